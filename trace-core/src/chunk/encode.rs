@@ -1,0 +1,258 @@
+//! Events to chunk frames.
+
+use zerocopy::IntoBytes;
+
+use super::lanes::Lanes;
+use super::{ChunkHead, Close, DETAIL, ENTER, LEAVE};
+use crate::frame::{self, FrameKind};
+use crate::{
+    Detail, Event, LocalNs, LossCause, MAX_DEPTH, NameId, Open, TIME_LIMIT, TrackId, TrackKind, varint,
+};
+
+/// What a track carries from one chunk to the next.
+pub struct TrackState {
+    id: TrackId,
+    unordered: bool,
+    stack: Vec<Open>,
+    /// The time of the last event, if there is one.
+    last: Option<LocalNs>,
+    events: u64,
+    /// Enters past [`MAX_DEPTH`] whose leaves are still to come.
+    too_deep: u64,
+    lanes: Lanes,
+}
+
+impl TrackState {
+    /// A track with no events.
+    pub fn new(id: TrackId, kind: TrackKind) -> Self {
+        Self {
+            id,
+            unordered: kind != TrackKind::Thread,
+            stack: Vec::new(),
+            last: None,
+            events: 0,
+            too_deep: 0,
+            lanes: Lanes::default(),
+        }
+    }
+
+    /// The track as it stands after the chunk with this head, which leaves `stack` open.
+    pub fn after(head: &ChunkHead, stack: Vec<Open>) -> Self {
+        Self {
+            unordered: head.is_unordered(),
+            stack,
+            last: Some(head.end.get()),
+            events: head.first_event.get().saturating_add(head.events.get().into()),
+            ..Self::new(TrackId(head.track.get()), TrackKind::Thread)
+        }
+    }
+}
+
+/// Working space for encoding, which any number of tracks can share.
+#[derive(Default)]
+pub struct Columns {
+    /// The stack, and then the whole body.
+    body: Vec<u8>,
+    codes: Vec<u8>,
+    steps: Vec<u8>,
+    details: Vec<u8>,
+    closes: Vec<Close>,
+}
+
+/// One chunk in the making.
+pub struct ChunkEncoder<'a> {
+    track: &'a mut TrackState,
+    columns: &'a mut Columns,
+    /// The time from which the first step counts, once it is known.
+    origin: Option<LocalNs>,
+    now: LocalNs,
+    /// The extent of an unordered chunk.
+    extent: (LocalNs, LocalNs),
+    events: u32,
+    start_depth: usize,
+    min_depth: usize,
+    max_depth: usize,
+    reversed: u64,
+    dropped: u64,
+}
+
+impl<'a> ChunkEncoder<'a> {
+    /// Starts the track's next chunk.
+    pub fn new(track: &'a mut TrackState, columns: &'a mut Columns) -> Self {
+        for column in [&mut columns.body, &mut columns.codes, &mut columns.steps, &mut columns.details] {
+            column.clear();
+        }
+        columns.closes.clear();
+        // Steps in an unordered chunk count from zero, since its earliest time is not known yet.
+        let origin = if track.unordered { Some(0) } else { track.last };
+        let now = origin.unwrap_or(0);
+        let mut later = now;
+        for open in track.stack.iter().rev() {
+            varint::put(&mut columns.body, open.name.0.into());
+            varint::put(&mut columns.body, later - open.start);
+            later = open.start;
+        }
+        let depth = track.stack.len();
+        Self {
+            track,
+            columns,
+            origin,
+            now,
+            extent: (LocalNs::MAX, 0),
+            events: 0,
+            start_depth: depth,
+            min_depth: depth,
+            max_depth: depth,
+            reversed: 0,
+            dropped: 0,
+        }
+    }
+
+    /// Adds any event.
+    pub fn event(&mut self, time: LocalNs, event: Event) {
+        let time = time.min(TIME_LIMIT - 1);
+        match event {
+            Event::Enter(name) => self.enter(time, name),
+            Event::Leave(name) => self.leave(time, name),
+            Event::Detail(detail) => self.detail(time, detail),
+        }
+    }
+
+    /// Counts events that were never recorded.
+    pub fn dropped(&mut self, count: u64) {
+        self.dropped = self.dropped.saturating_add(count);
+    }
+
+    #[inline]
+    pub(crate) fn enter(&mut self, time: LocalNs, name: NameId) {
+        if self.track.stack.len() >= MAX_DEPTH || self.track.unordered {
+            self.track.too_deep += 1;
+            return self.dropped(1);
+        }
+        self.step(time, ENTER + u64::from(name.0));
+        self.track.stack.push(Open { name, start: self.now });
+        self.max_depth = self.max_depth.max(self.track.stack.len());
+    }
+
+    #[inline]
+    pub(crate) fn leave(&mut self, time: LocalNs, name: NameId) {
+        if self.track.too_deep == 0 && self.track.stack.last().is_some_and(|open| open.name == name) {
+            self.pop(time);
+        } else {
+            self.repair(time, name);
+        }
+    }
+
+    #[inline]
+    fn pop(&mut self, time: LocalNs) {
+        self.step(time, LEAVE);
+        if let Some(open) = self.track.stack.pop()
+            && self.track.stack.len() < self.min_depth
+        {
+            self.min_depth -= 1;
+            self.columns.closes.push(Close { start: open.start.into(), end: self.now.into() });
+        }
+    }
+
+    /// Handles a leave that does not name the innermost region.
+    #[cold]
+    fn repair(&mut self, time: LocalNs, name: NameId) {
+        if self.track.too_deep > 0 {
+            self.track.too_deep -= 1;
+            return self.dropped(1);
+        }
+        let Some(depth) = self.track.stack.iter().rposition(|open| open.name == name) else {
+            return self.loss(time, LossCause::StrayLeave, 1, name);
+        };
+        let inner = self.track.stack.len() - depth - 1;
+        self.loss(time, LossCause::MissingLeave, inner as u64, self.track.stack[depth + 1].name);
+        for _ in 0..=inner {
+            self.pop(self.now);
+        }
+    }
+
+    fn loss(&mut self, time: LocalNs, cause: LossCause, count: u64, name: NameId) {
+        self.detail(time, Detail::Loss { cause, count, name });
+    }
+
+    pub(crate) fn detail(&mut self, time: LocalNs, mut detail: Detail) {
+        let mut end = time;
+        if let Detail::Interval { duration_ns, lane, .. } = &mut detail {
+            if !self.track.unordered {
+                return self.dropped(1);
+            }
+            *duration_ns = (*duration_ns).min(TIME_LIMIT - 1 - time);
+            end += *duration_ns;
+            *lane = self.track.lanes.place(time, end);
+            self.max_depth = self.max_depth.max(*lane as usize + 1);
+        }
+        if self.track.unordered {
+            self.extent = (self.extent.0.min(time), self.extent.1.max(end));
+            self.put(DETAIL, varint::zigzag(time as i64 - self.now as i64));
+            self.now = time;
+        } else {
+            self.step(time, DETAIL);
+        }
+        let details = &mut self.columns.details;
+        detail.with_words(|kind, words| {
+            varint::put(details, kind.into());
+            varint::put(details, words.len() as u64);
+            words.iter().for_each(|&word| varint::put(details, word));
+        });
+    }
+
+    #[inline]
+    fn step(&mut self, time: LocalNs, code: u64) {
+        if self.origin.is_none() {
+            self.origin = Some(time);
+            self.now = time;
+        }
+        self.reversed += u64::from(time < self.now);
+        let step = time.saturating_sub(self.now);
+        self.now += step;
+        self.put(code, step);
+    }
+
+    #[inline]
+    fn put(&mut self, code: u64, step: u64) {
+        varint::put(&mut self.columns.codes, code);
+        varint::put(&mut self.columns.steps, step);
+        self.events += 1;
+    }
+
+    /// Appends the chunk's frame to `out`, unless there is nothing to say.
+    pub fn finish(mut self, out: &mut Vec<u8>, process: u32, ring_position: u64) {
+        let unordered = self.track.unordered;
+        let now = if self.events == 0 { self.track.last.unwrap_or(0) } else { self.now };
+        for (cause, count) in [(LossCause::TimeReversed, self.reversed), (LossCause::Dropped, self.dropped)] {
+            if count > 0 {
+                self.loss(now, cause, count, NameId::NONE);
+            }
+        }
+        if self.events == 0 {
+            return;
+        }
+        let (start, end) = if unordered { self.extent } else { (self.origin.unwrap_or(now), now) };
+        let Columns { body, codes, steps, details, closes } = self.columns;
+        let head = ChunkHead {
+            track: self.track.id.0.into(),
+            flags: if unordered { ChunkHead::UNORDERED } else { 0 }.into(),
+            first_event: self.track.events.into(),
+            ring_position: ring_position.into(),
+            start: start.into(),
+            end: end.into(),
+            events: self.events.into(),
+            start_depth: (self.start_depth as u32).into(),
+            min_depth: (self.min_depth as u32).into(),
+            max_depth: (self.max_depth as u32).into(),
+            column_lens: [body.len(), codes.len(), steps.len()].map(|len| (len as u32).into()),
+        };
+        for column in [codes, steps, details] {
+            body.extend_from_slice(column);
+        }
+        let head = [head.as_bytes(), closes.as_bytes()].concat();
+        frame::append(out, FrameKind::Chunk, process, &head, body);
+        self.track.last = Some(now);
+        self.track.events = self.track.events.saturating_add(self.events.into());
+    }
+}

@@ -1,0 +1,116 @@
+//! Which files in a directory make up a run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::Error;
+use super::error::Problems;
+use super::scan::{self, FIRST_FRAME};
+use super::source::Source;
+use crate::frame::FrameKind;
+use crate::meta::{self, Definition};
+use crate::text::run_tag;
+
+/// Which run to open in a directory that holds several.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Pick {
+    /// The one that began last.
+    #[default]
+    Newest,
+    /// All of them, side by side.
+    All,
+    /// The one with this id or tag.
+    Run(String),
+}
+
+#[derive(Default)]
+struct Found {
+    started: Option<u64>,
+    files: Vec<PathBuf>,
+}
+
+fn traces_in(dir: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut paths = Vec::new();
+    for entry in dir.read_dir().map_err(Error::io(dir))? {
+        let path = entry.map_err(Error::io(dir))?.path();
+        if path.extension().is_some_and(|extension| extension == "rtrace") && !path.is_dir() {
+            paths.push(path);
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// The file's first process, unless that frame is damaged.
+fn identify(path: &Path) -> Result<Option<meta::Process>, Error> {
+    let source = Source::file(path);
+    scan::file_header(path, &source)?;
+    let first =
+        source.len().and_then(|len| scan::frame_at(&source, FIRST_FRAME, len)).map_err(Error::io(path))?;
+    let first = first.filter(|first| first.frame.header.kind() == Ok(FrameKind::Process));
+    Ok(first.and_then(|first| meta::Process::parse(&first.head).ok()))
+}
+
+/// The tag in a name as the writer makes them: `program.tag.rank.pid.rtrace`.
+fn tag_in_name(path: &Path) -> Option<&str> {
+    let tag = path.file_name()?.to_str()?.split('.').nth(1)?;
+    (tag.len() == 8 && tag.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(tag)
+}
+
+/// The files that the writer made in `dir` for the run with this id.
+pub fn files_of_run(dir: &Path, run: &str) -> Result<Vec<PathBuf>, Error> {
+    let tag = run_tag(run);
+    let mut paths = traces_in(dir)?;
+    paths.retain(|path| tag_in_name(path) == Some(&tag));
+    Ok(paths)
+}
+
+/// The files of the chosen run in `dir`. Some may turn out to be unreadable.
+pub(super) fn choose(dir: &Path, pick: &Pick, problems: &Problems) -> Result<Vec<PathBuf>, Error> {
+    let paths = traces_in(dir)?;
+    if paths.is_empty() {
+        return Err(Error::NoTraces(dir.into()));
+    }
+    let mut runs: BTreeMap<String, Found> = BTreeMap::new();
+    let mut unknown = Vec::new();
+    for path in &paths {
+        match identify(path) {
+            Ok(Some(process)) => {
+                let run = runs.entry(process.run).or_default();
+                run.started = run.started.into_iter().chain([process.started_unix_ns]).min();
+                run.files.push(path.clone());
+            }
+            _ => unknown.push(path.clone()),
+        }
+    }
+    let mut runs: Vec<(String, Found)> = runs.into_iter().collect();
+    runs.sort_by_key(|(_, run)| std::cmp::Reverse(run.started));
+    let tags = |runs: &[(String, Found)]| {
+        let shown: Vec<String> = runs.iter().take(8).map(|(id, _)| run_tag(id)).collect();
+        shown.join(", ") + if runs.len() > 8 { ", …" } else { "" }
+    };
+    let chosen = match pick {
+        _ if runs.is_empty() => return Ok(paths),
+        Pick::All => return Ok(paths),
+        Pick::Newest => 0,
+        Pick::Run(wanted) => {
+            runs.iter().position(|(id, _)| id == wanted || run_tag(id) == *wanted).ok_or_else(|| {
+                Error::NoSuchRun { path: dir.into(), wanted: wanted.clone(), known: tags(&runs) }
+            })?
+        }
+    };
+    let (id, mut run) = runs.remove(chosen);
+    let tag = run_tag(&id);
+    if *pick == Pick::Newest && !runs.is_empty() {
+        let text = format!(
+            "{} holds {} runs, and this is the newest ({tag}); pick another with --run ({}), or all with --run all",
+            dir.display(),
+            runs.len() + 1,
+            tags(&runs)
+        );
+        problems.add(text, false);
+    }
+    // A file too damaged to say whose it is counts as this run's, unless its name says otherwise.
+    run.files.extend(unknown.into_iter().filter(|path| tag_in_name(path).is_none_or(|other| other == tag)));
+    Ok(run.files)
+}

@@ -1,0 +1,248 @@
+//! One file's frames, sorted into processes and tracks.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Error;
+use super::error::Problems;
+use super::names::Names;
+use super::recover::{self, Rings};
+use super::scan::{self, Listed, Listing};
+use super::source::{FrameRef, Source};
+use super::track::{Chunk, Shared, Track};
+use crate::frame::FrameKind;
+use crate::meta::{self, Definition};
+use crate::zoom::TileKey;
+use crate::{LocalNs, Malformed, RunNs, TIME_LIMIT, TrackId, TrackKind, text};
+
+/// One recorded process.
+pub struct Process {
+    /// Who it was.
+    pub meta: meta::Process,
+    /// Its threads, then its other tracks, each in the order of their definition.
+    pub tracks: Vec<Track>,
+    /// The communicators that its messages refer to.
+    pub communicators: Vec<meta::Communicator>,
+    /// Readings of its clock beside others.
+    pub clock_syncs: Vec<meta::ClockSync>,
+    /// Whether it ended cleanly.
+    pub finished: bool,
+    /// Its number within its file.
+    pub(crate) slot: u32,
+    /// Its clock's reading at the run's first event.
+    pub(crate) origin: i64,
+    shared: Arc<Shared>,
+}
+
+impl Process {
+    /// The names that its events refer to.
+    pub fn names(&self) -> &Names {
+        &self.shared.names
+    }
+
+    /// The file that holds it.
+    pub fn path(&self) -> &Path {
+        &self.shared.path
+    }
+
+    /// The times of its first and last event, if it has any.
+    pub fn extent(&self) -> Option<(LocalNs, LocalNs)> {
+        let first = self.tracks.iter().filter_map(Track::extent).map(|(start, _)| start).min()?;
+        Some((first, self.shared.horizon))
+    }
+
+    /// A time in its file, on the run's axis.
+    pub fn run_from_local(&self, time: LocalNs) -> RunNs {
+        time as i64 - self.origin
+    }
+
+    /// The nearest time in its file to one on the run's axis.
+    pub fn local_from_run(&self, time: RunNs) -> LocalNs {
+        time.saturating_add(self.origin).clamp(0, TIME_LIMIT as i64) as LocalNs
+    }
+
+    /// How messages name it.
+    pub fn label(&self) -> String {
+        format!("rank {} (pid {})", self.meta.rank, self.meta.pid)
+    }
+}
+
+/// A process while its frames are being sorted.
+#[derive(Default)]
+struct Parts {
+    meta: meta::Process,
+    names: Vec<meta::Name>,
+    tracks: BTreeMap<TrackId, meta::Track>,
+    chunks: BTreeMap<TrackId, Vec<Chunk>>,
+    tiles: HashMap<TrackId, HashMap<TileKey, FrameRef>>,
+    communicators: Vec<meta::Communicator>,
+    clock_syncs: Vec<meta::ClockSync>,
+    notes: Vec<meta::Note>,
+    finished: bool,
+}
+
+impl Parts {
+    fn absorb(&mut self, kind: FrameKind, Listed { frame, head }: Listed) -> Result<(), Malformed> {
+        match kind {
+            FrameKind::Process => self.meta = Definition::parse(&head)?,
+            FrameKind::Name => self.names.push(Definition::parse(&head)?),
+            FrameKind::Communicator => self.communicators.push(Definition::parse(&head)?),
+            FrameKind::ClockSync => self.clock_syncs.push(Definition::parse(&head)?),
+            FrameKind::Note => self.notes.push(Definition::parse(&head)?),
+            FrameKind::Track => {
+                let track = meta::Track::parse(&head)?;
+                self.tracks.insert(track.id, track);
+            }
+            FrameKind::Chunk => {
+                let chunk = Chunk::new(frame, &head)?;
+                self.chunks.entry(TrackId(chunk.head.track.get())).or_default().push(chunk);
+            }
+            FrameKind::Tile => {
+                let (track, key) = TileKey::parse(&head)?;
+                self.tiles.entry(track).or_default().insert(key, frame);
+            }
+            FrameKind::End => self.finished = true,
+            FrameKind::Directory => {}
+        }
+        Ok(())
+    }
+
+    fn into_process(
+        mut self,
+        slot: u32,
+        indexed: bool,
+        file: &Opening,
+        cache: Option<(PathBuf, u64)>,
+    ) -> Process {
+        let shared = Arc::new(Shared {
+            path: file.path.into(),
+            names: Names::new(self.names),
+            horizon: self.chunks.values().flatten().map(|chunk| chunk.head.end.get()).max().unwrap_or(0),
+            problems: file.problems.clone(),
+            cache,
+        });
+        for (&id, chunks) in &self.chunks {
+            let kind = if chunks[0].head.is_unordered() { TrackKind::Async } else { TrackKind::Thread };
+            let name = format!("track {}", id.0);
+            self.tracks.entry(id).or_insert(meta::Track { id, kind, device: 0, system_id: 0, name });
+        }
+        let mut tracks = Vec::new();
+        for (id, meta) in self.tracks {
+            let track = Track::new(meta, self.chunks.remove(&id).unwrap_or_default(), shared.clone());
+            if indexed {
+                track.tiles.get_or_init(|| self.tiles.remove(&id).unwrap_or_default());
+            }
+            tracks.push(track);
+        }
+        tracks.sort_by_key(|track| (track.meta.kind, track.meta.device));
+        for note in self.notes {
+            file.problem(&note.text, note.flags & meta::Note::INCOMPLETE != 0);
+        }
+        Process {
+            meta: self.meta,
+            tracks,
+            communicators: self.communicators,
+            clock_syncs: self.clock_syncs,
+            finished: self.finished,
+            slot,
+            origin: 0,
+            shared,
+        }
+    }
+}
+
+/// A file with all that its writer left behind.
+pub struct Loaded {
+    pub processes: Vec<Process>,
+    pub rings: Rings,
+    /// The frames made from the rings, which the file does not hold yet.
+    pub recovered: Arc<Source>,
+    /// Where the file's last whole frame ends.
+    pub end: u64,
+    pub indexed: bool,
+    pub damaged: bool,
+}
+
+/// A file that is being opened.
+pub struct Opening<'a> {
+    pub path: &'a Path,
+    pub cache: Option<&'a Path>,
+    pub problems: &'a Arc<Problems>,
+}
+
+impl Opening<'_> {
+    fn problem(&self, text: &str, incomplete: bool) {
+        self.problems.add(format!("{}: {text}", self.path.display()), incomplete);
+    }
+
+    pub fn load(&self) -> Result<Loaded, Error> {
+        let source = Source::file(self.path);
+        let header = scan::file_header(self.path, &source)?;
+        // Before the scan, so that a writer found dead cannot have added anything that it misses.
+        let rings = Rings::find(self.path, header.file_id.get());
+        let listing = scan::list(&source, header.directory.get()).map_err(Error::io(self.path))?;
+        let (end, indexed) = (listing.end, listing.indexed);
+        let cut = header.directory != 0 && !indexed;
+        if cut {
+            self.problem("the file is cut short or damaged: its index is missing", true);
+        }
+        let damaged = cut || !listing.damaged.is_empty();
+        let mut parts = BTreeMap::new();
+        self.sort(listing, &mut parts)?;
+
+        let first = parts.entry(0).or_default();
+        let mut frames = Vec::new();
+        if let (Rings::Left(path), false) = (&rings, first.finished || indexed) {
+            let thread = |id| first.tracks.get(&id).map_or(TrackKind::Thread, |track| track.kind);
+            if let Err(cause) = recover::drain(path, &first.chunks, thread, &mut frames) {
+                self.problem(
+                    &format!("its last events, in {}, cannot be read: {cause}", path.display()),
+                    true,
+                );
+            }
+        }
+        let recovered = Arc::new(Source::Memory(frames));
+        self.sort(scan::walk(&recovered, Listing::default()).map_err(Error::io(self.path))?, &mut parts)?;
+
+        let mut processes = Vec::new();
+        for (slot, parts) in parts {
+            let key = text::mix(header.file_id.get()) ^ u64::from(slot);
+            let cache = self.cache.filter(|_| !matches!(rings, Rings::InUse)).map(|dir| (dir.into(), key));
+            let process = parts.into_process(slot, indexed, self, cache);
+            if !process.finished {
+                let fate = match &rings {
+                    Rings::InUse => "is still running; its last second is not shown",
+                    _ if indexed || matches!(rings, Rings::Left(_)) => {
+                        "did not finish cleanly (a signal, a crash, _exit or exec); what it recorded until then is here"
+                    }
+                    _ => "did not finish cleanly, or the file is cut short; its last events may be missing",
+                };
+                self.problem(&format!("{} {fate}", process.label()), true);
+            }
+            processes.push(process);
+        }
+        Ok(Loaded { processes, rings, recovered, end, indexed, damaged })
+    }
+
+    fn sort(&self, listing: Listing, parts: &mut BTreeMap<u32, Parts>) -> Result<(), Error> {
+        for range in listing.damaged {
+            self.problem(&format!("bytes {} to {} are damaged", range.start, range.end), true);
+        }
+        for listed in listing.frames {
+            let (header, offset) = (listed.frame.header, listed.frame.offset);
+            match header.kind() {
+                Ok(kind) if header.is_known() => {
+                    if let Err(cause) = parts.entry(header.process()).or_default().absorb(kind, listed) {
+                        self.problem(&format!("the frame at byte {offset} is damaged: {cause}"), true);
+                    }
+                }
+                _ if header.is_required() => {
+                    return Err(Error::UnknownFrame { path: self.path.into(), offset });
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

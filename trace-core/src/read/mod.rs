@@ -1,0 +1,24 @@
+//! Opening traces. Opening reads only frame heads; events stay on disk until a query needs them.
+//!
+//! A file that is not a trace is an [`Error`]. Damage within a trace is a [`Problem`], and
+//! everything around it is still read.
+
+mod discover;
+mod error;
+mod file;
+mod names;
+mod recover;
+mod run;
+pub(crate) mod scan;
+mod seal;
+pub(crate) mod source;
+mod track;
+
+pub use discover::{Pick, files_of_run};
+pub use error::{Error, Problem};
+pub use file::Process;
+pub use names::Names;
+pub use run::{Options, Run, TrackIndex, user_cache_dir};
+pub use seal::seal;
+pub(crate) use track::Finished;
+pub use track::{Chunk, Track};

@@ -1,0 +1,137 @@
+//! Many files as one run, on one time axis.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::discover::{self, Pick};
+use super::error::Problems;
+use super::file::{Opening, Process};
+use super::{Error, Problem, Track};
+use crate::{RunNs, TIME_LIMIT};
+
+/// How to open a run.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Which run, where a directory holds several.
+    pub pick: Pick,
+    /// A directory in which to keep the indexes built for traces that have none.
+    pub cache: Option<PathBuf>,
+}
+
+/// rtrace's folder in the user's cache, if they have one.
+pub fn user_cache_dir() -> Option<PathBuf> {
+    let xdg = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(xdg.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("rtrace"))
+}
+
+/// Where a track is in a [`Run`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TrackIndex {
+    /// The index in [`Run::processes`].
+    pub process: usize,
+    /// The index in [`Process::tracks`].
+    pub track: usize,
+}
+
+/// The processes of one job.
+pub struct Run {
+    processes: Vec<Process>,
+    duration: RunNs,
+    problems: Arc<Problems>,
+}
+
+impl Run {
+    /// Opens files and directories as one run.
+    ///
+    /// A named file that is no trace is an error. One found in a directory is only a problem,
+    /// provided that some other file opens.
+    pub fn open(paths: &[impl AsRef<Path>], options: &Options) -> Result<Self, Error> {
+        let problems = Arc::new(Problems::default());
+        let mut processes = Vec::new();
+        let mut seen = HashSet::new();
+        let mut load = |path: &Path| -> Result<(), Error> {
+            if seen.insert(path.canonicalize().map_err(Error::io(path))?) {
+                let opening = Opening { path, cache: options.cache.as_deref(), problems: &problems };
+                processes.extend(opening.load()?.processes);
+            }
+            Ok(())
+        };
+        for path in paths.iter().map(AsRef::as_ref) {
+            if !path.is_dir() {
+                load(path)?;
+                continue;
+            }
+            let files = discover::choose(path, &options.pick, &problems)?;
+            let mut errors: Vec<Error> = files.iter().filter_map(|file| load(file).err()).collect();
+            if errors.len() == files.len() {
+                return Err(errors.swap_remove(0));
+            }
+            errors.iter().for_each(|error| problems.add(error.to_string(), true));
+        }
+        processes.sort_by_key(|process| (process.meta.rank, process.meta.started_unix_ns, process.meta.pid));
+        align(&mut processes, &problems);
+        let ends = processes.iter().filter_map(|process| Some(process.run_from_local(process.extent()?.1)));
+        Ok(Self { duration: ends.max().unwrap_or(0), processes, problems })
+    }
+
+    /// Its processes, by rank and then by age.
+    pub fn processes(&self) -> &[Process] {
+        &self.processes
+    }
+
+    /// One track, with its process.
+    pub fn track(&self, index: TrackIndex) -> (&Process, &Track) {
+        let process = &self.processes[index.process];
+        (process, &process.tracks[index.track])
+    }
+
+    /// Every track, in order.
+    pub fn track_indexes(&self) -> impl Iterator<Item = TrackIndex> {
+        let tracks_of = |(process, of): (usize, &Process)| {
+            (0..of.tracks.len()).map(move |track| TrackIndex { process, track })
+        };
+        self.processes.iter().enumerate().flat_map(tracks_of)
+    }
+
+    /// The time from its first event to its last.
+    pub fn duration(&self) -> RunNs {
+        self.duration
+    }
+
+    /// What is wrong with it, as far as opening it and the queries so far have shown.
+    pub fn problems(&self) -> Vec<Problem> {
+        self.problems.list()
+    }
+}
+
+/// Sets each process's origin. Processes on one clock keep their exact distances; different clocks
+/// meet through the real-time clock, and those without one start with the run.
+fn align(processes: &mut [Process], problems: &Problems) {
+    let mut clocks: HashMap<&str, i128> = HashMap::new();
+    let offsets: Vec<Option<i128>> = processes
+        .iter()
+        .map(|Process { meta, .. }| {
+            let own = i128::from(meta.started_unix_ns) - i128::from(meta.started);
+            match meta.clock.as_str() {
+                "" => (meta.started_unix_ns != 0).then_some(own),
+                clock => Some(*clocks.entry(clock).or_insert(own)),
+            }
+        })
+        .collect();
+    if clocks.len() > 1 {
+        let text = format!(
+            "the processes ran on {} clocks, which line up only as well as their hosts' dates",
+            clocks.len()
+        );
+        problems.add(text, false);
+    }
+    let first = |process: &Process| process.extent().map(|(start, _)| i128::from(start));
+    let start =
+        processes.iter().zip(&offsets).filter_map(|(process, &offset)| Some(first(process)? + offset?)).min();
+    for (process, offset) in processes.iter_mut().zip(offsets) {
+        let origin = start.zip(offset).map(|(start, offset)| start - offset).or(first(process)).unwrap_or(0);
+        let limit = i128::from(TIME_LIMIT) - 1;
+        process.origin = origin.clamp(-limit, limit) as i64;
+    }
+}

@@ -1,0 +1,108 @@
+//! Where frames are read from.
+//!
+//! Files are read, not mapped: a file that shrinks is then an error rather than a SIGBUS.
+
+use std::fs::File;
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use lru::LruCache;
+
+use crate::frame::FrameHeader;
+
+/// A run may have thousands of files, and a process few descriptors.
+const OPEN_FILES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+
+fn open_files() -> MutexGuard<'static, LruCache<u64, Arc<File>>> {
+    static POOL: LazyLock<Mutex<LruCache<u64, Arc<File>>>> =
+        LazyLock::new(|| Mutex::new(LruCache::new(OPEN_FILES)));
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub enum Source {
+    File { path: PathBuf, key: u64 },
+    Memory(Vec<u8>),
+}
+
+impl Source {
+    pub fn file(path: &Path) -> Arc<Self> {
+        static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
+        Arc::new(Self::File { path: path.into(), key: NEXT_KEY.fetch_add(1, Ordering::Relaxed) })
+    }
+
+    pub fn len(&self) -> io::Result<u64> {
+        match self {
+            Self::File { path, key } => Ok(handle(path, *key)?.metadata()?.len()),
+            Self::Memory(bytes) => Ok(bytes.len() as u64),
+        }
+    }
+
+    pub fn read(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+        match self {
+            Self::File { path, key } => {
+                let mut bytes = vec![0; len];
+                read_exact_at(&*handle(path, *key)?, &mut bytes, offset)?;
+                Ok(bytes)
+            }
+            Self::Memory(bytes) => {
+                let part = bytes.get(offset as usize..).and_then(|rest| rest.get(..len));
+                Ok(part.ok_or(io::ErrorKind::UnexpectedEof)?.to_vec())
+            }
+        }
+    }
+}
+
+impl Drop for Source {
+    fn drop(&mut self) {
+        if let Self::File { key, .. } = self {
+            open_files().pop(key);
+        }
+    }
+}
+
+fn handle(path: &Path, key: u64) -> io::Result<Arc<File>> {
+    if let Some(file) = open_files().get(&key) {
+        return Ok(file.clone());
+    }
+    let file = Arc::new(File::open(path)?);
+    open_files().put(key, file.clone());
+    Ok(file)
+}
+
+#[cfg(unix)]
+fn read_exact_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset)
+}
+
+#[cfg(not(unix))]
+fn read_exact_at(mut file: &File, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+    use std::io::{Read, Seek};
+    static POSITION: Mutex<()> = Mutex::new(());
+    let _held = POSITION.lock().unwrap_or_else(PoisonError::into_inner);
+    file.seek(io::SeekFrom::Start(offset))?;
+    file.read_exact(bytes)
+}
+
+/// A frame whose body has not been read.
+#[derive(Clone)]
+pub struct FrameRef {
+    pub source: Arc<Source>,
+    pub offset: u64,
+    pub header: FrameHeader,
+}
+
+impl FrameRef {
+    /// Reads, verifies and decompresses the body.
+    pub fn body(&self) -> io::Result<Vec<u8>> {
+        let start = self.offset + (FrameHeader::LEN + self.header.head_len()) as u64;
+        let stored = self.source.read(start, self.header.body_len())?;
+        self.header.unpack(stored).map_err(io::Error::other)
+    }
+
+    pub fn end(&self) -> u64 {
+        self.offset + self.header.frame_len()
+    }
+}

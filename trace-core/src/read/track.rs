@@ -1,0 +1,290 @@
+//! One track's chunks, and the questions about spans that cross them.
+
+use std::collections::HashMap;
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use super::error::Problems;
+use super::names::Names;
+use super::source::FrameRef;
+use crate::chunk::{ChunkHead, Close, Replay, Visitor};
+use crate::zoom::TileKey;
+use crate::{Detail, LocalNs, Malformed, Open, Span, TrackKind, meta};
+
+/// A chunk that is still on disk.
+pub struct Chunk {
+    /// What its head says.
+    pub head: ChunkHead,
+    closes: Vec<Close>,
+    frame: FrameRef,
+    /// The next chunk whose `min_depth` is lower, or the number of chunks.
+    next_shallower: usize,
+}
+
+impl Chunk {
+    pub(crate) fn new(frame: FrameRef, head: &[u8]) -> Result<Self, Malformed> {
+        let (head, closes) = ChunkHead::parse(head)?;
+        Ok(Self { head, closes: closes.to_vec(), frame, next_shallower: 0 })
+    }
+
+    pub(crate) fn replay(&self) -> io::Result<Replay> {
+        Replay::new(self.head, self.frame.body()?).map_err(io::Error::other)
+    }
+
+    fn follows(&self, earlier: &Self) -> bool {
+        self.head.first_event.get()
+            == earlier.head.first_event.get().wrapping_add(earlier.head.events.get().into())
+    }
+}
+
+/// What all tracks of a process share.
+pub(crate) struct Shared {
+    pub path: PathBuf,
+    pub names: Names,
+    /// The time of the process's last event.
+    pub horizon: LocalNs,
+    pub problems: Arc<Problems>,
+    /// Where indexes are cached, and what tells this process's from any other's.
+    pub cache: Option<(PathBuf, u64)>,
+}
+
+/// A thread, a device stream or a queue.
+pub struct Track {
+    /// Its definition.
+    pub meta: meta::Track,
+    chunks: Vec<Chunk>,
+    /// The chunks that are followed by missing ones.
+    gaps: Vec<usize>,
+    extent: Option<(LocalNs, LocalNs)>,
+    depth: u32,
+    damaged: AtomicBool,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) tiles: OnceLock<HashMap<TileKey, FrameRef>>,
+}
+
+impl Track {
+    pub(crate) fn new(meta: meta::Track, mut chunks: Vec<Chunk>, shared: Arc<Shared>) -> Self {
+        let nested = meta.kind == TrackKind::Thread;
+        let mut latest = 0;
+        let listed = chunks.len();
+        chunks.retain(|chunk| {
+            let fits = chunk.head.is_unordered() != nested && chunk.head.start.get() >= latest;
+            if fits && nested {
+                latest = chunk.head.end.get();
+            }
+            fits
+        });
+        let gaps: Vec<usize> =
+            (1..chunks.len()).filter(|&i| !chunks[i].follows(&chunks[i - 1])).map(|i| i - 1).collect();
+        if chunks.len() < listed
+            || !gaps.is_empty()
+            || chunks.first().is_some_and(|first| first.head.first_event != 0)
+        {
+            shared
+                .problems
+                .add(format!("{}: track \"{}\" has lost chunks", shared.path.display(), meta.name), true);
+        }
+        for index in (0..chunks.len()).rev() {
+            let mut next = index + 1;
+            while chunks.get(next).is_some_and(|later| later.head.min_depth >= chunks[index].head.min_depth) {
+                next = chunks[next].next_shallower;
+            }
+            chunks[index].next_shallower = next;
+        }
+        let heads = || chunks.iter().map(|chunk| &chunk.head);
+        Self {
+            extent: heads().map(|head| head.start.get()).min().zip(heads().map(|head| head.end.get()).max()),
+            depth: heads().map(|head| head.max_depth.get()).max().unwrap_or(0),
+            meta,
+            chunks,
+            gaps,
+            damaged: AtomicBool::new(false),
+            shared,
+            tiles: OnceLock::new(),
+        }
+    }
+
+    /// The names that its events refer to.
+    pub fn names(&self) -> &Names {
+        &self.shared.names
+    }
+
+    /// Its chunks, in the order in which they were recorded.
+    pub fn chunks(&self) -> &[Chunk] {
+        &self.chunks
+    }
+
+    /// Whether it holds nested calls rather than whole intervals.
+    pub fn is_nested(&self) -> bool {
+        self.meta.kind == TrackKind::Thread
+    }
+
+    /// Its earliest and latest time, if it has any event.
+    pub fn extent(&self) -> Option<(LocalNs, LocalNs)> {
+        self.extent
+    }
+
+    /// Its deepest nesting, or its number of lanes.
+    pub fn depth(&self) -> u32 {
+        self.depth
+    }
+
+    /// The time of its process's last event, up to which unfinished spans count.
+    pub fn horizon(&self) -> LocalNs {
+        self.shared.horizon
+    }
+
+    pub(crate) fn met_damage(&self) -> bool {
+        self.damaged.load(Ordering::Relaxed)
+    }
+
+    /// The chunks to replay for all that touches `from..to`.
+    ///
+    /// A thread's last chunk reaches to the horizon, because of the spans that it leaves open.
+    pub fn chunks_in(&self, from: LocalNs, to: LocalNs) -> impl Iterator<Item = usize> {
+        let nested = self.is_nested();
+        let candidates: Range<usize> = if nested {
+            let first = self.chunks.partition_point(|chunk| chunk.head.end.get() < from);
+            first.min(self.chunks.len().saturating_sub(1))
+                ..self.chunks.partition_point(|chunk| chunk.head.start.get() < to)
+        } else {
+            0..self.chunks.len()
+        };
+        candidates.filter(move |&index| {
+            let head = &self.chunks[index].head;
+            nested || (head.start.get() < to && head.end.get() >= from)
+        })
+    }
+
+    /// Reads a chunk. A damaged one gives nothing, and becomes a problem of the run.
+    pub fn replay(&self, index: usize) -> Option<Replay> {
+        self.chunks[index].replay().map_err(|cause| self.report(index, &cause)).ok()
+    }
+
+    /// Visits the events of chunk `index` that are before `to`, from where `replay` stands.
+    #[inline]
+    pub fn advance(&self, index: usize, replay: &mut Replay, to: LocalNs, visitor: &mut impl Visitor) {
+        let to = if self.is_nested() { to } else { LocalNs::MAX };
+        if let Err(cause) = replay.run_while(visitor, |time, _| time < to) {
+            self.report(index, &cause);
+        }
+    }
+
+    /// Visits every event of the track.
+    pub fn visit(&self, visitor: &mut impl Visitor) {
+        (0..self.chunks.len()).for_each(|index| self.visit_chunk(index, visitor));
+    }
+
+    /// Visits every event of one chunk.
+    pub fn visit_chunk(&self, index: usize, visitor: &mut impl Visitor) {
+        if let Some(mut replay) = self.replay(index) {
+            self.advance(index, &mut replay, LocalNs::MAX, visitor);
+        }
+    }
+
+    #[cold]
+    fn report(&self, index: usize, cause: &dyn std::fmt::Display) {
+        let Chunk { head, frame, .. } = &self.chunks[index];
+        self.damaged.store(true, Ordering::Relaxed);
+        let text = format!(
+            "{}: the chunk at byte {} ({} events of track \"{}\") cannot be read: {cause}",
+            self.shared.path.display(),
+            frame.offset,
+            head.events,
+            self.meta.name
+        );
+        self.shared.problems.add(text, true);
+    }
+
+    /// The spans that are open where `replay` stands in chunk `index`, with their true ends.
+    pub fn open_spans(&self, index: usize, replay: &Replay) -> Vec<Span> {
+        /// Notes the end of each span that was open at the start.
+        struct Ends(usize, Vec<LocalNs>);
+        impl Visitor for Ends {
+            fn leave(&mut self, time: LocalNs, _: Open, stack: &[Open]) {
+                if stack.len() == self.0 {
+                    self.0 -= 1;
+                    self.1.push(time);
+                }
+            }
+        }
+        let stack = replay.stack();
+        let floor = self.chunks[index].head.min_depth.get() as usize;
+        let mut ends = Ends(stack.len(), Vec::new());
+        if let Err(cause) = replay.clone().run_while(&mut ends, |_, depth| depth > floor) {
+            self.report(index, &cause);
+        }
+        let mut ends = ends.1.into_iter();
+        let mut later = index + 1;
+        let mut spans = Vec::with_capacity(stack.len());
+        for (depth, open) in stack.iter().enumerate().rev() {
+            let end = ends.next().or_else(|| self.close_of(depth as u32, open.start, &mut later));
+            spans.push(Span {
+                depth: depth as u32,
+                start: open.start,
+                end: end.unwrap_or_else(|| self.known_until(index)).max(open.start),
+                name: open.name,
+                finished: end.is_some(),
+            });
+        }
+        spans.reverse();
+        spans
+    }
+
+    /// When the span at `depth` that is open before chunk `*later` ends. Moves to that chunk.
+    fn close_of(&self, depth: u32, start: LocalNs, later: &mut usize) -> Option<LocalNs> {
+        while self.chunks.get(*later)?.head.min_depth.get() > depth {
+            *later = self.chunks[*later].next_shallower;
+        }
+        let chunk = &self.chunks[*later];
+        let close = chunk.closes.get(chunk.head.start_depth.get().checked_sub(depth + 1)? as usize)?;
+        // After lost chunks, another span may have taken its place.
+        (close.start.get() == start).then(|| close.end.get())
+    }
+
+    /// Up to when a span that is open after chunk `index`, and has no end, is known to last.
+    fn known_until(&self, index: usize) -> LocalNs {
+        let gap = self.gaps.get(self.gaps.partition_point(|&gap| gap < index));
+        gap.map_or(self.horizon(), |&gap| self.chunks[gap].head.end.get())
+    }
+
+    /// The earliest span at `depth` that touches `from..to`, however short it is.
+    pub fn first_span(&self, depth: u32, from: LocalNs, to: LocalNs) -> Option<Span> {
+        let mut best: Option<Span> = None;
+        for index in self.chunks_in(from, to).filter(|&index| self.chunks[index].head.max_depth.get() > depth)
+        {
+            let Some(mut replay) = self.replay(index) else { continue };
+            let mut offer = |span: Span| {
+                if span.depth == depth && span.touches(from, to) && best.is_none_or(|best| span < best) {
+                    best = Some(span);
+                }
+            };
+            self.advance(index, &mut replay, to, &mut Finished(&mut offer));
+            self.open_spans(index, &replay).into_iter().for_each(offer);
+            if best.is_some() && self.is_nested() {
+                break;
+            }
+        }
+        best
+    }
+}
+
+/// Passes each finished span to a closure.
+pub(crate) struct Finished<F>(pub F);
+
+impl<F: FnMut(Span)> Visitor for Finished<F> {
+    #[inline]
+    fn leave(&mut self, end: LocalNs, Open { name, start }: Open, stack: &[Open]) {
+        self.0(Span { depth: stack.len() as u32 - 1, start, end, name, finished: true });
+    }
+
+    #[inline]
+    fn detail(&mut self, start: LocalNs, detail: Detail, _: &[Open]) {
+        if let Detail::Interval { name, duration_ns, lane, .. } = detail {
+            self.0(Span { depth: lane, start, end: start + duration_ns, name, finished: true });
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Users' text on its way into a trace and out to a screen.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+/// Names longer than this many bytes are cut.
+pub const MAX_NAME: usize = 65_536;
+
+/// A 64-bit hash (FNV-1a, then a final mix) that is the same in every build.
+pub fn stable_hash(bytes: &[u8]) -> u64 {
+    let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    mix(bytes.iter().fold(0xcbf2_9ce4_8422_2325, step))
+}
+
+/// The SplitMix64 finaliser: every bit of the input affects every bit of the output.
+pub fn mix(mut value: u64) -> u64 {
+    value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    value ^ (value >> 31)
+}
+
+/// The name under which these bytes are stored.
+///
+/// Bytes that are not UTF-8 become `\xNN`. A name past [`MAX_NAME`] is cut between characters and
+/// ends in a hash of the whole, so names that differ stay different.
+pub fn name_from_bytes(bytes: &[u8]) -> String {
+    let mut name = String::new();
+    for piece in bytes[..bytes.len().min(MAX_NAME + 4)].utf8_chunks() {
+        name.push_str(piece.valid());
+        for byte in piece.invalid() {
+            let _ = write!(name, "\\x{byte:02x}");
+        }
+    }
+    if name.len() > MAX_NAME {
+        let tail = format!("…#{:016x}", stable_hash(bytes));
+        name.truncate(name.floor_char_boundary(MAX_NAME - tail.len()));
+        name.push_str(&tail);
+    }
+    name
+}
+
+/// The text on one line, with control characters spelled out so that they cannot act on a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let mut shown = String::new();
+    for c in text.chars() {
+        if acts(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown.into()
+}
+
+/// The short form of a run id that appears in file names and selects a run.
+pub fn run_tag(run: &str) -> String {
+    format!("{:08x}", stable_hash(run.as_bytes()) >> 32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_are_cut_and_stay_apart() {
+        let long = "€".repeat(700_000);
+        let a = name_from_bytes(format!("{long}a").as_bytes());
+        let b = name_from_bytes(format!("{long}b").as_bytes());
+        assert!(a.len() <= MAX_NAME && a.starts_with("€€€") && !a.contains('\\'));
+        assert_ne!(a, b);
+        let longest = "x".repeat(MAX_NAME);
+        assert_eq!(name_from_bytes(longest.as_bytes()), longest);
+    }
+
+    #[test]
+    fn odd_bytes_are_spelled_out() {
+        assert_eq!(name_from_bytes(b"a\xff\xfeb"), "a\\xff\\xfeb");
+        assert_eq!(printable("a\x1b[2J\n'é'"), "a\\u{1b}[2J\\n'é'");
+    }
+}

@@ -1,0 +1,44 @@
+//! LEB128 integers: seven bits a byte, low bits first.
+
+use crate::Malformed;
+
+#[inline]
+pub fn put(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+/// Reads the integer at `*at` and moves past it.
+#[inline]
+pub fn take(bytes: &[u8], at: &mut usize) -> Result<u64, Malformed> {
+    let mut value = 0;
+    let mut shift = 0;
+    while let Some(&byte) = bytes.get(*at) {
+        *at += 1;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Ok(value);
+        }
+        shift += 7;
+        if shift > 63 {
+            return Err(Malformed("an integer is longer than ten bytes"));
+        }
+    }
+    Err(Malformed("a column ends early"))
+}
+
+#[inline]
+pub fn take_u32(bytes: &[u8], at: &mut usize) -> Result<u32, Malformed> {
+    u32::try_from(take(bytes, at)?).map_err(|_| Malformed("an id is wider than 32 bits"))
+}
+
+pub fn zigzag(value: i64) -> u64 {
+    ((value << 1) ^ (value >> 63)) as u64
+}
+
+pub fn unzigzag(value: u64) -> i64 {
+    (value >> 1) as i64 ^ -((value & 1) as i64)
+}
