@@ -1,0 +1,314 @@
+//! Time per region.
+//!
+//! A thread's chunks tile its time, so each adds the inclusive and exclusive time that lies within
+//! it. A call is counted once: by the chunk that leaves it, or by the last chunk of the window.
+
+use rayon::prelude::*;
+use trace_core::chunk::Visitor;
+use trace_core::read::{Run, Track};
+use trace_core::{Category, Detail, LocalNs, NameId, Open, Span, TrackKind};
+
+use crate::regions::{RegionTable, Regions};
+use crate::scope::{Scope, Window};
+
+/// Where a region ran. One name has a separate row for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum RegionKind {
+    /// On a thread.
+    Host,
+    /// On a device stream or queue.
+    Device,
+    /// On the host, owned by no single thread.
+    Async,
+}
+
+impl RegionKind {
+    const ALL: [Self; 3] = [Self::Host, Self::Device, Self::Async];
+
+    /// The name used in JSON and in tables.
+    pub fn label(self) -> &'static str {
+        ["host", "device", "async"][self as usize]
+    }
+
+    fn of(track: &Track) -> Self {
+        match track.meta.kind {
+            TrackKind::Thread => Self::Host,
+            TrackKind::Device => Self::Device,
+            TrackKind::Async => Self::Async,
+        }
+    }
+}
+
+/// One region's figures, summed over tracks and processes. Sums saturate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RegionProfile {
+    /// What users call it.
+    pub name: String,
+    /// Where it ran.
+    pub kind: RegionKind,
+    /// The kind of work that it does. If its definitions differ, the one with the highest code.
+    pub category: Category,
+    /// Its finished spans, at every level of a recursion.
+    pub calls: u64,
+    /// The lengths of those spans.
+    pub total_ns: u64,
+    /// The time during which it was open, counting a recursion once. For intervals, `total_ns`.
+    pub inclusive_ns: u64,
+    /// The time during which it was innermost. For intervals, `total_ns`.
+    pub exclusive_ns: u64,
+    /// The shortest finished span, or 0 if there is none.
+    pub min_ns: u64,
+    /// The longest finished span, or 0 if there is none.
+    pub max_ns: u64,
+    /// Its spans that never end. They count as open up to their process's last event.
+    pub unfinished: u64,
+}
+
+/// Every region in `scope`, by exclusive time from the most, then by name.
+///
+/// A span counts if it touches the scope's window, with its times clipped to that window. Damaged
+/// chunks are left out, and appear in [`Run::problems`] afterwards.
+pub fn profile(run: &Run, scope: &Scope) -> Vec<RegionProfile> {
+    let mut regions = Regions::default();
+    let processes: Vec<_> = run
+        .processes()
+        .iter()
+        .filter_map(|process| Some((process, scope.window(process)?, regions.add(process.names()))))
+        .collect();
+    let mut jobs = Vec::new();
+    for &(process, window, ref table) in &processes {
+        for track in &process.tracks {
+            let mut chunks = track.chunks_in(window.from, window.to).peekable();
+            while let Some(chunk) = chunks.next() {
+                jobs.push(Job { track, table, window, chunk, last_in_window: chunks.peek().is_none() });
+            }
+        }
+    }
+    let tables = jobs
+        .par_iter()
+        .fold(Tables::default, |mut tables, job| {
+            let tallies = &mut tables[RegionKind::of(job.track) as usize];
+            tallies.resize(regions.texts.len(), Tally::EMPTY);
+            job.run(tallies);
+            tables
+        })
+        .reduce(Tables::default, merge);
+
+    let mut rows = Vec::new();
+    for (kind, tallies) in RegionKind::ALL.into_iter().zip(tables) {
+        rows.extend(tallies.iter().zip(&regions.texts).filter_map(|(tally, name)| tally.row(name, kind)));
+    }
+    rows.sort_by(|a, b| (b.exclusive_ns, &a.name, a.kind).cmp(&(a.exclusive_ns, &b.name, b.kind)));
+    rows
+}
+
+/// For each kind, a tally for each region, or nothing until a track of that kind is met.
+type Tables = [Vec<Tally>; RegionKind::ALL.len()];
+
+fn merge(mut tables: Tables, others: Tables) -> Tables {
+    for (tallies, others) in tables.iter_mut().zip(others) {
+        if tallies.is_empty() {
+            *tallies = others;
+        } else {
+            tallies.iter_mut().zip(&others).for_each(|(tally, other)| tally.merge(other));
+        }
+    }
+    tables
+}
+
+#[derive(Clone)]
+#[repr(align(64))]
+struct Tally {
+    calls: u64,
+    total: u64,
+    inclusive: u64,
+    exclusive: u64,
+    min: u64,
+    max: u64,
+    unfinished: u64,
+    /// How often the region is on the stack now. Zero between chunks.
+    open: u32,
+    category: Category,
+}
+
+#[inline]
+fn add(sum: &mut u64, more: u64) {
+    *sum = sum.saturating_add(more);
+}
+
+impl Tally {
+    const EMPTY: Self = Self {
+        calls: 0,
+        total: 0,
+        inclusive: 0,
+        exclusive: 0,
+        min: u64::MAX,
+        max: 0,
+        unfinished: 0,
+        open: 0,
+        category: Category::User,
+    };
+
+    #[inline]
+    fn call(&mut self, ns: u64) {
+        self.calls += 1;
+        add(&mut self.total, ns);
+        self.min = self.min.min(ns);
+        self.max = self.max.max(ns);
+    }
+
+    /// Takes one level off the stack, which has been there for `ns` of this chunk.
+    #[inline]
+    fn close(&mut self, ns: u64) {
+        self.open -= 1;
+        add(&mut self.inclusive, if self.open == 0 { ns } else { 0 });
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.calls += other.calls;
+        self.unfinished += other.unfinished;
+        add(&mut self.total, other.total);
+        add(&mut self.inclusive, other.inclusive);
+        add(&mut self.exclusive, other.exclusive);
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        self.category = self.category.max(other.category);
+    }
+
+    fn row(&self, name: &str, kind: RegionKind) -> Option<RegionProfile> {
+        // A span that ends in a lost chunk has time and no call.
+        (self.calls > 0 || self.unfinished > 0 || self.inclusive > 0).then(|| RegionProfile {
+            name: name.into(),
+            kind,
+            category: self.category,
+            calls: self.calls,
+            total_ns: self.total,
+            inclusive_ns: self.inclusive,
+            exclusive_ns: self.exclusive,
+            min_ns: self.min.min(self.max),
+            max_ns: self.max,
+            unfinished: self.unfinished,
+        })
+    }
+}
+
+/// One chunk to be tallied.
+struct Job<'a> {
+    track: &'a Track,
+    table: &'a RegionTable,
+    window: Window,
+    chunk: usize,
+    last_in_window: bool,
+}
+
+impl Job<'_> {
+    fn run(&self, tallies: &mut [Tally]) {
+        let Self { track, table, window, chunk, .. } = *self;
+        if !track.is_nested() {
+            return track.visit_chunk(chunk, &mut Intervals { tallies, table, window });
+        }
+        let Some(mut replay) = track.replay(chunk) else { return };
+        let head = &track.chunks()[chunk].head;
+        let start = window.clip(head.start.get());
+        let end =
+            window.clip(if chunk + 1 == track.chunks().len() { track.horizon() } else { head.end.get() });
+
+        track.advance(chunk, &mut replay, window.from, &mut ());
+        let mut calls = Calls { tallies, table, from: window.from, start, now: start };
+        replay.stack().iter().for_each(|open| calls.tally(open.name).open += 1);
+        track.advance(chunk, &mut replay, window.to, &mut calls);
+        calls.hold(replay.stack(), end);
+        for open in replay.stack().iter().rev() {
+            let ns = end - open.start.max(start);
+            let tally = calls.tally(open.name);
+            tally.close(ns);
+            if ns > 0 {
+                tally.category = tally.category.max(table.get(open.name).category);
+            }
+        }
+        if self.last_in_window {
+            let spans = track.open_spans(chunk, &replay);
+            for span in spans.iter().filter(|span| span.touches(window.from, window.to)) {
+                let tally = calls.tally(span.name);
+                tally.category = tally.category.max(table.get(span.name).category);
+                if span.finished {
+                    tally.call(window.clip(span.end) - window.clip(span.start));
+                } else {
+                    tally.unfinished += 1;
+                }
+            }
+        }
+    }
+}
+
+/// Tallies those of a thread's events that lie in the window.
+struct Calls<'a> {
+    tallies: &'a mut [Tally],
+    table: &'a RegionTable,
+    /// Where the window starts.
+    from: LocalNs,
+    /// Where the chunk's part of the window starts.
+    start: LocalNs,
+    now: LocalNs,
+}
+
+impl Calls<'_> {
+    #[inline]
+    fn tally(&mut self, name: NameId) -> &mut Tally {
+        &mut self.tallies[self.table.get(name).number as usize]
+    }
+
+    /// Notes that `stack` was open from now until `until`.
+    #[inline]
+    fn hold(&mut self, stack: &[Open], until: LocalNs) {
+        let ns = until - std::mem::replace(&mut self.now, until);
+        if let Some(top) = stack.last() {
+            add(&mut self.tally(top.name).exclusive, ns);
+        }
+    }
+}
+
+impl Visitor for Calls<'_> {
+    #[inline]
+    fn enter(&mut self, time: LocalNs, name: NameId, stack: &[Open]) {
+        self.hold(stack, time);
+        self.tally(name).open += 1;
+    }
+
+    #[inline]
+    fn leave(&mut self, time: LocalNs, open: Open, _: &[Open]) {
+        let region = self.table.get(open.name);
+        let tally = &mut self.tallies[region.number as usize];
+        add(&mut tally.exclusive, time - std::mem::replace(&mut self.now, time));
+        tally.close(time - open.start.max(self.start));
+        // A span that only ends where the window starts does not touch it.
+        if time > self.from || open.start == time {
+            tally.call(time - open.start.max(self.from));
+            tally.category = tally.category.max(region.category);
+        }
+    }
+}
+
+/// Tallies whole intervals.
+struct Intervals<'a> {
+    tallies: &'a mut [Tally],
+    table: &'a RegionTable,
+    window: Window,
+}
+
+impl Visitor for Intervals<'_> {
+    #[inline]
+    fn detail(&mut self, start: LocalNs, detail: Detail, _: &[Open]) {
+        let Detail::Interval { name, duration_ns, lane, .. } = detail else { return };
+        let span = Span { depth: lane, start, end: start + duration_ns, name, finished: true };
+        if span.touches(self.window.from, self.window.to) {
+            let ns = self.window.clip(span.end) - self.window.clip(span.start);
+            let region = self.table.get(name);
+            let tally = &mut self.tallies[region.number as usize];
+            tally.call(ns);
+            add(&mut tally.inclusive, ns);
+            add(&mut tally.exclusive, ns);
+            tally.category = tally.category.max(region.category);
+        }
+    }
+}

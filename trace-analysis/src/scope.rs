@@ -1,0 +1,111 @@
+//! The part of a run that an analysis looks at.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use trace_core::read::Process;
+use trace_core::{LocalNs, RunNs, TIME_LIMIT};
+
+/// A set of ranks, written `0,4-7` or `all`. The default is all.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ranks(Option<Vec<RangeInclusive<u32>>>);
+
+impl Ranks {
+    /// Whether `rank` is in the set.
+    pub fn contains(&self, rank: u32) -> bool {
+        self.0.as_ref().is_none_or(|ranges| ranges.iter().any(|range| range.contains(&rank)))
+    }
+}
+
+impl FromStr for Ranks {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim() == "all" {
+            return Ok(Self::default());
+        }
+        let range = |part: &str| {
+            let part = part.trim();
+            let rank = |text: &str| {
+                text.trim().parse::<u32>().map_err(|_| {
+                    format!("{part:?} is not a rank or a range of ranks; write a list such as 0,4-7")
+                })
+            };
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            match (rank(first)?, rank(last)?) {
+                (first, last) if first <= last => Ok(first..=last),
+                (first, last) => Err(format!("the range {part} runs backwards; write {last}-{first}")),
+            }
+        };
+        Ok(Self(Some(text.split(',').map(range).collect::<Result<_, _>>()?)))
+    }
+}
+
+impl fmt::Display for Ranks {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Some(ranges) = &self.0 else { return f.pad("all") };
+        let part = |range: &RangeInclusive<u32>| match (range.start(), range.end()) {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        };
+        f.pad(&ranges.iter().map(part).collect::<Vec<_>>().join(","))
+    }
+}
+
+/// Some ranks, over the time `from..to`. The default is the whole run.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// The ranks whose processes count.
+    pub ranks: Ranks,
+    /// The first instant that counts.
+    pub from: Option<RunNs>,
+    /// The first instant that no longer counts.
+    pub to: Option<RunNs>,
+}
+
+impl Scope {
+    /// The window on the clock of `process`, unless none of that process is in scope.
+    pub(crate) fn window(&self, process: &Process) -> Option<Window> {
+        let from = self.from.map_or(0, |time| process.local_from_run(time));
+        let to = self.to.map_or(TIME_LIMIT, |time| process.local_from_run(time));
+        (from < to && self.ranks.contains(process.meta.rank)).then_some(Window { from, to })
+    }
+}
+
+/// A stretch of one process's time. It is never empty.
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    pub from: LocalNs,
+    pub to: LocalNs,
+}
+
+impl Window {
+    /// The nearest time in the window, or its end.
+    #[inline]
+    pub fn clip(self, time: LocalNs) -> LocalNs {
+        time.max(self.from).min(self.to)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_parse_and_print() {
+        let ranks: Ranks = "0, 4-7,4294967295".parse().unwrap();
+        assert_eq!((0..10).filter(|&rank| ranks.contains(rank)).collect::<Vec<_>>(), [0, 4, 5, 6, 7]);
+        assert_eq!(ranks.to_string(), "0,4-7,4294967295");
+        assert!(Ranks::default().contains(u32::MAX));
+        assert_eq!(Ranks::default().to_string().parse(), Ok(Ranks::default()));
+    }
+
+    #[test]
+    fn bad_ranks_are_explained() {
+        for text in ["", "1,", "-1", "1-", "1-2-3", "one", "4294967296"] {
+            assert!(text.parse::<Ranks>().unwrap_err().contains("such as 0,4-7"), "{text}");
+        }
+        assert!("7-4".parse::<Ranks>().unwrap_err().contains("write 4-7"));
+    }
+}

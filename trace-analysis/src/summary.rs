@@ -1,0 +1,217 @@
+//! What a run holds, and its health.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+use trace_core::chunk::Visitor;
+use trace_core::read::{Names, Run, TrackIndex};
+use trace_core::{Category, Detail, LocalNs, LossCause, NameId, Open, TrackKind};
+
+use crate::losses::{Flaw, Losses};
+use crate::messages::{Addresses, Balance};
+
+/// A whole run in figures. Sums saturate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Summary {
+    /// The number of processes.
+    pub processes: usize,
+    /// The program's own events: not records of loss, nor the tracer's stalls.
+    pub events: u64,
+    /// The program's finished calls and its intervals.
+    pub spans: u64,
+    /// The program's calls that never end.
+    pub unfinished: u64,
+    /// The messages sent.
+    pub messages: u64,
+    /// The bytes in those messages.
+    pub message_bytes: u64,
+    /// Sends and receives without a partner of the same communicator, source, destination and tag.
+    pub unmatched_messages: u64,
+    /// Events that could not be recorded.
+    pub dropped: u64,
+    /// Spans of [`Category::Tracer`]: the times that the tracer held the program up.
+    pub stalls: u64,
+    /// The length of those spans.
+    pub stall_ns: u64,
+    /// The time from the first event to the last.
+    pub duration_ns: i64,
+    /// Whether every process finished cleanly, and nothing is missing, dropped or cut.
+    pub complete: bool,
+    /// The run's problems, then a sentence for each kind of loss and one for unfinished calls.
+    pub warnings: Vec<String>,
+    /// Every track, in the run's order.
+    pub tracks: Vec<TrackSummary>,
+}
+
+/// One track in figures.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TrackSummary {
+    /// Where it is in the run.
+    pub index: TrackIndex,
+    /// Its process's rank.
+    pub rank: u32,
+    /// Its process's id.
+    pub pid: u32,
+    /// What it shows.
+    pub kind: TrackKind,
+    /// What users call it.
+    pub name: String,
+    /// Its part of [`Summary::spans`].
+    pub spans: u64,
+}
+
+/// Sums up `run`. It reads every chunk, so it also finds those that are damaged.
+pub fn summary(run: &Run) -> Summary {
+    let addresses = Addresses::of(run);
+    let chunks_of = |index| (0..run.track(index).1.chunks().len()).map(move |chunk| (index, chunk));
+    let chunks: Vec<(TrackIndex, usize)> = run.track_indexes().flat_map(chunks_of).collect();
+    let totals = chunks
+        .par_iter()
+        .fold(Totals::default, |mut totals, &(index, chunk)| {
+            totals.add_chunk(run, index, chunk, &addresses[index.process]);
+            totals
+        })
+        .reduce(Totals::default, Totals::merge);
+
+    let track_summary = |index| {
+        let (process, track) = run.track(index);
+        TrackSummary {
+            index,
+            rank: process.meta.rank,
+            pid: process.meta.pid,
+            kind: track.meta.kind,
+            name: track.meta.name.clone(),
+            spans: totals.spans.get(&index).copied().unwrap_or(0),
+        }
+    };
+    let problems = run.problems();
+    let dropped = totals.losses.count(Flaw::Loss(LossCause::Dropped));
+    Summary {
+        processes: run.processes().len(),
+        events: totals.events,
+        spans: totals.spans.values().sum(),
+        unfinished: totals.losses.count(Flaw::Unfinished),
+        messages: totals.messages,
+        message_bytes: totals.message_bytes,
+        unmatched_messages: totals.balance.unmatched(),
+        dropped,
+        stalls: totals.stalls,
+        stall_ns: totals.stall_ns,
+        duration_ns: run.duration(),
+        complete: dropped == 0 && !problems.iter().any(|problem| problem.incomplete),
+        warnings: problems
+            .into_iter()
+            .map(|problem| problem.text)
+            .chain(totals.losses.sentences(run))
+            .collect(),
+        tracks: run.track_indexes().map(track_summary).collect(),
+    }
+}
+
+/// The figures of some chunks.
+#[derive(Default)]
+struct Totals {
+    events: u64,
+    spans: HashMap<TrackIndex, u64>,
+    messages: u64,
+    message_bytes: u64,
+    stalls: u64,
+    stall_ns: u64,
+    balance: Balance,
+    losses: Losses,
+}
+
+impl Totals {
+    fn add_chunk(&mut self, run: &Run, index: TrackIndex, chunk: usize, addresses: &Addresses) {
+        let (_, track) = run.track(index);
+        let Some(mut replay) = track.replay(chunk) else { return };
+        let names = track.names();
+        let mut counter = Counter { totals: self, index, names, addresses, events: 0, spans: 0 };
+        track.advance(chunk, &mut replay, LocalNs::MAX, &mut counter);
+        let Counter { events, spans, .. } = counter;
+        self.events += events;
+        *self.spans.entry(index).or_default() += spans;
+        if chunk + 1 == track.chunks().len() {
+            // Innermost first: that is the call to name, the one in which the thread stopped.
+            for open in replay.stack().iter().rev() {
+                match names.category(open.name) {
+                    Category::Tracer => self.stall(track.horizon() - open.start),
+                    _ => self.losses.add(Flaw::Unfinished, index, 1, open.name),
+                }
+            }
+        }
+    }
+
+    #[cold]
+    fn stall(&mut self, ns: u64) {
+        self.stalls += 1;
+        self.stall_ns = self.stall_ns.saturating_add(ns);
+    }
+
+    fn merge(mut self, later: Self) -> Self {
+        self.events += later.events;
+        later.spans.into_iter().for_each(|(index, spans)| *self.spans.entry(index).or_default() += spans);
+        self.messages += later.messages;
+        self.message_bytes = self.message_bytes.saturating_add(later.message_bytes);
+        self.stalls += later.stalls;
+        self.stall_ns = self.stall_ns.saturating_add(later.stall_ns);
+        self.balance.merge(later.balance);
+        self.losses.merge(later.losses);
+        self
+    }
+}
+
+/// Counts one chunk.
+struct Counter<'a> {
+    totals: &'a mut Totals,
+    index: TrackIndex,
+    names: &'a Names,
+    addresses: &'a Addresses<'a>,
+    events: u64,
+    spans: u64,
+}
+
+impl Counter<'_> {
+    /// Counts the event that completes a span.
+    #[inline]
+    fn span(&mut self, name: NameId, ns: u64) {
+        if self.names.category(name) == Category::Tracer {
+            self.totals.stall(ns);
+        } else {
+            self.events += 1;
+            self.spans += 1;
+        }
+    }
+}
+
+impl Visitor for Counter<'_> {
+    #[inline]
+    fn enter(&mut self, _: LocalNs, name: NameId, _: &[Open]) {
+        self.events += u64::from(self.names.category(name) != Category::Tracer);
+    }
+
+    #[inline]
+    fn leave(&mut self, time: LocalNs, open: Open, _: &[Open]) {
+        self.span(open.name, time - open.start);
+    }
+
+    fn detail(&mut self, _: LocalNs, detail: Detail, _: &[Open]) {
+        let totals = &mut *self.totals;
+        match detail {
+            Detail::Interval { name, duration_ns, .. } => return self.span(name, duration_ns),
+            Detail::Loss { cause, count, name } => {
+                return totals.losses.add(Flaw::Loss(cause), self.index, count, name);
+            }
+            Detail::Send { communicator, peer, tag, bytes, .. } => {
+                totals.messages += 1;
+                totals.message_bytes = totals.message_bytes.saturating_add(bytes);
+                totals.balance.add(self.addresses.sent(communicator, peer, tag), 1);
+            }
+            Detail::Receive { communicator, peer, tag, .. } => {
+                totals.balance.add(self.addresses.received(communicator, peer, tag), -1);
+            }
+            _ => {}
+        }
+        self.events += 1;
+    }
+}
