@@ -1,0 +1,105 @@
+//! The preconditioner: one V-cycle from a zero guess.
+//!
+//! Conjugate gradients needs it to be symmetric. It is, because the smoother is the same polynomial
+//! on the way down and up, and restriction is the transpose of prolongation.
+
+use trace_writer::{Region, scope};
+
+use crate::grid::Grid;
+use crate::team::{Kernel, Team};
+
+/// Jacobi weights at the Chebyshev points of the modes that the next level cannot represent.
+const WEIGHTS: [f64; 2] = [0.5617, 1.3895];
+const COARSEST_CELLS: std::ops::Range<usize> = 4..8;
+/// Enough smoothing to solve the coarsest grid to about three digits.
+const COARSEST_ROUNDS: usize = 32;
+
+/// One grid of the hierarchy, and through it all coarser ones.
+pub struct Level {
+    region: Region,
+    correction: Grid,
+    scratch: Grid,
+    /// The next level, with its right-hand side.
+    coarser: Option<Box<(Level, Grid)>>,
+}
+
+impl Level {
+    /// The levels from a grid with this many cells a side down to the coarsest.
+    pub fn hierarchy(cells: usize) -> Result<Self, String> {
+        Self::new(cells, 0).ok_or_else(|| {
+            format!("{cells} cells cannot be coarsened: use 4, 5, 6 or 7 times a power of two")
+        })
+    }
+
+    fn new(cells: usize, depth: usize) -> Option<Self> {
+        let coarser = match cells {
+            _ if COARSEST_CELLS.contains(&cells) => None,
+            _ if cells < COARSEST_CELLS.start || cells % 2 == 1 => return None,
+            _ => Some(Box::new((Self::new(cells / 2, depth + 1)?, Grid::new(cells / 2)))),
+        };
+        let region = Region::named(&format!("level {depth}"));
+        Some(Self { region, correction: Grid::new(cells), scratch: Grid::new(cells), coarser })
+    }
+
+    /// An approximate solution for the right-hand side `load`.
+    pub fn cycle(&mut self, team: &Team, load: &Grid) -> &Grid {
+        let _level = self.region.scope();
+        let Self { correction, scratch, coarser, .. } = self;
+
+        // From a zero guess, the first sweep needs no stencil.
+        team.update(Kernel::Smooth, correction, |y, row| {
+            row.iter_mut().zip(load.row(y)).for_each(|(out, load)| *out = WEIGHTS[0] / 4.0 * load);
+        });
+        smooth(team, correction, scratch, load, &WEIGHTS[1..]);
+
+        let Some((next, next_load)) = coarser.as_deref_mut() else {
+            scope!("coarse solve");
+            (1..COARSEST_ROUNDS).for_each(|_| smooth(team, correction, scratch, load, &WEIGHTS));
+            return correction;
+        };
+        team.update(Kernel::Residual, scratch, |y, row| {
+            for ((out, load), applied) in row.iter_mut().zip(load.row(y)).zip(correction.stencil(y)) {
+                *out = load - applied;
+            }
+        });
+        restrict(team, scratch, next_load);
+        prolong(team, next.cycle(team, next_load), correction);
+        smooth(team, correction, scratch, load, &WEIGHTS);
+        correction
+    }
+}
+
+/// One Jacobi sweep for each weight.
+fn smooth(team: &Team, guess: &mut Grid, scratch: &mut Grid, load: &Grid, weights: &[f64]) {
+    for weight in weights {
+        team.update(Kernel::Smooth, scratch, |y, row| {
+            let residuals = load.row(y).iter().zip(guess.stencil(y)).map(|(load, applied)| load - applied);
+            for ((out, old), residual) in row.iter_mut().zip(guess.row(y)).zip(residuals) {
+                *out = old + weight / 4.0 * residual;
+            }
+        });
+        std::mem::swap(guess, scratch);
+    }
+}
+
+/// Full weighting, times four because each level's equations are scaled by its own spacing.
+fn restrict(team: &Team, fine: &Grid, coarse: &mut Grid) {
+    team.update(Kernel::Restrict, coarse, |y, row| {
+        let [up, middle, down] = [2 * y - 1, 2 * y, 2 * y + 1].map(|y| fine.bordered_row(y));
+        let column = |x: usize| middle[x] + 0.5 * (up[x] + down[x]);
+        for (x, out) in (1..).zip(row) {
+            *out = column(2 * x) + 0.5 * (column(2 * x - 1) + column(2 * x + 1));
+        }
+    });
+}
+
+/// Adds the bilinear interpolation of `coarse` to `fine`.
+fn prolong(team: &Team, coarse: &Grid, fine: &mut Grid) {
+    team.update(Kernel::Prolong, fine, |y, row| {
+        let (up, down) = (coarse.bordered_row(y / 2), coarse.bordered_row(y.div_ceil(2)));
+        let column = |x: usize| up[x] + down[x];
+        for (x, out) in (1_usize..).zip(row) {
+            *out += 0.25 * (column(x / 2) + column(x.div_ceil(2)));
+        }
+    });
+}
