@@ -134,5 +134,6 @@ pub fn encode_slots(
             }
         }
     }
+    chunk.dropped_near(clock.latest());
     at.min(to)
 }

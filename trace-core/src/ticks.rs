@@ -40,6 +40,11 @@ impl TickMap {
         self.base.ns.saturating_add(scaled as u64).min(TIME_LIMIT - 1)
     }
 
+    /// The monotonic clock's reading in the last pair.
+    pub(crate) fn latest(&self) -> LocalNs {
+        self.pairs.last().map_or(0, |pair| pair.ns.min(TIME_LIMIT - 1))
+    }
+
     /// Moves to the line that holds `ticks`, and returns how far along it that is.
     #[cold]
     fn seek(&mut self, ticks: u64) -> u64 {

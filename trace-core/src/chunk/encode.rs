@@ -46,6 +46,12 @@ impl TrackState {
             ..Self::new(TrackId(head.track.get()), TrackKind::Thread)
         }
     }
+
+    /// Notes an interval of an earlier chunk, so that later ones keep out of its lane.
+    #[cfg(feature = "read")]
+    pub(crate) fn recall_interval(&mut self, start: LocalNs, end: LocalNs) {
+        self.lanes.place(start, end);
+    }
 }
 
 /// Working space for encoding, which any number of tracks can share.
@@ -74,6 +80,8 @@ pub struct ChunkEncoder<'a> {
     max_depth: usize,
     reversed: u64,
     dropped: u64,
+    /// The time for drops on a track that has no event to take one from.
+    dropped_near: Option<LocalNs>,
 }
 
 impl<'a> ChunkEncoder<'a> {
@@ -105,6 +113,7 @@ impl<'a> ChunkEncoder<'a> {
             max_depth: depth,
             reversed: 0,
             dropped: 0,
+            dropped_near: None,
         }
     }
 
@@ -123,11 +132,22 @@ impl<'a> ChunkEncoder<'a> {
         self.dropped = self.dropped.saturating_add(count);
     }
 
+    /// Offers a time for drops. At time 0 they would stretch the run back to the clock's start.
+    pub(crate) fn dropped_near(&mut self, time: LocalNs) {
+        self.dropped_near.get_or_insert(time);
+    }
+
+    #[cold]
+    fn drop_event(&mut self, time: LocalNs) {
+        self.dropped(1);
+        self.dropped_near(time);
+    }
+
     #[inline]
     pub(crate) fn enter(&mut self, time: LocalNs, name: NameId) {
         if self.track.stack.len() >= MAX_DEPTH || self.track.unordered {
             self.track.too_deep += 1;
-            return self.dropped(1);
+            return self.drop_event(time);
         }
         self.step(time, ENTER + u64::from(name.0));
         self.track.stack.push(Open { name, start: self.now });
@@ -159,7 +179,7 @@ impl<'a> ChunkEncoder<'a> {
     fn repair(&mut self, time: LocalNs, name: NameId) {
         if self.track.too_deep > 0 {
             self.track.too_deep -= 1;
-            return self.dropped(1);
+            return self.drop_event(time);
         }
         let Some(depth) = self.track.stack.iter().rposition(|open| open.name == name) else {
             return self.loss(time, LossCause::StrayLeave, 1, name);
@@ -179,7 +199,7 @@ impl<'a> ChunkEncoder<'a> {
         let mut end = time;
         if let Detail::Interval { duration_ns, lane, .. } = &mut detail {
             if !self.track.unordered {
-                return self.dropped(1);
+                return self.drop_event(time);
             }
             *duration_ns = (*duration_ns).min(TIME_LIMIT - 1 - time);
             end += *duration_ns;
@@ -223,7 +243,8 @@ impl<'a> ChunkEncoder<'a> {
     /// Appends the chunk's frame to `out`, unless there is nothing to say.
     pub fn finish(mut self, out: &mut Vec<u8>, process: u32, ring_position: u64) {
         let unordered = self.track.unordered;
-        let now = if self.events == 0 { self.track.last.unwrap_or(0) } else { self.now };
+        let now =
+            if self.events == 0 { self.track.last.or(self.dropped_near).unwrap_or(0) } else { self.now };
         for (cause, count) in [(LossCause::TimeReversed, self.reversed), (LossCause::Dropped, self.dropped)] {
             if count > 0 {
                 self.loss(now, cause, count, NameId::NONE);

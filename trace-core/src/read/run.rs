@@ -108,29 +108,41 @@ impl Run {
 /// Sets each process's origin. Processes on one clock keep their exact distances; different clocks
 /// meet through the real-time clock, and those without one start with the run.
 fn align(processes: &mut [Process], problems: &Problems) {
-    let mut clocks: HashMap<&str, i128> = HashMap::new();
-    let offsets: Vec<Option<i128>> = processes
-        .iter()
-        .map(|Process { meta, .. }| {
-            let own = i128::from(meta.started_unix_ns) - i128::from(meta.started);
-            match meta.clock.as_str() {
-                "" => (meta.started_unix_ns != 0).then_some(own),
-                clock => Some(*clocks.entry(clock).or_insert(own)),
-            }
-        })
-        .collect();
-    if clocks.len() > 1 {
+    /// What the processes on one clock say about it.
+    #[derive(Clone, Copy, Default)]
+    struct Clock {
+        /// The real-time clock's reading less this one's.
+        offset: Option<i128>,
+        first_event: Option<i128>,
+    }
+    let mut clocks: Vec<Clock> = Vec::new();
+    let mut named: HashMap<&str, usize> = HashMap::new();
+    let mut clock_of = Vec::new();
+    for process @ Process { meta, .. } in &*processes {
+        let index = match meta.clock.as_str() {
+            "" => clocks.len(),
+            name => *named.entry(name).or_insert(clocks.len()),
+        };
+        clocks.resize(clocks.len().max(index + 1), Clock::default());
+        let clock = &mut clocks[index];
+        if meta.started_unix_ns != 0 {
+            clock.offset.get_or_insert(i128::from(meta.started_unix_ns) - i128::from(meta.started));
+        }
+        let first = process.extent().map(|(start, _)| i128::from(start));
+        clock.first_event = clock.first_event.into_iter().chain(first).min();
+        clock_of.push(index);
+    }
+    if named.len() > 1 {
         let text = format!(
             "the processes ran on {} clocks, which line up only as well as their hosts' dates",
-            clocks.len()
+            named.len()
         );
         problems.add(text, false);
     }
-    let first = |process: &Process| process.extent().map(|(start, _)| i128::from(start));
-    let start =
-        processes.iter().zip(&offsets).filter_map(|(process, &offset)| Some(first(process)? + offset?)).min();
-    for (process, offset) in processes.iter_mut().zip(offsets) {
-        let origin = start.zip(offset).map(|(start, offset)| start - offset).or(first(process)).unwrap_or(0);
+    let start = clocks.iter().filter_map(|clock| Some(clock.first_event? + clock.offset?)).min();
+    for (process, index) in processes.iter_mut().zip(clock_of) {
+        let Clock { offset, first_event } = clocks[index];
+        let origin = start.zip(offset).map(|(start, offset)| start - offset).or(first_event).unwrap_or(0);
         let limit = i128::from(TIME_LIMIT) - 1;
         process.origin = origin.clamp(-limit, limit) as i64;
     }

@@ -76,7 +76,14 @@ impl Tile {
     pub(super) fn set_spans(&mut self, mut spans: Vec<Span>) {
         spans.retain(|span| (span.depth as usize) < MAX_ROWS && self.key.lists(span));
         spans.sort_unstable();
-        spans.dedup();
+        spans.dedup_by(|later, kept| {
+            // A span that never ends is known up to a later time after lost chunks than before them.
+            let same = later == kept || (!kept.finished && *later == Span { end: later.end, ..*kept });
+            if same {
+                kept.end = later.end;
+            }
+            same
+        });
         self.spans = spans;
     }
 
