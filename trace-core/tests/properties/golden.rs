@@ -1,0 +1,182 @@
+//! A file written by format version 1, with every kind of record. It must open for ever.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use trace_core::meta::{self, ClockSync};
+use trace_core::{Category, Detail, Event, LossCause, NameId, TrackId, TrackKind};
+
+use crate::bytes::{self, DIRECTORY};
+use crate::model::model;
+use crate::round_trip::check_track;
+use crate::script::Script;
+use crate::zoom::{check_tile, stored_keys};
+use crate::{open, sealed};
+
+const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/v1.rtrace");
+
+const NAMES: [(&str, Category); 10] = [
+    ("main", Category::User),
+    ("MPI_Allreduce", Category::Mpi),
+    ("barrier", Category::OpenMp),
+    ("cudaLaunchKernel", Category::DeviceApi),
+    ("saxpy<float>", Category::Kernel),
+    ("copy", Category::Copy),
+    ("write", Category::Io),
+    ("stall", Category::Tracer),
+    ("résidu", Category::User),
+    ("call site", Category::User),
+];
+const SYNC: ClockSync = ClockSync { reference_rank: 1, local: 1_000_500, reference: 1_000_400, error_ns: 30 };
+const NOTE: &str = "this is the golden file";
+
+fn details() -> [Detail; 17] {
+    let (name, operation) = (NameId(9), NameId(2));
+    [
+        Detail::Mark { name },
+        Detail::Counter { name, value: 0.125 },
+        Detail::CounterInt { name, value: -(1 << 60) },
+        Detail::AttributeInt { key: name, value: -3 },
+        Detail::AttributeFloat { key: name, value: 1e-9 },
+        Detail::AttributeText { key: name, value: NameId(7) },
+        Detail::LinkSource { link: 41 },
+        Detail::LinkTarget { link: 42 },
+        Detail::Send { communicator: 1, peer: 2, tag: 3, bytes: 1 << 33, request: 5 },
+        Detail::Receive { communicator: 1, peer: 0, tag: 4, bytes: 800, request: 6 },
+        Detail::ReceivePosted { communicator: 1, peer: -1, tag: 4, request: 7 },
+        Detail::RequestCompleted { request: 5 },
+        Detail::RequestCancelled { request: 7 },
+        Detail::Collective {
+            communicator: 1,
+            operation,
+            root: -1,
+            sent_bytes: 8,
+            received_bytes: 16,
+            request: 0,
+        },
+        Detail::CallSite { name: NameId(10) },
+        Detail::Repeat { calls: 1000, busy_ns: 17 },
+        Detail::Loss { cause: LossCause::MissingLeave, count: 2, name },
+    ]
+}
+
+/// Rank 0 has every detail and enough chunks for stored tiles. Rank 1 has intervals and repairs.
+fn scripts() -> [Script; 2] {
+    let script = |rank, chunk_events, tracks| Script {
+        process: meta::Process {
+            rank,
+            world_size: 2,
+            pid: 4000 + rank,
+            parent_pid: 3999,
+            started: 999_000,
+            started_unix_ns: 1_800_000_000_000_000_000,
+            run: "golden".into(),
+            host: "node1".into(),
+            clock: "boot 1".into(),
+            command: vec!["./solver".into(), "-n".into(), "64".into()],
+        },
+        names: NAMES.map(|(text, category)| (text.into(), category)).to_vec(),
+        communicators: vec![meta::Communicator {
+            id: 1,
+            parent: 3,
+            key: 0xfeed,
+            name: "bridge".into(),
+            members: vec![1, 0],
+            remote_members: vec![2, 3, 4],
+        }],
+        tracks,
+        chunk_events,
+    };
+    let call = |turn: u32| [Event::Enter(NameId(2 + turn % 7)), Event::Leave(NameId(2 + turn % 7))];
+    let calls = [Event::Enter(NameId(1))]
+        .into_iter()
+        .chain(details().map(Event::Detail))
+        .chain((0..60).flat_map(call));
+    let calls = (0..).map(|step| 1_000_000 + 3 * step * step).zip(calls).collect();
+    let interval = |start, name, duration_ns, link| {
+        (start, Event::Detail(Detail::Interval { name: NameId(name), duration_ns, lane: 0, link }))
+    };
+    let kernels =
+        vec![interval(1_000_900, 5, 500, 41), interval(1_000_700, 6, 300, 0), interval(1_002_000, 5, 0, 0)];
+    let repaired = [
+        (1_000_010, Event::Leave(NameId(7))),
+        (1_000_020, Event::Enter(NameId(1))),
+        (1_000_015, Event::Leave(NameId(1))),
+    ];
+    let others = vec![
+        (TrackKind::Thread, repaired.to_vec()),
+        (TrackKind::Device, kernels),
+        (TrackKind::Async, vec![interval(1_000_100, 7, 90_000, 0)]),
+    ];
+    [script(0, 1, vec![(TrackKind::Thread, calls)]), script(1, 100, others)]
+}
+
+fn call_site() -> meta::Name {
+    meta::Name {
+        id: NameId(10),
+        category: Category::User,
+        line: 120,
+        text: "call site".into(),
+        file: "solver.c".into(),
+    }
+}
+
+fn stream() -> meta::Track {
+    meta::Track {
+        id: TrackId(2),
+        kind: TrackKind::Device,
+        device: 1,
+        system_id: 1 << 40,
+        name: "stream 7".into(),
+    }
+}
+
+/// The golden file as this build writes it.
+fn written() -> Vec<u8> {
+    let [mut first, mut second] = scripts().map(|script| script.builder());
+    first.define(&call_site());
+    first.define(&SYNC);
+    second.define(&stream());
+    second.define(&meta::Note { flags: 0, text: NOTE.into() });
+    sealed(&bytes::file_of(&bytes::joined(&[first, second].map(|builder| builder.finish().unwrap()))))
+}
+
+#[test]
+fn the_golden_file_holds_what_it_should() {
+    let run = open(Path::new(PATH));
+    let scripts = scripts();
+    assert_eq!((run.processes().len(), run.duration()), (2, 90_100));
+    for (process, script) in run.processes().iter().zip(&scripts) {
+        assert_eq!((&process.meta, &process.communicators), (&script.process, &script.communicators));
+        let names = process.names().all()[1..].iter().map(|name| (name.text.as_str(), name.category));
+        assert_eq!(names.collect::<Vec<_>>(), NAMES);
+        assert_eq!(process.tracks.len(), script.tracks.len());
+        for (track, wanted) in process.tracks.iter().zip(model(script)) {
+            check_track(track, &wanted, &track.meta.name);
+        }
+    }
+    let [first, second] = run.processes() else { unreachable!() };
+    assert_eq!((first.names().get(NameId(10)), &first.clock_syncs[..]), (&call_site(), &[SYNC][..]));
+    assert_eq!(second.tracks[1].meta, stream());
+    let keys = stored_keys(&std::fs::read(PATH).unwrap(), 1);
+    assert!(keys.len() > 40);
+    for key in keys {
+        check_tile(&first.tracks[0], key, &scripts[0], &model(&scripts[0])[0], "golden");
+    }
+    let [note] = &run.problems()[..] else { panic!("{:?}", run.problems()) };
+    assert!(note.text.ends_with(NOTE) && !note.incomplete);
+}
+
+#[test]
+fn this_build_writes_the_golden_frames() {
+    let [mut golden, mut written] =
+        [std::fs::read(PATH).unwrap(), written()].map(|file| bytes::frames(&file));
+    assert_eq!(
+        BTreeSet::from_iter(golden.iter().map(|frame| frame.kind)),
+        BTreeSet::from_iter(1..=DIRECTORY)
+    );
+    // The directory holds offsets, which depend on the compressor.
+    golden.pop();
+    written.pop();
+    assert_eq!(golden, written);
+}
