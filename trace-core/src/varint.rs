@@ -12,15 +12,36 @@ pub fn put(out: &mut Vec<u8>, mut value: u64) {
 }
 
 /// Reads the integer at `*at` and moves past it.
-#[inline]
+#[inline(always)]
 pub fn take(bytes: &[u8], at: &mut usize) -> Result<u64, Malformed> {
+    // Nearly all have one or two bytes.
+    match bytes.get(*at..).and_then(<[u8]>::first_chunk) {
+        Some(&[low, _]) if low < 0x80 => {
+            *at += 1;
+            Ok(low.into())
+        }
+        Some(&[low, high]) if high < 0x80 => {
+            *at += 2;
+            Ok(u64::from(low & 0x7f) | u64::from(high) << 7)
+        }
+        _ => {
+            let value;
+            (value, *at) = take_any(bytes, *at)?;
+            Ok(value)
+        }
+    }
+}
+
+/// The integer at `at`, and where it ends.
+#[inline(never)]
+fn take_any(bytes: &[u8], mut at: usize) -> Result<(u64, usize), Malformed> {
     let mut value = 0;
     let mut shift = 0;
-    while let Some(&byte) = bytes.get(*at) {
-        *at += 1;
+    while let Some(&byte) = bytes.get(at) {
+        at += 1;
         value |= u64::from(byte & 0x7f) << shift;
         if byte < 0x80 {
-            return Ok(value);
+            return Ok((value, at));
         }
         shift += 7;
         if shift > 63 {

@@ -80,11 +80,19 @@ impl Replay {
         visitor: &mut impl Visitor,
         go: impl Fn(LocalNs, usize) -> bool,
     ) -> Result<(), Malformed> {
+        if self.head.is_unordered() { self.run::<true>(visitor, go) } else { self.run::<false>(visitor, go) }
+    }
+
+    #[inline]
+    fn run<const UNORDERED: bool>(
+        &mut self,
+        visitor: &mut impl Visitor,
+        go: impl Fn(LocalNs, usize) -> bool,
+    ) -> Result<(), Malformed> {
         let body = self.body.as_slice();
         let (start, end) = (self.head.start.get(), self.head.end.get());
-        let unordered = self.head.is_unordered();
         let max_depth = self.head.max_depth.get() as usize;
-        let [mut codes, mut steps, mut details] = self.at;
+        let [mut codes, mut steps, _] = self.at;
         let (mut now, mut remaining) = (self.now, self.remaining);
         let stack = &mut self.stack;
         // If an error returns early, nothing is left to visit.
@@ -92,7 +100,7 @@ impl Replay {
         while remaining > 0 {
             let mut next_step = steps;
             let step = varint::take(body, &mut next_step)?;
-            let time = if unordered {
+            let time = if UNORDERED {
                 now.wrapping_add_signed(varint::unzigzag(step))
             } else {
                 now.saturating_add(step)
@@ -111,11 +119,11 @@ impl Replay {
                     stack.pop();
                 }
                 DETAIL => {
-                    if let Some(detail) = take_detail(body, &mut details, &self.head, time)? {
+                    if let Some(detail) = take_detail(body, &mut self.at[2], &self.head, time)? {
                         visitor.detail(time, detail, stack);
                     }
                 }
-                _ if unordered || stack.len() >= max_depth => return Err(OUTSIDE),
+                _ if UNORDERED || stack.len() >= max_depth => return Err(OUTSIDE),
                 code => {
                     let name = NameId((code - ENTER) as u32);
                     visitor.enter(time, name, stack);
@@ -123,11 +131,12 @@ impl Replay {
                 }
             }
         }
-        (self.at, self.now, self.remaining) = ([codes, steps, details], now, remaining);
+        (self.at, self.now, self.remaining) = ([codes, steps, self.at[2]], now, remaining);
         Ok(())
     }
 }
 
+#[inline(never)]
 fn take_detail(
     body: &[u8],
     at: &mut usize,

@@ -19,7 +19,7 @@ pub use encode::{ChunkEncoder, Columns, TrackState};
 
 use crate::{MAX_DEPTH, Malformed, TIME_LIMIT};
 
-/// Events per chunk: small enough to seek in, large enough to compress. See `docs/format.md`.
+/// Events per chunk: small enough to seek in, large enough to compress. See `docs/performance.md`.
 pub const CHUNK_EVENTS: usize = 32_768;
 
 const LEAVE: u64 = 0;
