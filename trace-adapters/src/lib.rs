@@ -1,1 +1,6 @@
-//! x
+//! `librtrace`: the C interface and the compiler hooks, over one writer.
+
+mod c_api;
+mod functions;
+mod heap;
+mod symbols;

@@ -1,0 +1,115 @@
+//! One writer per process: a statically linked copy hands its events to `librtrace`, if that is loaded.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use trace_core::{Category, Detail, NameId};
+
+use crate::names::{self, Wanted};
+use crate::sys::exit;
+use crate::sys::guest::Guest;
+use crate::{adapter, producer};
+
+/// Borrowed items, in a form that two separate builds agree on.
+#[repr(C)]
+struct Borrowed<T>(*const T, usize);
+
+impl<T> Borrowed<T> {
+    fn new(items: &[T]) -> Self {
+        Self(items.as_ptr(), items.len())
+    }
+
+    fn items(&self) -> &[T] {
+        // SAFETY: each is made from a slice, as the argument of a call that the slice outlives.
+        unsafe { std::slice::from_raw_parts(self.0, self.1) }
+    }
+}
+
+/// What `rtrace_writer_v1` returns. Programs are built against it, so it never changes: a different
+/// table gets a different symbol. Words are those of [`trace_core::ring::Slot`].
+#[repr(C)]
+pub struct Table {
+    define: extern "C" fn(name: Borrowed<u8>, file: Borrowed<u8>, line: u32, category: u32) -> u32,
+    record: extern "C" fn(word: u64, words: Borrowed<u64>),
+    thread_name: extern "C" fn(name: Borrowed<u8>),
+    flush: extern "C" fn(),
+}
+
+/// This copy's table.
+pub static TABLE: Table = {
+    extern "C" fn define(name: Borrowed<u8>, file: Borrowed<u8>, line: u32, category: u32) -> u32 {
+        let category = Category::from_code(category);
+        names::id_of(&Wanted { name: name.items(), file: file.items(), line, category }).0
+    }
+    extern "C" fn record(word: u64, words: Borrowed<u64>) {
+        match words.items() {
+            [] => producer::record(word),
+            words if words.len() <= Detail::MAX_WORDS => producer::record_words(word, words),
+            _ => {}
+        }
+    }
+    extern "C" fn thread_name(name: Borrowed<u8>) {
+        adapter::thread_name(name.items());
+    }
+    extern "C" fn flush() {
+        crate::flush();
+    }
+    Table { define, record, thread_name, flush }
+};
+
+impl Table {
+    pub(crate) fn define(&self, wanted: &Wanted) -> NameId {
+        let (name, file) = (Borrowed::new(wanted.name), Borrowed::new(wanted.file));
+        NameId((self.define)(name, file, wanted.line, wanted.category as u32))
+    }
+
+    pub(crate) fn thread_name(&self, name: &[u8]) {
+        (self.thread_name)(Borrowed::new(name));
+    }
+
+    pub(crate) fn flush(&self) {
+        (self.flush)();
+    }
+}
+
+/// The table of the copy that records for this process, once that is decided.
+static CHOSEN: AtomicPtr<Table> = AtomicPtr::new(ptr::null_mut());
+
+fn choose(table: &'static Table) {
+    let _ = CHOSEN.compare_exchange(ptr::null_mut(), ptr::from_ref(table).cast_mut(), Relaxed, Relaxed);
+}
+
+fn chosen() -> Option<&'static Table> {
+    // SAFETY: it is null or a constant table, in a library that is never unloaded.
+    unsafe { CHOSEN.load(Relaxed).as_ref() }
+}
+
+/// Makes this copy the one that records, without asking the loader. For `librtrace` itself.
+pub fn claim_process() {
+    choose(&TABLE);
+}
+
+/// The copy to hand events to, unless this one records.
+pub(crate) fn host(_: &Guest) -> Option<&'static Table> {
+    if chosen().is_none() {
+        exit::stay_loaded();
+        // SAFETY: a symbol of this name is a function of this type. `dlerror` clears our own error.
+        choose(unsafe {
+            let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"rtrace_writer_v1".as_ptr());
+            libc::dlerror();
+            let get = std::mem::transmute::<*mut c_void, Option<extern "C" fn() -> &'static Table>>(symbol);
+            get.map_or(&TABLE, |get| get())
+        });
+    }
+    chosen().filter(|&table| !ptr::eq(table, &TABLE))
+}
+
+#[inline]
+pub(crate) fn record(word: u64, words: &[u64]) {
+    if let Some(host) = chosen() {
+        (host.record)(word, Borrowed::new(words));
+    }
+}

@@ -1,0 +1,97 @@
+//! Names to ids. Looking one up takes no lock; defining one writes it to the trace at once.
+#![allow(unsafe_code)]
+
+use std::ptr;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use trace_core::text::{mix, name_from_bytes};
+use trace_core::{Category, NameId, meta};
+
+use crate::sys::fork::ProcessLocal;
+use crate::sys::guest::{Guest, lock};
+use crate::table::IdTable;
+use crate::{forward, producer, session};
+
+/// A name, with what to say of it if it is new.
+pub struct Wanted<'a> {
+    pub name: &'a [u8],
+    pub file: &'a [u8],
+    pub line: u32,
+    pub category: Category,
+}
+
+impl<'a> Wanted<'a> {
+    pub fn tracer(name: &'a str) -> Self {
+        Self { name: name.as_bytes(), file: b"", line: 0, category: Category::Tracer }
+    }
+}
+
+struct Entry {
+    bytes: Box<[u8]>,
+    definition: meta::Name,
+}
+
+/// From a name's hash to the address of its leaked [`Entry`]. A forked child inherits it.
+static ENTRIES: IdTable = IdTable::new();
+static LAST_ID: AtomicU32 = AtomicU32::new(0);
+
+fn entry_at(address: u64) -> &'static Entry {
+    // SAFETY: every value in `ENTRIES` is the address of an entry that is never freed or changed.
+    unsafe { &*ptr::with_exposed_provenance(address as usize) }
+}
+
+#[inline]
+fn hash(bytes: &[u8]) -> u64 {
+    let (words, rest) = bytes.as_chunks();
+    let last = rest.iter().fold(bytes.len() as u64, |word, &byte| word.rotate_left(8) ^ u64::from(byte));
+    mix(words.iter().fold(0, |hash, &word| mix(hash ^ u64::from_le_bytes(word))) ^ last)
+}
+
+/// The name's id, or else the free key under which it belongs.
+#[inline]
+fn find(name: &[u8]) -> Result<NameId, u64> {
+    let mut key = hash(name) | 1;
+    while let Some(entry) = ENTRIES.get(key).map(entry_at) {
+        if *entry.bytes == *name {
+            return Ok(entry.definition.id);
+        }
+        key = key.wrapping_add(2);
+    }
+    Err(key)
+}
+
+#[inline]
+pub fn id_of(wanted: &Wanted) -> NameId {
+    find(wanted.name).ok().or_else(|| producer::as_guest(|guest| define(guest, wanted))).unwrap_or_default()
+}
+
+#[cold]
+pub fn define(guest: &Guest, wanted: &Wanted) -> NameId {
+    static DEFINING: ProcessLocal<Mutex<()>> = ProcessLocal::new();
+    let host = forward::host(guest);
+    let session = if host.is_none() { session::start(guest) } else { None };
+    let Some(_held) = DEFINING.get_or_init(Mutex::default).map(lock) else { return NameId::NONE };
+    let key = match find(wanted.name) {
+        Ok(id) => return id,
+        Err(key) => key,
+    };
+    let next = || NameId(LAST_ID.fetch_add(1, Ordering::Relaxed) + 1);
+    let id = host.map_or_else(next, |host| host.define(wanted));
+    let (text, file) = (name_from_bytes(wanted.name), name_from_bytes(wanted.file));
+    let definition = meta::Name { id, category: wanted.category, line: wanted.line, text, file };
+    // Written before any thread can find the id, so no event is ever without its name.
+    if let Some(session) = session {
+        session.define(&definition);
+    }
+    let entry = Box::into_raw(Box::new(Entry { bytes: wanted.name.into(), definition }));
+    ENTRIES.set(key, entry.expose_provenance() as u64);
+    id
+}
+
+/// Every name so far, by id.
+pub fn all() -> Vec<&'static meta::Name> {
+    let mut names: Vec<_> = ENTRIES.entries().map(|(_, address)| &entry_at(address).definition).collect();
+    names.sort_by_key(|name| name.id);
+    names
+}

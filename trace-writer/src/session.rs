@@ -1,0 +1,282 @@
+//! One process's recording: its file, its tracks and its background thread.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender};
+use trace_core::frame::{self, FileHeader, FrameKind};
+use trace_core::meta::{self, Definition};
+use trace_core::ticks::TickMap;
+use trace_core::{TrackId, TrackKind, ring};
+use zerocopy::IntoBytes;
+
+use crate::clock::Clock;
+use crate::identity::{self, Launch};
+use crate::rings::{Ring, RingFile};
+use crate::sink::Sink;
+use crate::sys::fork::{Page, ProcessLocal};
+use crate::sys::guest::{Guest, lock, say};
+use crate::sys::{exit, time};
+use crate::track::{Scratch, Track};
+use crate::{names, producer};
+
+/// The longest that an event waits in its ring.
+const DRAIN_EVERY: Duration = Duration::from_secs(1);
+/// How long the writer thread outlives the last recording thread.
+const LINGER: Duration = Duration::from_millis(20);
+
+static SESSION: ProcessLocal<Option<Session>> = ProcessLocal::new();
+
+/// Locks are taken in this order: a track's, `threads`, the clock's, `sink`, `rings`.
+pub struct Session {
+    pub clock: Clock,
+    pub rings: Mutex<RingFile>,
+    /// Gone once the trace is finished or has failed.
+    sink: Mutex<Option<Sink>>,
+    threads: Mutex<Threads>,
+    doorbell: (Sender<()>, Receiver<()>),
+    path: PathBuf,
+    pid: u32,
+    stopped: AtomicBool,
+    failed: AtomicBool,
+    warned_of_memory: AtomicBool,
+}
+
+#[derive(Default)]
+struct Threads {
+    tracks: Vec<Arc<Track>>,
+    pages: Vec<Page>,
+    last_id: u32,
+    /// The recording threads that have not begun to exit.
+    running: usize,
+    has_writer: bool,
+}
+
+/// This process's session, if it has begun one.
+pub fn current() -> Option<&'static Session> {
+    SESSION.get()?.as_ref()
+}
+
+/// This process's session, begun now if need be, unless the trace cannot be created.
+pub fn start(_: &Guest) -> Option<&'static Session> {
+    let create = || {
+        let launch = Launch::get();
+        let failed = |cause| say(&format!("cannot record into {}: {cause}", launch.directory.display()));
+        Session::create(launch).map_err(failed).ok()
+    };
+    SESSION.get_or_init(create)?.as_ref()
+}
+
+/// Finishes the trace. It runs when the process exits.
+pub fn finish() {
+    // A `vfork` child shares its parent's memory, session included.
+    if let Some(session) = current().filter(|session| session.pid == std::process::id()) {
+        producer::as_guest(|_| session.finish());
+    }
+}
+
+impl Session {
+    fn create(launch: &Launch) -> io::Result<Self> {
+        let clock = Clock::new(launch.config.cycle_counter);
+        let process = identity::describe_process(launch);
+        let mut sink = Sink::create(&launch.directory, &identity::file_stem(&process), launch.config.mapped)?;
+        let (path, file_id) = (sink.path(), identity::unique_number());
+        let mut first = FileHeader::new(file_id).as_bytes().to_vec();
+        process.append(&mut first, 0);
+        // A forked child goes on using the ids that its parent defined.
+        names::all().iter().for_each(|name| name.append(&mut first, 0));
+        if let Err(cause) = sink.write(&first) {
+            let _ = std::fs::remove_file(&path);
+            return Err(cause);
+        }
+        let places = sink
+            .is_mapped()
+            .then(|| ring::path_beside(&path))
+            .into_iter()
+            .chain([ring::path_in_memory(file_id)]);
+        let rings = RingFile::create(places, file_id, clock.first(), launch.config.ring_slots);
+        if launch.announces(&process) {
+            say(&format!("recording to {}", path.display()));
+        }
+        exit::watch_process();
+        Ok(Self {
+            clock,
+            rings: Mutex::new(rings),
+            sink: Mutex::new(Some(sink)),
+            threads: Mutex::default(),
+            doorbell: crossbeam_channel::bounded(1),
+            path,
+            pid: process.pid,
+            stopped: AtomicBool::new(false),
+            failed: AtomicBool::new(false),
+            warned_of_memory: AtomicBool::new(false),
+        })
+    }
+
+    /// Whether threads should stop recording.
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+
+    /// Whether the trace can take nothing more.
+    pub fn has_failed(&self) -> bool {
+        self.failed.load(Relaxed)
+    }
+
+    /// Appends a frame, and says whether it is in the file. The first failure stops recording.
+    pub fn append(&self, frame: &[u8]) -> bool {
+        let mut sink = lock(&self.sink);
+        let Some(result) = sink.as_mut().map(|sink| sink.append(frame)) else { return false };
+        if let Err(cause) = &result {
+            *sink = None;
+            self.fail(cause);
+        }
+        result.is_ok()
+    }
+
+    pub fn define(&self, definition: &impl Definition) {
+        let mut frame = Vec::new();
+        definition.append(&mut frame, 0);
+        self.append(&frame);
+    }
+
+    fn fail(&self, cause: &io::Error) {
+        self.stopped.store(true, Relaxed);
+        if !self.failed.swap(true, Relaxed) {
+            lock(&self.rings).note_failure(cause);
+            say(&format!(
+                "cannot write {}: {cause}; recording stops and the program goes on",
+                self.path.display()
+            ));
+        }
+    }
+
+    /// Reads the clocks, and gives a map for all ticks from `since` until now.
+    pub fn tick_map(&self, since: u64) -> TickMap {
+        self.clock.map(since, |pair| {
+            // Not worth waiting for a thread that is making a ring: the next reading will do.
+            if let Ok(mut rings) = self.rings.try_lock() {
+                rings.note_clock(pair);
+            }
+        })
+    }
+
+    pub fn ring_doorbell(&self) {
+        // If it is full, the writer is about to look anyway.
+        let _ = self.doorbell.0.try_send(());
+    }
+
+    pub fn take_page(&self) -> Option<Page> {
+        lock(&self.threads).pages.pop().or_else(Page::new)
+    }
+
+    /// Gives the calling thread a track and a ring.
+    pub fn add_thread(&'static self) -> Option<(Arc<Track>, Ring)> {
+        if self.is_stopped() {
+            return None;
+        }
+        let taken = lock(&self.rings).take_first();
+        let (ring, only_in_memory) = taken.map_err(|cause| self.fail(&cause)).ok()?;
+        if let Some(cause) = only_in_memory.filter(|_| !self.warned_of_memory.swap(true, Relaxed)) {
+            let text =
+                format!("events are buffered in plain memory, so a kill may lose the last second: {cause}");
+            self.define(&meta::Note { flags: 0, text });
+        }
+        let (system_id, name) = identity::describe_thread();
+        let mut threads = lock(&self.threads);
+        threads.last_id += 1;
+        let meta =
+            meta::Track { id: TrackId(threads.last_id), kind: TrackKind::Thread, device: 0, system_id, name };
+        self.define(&meta);
+        ring.assign(meta.id, 0);
+        let track = Arc::new(Track::new(meta, ring));
+        threads.tracks.push(track.clone());
+        threads.running += 1;
+        if !threads.has_writer {
+            // It inherits this thread's signal mask, in which everything is blocked just now. If it
+            // cannot start, threads write their own chunks whenever their rings fill.
+            let builder = std::thread::Builder::new().name("rtrace-writer".into()).stack_size(2 << 20);
+            threads.has_writer = builder.spawn(|| producer::as_guest(|_| self.run_writer())).is_ok();
+        }
+        drop(threads);
+        // The rings need a second clock reading before they hold an event.
+        self.tick_map(u64::MAX);
+        Some((track, ring))
+    }
+
+    pub fn thread_is_leaving(&self) {
+        let mut threads = lock(&self.threads);
+        threads.running -= 1;
+        if threads.running == 0 {
+            self.ring_doorbell();
+        }
+    }
+
+    pub fn remove_thread(&self, track: &Arc<Track>, page: Page) {
+        let mut threads = lock(&self.threads);
+        threads.tracks.retain(|other| !Arc::ptr_eq(other, track));
+        threads.pages.push(page.cleared());
+    }
+
+    fn tracks(&self) -> Vec<Arc<Track>> {
+        lock(&self.threads).tracks.clone()
+    }
+
+    pub fn flush(&self) {
+        self.drain_all(&mut Scratch::default());
+    }
+
+    fn drain_all(&self, scratch: &mut Scratch) {
+        self.tracks().iter().for_each(|track| track.drain(self, scratch));
+    }
+
+    /// The background thread. It ends after the last recording thread, since it would otherwise keep
+    /// alive a process whose main thread left by `pthread_exit`.
+    fn run_writer(&self) {
+        let mut scratch = Scratch::default();
+        // Early rounds come quickly, to measure the counter's rate over ever longer stretches.
+        let mut period = Duration::from_millis(2);
+        let mut next_round = Instant::now() + period;
+        while !self.is_stopped() {
+            let mut wrote = false;
+            for track in self.tracks() {
+                wrote |= track.write_full_chunk(self, &mut scratch);
+            }
+            if !wrote && self.doorbell.1.recv_deadline(next_round).is_ok() && lock(&self.threads).running == 0
+            {
+                next_round = next_round.min(Instant::now() + LINGER);
+            }
+            if Instant::now() >= next_round {
+                self.tick_map(u64::MAX);
+                self.drain_all(&mut scratch);
+                period = (period * 4).min(DRAIN_EVERY);
+                next_round = Instant::now() + period;
+                let mut threads = lock(&self.threads);
+                if threads.running == 0 {
+                    threads.has_writer = false;
+                    return;
+                }
+            }
+        }
+    }
+
+    fn finish(&self) {
+        if self.stopped.swap(true, Relaxed) {
+            return;
+        }
+        self.tracks().iter().for_each(|track| track.refresh_name(self));
+        self.flush();
+        let Some(sink) = lock(&self.sink).take() else { return };
+        let mut last = Vec::new();
+        time::sync_with_real_time().append(&mut last, 0);
+        frame::append(&mut last, FrameKind::End, 0, &[], &[]);
+        match sink.finish(&last) {
+            Ok(()) => lock(&self.rings).unlink(),
+            Err(cause) => self.fail(&cause),
+        }
+    }
+}

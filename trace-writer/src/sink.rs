@@ -1,0 +1,105 @@
+//! The trace file, as the writer appends to it.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{Ordering, fence};
+
+use memmap2::MmapMut;
+use trace_core::frame::SYNC;
+
+use crate::sys::files::{self, GuardedFile};
+
+const SMALLEST_WINDOW: u64 = 64 << 10;
+const LARGEST_WINDOW: u64 = 8 << 20;
+
+pub struct Sink {
+    file: GuardedFile,
+    mapped: bool,
+    /// Reserved space, and the offset at which it starts.
+    window: Option<(MmapMut, u64)>,
+    len: u64,
+}
+
+impl Sink {
+    /// Creates `stem.rtrace` in `dir`, or `stem-2.rtrace` and so on: no file is ever replaced.
+    ///
+    /// Unless `mapped` says otherwise, it is mapped if its file system is known to be fit for that.
+    pub fn create(dir: &Path, stem: &str, mapped: Option<bool>) -> io::Result<Self> {
+        std::fs::create_dir_all(dir)?;
+        let mut path = dir.join(format!("{stem}.rtrace"));
+        let mut attempt = 1;
+        let file = loop {
+            match File::options().read(true).write(true).create_new(true).open(&path) {
+                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
+                other => break other?,
+            }
+            path = dir.join(format!("{stem}-{attempt}.rtrace"));
+        };
+        let mapped = mapped.unwrap_or_else(|| files::is_fit_for_mapping(&file));
+        Ok(Self { file: GuardedFile::new(file, path)?, mapped, window: None, len: 0 })
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.file.path().into()
+    }
+
+    pub fn is_mapped(&self) -> bool {
+        self.mapped
+    }
+
+    /// Appends one frame.
+    pub fn append(&mut self, frame: &[u8]) -> io::Result<()> {
+        if !self.mapped {
+            return self.write(frame);
+        }
+        let Some((sync, rest)) = frame.split_at_checked(SYNC.len()) else { return Ok(()) };
+        let space = match self.space(frame.len()) {
+            Err(cause) if cause.kind() == io::ErrorKind::Unsupported => {
+                self.mapped = false;
+                return self.write(frame);
+            }
+            other => other?,
+        };
+        space[SYNC.len()..].copy_from_slice(rest);
+        // The sync word comes last, so a frame that a death interrupts is no frame at all.
+        fence(Ordering::Release);
+        space[..SYNC.len()].copy_from_slice(sync);
+        self.len += frame.len() as u64;
+        Ok(())
+    }
+
+    /// Appends with a plain write.
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        files::check_size_limit(self.len + bytes.len() as u64)?;
+        self.file.get()?.write_all_at(bytes, self.len)?;
+        self.len += bytes.len() as u64;
+        Ok(())
+    }
+
+    /// The next `len` bytes of the file, mapped.
+    fn space(&mut self, len: usize) -> io::Result<&mut [u8]> {
+        let end = self.len + len as u64;
+        let window = match self.window.take().filter(|(map, start)| end <= start + map.len() as u64) {
+            Some(window) => window,
+            None => {
+                let file = self.file.get()?;
+                let roomy = self.len.clamp(SMALLEST_WINDOW, LARGEST_WINDOW).max(len as u64);
+                let map = files::map_reserved(file, self.len, roomy)
+                    .or_else(|_| files::map_reserved(file, self.len, len as u64))?;
+                (map, self.len)
+            }
+        };
+        let (map, start) = self.window.insert(window);
+        Ok(&mut map[(self.len - *start) as usize..][..len])
+    }
+
+    /// Gives back the reserved space, and only then appends the last frames: from that moment a
+    /// reader may take the file for finished and add to it.
+    pub fn finish(mut self, last_frames: &[u8]) -> io::Result<()> {
+        self.window = None;
+        self.file.get()?.set_len(self.len)?;
+        self.write(last_frames)
+    }
+}

@@ -1,0 +1,41 @@
+//! Reading clocks.
+
+use trace_core::LocalNs;
+use trace_core::meta::ClockSync;
+
+/// The cycle counter, or else the monotonic clock.
+#[inline(always)]
+pub fn ticks(counts_cycles: bool) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if counts_cycles {
+        // SAFETY: every x86-64 processor has the instruction.
+        return unsafe { std::arch::x86_64::_rdtsc() };
+    }
+    let _ = counts_cycles;
+    monotonic_ns()
+}
+
+/// Whether the kernel keeps time by the cycle counter, which it does only after checking that the
+/// counter is steady and the same on every core.
+pub fn cycle_counter_is_trusted() -> bool {
+    let source = std::fs::read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    cfg!(target_arch = "x86_64") && source.is_ok_and(|name| name.trim_ascii() == b"tsc")
+}
+
+#[inline(never)]
+pub fn monotonic_ns() -> LocalNs {
+    read(libc::CLOCK_MONOTONIC)
+}
+
+pub fn sync_with_real_time() -> ClockSync {
+    let (before, reference, after) = (monotonic_ns(), read(libc::CLOCK_REALTIME), monotonic_ns());
+    let error_ns = (after - before).div_ceil(2);
+    ClockSync { reference_rank: ClockSync::REAL_TIME, local: before + error_ns, reference, error_ns }
+}
+
+fn read(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is valid, and with these clocks the call cannot fail.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}

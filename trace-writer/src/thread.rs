@@ -1,0 +1,107 @@
+//! The slow path of a recording thread: ringing the doorbell, growing, waiting and ending.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use trace_core::ring::{Slot, enter_word, leave_word};
+use trace_core::text::name_from_bytes;
+
+use crate::names::{self, Wanted};
+use crate::producer;
+use crate::rings::Ring;
+use crate::session::Session;
+use crate::sys::exit;
+use crate::sys::fork::Page;
+use crate::sys::guest::Guest;
+use crate::track::{Scratch, Track};
+
+/// A ring with fewer free slots than this counts as full. The largest event and a stall both fit.
+const FULL_BELOW: u64 = 32;
+/// A thread that goes round its ring in less than this is busy, and gets a larger one.
+const BUSY_LAP: Duration = Duration::from_secs(1);
+
+/// A thread that has a track.
+pub struct Attached {
+    session: &'static Session,
+    track: Arc<Track>,
+    ring: Ring,
+    /// The position and the time at which the current lap began.
+    lap: (u64, Instant),
+    scratch: Scratch,
+}
+
+/// Where a thread may write next.
+pub struct Room {
+    pub ring: Ring,
+    pub limit: u64,
+    /// The enter and leave of the time that it took to make the room, if it took any.
+    pub stall: Option<[Slot; 2]>,
+}
+
+impl Attached {
+    pub fn new(session: &'static Session) -> Option<Self> {
+        let (track, ring) = session.add_thread()?;
+        exit::watch_thread();
+        Some(Self { session, track, ring, lap: (0, Instant::now()), scratch: Scratch::default() })
+    }
+
+    /// Called at every quarter of the ring. Gives nothing once recording has stopped.
+    pub fn make_room(&mut self, guest: &Guest, head: u64) -> Option<Room> {
+        let session = self.session;
+        let began = session.clock.ticks();
+        let is_full = |ring: Ring| ring.tail() + ring.capacity() - head < FULL_BELOW;
+        let mut busy = is_full(self.ring);
+        if head - self.lap.0 >= self.ring.capacity() {
+            busy |= self.lap.1.elapsed() < BUSY_LAP;
+            self.lap = (head, Instant::now());
+        }
+        let mut stall = None;
+        if busy && let Some(larger) = self.track.grow(session, &mut self.scratch) {
+            self.ring = larger;
+            self.lap = (head, Instant::now());
+            self.scratch = Scratch::default();
+            stall = Some("rtrace: growing the buffer");
+        } else if is_full(self.ring) {
+            // Waiting for the track's lock is waiting for the writer. If that is busy with other
+            // threads, this one is better off encoding its own events than sleeping.
+            self.track.write_chunk(session, &mut self.scratch, self.ring.capacity() / 2);
+            stall = Some("rtrace: waiting for the writer");
+        }
+        if session.is_stopped() || is_full(self.ring) {
+            return None;
+        }
+        if head > self.ring.tail() {
+            session.ring_doorbell();
+        }
+        let stall = stall.map(|name| {
+            let name = names::define(guest, &Wanted::tracer(name));
+            [
+                Slot { ticks: began, word: enter_word(name) },
+                Slot { ticks: session.clock.ticks(), word: leave_word(name) },
+            ]
+        });
+        let limit = (head + self.ring.capacity() / 4).min(self.ring.tail() + self.ring.capacity());
+        Some(Room { ring: self.ring, limit, stall })
+    }
+}
+
+pub fn rename(guest: &Guest, name: &[u8]) {
+    producer::with_thread(guest, true, |thread| thread.track.rename(thread.session, name_from_bytes(name)));
+}
+
+/// The thread has begun to exit, though its destructors may still record.
+pub fn leaving() {
+    producer::as_guest(|guest| {
+        producer::with_thread(guest, false, |thread| thread.session.thread_is_leaving())
+    });
+}
+
+/// The thread's destructors have run.
+pub fn left() {
+    producer::as_guest(producer::detach);
+}
+
+pub fn retire(_: &Guest, mut thread: Attached, page: Page) {
+    thread.track.close(thread.session, &mut thread.scratch);
+    thread.session.remove_thread(&thread.track, page);
+}
