@@ -51,12 +51,21 @@ fn define(guest: &Guest, address: u64, may_load: bool) -> Option<Region> {
     if may_load {
         modules.load(address);
     }
-    let region = match modules.function_at(address) {
-        Some((name, file)) => adapter::region_in(guest, &name, file),
-        None if may_load => adapter::region_in(guest, format!("{address:#x}").as_bytes(), b""),
+    let (name, file) = match modules.function_at(address) {
+        Some(found) => found,
+        None if may_load => (format!("{address:#x}").into_bytes(), &b""[..]),
         None => return None,
     };
+    if modules.is_beside_allocator(address) {
+        adapter::allocator_records();
+    }
+    let region = adapter::region_in(guest, &name, file);
     REGIONS.set(address, adapter::id_from_region(region));
+    drop(modules);
+    // No allocator holds its lock when `main` begins.
+    if name == b"main" {
+        adapter::start_writer(guest);
+    }
     Some(region)
 }
 

@@ -4,3 +4,4 @@ mod c_api;
 mod functions;
 mod heap;
 mod symbols;
+mod system_heap;

@@ -33,6 +33,7 @@ struct Module {
     /// By address, and among aliases the best name first.
     functions: Vec<Function>,
     names: Vec<u8>,
+    defines_calloc: bool,
 }
 
 /// The modules whose symbols have been read.
@@ -46,6 +47,11 @@ impl Modules {
 
     pub fn holds(&self, address: u64) -> bool {
         self.find(address).is_some()
+    }
+
+    /// Whether the module at `address` has an allocator in it.
+    pub fn is_beside_allocator(&self, address: u64) -> bool {
+        self.find(address).is_some_and(|module| module.defines_calloc)
     }
 
     /// Reads the symbols of whatever is mapped at `address`.
@@ -118,7 +124,8 @@ impl Mapping {
 impl Module {
     fn read(mapping: Mapping) -> Self {
         let bias = mapping.addresses.start.wrapping_sub(mapping.offset);
-        let mut module = Self { mapping, bias, functions: Vec::new(), names: Vec::new() };
+        let mut module =
+            Self { mapping, bias, functions: Vec::new(), names: Vec::new(), defines_calloc: false };
         if let Some(contents) = module.mapping.contents()
             && let Ok(elf) = object::File::parse(&*contents)
         {
@@ -146,6 +153,7 @@ impl Module {
                 && let Ok(name) = symbol.name_bytes()
             {
                 let name = name.split(|&byte| byte == b'@').next().unwrap_or(name);
+                self.defines_calloc |= name == b"calloc" && symbol.is_definition();
                 found.push((symbol.address(), !symbol.is_global(), symbol.is_weak(), name, symbol.size()));
             }
         }

@@ -1,5 +1,7 @@
 //! What `librtrace` and the `rtrace` command build on. It is not part of the stable interface.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use trace_core::{Category, NameId};
 
 pub use crate::forward::{TABLE, Table, claim_process};
@@ -9,7 +11,7 @@ pub use crate::producer::{as_guest, has_recorded};
 pub use crate::sys::fork::{ProcessLocal, WipedWords};
 pub use crate::sys::guest::{Guest, lock};
 pub use crate::table::IdTable;
-use crate::{Region, forward, thread};
+use crate::{Region, forward, producer, session, thread};
 
 /// The region with this name, which need not be UTF-8.
 #[inline]
@@ -36,6 +38,17 @@ pub fn id_from_region(region: Region) -> u64 {
 #[inline]
 pub fn region_from_id(id: u64) -> Region {
     Region(NameId(id as u32))
+}
+
+/// Says that the program's allocator may record while it holds its lock. From now on, only
+/// [`start_writer`] starts the background thread.
+pub fn allocator_records() {
+    session::ALLOCATOR_RECORDS.store(true, Relaxed);
+}
+
+/// Starts the background thread, on a thread that is known to be outside the allocator.
+pub fn start_writer(guest: &Guest) {
+    producer::with_thread(guest, true, |thread| thread.session().start_writer());
 }
 
 /// Names the calling thread's track, with a name that need not be UTF-8.

@@ -31,6 +31,9 @@ const LINGER: Duration = Duration::from_millis(20);
 
 static SESSION: ProcessLocal<Option<Session>> = ProcessLocal::new();
 
+/// Whether an event may come from inside the program's `calloc`, which starting a thread calls.
+pub static ALLOCATOR_RECORDS: AtomicBool = AtomicBool::new(false);
+
 /// Locks are taken in this order: a track's, `threads`, the clock's, `sink`, `rings`.
 pub struct Session {
     pub clock: Clock,
@@ -196,16 +199,27 @@ impl Session {
         let track = Arc::new(Track::new(meta, ring));
         threads.tracks.push(track.clone());
         threads.running += 1;
-        if !threads.has_writer {
-            // It inherits this thread's signal mask, in which everything is blocked just now. If it
-            // cannot start, threads write their own chunks whenever their rings fill.
-            let builder = std::thread::Builder::new().name("rtrace-writer".into()).stack_size(2 << 20);
-            threads.has_writer = builder.spawn(|| producer::as_guest(|_| self.run_writer())).is_ok();
-        }
         drop(threads);
+        if !ALLOCATOR_RECORDS.load(Relaxed) {
+            self.start_writer();
+        }
         // The rings need a second clock reading before they hold an event.
         self.tick_map(u64::MAX);
         Some((track, ring))
+    }
+
+    /// Starts the background thread, unless it is running. Without it, threads write their own
+    /// chunks whenever their rings fill.
+    pub fn start_writer(&'static self) {
+        // No lock is held while it starts: that allocates, and the allocator's holder may want ours.
+        if std::mem::replace(&mut lock(&self.threads).has_writer, true) {
+            return;
+        }
+        // It inherits this thread's signal mask, in which everything is blocked just now.
+        let builder = std::thread::Builder::new().name("rtrace-writer".into()).stack_size(2 << 20);
+        if builder.spawn(|| producer::as_guest(|_| self.run_writer())).is_err() {
+            lock(&self.threads).has_writer = false;
+        }
     }
 
     pub fn thread_is_leaving(&self) {

@@ -45,6 +45,10 @@ impl Attached {
         Some(Self { session, track, ring, lap: (0, Instant::now()), scratch: Scratch::default() })
     }
 
+    pub fn session(&self) -> &'static Session {
+        self.session
+    }
+
     /// Called at every quarter of the ring. Gives nothing once recording has stopped.
     pub fn make_room(&mut self, guest: &Guest, head: u64) -> Option<Room> {
         let session = self.session;

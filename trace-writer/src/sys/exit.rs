@@ -19,10 +19,11 @@ static AMONG_DESTRUCTORS: extern "C" fn() = {
     }
     extern "C" fn among_destructors() {
         // Without a session this may be a `dlclose`, after which `last` would be gone.
-        // SAFETY: with one, `stay_loaded` has been called, so `last` is there at exit.
-        if session::current().is_some()
-            && unsafe { __cxa_atexit(last, ptr::null_mut(), ptr::null_mut()) } != 0
-        {
+        if session::current().is_none() {
+            return;
+        }
+        // SAFETY: with a session, `stay_loaded` has been called, so `last` is there at exit.
+        if unsafe { __cxa_atexit(last, ptr::null_mut(), ptr::null_mut()) } != 0 {
             session::finish();
         }
     }
