@@ -22,6 +22,13 @@ pub fn duration(ns: u64) -> String {
     format!("{} s", rounded(1_000_000_000))
 }
 
+/// A time with all its digits, in a form that [`parse_time`] reads back: `1.2345 ms`.
+pub fn exact(ns: u64) -> String {
+    let (unit, size) = UNITS.into_iter().rfind(|&(_, size)| size <= ns).unwrap_or(UNITS[0]);
+    let digits = format!("{}.{:02$}", ns / size, ns % size, size.ilog10() as usize);
+    format!("{} {unit}", digits.trim_end_matches('0').trim_end_matches('.'))
+}
+
 /// A count with its thousands marked: `1,234,567`.
 pub fn count(n: u64) -> String {
     match n {
@@ -59,6 +66,20 @@ pub fn parse_time(text: &str) -> Result<RunNs, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn exact_times_keep_every_digit() {
+        let cases = [
+            (0, "0 ns"),
+            (100, "100 ns"),
+            (1000, "1 µs"),
+            (20_030_000, "20.03 ms"),
+            (10_000_000_001, "10.000000001 s"),
+        ];
+        for (ns, text) in cases {
+            assert_eq!((exact(ns).as_str(), parse_time(text)), (text, Ok(ns as i64)));
+        }
+    }
 
     #[test]
     fn durations_keep_three_digits_across_every_carry() {

@@ -1,1 +1,46 @@
-fn main() {}
+//! The `rtrace` command.
+
+mod args;
+mod child;
+mod demo;
+mod dump;
+mod info;
+mod library;
+mod output;
+mod profile;
+mod record;
+#[cfg_attr(not(feature = "viewer"), path = "no_view.rs")]
+mod view;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::Command;
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Record(args) => return record::run(&args),
+        Command::View(args) => view::view(&args),
+        Command::Render(args) => view::render(&args),
+        Command::Info(args) => info::run(&args),
+        Command::Profile(args) => profile::run(&args),
+        Command::Dump(args) => dump::run(&args),
+        Command::Flags => library::print_flags(),
+        Command::Demo => demo::run(),
+        Command::DemoSolver => demo::solve(),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn main() -> ExitCode {
+    run(Command::parse()).unwrap_or_else(|error| {
+        // `rtrace dump RUN | head` is no failure.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        output::say(&format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,12 @@
+/* Calls an empty function that -finstrument-functions gives its two hooks. */
+#include "timed.h"
+
+__attribute__((noinline)) static void empty(void) {}
+
+UNTRACED static inline void pair(void) { empty(); }
+
+UNTRACED int main(int argc, char **argv) {
+    if (argc != 3) return 2;
+    time_pairs(argv);
+    return 0;
+}

@@ -1,0 +1,90 @@
+//! The trace of a real program: its size, and how soon it can be seen.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use trace_core::builder::Builder;
+use trace_core::chunk::{CHUNK_EVENTS, Visitor};
+use trace_core::read::{Options, Run};
+use trace_core::{Event, LocalNs, NameId, Open, TrackKind};
+
+use crate::support::{Execute, SCRATCH, Sandbox, count, sqlite};
+use crate::{Samples, Scale};
+
+/// Records SQLite, and returns the trace and its bytes per event.
+pub fn record_sqlite() -> (PathBuf, f64) {
+    let sandbox = Sandbox::new();
+    let program = sqlite::build(&sandbox);
+    let start = Instant::now();
+    sandbox.record(program).arg(sqlite::ROWS).succeeds();
+    let seconds = start.elapsed().as_secs_f64();
+    let info = sandbox.info();
+    let events = count(&info, "events");
+    assert!(events >= 100_000_000 && info["complete"] == true, "{info}");
+
+    let trace = Path::new(SCRATCH).join("sqlite.rtrace");
+    fs::rename(&sandbox.files("rtrace")[0], &trace).unwrap();
+    let bytes = fs::metadata(&trace).unwrap().len();
+    let per_event = bytes as f64 / events as f64;
+    println!("\nSQLite with -finstrument-functions: {}", trace.display());
+    println!("  {events} events, recorded and indexed in {seconds:.1} s, with {} stalls", info["stalls"]);
+    println!("  {bytes} bytes with the index: {per_event:.2} per event");
+    (trace, per_event)
+}
+
+struct Collect(Vec<(LocalNs, Event)>);
+
+impl Visitor for Collect {
+    fn enter(&mut self, time: LocalNs, name: NameId, _: &[Open]) {
+        self.0.push((time, Event::Enter(name)));
+    }
+
+    fn leave(&mut self, time: LocalNs, open: Open, _: &[Open]) {
+        self.0.push((time, Event::Leave(open.name)));
+    }
+}
+
+/// Prints the size of the trace's first events when they are encoded in chunks of other lengths.
+pub fn chunk_sizes(trace: &Path, scale: &Scale) {
+    const LENGTHS: [usize; 4] = [4096, 16_384, 32_768, 65_536];
+    let run = Run::open(&[trace], &Options::default()).unwrap();
+    let process = &run.processes()[0];
+    let mut builders = LENGTHS.map(|length| {
+        let mut builder = Builder::new(Vec::new(), &process.meta).with_chunk_events(length);
+        let track = builder.track("main", TrackKind::Thread);
+        (builder, track)
+    });
+    let mut events = 0;
+    for chunk in 0..process.tracks[0].chunks().len() {
+        let mut collected = Collect(Vec::new());
+        process.tracks[0].visit_chunk(chunk, &mut collected);
+        for (builder, track) in &mut builders {
+            collected.0.iter().for_each(|&(time, event)| builder.event(*track, time, event).unwrap());
+        }
+        events += collected.0.len() as u64;
+        if events >= scale.events {
+            break;
+        }
+    }
+    println!("  its first {} million events, with no names or index:", events / 1_000_000);
+    for (length, (builder, _)) in LENGTHS.into_iter().zip(builders) {
+        let per_event = builder.finish().unwrap().len() as f64 / events as f64;
+        let note = if length == CHUNK_EVENTS { " (in use)" } else { "" };
+        println!("    chunks of {length:>5}: {per_event:.2} bytes per event{note}");
+    }
+}
+
+/// Prints and returns the milliseconds that the whole `rtrace render` process takes.
+pub fn first_frame(trace: &Path, scale: &Scale) -> f64 {
+    let sandbox = Sandbox::new();
+    let render = |_| {
+        sandbox.clear();
+        let start = Instant::now();
+        sandbox.rtrace(&["render", "-o", "frame.png"]).arg(trace).succeeds();
+        start.elapsed().as_secs_f64() * 1e3
+    };
+    let times = Samples((0..scale.rounds).map(render).collect());
+    println!("  first frame (all of `rtrace render`, file in the page cache): {times} ms");
+    times.median().unwrap()
+}

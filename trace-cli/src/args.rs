@@ -1,0 +1,201 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::{Args, Parser, ValueEnum};
+use trace_analysis::units::{duration, parse_time};
+use trace_analysis::{Ranks, Scope};
+use trace_core::RunNs;
+use trace_core::read::{self, Options, Pick, Run};
+
+const EXAMPLES: &str = "\
+Examples:
+  rtrace demo                           record a sample solver and open it
+  cc -O2 -finstrument-functions app.c   build a program that reports its calls
+  rtrace record -o run -- ./a.out       record it
+  rtrace view run                       zoom through it
+  rtrace profile run                    see where the time went";
+
+/// Record parallel programs and zoom through their timelines
+#[derive(Parser)]
+#[command(name = "rtrace", version, before_help = EXAMPLES)]
+pub enum Command {
+    /// Run a program, record it, and return its exit status
+    #[command(before_help = "Example:\n  rtrace record -o run -- ./app --size 100")]
+    Record(Record),
+    /// Open a run in the window
+    #[command(
+        before_help = "Examples:\n  rtrace view run\n  rtrace view run --from 1.5s --to 1.6s --ranks 0,4-7"
+    )]
+    View(View),
+    /// Draw the timeline into a PNG or SVG file, with no display
+    #[command(before_help = "Example:\n  rtrace render run -o timeline.png --from 10ms --to 20ms")]
+    Render(Render),
+    /// Say what a run holds, and whether it is whole
+    #[command(before_help = "Example:\n  rtrace info run --json")]
+    Info(Info),
+    /// Show the time spent in each region
+    #[command(before_help = "Examples:\n  rtrace profile run\n  rtrace profile run --sort calls --top 10")]
+    Profile(Profile),
+    /// Print every event as a line of JSON, track by track
+    #[command(before_help = "Example:\n  rtrace dump run | head")]
+    Dump(RunArgs),
+    /// Print the compiler and linker flags for rtrace.h
+    #[command(before_help = "Example:\n  cc app.c $(rtrace flags)")]
+    Flags,
+    /// Record a sample solver into ./rtrace-demo and show it
+    Demo,
+    #[command(hide = true)]
+    DemoSolver,
+}
+
+#[derive(Args)]
+pub struct Record {
+    /// Where to put the trace [default: $RTRACE_OUTPUT, or the current directory]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// A .rtrace file, a directory, or several
+    #[arg(required = true, value_name = "RUN")]
+    pub paths: Vec<PathBuf>,
+    /// Which run, in a directory with several: its tag, or "all" [default: the newest]
+    #[arg(long, value_name = "TAG")]
+    pub run: Option<String>,
+}
+
+impl RunArgs {
+    pub fn options(&self) -> Options {
+        let pick = match self.run.as_deref() {
+            None => Pick::Newest,
+            Some("all") => Pick::All,
+            Some(tag) => Pick::Run(tag.into()),
+        };
+        Options { pick, cache: read::user_cache_dir().map(|dir| dir.join("index")) }
+    }
+
+    pub fn open(&self) -> Result<Run> {
+        Ok(Run::open(&self.paths, &self.options())?)
+    }
+}
+
+#[derive(Args, Default)]
+pub struct ScopeArgs {
+    /// Start at this time since the run began, such as 1.5s, 20ms, 300us or 12ns
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    from: Option<RunNs>,
+    /// End at this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    to: Option<RunNs>,
+    /// Only these ranks, such as 0,4-7
+    #[arg(long, value_name = "LIST")]
+    ranks: Option<Ranks>,
+}
+
+impl ScopeArgs {
+    pub fn scope(&self) -> Result<Scope> {
+        if self.to.is_some_and(|to| to <= self.from.unwrap_or(0)) {
+            bail!("--to must be later than --from, which is 0 unless given");
+        }
+        Ok(Scope { ranks: self.ranks.clone().unwrap_or_default(), from: self.from, to: self.to })
+    }
+
+    /// The scope, provided that it holds some of `run`.
+    pub fn scope_in(&self, run: &Run) -> Result<Scope> {
+        let scope = self.scope()?;
+        if !run.processes().iter().any(|process| scope.ranks.contains(process.meta.rank)) {
+            bail!("--ranks {} names none of this run's ranks; `rtrace info` lists them", scope.ranks);
+        }
+        if scope.from.is_some_and(|from| from > run.duration()) {
+            bail!("--from is past the end of the run, which lasts {}", duration(run.duration() as u64));
+        }
+        Ok(scope)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Theme {
+    Dark,
+    Light,
+}
+
+#[derive(Args)]
+#[command(mut_arg("paths", |paths| paths.required(false)))]
+pub struct View {
+    #[command(flatten)]
+    pub run: RunArgs,
+    #[command(flatten)]
+    pub scope: ScopeArgs,
+    /// The colours [default: the desktop's]
+    #[arg(long)]
+    pub theme: Option<Theme>,
+}
+
+#[derive(Args)]
+pub struct Render {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// The picture to write: FILE.png or FILE.svg
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub scope: ScopeArgs,
+    /// The width in pixels
+    #[arg(long, default_value_t = Self::WIDTH, value_parser = clap::value_parser!(u32).range(400..=8192))]
+    pub width: u32,
+    /// The height in pixels [default: what the tracks need, up to 4096]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(100..=16384))]
+    pub height: Option<u32>,
+    /// The colours
+    #[arg(long, default_value = "dark")]
+    pub theme: Theme,
+}
+
+impl Render {
+    pub const WIDTH: u32 = 1600;
+}
+
+#[derive(Args)]
+pub struct Info {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Sort {
+    Exclusive,
+    Inclusive,
+    Calls,
+    Name,
+}
+
+#[derive(Args)]
+pub struct Profile {
+    #[command(flatten)]
+    pub run: RunArgs,
+    #[command(flatten)]
+    pub scope: ScopeArgs,
+    /// The order of the regions
+    #[arg(long, default_value = "exclusive")]
+    pub sort: Sort,
+    /// How many regions the table shows; 0 for all. JSON always has all
+    #[arg(long, default_value_t = Self::TOP, value_name = "N")]
+    pub top: usize,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Profile {
+    pub const TOP: usize = 30;
+}

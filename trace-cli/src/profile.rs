@@ -1,0 +1,80 @@
+//! `rtrace profile`.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde_json::json;
+use trace_analysis::units::{count, duration};
+use trace_analysis::{RegionKind, RegionProfile};
+
+use crate::args::{self, Sort};
+use crate::output;
+
+pub fn run(args: &args::Profile) -> Result<()> {
+    let run = args.run.open()?;
+    let scope = args.scope.scope_in(&run)?;
+    let mut regions = output::with_progress("reading events", || trace_analysis::profile(&run, &scope));
+    match args.sort {
+        Sort::Exclusive => regions.sort_by_key(|region| Reverse(region.exclusive_ns)),
+        Sort::Inclusive => regions.sort_by_key(|region| Reverse(region.inclusive_ns)),
+        Sort::Calls => regions.sort_by_key(|region| Reverse(region.calls)),
+        Sort::Name => regions.sort_by(|a, b| a.name.cmp(&b.name)),
+    }
+    output::warn_of_problems(&run);
+    Ok(if args.json { print_json(&regions) } else { print_table(&regions, args.top) }?)
+}
+
+fn print_json(regions: &[RegionProfile]) -> io::Result<()> {
+    let regions = regions.iter().map(|region| {
+        json!({
+            "name": region.name,
+            "kind": region.kind.label(),
+            "category": region.category.label(),
+            "calls": region.calls,
+            "total_ns": region.total_ns,
+            "inclusive_ns": region.inclusive_ns,
+            "exclusive_ns": region.exclusive_ns,
+            "min_ns": region.min_ns,
+            "max_ns": region.max_ns,
+            "unfinished": region.unfinished,
+        })
+    });
+    output::json(&json!({"regions": regions.collect::<Vec<_>>()}))
+}
+
+/// Prints the first `top` regions, or all if that is 0.
+pub fn print_table(regions: &[RegionProfile], top: usize) -> io::Result<()> {
+    let all: f64 = regions.iter().map(|region| region.exclusive_ns as f64).sum();
+    let shown = if top == 0 { regions.len() } else { top.min(regions.len()) };
+    let row = |region: &RegionProfile| {
+        let per_call = |ns: Option<u64>| ns.filter(|_| region.calls > 0).map_or("-".into(), duration);
+        let mut name = region.name.clone();
+        if region.kind != RegionKind::Host {
+            name += &format!(" [{}]", region.kind.label());
+        }
+        if region.unfinished > 0 {
+            name += &format!(" ({} unfinished)", count(region.unfinished));
+        }
+        [
+            duration(region.exclusive_ns),
+            format!("{:.1}%", 100.0 * region.exclusive_ns as f64 / all.max(1.0)),
+            duration(region.inclusive_ns),
+            count(region.calls),
+            per_call(region.total_ns.checked_div(region.calls)),
+            per_call(Some(region.min_ns)),
+            per_call(Some(region.max_ns)),
+            name,
+        ]
+    };
+    let rows: Vec<_> = regions[..shown].iter().map(row).collect();
+    output::table(["Exclusive", "Share", "Inclusive", "Calls", "Mean", "Min", "Max", "Region"], &rows)?;
+    if shown < regions.len() {
+        writeln!(
+            io::stdout(),
+            "and {} more regions, which --top 0 shows",
+            count((regions.len() - shown) as u64)
+        )?;
+    }
+    Ok(())
+}

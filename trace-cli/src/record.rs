@@ -1,0 +1,96 @@
+//! `rtrace record`.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use trace_core::read;
+use trace_core::text::run_tag;
+use trace_writer::adapter::{self, OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE};
+
+use crate::output::{self, say, typed_path};
+use crate::{args, child, library};
+
+/// A recording that is set up and not yet run.
+pub struct Recording {
+    command: Command,
+    directory: PathBuf,
+    run: String,
+}
+
+pub fn run(args: &args::Record) -> Result<ExitCode> {
+    let inherited = std::env::var_os(OUTPUT_VARIABLE).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    let directory = args.output.clone().or(inherited).unwrap_or(".".into());
+    let mut recording = Recording::new(&args.command, &directory)?;
+    let program = Path::new(&args.command[0]).display();
+    let (status, traces) = match recording.run() {
+        Ok(done) => done,
+        Err(cause) => {
+            say(&format!("cannot run {program}: {cause}"));
+            // As a shell would.
+            return Ok(ExitCode::from(if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 }));
+        }
+    };
+    match (traces.as_slice(), adapter::launcher_rank()) {
+        (_, Some(1..)) => {}
+        ([], _) => say(&format!(
+            "{program} recorded nothing. Build it with -finstrument-functions, or annotate it with rtrace.h, and link it dynamically"
+        )),
+        ([trace], None) => say(&format!("recorded; open it with: rtrace view {}", typed_path(trace))),
+        _ => {
+            let (directory, tag) = (typed_path(&recording.directory), run_tag(&recording.run));
+            say(&format!("recorded; open it with: rtrace view {directory} --run {tag}"));
+        }
+    }
+    Ok(child::end_like(status))
+}
+
+impl Recording {
+    /// Prepares to run the program in `words`, with its trace in `directory`.
+    pub fn new(words: &[OsString], directory: &Path) -> Result<Self> {
+        let writable = || {
+            std::fs::create_dir_all(directory)?;
+            tempfile::tempfile_in(directory)?;
+            directory.canonicalize()
+        };
+        let directory = writable().with_context(|| format!("cannot record into {}", directory.display()))?;
+        let mut preload = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+        if !preload.is_empty() {
+            preload.push(":");
+        }
+        preload.push(library::prefix()?.join(library::LIBRARY));
+        let run = adapter::run_id();
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env("LD_PRELOAD", preload).env(OUTPUT_VARIABLE, &directory);
+        command.env(RUN_VARIABLE, &run).env(QUIET_VARIABLE, "1");
+        Ok(Self { command, directory, run })
+    }
+
+    /// Runs the program, indexes its traces, and returns its status and their paths.
+    ///
+    /// The only error is that it does not start: once it has run, its status is what counts.
+    pub fn run(&mut self) -> io::Result<(ExitStatus, Vec<PathBuf>)> {
+        let status = child::run(&mut self.command)?;
+        let mut traces = read::files_of_run(&self.directory, &self.run).unwrap_or_else(|error| {
+            say(&format!("warning: {error}"));
+            Vec::new()
+        });
+        // Under a launcher, every rank has a `record` of its own.
+        if let Some(rank) = adapter::launcher_rank() {
+            let own = |path: &PathBuf| {
+                path.file_name().is_some_and(|name| name.to_string_lossy().contains(&format!(".r{rank}.")))
+            };
+            traces.retain(own);
+        }
+        let errors: Vec<read::Error> = output::with_progress("indexing", || {
+            traces.par_iter().filter_map(|path| read::seal(path).err()).collect()
+        });
+        if let Some(error) = errors.first() {
+            say(&format!("warning: the trace opens, but has no index: {error}"));
+        }
+        Ok((status, traces))
+    }
+}

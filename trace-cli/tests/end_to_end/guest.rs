@@ -1,0 +1,127 @@
+//! The tracer leaves its host alone, whatever the host does.
+
+use std::fs;
+
+use crate::support::{Execute, Sandbox, assert_mentions, calls, count, warnings};
+
+#[test]
+fn a_forked_child_gets_a_trace_of_its_own() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.link("forks.c");
+    for mut command in [sandbox.command(&program), sandbox.record(&program)] {
+        sandbox.clear();
+        let busy = command.arg("10").succeeds().numbers()[0];
+        assert_eq!(sandbox.calls(), calls([("before", 3), ("after", 1), ("child", 20), ("busy", busy)]));
+        assert_eq!((count(&sandbox.info(), "processes"), sandbox.files("rtrace").len()), (11, 11));
+        assert_eq!(sandbox.info()["complete"], true);
+    }
+}
+
+#[test]
+fn events_during_and_after_shutdown_do_no_harm() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.link("late.c");
+    for _ in 0..10 {
+        sandbox.clear();
+        sandbox.command(&program).succeeds();
+        let found = sandbox.calls();
+        for name in ["main", "brief", "thread destructor", "late handler"] {
+            assert_eq!(found.get(name), Some(&1), "{name} in {found:?}");
+        }
+        assert_eq!(sandbox.files("rtrace").len(), 1);
+        assert!(!warnings(&sandbox.info()).contains("did not finish"));
+    }
+}
+
+#[test]
+fn ten_thousand_threads_need_few_descriptors_and_little_memory() {
+    let sandbox = Sandbox::new();
+    let peak_kib: u64 = sandbox.command(sandbox.link("many_threads.c")).succeeds().numbers()[0];
+    assert_eq!(sandbox.calls(), calls([("task", 10_000)]));
+    assert!(peak_kib < 64 << 10, "{peak_kib} KiB");
+    sandbox.assert_clean();
+}
+
+#[test]
+fn the_process_ends_when_main_has_left_by_pthread_exit() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.command(sandbox.link("main_thread_exits.c")).succeeds().stdout, "done\n");
+    assert_eq!(sandbox.calls(), calls([("main", 1), ("survivor", 10)]));
+    sandbox.assert_clean();
+}
+
+#[test]
+fn a_program_may_close_and_reuse_every_descriptor() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.link("closes_descriptors.c");
+    for options in ["", "write=plain"] {
+        sandbox.clear();
+        sandbox.command(&program).arg(sandbox.path("own")).env("RTRACE", options).succeeds();
+        assert_eq!(fs::read(sandbox.path("own")).unwrap(), b"mine");
+        assert_eq!(sandbox.calls(), calls([("before", 1000), ("after", 2_000_000)]));
+        assert_eq!(sandbox.info()["complete"], true);
+    }
+}
+
+#[test]
+fn reaching_the_file_size_limit_stops_the_recording_and_not_the_program() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.link("size_limit.c");
+    for options in ["", "write=plain"] {
+        sandbox.clear();
+        let outcome = sandbox.record(&program).args(["1000000", "500000"]).env("RTRACE", options).succeeds();
+        assert_mentions(&outcome.stderr, &["too large"]);
+        assert!((10_000..500_000).contains(&sandbox.calls()["step"]));
+        let info = sandbox.info();
+        assert_eq!(info["complete"], false);
+        assert_mentions(&warnings(&info), &["too large"]);
+    }
+}
+
+#[test]
+fn a_trace_that_fits_the_file_size_limit_is_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.command(sandbox.link("size_limit.c")).args(["1000000", "20000"]).succeeds();
+    assert_eq!(sandbox.calls(), calls([("step", 20_000)]));
+    assert_eq!(sandbox.info()["complete"], true);
+}
+
+#[test]
+fn a_file_size_limit_that_allows_no_trace_costs_one_warning() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.link("size_limit.c");
+    for limit in ["0", "100", "5000"] {
+        let outcome = sandbox.command(&program).args([limit, "100000"]).succeeds();
+        assert_eq!(outcome.stderr.matches("too large").count(), 1, "{limit}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn an_unusable_output_folder_costs_one_warning() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("a-file"), "").unwrap();
+    let mut command = sandbox.command(sandbox.link("keeps_errno.c"));
+    let outcome = command.env("RTRACE_OUTPUT", sandbox.path("a-file/traces")).succeeds();
+    assert_eq!(outcome.stderr.lines().count(), 1, "{}", outcome.stderr);
+    assert_mentions(&outcome.stderr, &["a-file/traces"]);
+}
+
+#[test]
+fn errno_is_kept() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.link("keeps_errno.c");
+    for options in ["", "buffer=4K"] {
+        sandbox.clear();
+        sandbox.command(&program).env("RTRACE", options).succeeds();
+        assert_eq!(sandbox.calls(), calls([("step", 400_000)]));
+    }
+}
+
+#[test]
+fn the_environment_stays_out_of_the_trace() {
+    const VALUE: &str = "not-for-other-eyes";
+    let sandbox = Sandbox::new();
+    sandbox.record(sandbox.link("steps.c")).arg("1").env("PRIVATE", VALUE).succeeds();
+    let bytes = fs::read(&sandbox.files("rtrace")[0]).unwrap();
+    assert!(!String::from_utf8_lossy(&bytes).contains(VALUE));
+}

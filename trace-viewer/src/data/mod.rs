@@ -1,0 +1,12 @@
+//! Everything that reads a trace. The window's thread only asks, and collects the answers later.
+
+mod job;
+mod loading;
+mod query;
+mod store;
+mod workers;
+
+pub use job::Job;
+pub use loading::Loading;
+pub use query::{Activity, Probe, Query};
+pub use store::Store;

@@ -1,0 +1,79 @@
+//! The questions that the timeline asks, and their answers. Both are plain data.
+
+use trace_core::read::{Run, TrackIndex};
+use trace_core::zoom::{BINS, Tile, TileKey};
+use trace_core::{Category, LocalNs, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Query {
+    /// A stretch of one track.
+    Tile(TrackIndex, TileKey),
+    /// A stretch of all tracks of the process with this index.
+    Activity(usize, TileKey),
+    /// The call behind a pixel.
+    Span(Probe),
+}
+
+/// Asks for the span at `depth` that is open at `sample`, or else the first in `from..to`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Probe {
+    pub track: TrackIndex,
+    pub depth: u32,
+    pub sample: LocalNs,
+    pub from: LocalNs,
+    pub to: LocalNs,
+}
+
+/// For each bin, the nanoseconds that a process's tracks spend in each category.
+pub struct Activity {
+    pub shares: Vec<[u64; Category::ALL.len()]>,
+    /// Whether the bin holds any part of a span, however short.
+    pub touched: Vec<bool>,
+}
+
+pub enum Answer {
+    Tile(Tile),
+    Activity(Activity),
+    Span(Option<Span>),
+}
+
+impl Query {
+    pub fn answer(self, run: &Run) -> Answer {
+        match self {
+            Self::Tile(track, key) => Answer::Tile(run.track(track).1.tile(key)),
+            Self::Activity(process, key) => {
+                let mut sum = Activity { shares: vec![Default::default(); BINS], touched: vec![false; BINS] };
+                run.processes()[process].tracks.iter().for_each(|track| sum.add(&track.tile(key)));
+                Answer::Activity(sum)
+            }
+            Self::Span(Probe { track, depth, sample, from, to }) => {
+                let track = run.track(track).1;
+                let sampled = track.first_span(depth, sample, sample + 1);
+                Answer::Span(sampled.or_else(|| track.first_span(depth, from, to)))
+            }
+        }
+    }
+}
+
+impl Activity {
+    fn add(&mut self, tile: &Tile) {
+        for (category, bins) in &tile.shares {
+            for (sum, &ns) in self.shares.iter_mut().zip(bins) {
+                sum[*category as usize] = sum[*category as usize].saturating_add(ns);
+            }
+        }
+        self.touched.iter_mut().zip(&tile.depths).for_each(|(touched, &depth)| *touched |= depth > 0);
+    }
+}
+
+impl Answer {
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Tile(tile) => tile.bytes(),
+                Self::Activity(activity) => size_of_val(&activity.shares[..]) + BINS,
+                Self::Span(_) => 0,
+            }
+    }
+}

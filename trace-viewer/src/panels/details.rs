@@ -1,0 +1,69 @@
+//! What is known about one call.
+
+use egui::{Grid, Label, RichText, ScrollArea, Ui};
+use trace_analysis::units::{duration, exact};
+
+use super::{brief, swatch};
+use crate::look::name_color;
+use crate::timeline::{Call, Timeline};
+
+fn length(call: Call, format: fn(u64) -> String) -> String {
+    let length = format(call.span.duration());
+    if call.span.finished { length } else { format!("unfinished, at least {length}") }
+}
+
+pub fn tooltip(ui: &mut Ui, timeline: &Timeline, call: Call) {
+    let name = timeline.run.track(call.track).1.names().get(call.span.name);
+    ui.set_max_width(520.0);
+    ui.horizontal(|ui| {
+        swatch(ui, name_color(name));
+        ui.add(Label::new(brief(&name.text, 240)).wrap());
+    });
+    ui.weak(format!("{}  ·  from {}", length(call, duration), exact(timeline.times_of(call).0 as u64)));
+}
+
+pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
+    let Some(call) = timeline.selected else {
+        ui.heading("Details");
+        ui.weak("Click a span to see it here.");
+        return;
+    };
+    let run = timeline.run.clone();
+    let (process, track) = run.track(call.track);
+    let name = track.names().get(call.span.name);
+    let (start, end) = timeline.times_of(call);
+    ui.horizontal(|ui| {
+        ui.heading("Details");
+        ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
+            if ui.button("Zoom to span").on_hover_text("F").clicked() {
+                timeline.view.frame(start, end);
+            }
+            if ui.button("Copy name").clicked() {
+                ui.ctx().copy_text(name.text.clone());
+            }
+        });
+    });
+    let source = if name.line > 0 { format!("{}:{}", name.file, name.line) } else { name.file.clone() };
+    let facts = [
+        ("Duration", length(call, exact)),
+        ("Start", exact(start as u64)),
+        ("End", if call.span.finished { exact(end as u64) } else { "not in the trace".into() }),
+        ("Track", format!("{}, {}", track.meta.name, process.label())),
+        (if track.is_nested() { "Depth" } else { "Lane" }, call.span.depth.to_string()),
+        ("Category", name.category.label().into()),
+        ("Source", source),
+    ];
+    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        ui.horizontal(|ui| {
+            swatch(ui, name_color(name));
+            ui.add(Label::new(RichText::new(brief(&name.text, 2000)).size(14.0)).wrap().selectable(true));
+        });
+        Grid::new("facts").num_columns(2).spacing([16.0, 2.0]).show(ui, |ui| {
+            for (label, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {
+                let label = ui.weak(label);
+                ui.add(Label::new(brief(&value, 1000)).wrap().selectable(true)).labelled_by(label.id);
+                ui.end_row();
+            }
+        });
+    });
+}

@@ -1,0 +1,90 @@
+//! The strips above and below everything else.
+
+use egui::containers::menu::MenuButton;
+use egui::{Align, Label, Layout, RichText, ScrollArea, Theme, Ui};
+use trace_analysis::Summary;
+use trace_analysis::units::{count, duration, exact};
+
+use super::brief;
+use crate::timeline::Timeline;
+
+const KEYS: &str = "W / S or Ctrl+wheel: zoom    A / D or right-drag: pan    wheel: scroll    drag: measure    F: fit selection    Home: whole run";
+
+pub fn theme_button(ui: &mut Ui) {
+    let (label, other) = match ui.ctx().theme() {
+        Theme::Dark => ("Light", Theme::Light),
+        Theme::Light => ("Dark", Theme::Dark),
+    };
+    if ui.button(label).clicked() {
+        ui.ctx().set_theme(other);
+    }
+}
+
+/// The buttons that act on a run, and then its figures, from the right.
+pub fn run_controls(ui: &mut Ui, timeline: &mut Timeline, title: &str, summary: Option<&Summary>) {
+    if ui.button(if timeline.rows.all_collapsed() { "Expand ranks" } else { "Collapse ranks" }).clicked() {
+        timeline.rows.toggle_all(&timeline.run);
+    }
+    if ui.button("Whole run").on_hover_text("Home").clicked() {
+        timeline.view.show_all();
+    }
+    match summary {
+        Some(summary) => warnings(ui, &summary.warnings, summary.complete),
+        None => {
+            let problems = timeline.run.problems();
+            let whole = problems.iter().all(|problem| !problem.incomplete);
+            warnings(ui, &problems.into_iter().map(|problem| problem.text).collect::<Vec<_>>(), whole);
+        }
+    }
+    let mut figures = vec![duration(timeline.run.duration() as u64)];
+    figures.push(counted(timeline.run.processes().len() as u64, "process", "processes"));
+    figures.extend(summary.map(|summary| counted(summary.events, "event", "events")));
+    ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
+        ui.add(Label::new(RichText::new(brief(title, 60)).size(14.0)).truncate());
+        ui.add(Label::new(RichText::new(figures.join("  ·  ")).weak()).truncate());
+    });
+}
+
+fn counted(n: u64, one: &str, many: &str) -> String {
+    format!("{} {}", count(n), if n == 1 { one } else { many })
+}
+
+fn warnings(ui: &mut Ui, warnings: &[String], complete: bool) {
+    const SHOWN: usize = 200;
+    if warnings.is_empty() {
+        return;
+    }
+    let state = if complete { "" } else { "Incomplete: " };
+    let label = format!("{state}{}", counted(warnings.len() as u64, "warning", "warnings"));
+    MenuButton::new(RichText::new(label).color(ui.visuals().warn_fg_color)).ui(ui, |ui| {
+        ui.set_width(560.0);
+        ScrollArea::vertical().max_height(400.0).show(ui, |ui| {
+            for warning in warnings.iter().take(SHOWN) {
+                ui.add(Label::new(brief(warning, 1000)).wrap());
+            }
+            if warnings.len() > SHOWN {
+                ui.weak("`rtrace info` lists the rest.");
+            }
+        });
+    });
+}
+
+pub fn status(ui: &mut Ui, timeline: &Timeline) {
+    let (from, to) = timeline.view.range();
+    let (from, to) = (from.max(0) as u64, to.max(0) as u64);
+    ui.allocate_ui_with_layout(
+        [ui.available_width(), 16.0].into(),
+        Layout::right_to_left(Align::Center),
+        |ui| {
+            ui.label(
+                RichText::new(format!("{} to {}  ({})", exact(from), exact(to), duration(to - from))).small(),
+            );
+            if !timeline.store.is_settled() {
+                ui.label(RichText::new("reading…").small().weak());
+            }
+            ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
+                ui.add(Label::new(RichText::new(KEYS).small().weak()).truncate());
+            });
+        },
+    );
+}

@@ -1,0 +1,101 @@
+//! Writes the shapes that the timeline paints as SVG. Names stay text.
+
+use std::collections::BTreeMap;
+
+use egui::epaint::{ClippedShape, TextShape};
+use egui::{Color32, Mesh, Pos2, Rect, Shape, TextureId, pos2, remap};
+
+use super::Textures;
+
+pub fn document([width, height]: [u32; 2], shapes: &[ClippedShape], textures: &Textures) -> String {
+    let whole = Rect::from_min_max(Pos2::ZERO, pos2(width as f32, height as f32));
+    let mut out = format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
+         font-family=\"Ubuntu, sans-serif\" shape-rendering=\"crispEdges\" xml:space=\"preserve\">\n"
+    );
+    for ClippedShape { clip_rect, shape, .. } in shapes {
+        let mut boxes = Boxes { clip: clip_rect.intersect(whole), paths: BTreeMap::new() };
+        match shape {
+            Shape::Rect(shape) => boxes.add(shape.rect, shape.fill),
+            Shape::Mesh(mesh) => boxes.add_mesh(mesh, textures),
+            Shape::Text(text) => out += &text_element(text),
+            Shape::Path(path) => {
+                let points: Vec<String> =
+                    path.points.iter().map(|point| format!("{},{}", point.x, point.y)).collect();
+                out += &format!("<polygon points=\"{}\" {}/>\n", points.join(" "), fill(path.fill));
+            }
+            _ => {}
+        }
+        for ([r, g, b, a], path) in boxes.paths {
+            out += &format!("<path {} d=\"{path}\"/>\n", fill(Color32::from_rgba_premultiplied(r, g, b, a)));
+        }
+    }
+    out + "</svg>\n"
+}
+
+fn fill(color: Color32) -> String {
+    let [r, g, b, a] = color.to_srgba_unmultiplied();
+    let opacity =
+        if a < 255 { format!(" fill-opacity=\"{:.2}\"", f32::from(a) / 255.0) } else { String::new() };
+    format!("fill=\"#{r:02x}{g:02x}{b:02x}\"{opacity}")
+}
+
+/// One line. `textLength` keeps it within its span in whatever font the reader has.
+fn text_element(text: &TextShape) -> String {
+    let (Some(row), Some(section)) = (text.galley.rows.first(), text.galley.job.sections.first()) else {
+        return String::new();
+    };
+    let content: String = row.glyphs.iter().map(|glyph| glyph.chr).collect();
+    format!(
+        "<text x=\"{:.1}\" y=\"{:.1}\" font-size=\"{}\" textLength=\"{:.1}\" lengthAdjust=\"spacingAndGlyphs\" {}>{}</text>\n",
+        text.pos.x,
+        text.pos.y + row.glyphs.first().map_or(0.0, |glyph| glyph.pos.y),
+        section.format.font_id.size,
+        text.galley.size().x,
+        fill(text.fallback_color),
+        content.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
+    )
+}
+
+/// Rectangles, as one path for each colour.
+struct Boxes {
+    clip: Rect,
+    paths: BTreeMap<[u8; 4], String>,
+}
+
+impl Boxes {
+    fn add(&mut self, rect: Rect, color: Color32) {
+        let rect = rect.intersect(self.clip);
+        if rect.is_positive() && color.a() > 0 {
+            let (min, max) = (rect.min, rect.max);
+            *self.paths.entry(color.to_array()).or_default() +=
+                &format!("M{} {}H{}V{}H{}z", min.x, min.y, max.x, max.y, min.x);
+        }
+    }
+
+    /// The timeline's meshes are all rectangles. A textured one becomes its runs of equal pixels.
+    fn add_mesh(&mut self, mesh: &Mesh, textures: &Textures) {
+        let texel = textures.sampler(mesh.texture_id);
+        for [min, .., max] in mesh.vertices.as_chunks::<4>().0 {
+            let rect = Rect::from_min_max(min.pos, max.pos);
+            if mesh.texture_id == TextureId::default() {
+                self.add(rect, min.color);
+                continue;
+            }
+            let columns: Vec<(f32, Color32)> = (rect.left().round() as i32..rect.right().round() as i32)
+                .map(|x| {
+                    (
+                        x as f32,
+                        texel(pos2(remap(x as f32 + 0.5, rect.x_range(), min.uv.x..=max.uv.x), min.uv.y)),
+                    )
+                })
+                .collect();
+            for run in columns.chunk_by(|a, b| a.1 == b.1) {
+                self.add(
+                    Rect::from_x_y_ranges(run[0].0..=run[0].0 + run.len() as f32, rect.y_range()),
+                    run[0].1,
+                );
+            }
+        }
+    }
+}

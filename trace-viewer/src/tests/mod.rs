@@ -1,0 +1,8 @@
+//! The window, driven as a user would drive it, and the picture, checked pixel by pixel.
+
+mod driver;
+mod navigation;
+mod opening;
+mod pictures;
+pub mod runs;
+mod selection;

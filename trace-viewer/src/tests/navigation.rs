@@ -1,0 +1,89 @@
+//! Zooming, panning, scrolling and collapsing.
+
+use egui::{Key, Modifiers, PointerButton, vec2};
+
+use super::driver::Driver;
+use super::runs::{MS, NEEDLE, steps};
+
+#[test]
+fn keys_zoom_at_the_pointer() {
+    let mut window = Driver::showing(1, steps);
+    let (whole, pointer) = (window.timeline().view, window.at(300 * MS, 1));
+    window.harness.hover_at(pointer);
+    window.key(Key::W);
+    let tapped = window.timeline().view.width();
+    assert!(tapped < whole.width() * 0.8);
+
+    window.harness.key_down(Key::W);
+    window.harness.run_steps(30);
+    window.harness.key_up(Key::W);
+    window.settle();
+    assert!(window.timeline().view.width() < tapped / 5.0);
+    assert!((window.at(300 * MS, 1).x - pointer.x).abs() < 0.1);
+
+    window.harness.key_down(Key::S);
+    window.harness.run_steps(120);
+    assert_eq!(window.timeline().view.range(), whole.range());
+}
+
+#[test]
+fn the_wheel_zooms_from_the_whole_run_to_nanoseconds() {
+    let mut window = Driver::showing(1, steps);
+    for _ in 0..20 {
+        window.wheel(window.at(NEEDLE, 2), 5.0, Modifiers::COMMAND);
+    }
+    let view = window.timeline().view;
+    assert_eq!(view.width(), 4.0);
+    assert!((view.range().0..view.range().1).contains(&(NEEDLE as i64)), "{view:?}");
+    assert!(window.shows("555.55555"));
+
+    window.press("Whole run");
+    assert!(window.timeline().view.range().1 >= 1000 * MS as i64 && window.shows("0 ns to"));
+}
+
+#[test]
+fn keys_and_a_right_drag_pan() {
+    let mut window = Driver::showing(1, steps);
+    window.wheel(window.at(500 * MS, 0), 5.0, Modifiers::COMMAND);
+    let (width, before) = (window.timeline().view.width(), window.at(500 * MS, 0));
+    window.key(Key::D);
+    assert!(window.at(500 * MS, 0).x < before.x - 50.0);
+    window.key(Key::A);
+    assert!((window.at(500 * MS, 0).x - before.x).abs() < 0.1);
+
+    window.drag(PointerButton::Secondary, before, before + vec2(200.0, 0.0));
+    assert!((window.at(500 * MS, 0).x - before.x - 200.0).abs() < 0.1);
+    assert_eq!((window.timeline().view.width(), window.timeline().selected), (width, None));
+}
+
+#[test]
+fn the_plain_wheel_scrolls_rows() {
+    let mut window = Driver::showing(20, steps);
+    let view = window.timeline().view;
+    assert!(window.shows("Rank 0") && !window.shows("Rank 19"));
+    window.wheel(window.at(500 * MS, 0), -100.0, Modifiers::NONE);
+    assert!(!window.shows("Rank 0") && window.shows("Rank 19"));
+    assert_eq!(window.timeline().view, view);
+}
+
+#[test]
+fn ranks_collapse() {
+    let mut window = Driver::showing(12, steps);
+    let height = window.timeline().rows.height();
+    window.press("Rank 0");
+    assert!(window.timeline().rows.is_collapsed(0) && window.timeline().rows.height() < height);
+    assert!(!window.shows("Rank 11"));
+    window.press("Collapse ranks");
+    assert!(window.shows("Rank 11"));
+    window.press("Expand ranks");
+    assert_eq!(window.timeline().rows.height(), height);
+}
+
+#[test]
+fn a_still_window_does_not_repaint() {
+    let mut window = Driver::showing(1, steps);
+    window.wait_for("44 events");
+    window.harness.hover_at(window.at(30 * MS, 1));
+    window.settle();
+    assert_eq!(window.harness.run(), 1);
+}

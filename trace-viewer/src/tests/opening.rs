@@ -1,0 +1,82 @@
+//! Opening runs from inside the window.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use egui::{Key, Modifiers, Role, Theme};
+use egui_kittest::kittest::Queryable;
+
+use super::driver::Driver;
+use super::runs::{self, hung, steps};
+
+#[derive(Debug)]
+struct Dropped(PathBuf);
+
+impl egui::DroppedFile for Dropped {
+    fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>, String> {
+        Err("the viewer reads by path".into())
+    }
+}
+
+fn drop_file(window: &mut Driver, path: PathBuf) {
+    window.harness.input_mut().dropped_files.push(Arc::new(Dropped(path)));
+    window.harness.step();
+}
+
+#[test]
+fn the_dialog_walks_to_a_trace() {
+    let mut window = Driver::showing(0, steps);
+    let folder = window.dir.path().join("job");
+    std::fs::create_dir(&folder).unwrap();
+    runs::write(&folder, 7, steps);
+    std::fs::write(folder.join("notes.txt"), "").unwrap();
+
+    window.press("Open a trace…");
+    window.harness.get_by_role(Role::TextInput).click();
+    window.harness.key_press_modifiers(Modifiers::COMMAND, Key::A);
+    window.harness.get_by_role(Role::TextInput).type_text(window.dir.path().to_str().unwrap());
+    window.key(Key::Enter);
+    window.wait_for("job/");
+    window.press("job/ ");
+    window.wait_for("r7.rtrace");
+    assert!(!window.shows("notes.txt"));
+    window.press("Open the newest run here");
+    window.wait_for("Rank 7");
+}
+
+#[test]
+fn a_dropped_trace_opens_and_a_bad_one_leaves_it_open() {
+    let mut window = Driver::showing(1, hung);
+    let trace = runs::write(window.dir.path(), 3, steps);
+    drop_file(&mut window, trace);
+    window.wait_for("Rank 3");
+
+    let foreign = window.dir.path().join("photo.rtrace");
+    std::fs::write(&foreign, "this is no trace, though it is long enough to be one").unwrap();
+    drop_file(&mut window, foreign);
+    window.wait_for("photo.rtrace: not an rtrace file");
+    assert!(window.shows("Rank 3"));
+}
+
+#[test]
+fn a_cut_trace_is_called_incomplete() {
+    let mut window = Driver::showing(0, steps);
+    let trace = runs::write(window.dir.path(), 0, steps);
+    let bytes = std::fs::read(&trace).unwrap();
+    std::fs::write(&trace, &bytes[..bytes.len() - 1]).unwrap();
+    drop_file(&mut window, trace);
+    window.wait_for("Incomplete: ");
+}
+
+#[test]
+fn the_theme_switches() {
+    let mut window = Driver::showing(1, steps);
+    window.press("Light");
+    assert_eq!(window.harness.ctx.theme(), Theme::Light);
+    window.press("Dark");
+    assert_eq!(window.harness.ctx.theme(), Theme::Dark);
+}

@@ -1,0 +1,82 @@
+//! Small runs whose every time is known.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tempfile::TempDir;
+use trace_core::builder::Builder;
+use trace_core::read::{Options, Run};
+use trace_core::{Category, Detail, Event, NameId, TrackId, TrackKind, meta};
+
+pub const MS: u64 = 1_000_000;
+/// When the one call of `needle` in [`steps`] begins. It lasts 5 ns.
+pub const NEEDLE: u64 = 555_555_555;
+
+pub type Trace = Builder<File>;
+
+pub fn write(dir: &Path, rank: u32, fill: impl FnOnce(&mut Trace)) -> PathBuf {
+    let path = dir.join(format!("r{rank}.rtrace"));
+    let process = meta::Process {
+        rank,
+        pid: 100 + rank,
+        run: "test".into(),
+        clock: "one".into(),
+        ..Default::default()
+    };
+    let mut trace = Builder::new(File::create(&path).unwrap(), &process);
+    fill(&mut trace);
+    trace.finish().unwrap();
+    path
+}
+
+pub fn open(fill: impl FnOnce(&mut Trace)) -> (TempDir, Arc<Run>) {
+    let dir = tempfile::tempdir().unwrap();
+    let run = Run::open(&[write(dir.path(), 0, fill)], &Options::default()).unwrap();
+    (dir, Arc::new(run))
+}
+
+pub fn call(
+    trace: &mut Trace,
+    track: TrackId,
+    name: NameId,
+    from: u64,
+    to: u64,
+    inside: impl FnOnce(&mut Trace),
+) {
+    trace.event(track, from, Event::Enter(name)).unwrap();
+    inside(trace);
+    trace.event(track, to, Event::Leave(name)).unwrap();
+}
+
+pub fn interval(trace: &mut Trace, track: TrackId, name: NameId, lane: u32, from: u64, to: u64) {
+    trace
+        .event(track, from, Event::Detail(Detail::Interval { name, duration_ns: to - from, lane, link: 0 }))
+        .unwrap();
+}
+
+/// `solve` lasts a second. In each tenth of it, `compute` takes the first 60 ms and `exchange` the next 30.
+pub fn steps(trace: &mut Trace) {
+    let [solve, compute, exchange, needle] =
+        ["solve", "compute", "exchange", "needle"].map(|name| trace.name(name, Category::User));
+    let main = trace.track("main", TrackKind::Thread);
+    call(trace, main, solve, 0, 1000 * MS, |trace| {
+        for start in (0..10).map(|step| step * 100 * MS) {
+            call(trace, main, compute, start, start + 60 * MS, |trace| {
+                if start == 500 * MS {
+                    call(trace, main, needle, NEEDLE, NEEDLE + 5, |_| {});
+                }
+            });
+            call(trace, main, exchange, start + 60 * MS, start + 90 * MS, |_| {});
+        }
+    });
+}
+
+/// `solve` and, from 400 ms, `stuck` never end. Another thread's last event is at one second.
+pub fn hung(trace: &mut Trace) {
+    let [solve, stuck, tick] = ["solve", "stuck", "tick"].map(|name| trace.name(name, Category::User));
+    let [main, other] = ["main", "other"].map(|name| trace.track(name, TrackKind::Thread));
+    trace.event(main, 0, Event::Enter(solve)).unwrap();
+    trace.event(main, 400 * MS, Event::Enter(stuck)).unwrap();
+    trace.event(other, 1000 * MS, Event::Enter(tick)).unwrap();
+}

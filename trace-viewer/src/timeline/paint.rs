@@ -1,0 +1,161 @@
+//! All of the timeline but its spans: the ruler, the headings and the names.
+
+use egui::epaint::text::{LayoutJob, TextWrapping};
+use egui::{Color32, FontId, Painter, Pos2, Rangef, Rect, Shape, Stroke, pos2, vec2};
+use trace_analysis::units::{count, exact};
+use trace_core::TrackKind;
+use trace_core::read::{Process, TrackIndex};
+use trace_core::text::printable;
+use trace_core::zoom::MAX_ROWS;
+
+use super::rows::{LANE, PADDING, Row};
+use super::ticks::Ticks;
+use super::{Content, Timeline};
+use crate::look::Palette;
+
+/// Paints one line of users' text within `x`, centred on `y`, and returns where it ends.
+pub fn fitted(painter: &Painter, text: &str, x: Rangef, y: f32, size: f32, color: Color32) -> f32 {
+    if x.span() < 1.5 * size {
+        return x.max;
+    }
+    // No more than this can fit, and a name may be very long.
+    let enough = text.char_indices().nth((x.span() / 2.0) as usize).map_or(text, |(end, _)| &text[..end]);
+    let mut job = LayoutJob::simple_singleline(printable(enough).into(), FontId::proportional(size), color);
+    let mut galley = painter.layout_job(job.clone());
+    if galley.size().x > x.span() {
+        job.wrap = TextWrapping::truncate_at_width(x.span().floor());
+        galley = painter.layout_job(job);
+    }
+    let end = if galley.elided { x.max } else { x.min + galley.size().x };
+    painter.galley(pos2(x.min, y - galley.size().y / 2.0), galley, color);
+    end
+}
+
+/// What a process's heading says first.
+pub fn heading_of(process: &Process) -> String {
+    format!("Rank {}", process.meta.rank)
+}
+
+impl Timeline {
+    /// Paints into [`Timeline::frame`] with the tiles that are here, and asks for the others.
+    pub fn paint(&mut self, painter: &Painter, palette: &Palette) {
+        let frame = self.frame;
+        painter.rect_filled(frame.whole, 0, palette.panel);
+        painter.rect_filled(frame.lanes, 0, palette.canvas);
+        self.paint_ruler(painter, palette);
+
+        let (body, lanes) = (painter.with_clip_rect(frame.body), painter.with_clip_rect(frame.lanes));
+        for Row { content, y } in self.visible_rows() {
+            let y = frame.y_of(y);
+            match content {
+                Content::Heading(process) => self.paint_heading(&body, process, y, palette),
+                Content::Track(track) => {
+                    self.paint_track_name(&body, track, y, palette);
+                    self.paint_spans(&lanes, track, y);
+                }
+            }
+            let line = Rect::from_x_y_ranges(frame.whole.x_range(), y.max - frame.pixel()..=y.max);
+            body.rect_filled(line, 0, palette.line);
+        }
+    }
+
+    pub fn visible_rows(&self) -> Vec<Row> {
+        self.rows.between(self.frame.scroll, self.frame.scroll + self.frame.body.height()).to_vec()
+    }
+
+    fn paint_ruler(&self, painter: &Painter, palette: &Palette) {
+        let frame = self.frame;
+        let (bottom, middle) = (frame.body.top(), (frame.whole.top() + frame.body.top()) / 2.0);
+        let ticks = Ticks::new(&self.view, frame.lanes.width());
+        if ticks.base > 0 {
+            let x = Rangef::new(frame.whole.left() + 10.0, frame.lanes.left());
+            fitted(painter, &exact(ticks.base as u64), x, middle, 12.0, palette.text);
+        }
+        let line = |painter: &Painter, x: f32, top: f32, bottom: f32, color| {
+            let x = frame.snap(x);
+            painter.rect_filled(Rect::from_x_y_ranges(x..=x + frame.pixel(), top..=bottom), 0, color);
+        };
+        line(
+            painter,
+            frame.lanes.left() - frame.pixel(),
+            frame.whole.top(),
+            frame.whole.bottom(),
+            palette.line,
+        );
+        let edge = Rect::from_x_y_ranges(frame.whole.x_range(), bottom - frame.pixel()..=bottom);
+        painter.rect_filled(edge, 0, palette.line);
+
+        let painter = painter.with_clip_rect(frame.whole.with_min_x(frame.lanes.left()));
+        let parts = [5, 2].into_iter().find(|parts| ticks.step % parts == 0).unwrap_or(1);
+        for (time, label) in &ticks.labels {
+            for minor in (1..parts).map(|part| time.saturating_add(ticks.step / parts * part)) {
+                line(&painter, self.x_of(minor), bottom - 5.0, bottom, palette.line);
+            }
+            let x = self.x_of(*time);
+            line(&painter, x, bottom - 18.0, bottom, palette.weak.gamma_multiply(0.6));
+            line(&painter, x, bottom, frame.whole.bottom(), palette.grid);
+            // Part of a number would be a wrong number.
+            let galley = painter.layout_no_wrap(label.clone(), FontId::proportional(11.5), palette.weak);
+            if x + 5.0 >= frame.lanes.left() && x + 5.0 + galley.size().x <= frame.lanes.right() {
+                painter.galley(pos2(x + 5.0, middle - galley.size().y / 2.0 - 1.0), galley, palette.weak);
+            }
+        }
+    }
+
+    fn paint_heading(&mut self, painter: &Painter, index: usize, y: Rangef, palette: &Palette) {
+        let (frame, run) = (self.frame, self.run.clone());
+        let (process, collapsed) = (&run.processes()[index], self.rows.is_collapsed(index));
+        painter.rect_filled(Rect::from_x_y_ranges(frame.whole.x_range(), y), 0, palette.raised);
+        let corners = if collapsed {
+            [(-2.0, -4.0), (3.0, 0.0), (-2.0, 4.0)]
+        } else {
+            [(-4.0, -2.0), (4.0, -2.0), (0.0, 3.0)]
+        };
+        let center = pos2(frame.whole.left() + 13.0, y.center());
+        let corners: Vec<Pos2> = corners.iter().map(|&(x, y)| center + vec2(x, y)).collect();
+        painter.add(Shape::convex_polygon(corners, palette.weak, Stroke::NONE));
+        let x = Rangef::new(center.x + 11.0, frame.lanes.left() - 4.0);
+        let color = if process.finished { palette.text } else { palette.warning };
+        fitted(painter, &heading_of(process), x, y.center(), 13.0, color);
+        if collapsed {
+            return self.paint_activity(&painter.with_clip_rect(frame.lanes), index, y.shrink(3.0));
+        }
+        let meta = &process.meta;
+        let facts = [meta.program(), &format!("pid {}", meta.pid), &meta.host].map(String::from);
+        let facts: Vec<String> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
+        let x = frame.lanes.x_range().shrink(8.0);
+        let end = fitted(painter, &facts.join("  ·  "), x, y.center(), 12.0, palette.weak);
+        if !process.finished {
+            fitted(
+                painter,
+                "did not finish",
+                Rangef::new(end + 14.0, x.max),
+                y.center(),
+                12.0,
+                palette.warning,
+            );
+        }
+    }
+
+    fn paint_track_name(&self, painter: &Painter, index: TrackIndex, y: Rangef, palette: &Palette) {
+        let track = self.run.track(index).1;
+        let x = Rangef::new(self.frame.whole.left() + 24.0, self.frame.lanes.left() - 6.0);
+        // The name of a tall track stays in sight.
+        let top = y.min.max(self.frame.body.top()).min(y.max - LANE - 2.0 * PADDING);
+        let mut middle = top + PADDING + LANE / 2.0;
+        let end = fitted(painter, &track.meta.name, x, middle, 12.5, palette.text);
+        if track.meta.kind == TrackKind::Device {
+            let device = format!("device {}", track.meta.device);
+            fitted(painter, &device, Rangef::new(end + 6.0, x.max), middle, 11.0, palette.weak);
+        }
+        if track.depth() as usize > MAX_ROWS {
+            for line in [
+                format!("{} levels;", count(track.depth().into())),
+                format!("{} shown", count(MAX_ROWS as u64)),
+            ] {
+                middle += LANE;
+                fitted(painter, &line, x, middle, 11.0, palette.warning);
+            }
+        }
+    }
+}
