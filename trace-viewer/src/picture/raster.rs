@@ -48,7 +48,8 @@ impl Canvas {
             (b[0] - a[0]) * (p[1] - a[1]) - (b[1] - a[1]) * (p[0] - a[0])
         };
         let area = side(fixed(corners[0]), fixed(corners[1]), fixed(corners[2]));
-        let bounds = Rect::from_points(&corners.map(|corner| corner.pos)).intersect(clip);
+        let Rect { min, max } = Rect::from_points(&corners.map(|corner| corner.pos));
+        let bounds = Rect::from_min_max(min.floor(), max.ceil()).intersect(clip);
         if area == 0 || !bounds.is_positive() {
             return;
         }
