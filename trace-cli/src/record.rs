@@ -34,7 +34,7 @@ pub fn run(args: &args::Record) -> Result<ExitCode> {
             return Ok(ExitCode::from(if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 }));
         }
     };
-    match (traces.as_slice(), adapter::launcher_rank()) {
+    match (traces.as_slice(), own_rank()) {
         (_, Some(1..)) => {}
         ([], _) => say(&format!(
             "{program} recorded nothing. Build it with -finstrument-functions, or annotate it with rtrace.h, and link it dynamically"
@@ -46,6 +46,12 @@ pub fn run(args: &args::Record) -> Result<ExitCode> {
         }
     }
     Ok(child::end_like(status))
+}
+
+/// This command's rank, if it is one of many. A batch script has a rank too, though what it starts
+/// may be the whole job.
+fn own_rank() -> Option<u32> {
+    adapter::launcher_rank().filter(|&rank| rank > 0 || adapter::launcher_size().is_some_and(|size| size > 1))
 }
 
 impl Recording {
@@ -79,7 +85,7 @@ impl Recording {
             Vec::new()
         });
         // Under a launcher, every rank has a `record` of its own.
-        if let Some(rank) = adapter::launcher_rank() {
+        if let Some(rank) = own_rank() {
             let own = |path: &PathBuf| {
                 path.file_name().is_some_and(|name| name.to_string_lossy().contains(&format!(".r{rank}.")))
             };

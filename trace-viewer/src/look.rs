@@ -1,6 +1,6 @@
 //! Colours and widget styles.
 
-use egui::{Color32, FontId, Rgba, Shadow, Stroke, TextStyle, Theme, vec2};
+use egui::{Color32, FontId, Pos2, Rgba, Shadow, Shape, Stroke, TextStyle, Theme, Vec2, vec2};
 use trace_core::Category;
 use trace_core::meta::Name;
 use trace_core::text::stable_hash;
@@ -107,6 +107,12 @@ fn from_oklch(lightness: f32, chroma: f32, degrees: f32) -> Color32 {
         channel(-0.00420, -0.70342, 1.70761),
     )
     .into()
+}
+
+/// A small triangle that points along the unit vector `toward`.
+pub fn arrow(center: Pos2, toward: Vec2, color: Color32) -> Shape {
+    let (base, side) = (center - 2.0 * toward, 4.0 * toward.rot90());
+    Shape::convex_polygon(vec![base + side, center + 3.0 * toward, base - side], color, Stroke::NONE)
 }
 
 /// Styles egui's own widgets to match the timeline.

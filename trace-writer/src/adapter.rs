@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use trace_core::{Category, NameId};
 
 pub use crate::forward::{TABLE, Table, claim_process};
-pub use crate::identity::{OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE, launcher_rank, run_id};
+pub use crate::identity::{
+    OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE, launcher_rank, launcher_size, run_id,
+};
 use crate::names::{self, Wanted};
 pub use crate::producer::{as_guest, has_recorded};
 pub use crate::sys::fork::{ProcessLocal, WipedWords};

@@ -64,6 +64,11 @@ pub fn launcher_rank() -> Option<u32> {
     first_number(&["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"])
 }
 
+/// How many ranks the launcher started, if it says.
+pub fn launcher_size() -> Option<u32> {
+    first_number(&["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"])
+}
+
 /// An id that the processes of this launch share, and no other.
 pub fn run_id() -> String {
     let hydra = || {
@@ -102,7 +107,7 @@ pub fn describe_process(launch: &Launch) -> meta::Process {
     let boot = read_text("/proc/sys/kernel/random/boot_id");
     meta::Process {
         rank: launcher_rank().unwrap_or(0),
-        world_size: first_number(&["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"]).unwrap_or(0),
+        world_size: launcher_size().unwrap_or(0),
         pid: std::process::id(),
         parent_pid: std::os::unix::process::parent_id(),
         started: now.local,

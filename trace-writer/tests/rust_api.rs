@@ -140,5 +140,5 @@ fn flush_shows_a_running_process_to_readers() {
 
 #[test]
 fn a_program_that_records_nothing_leaves_nothing() {
-    assert_eq!(fs::read_dir(&in_child(flush)).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(in_child(flush).path()).unwrap().count(), 0);
 }

@@ -61,7 +61,10 @@ fn main() {
     let over_floor = writing::measure(&scale);
     let (trace, bytes_per_event) = reading::record_sqlite();
     reading::chunk_sizes(&trace, &scale);
-    let first_frame_ms = cfg!(feature = "viewer").then(|| reading::first_frame(&trace, &scale));
+    #[cfg(feature = "viewer")]
+    let first_frame_ms = Some(reading::first_frame(&trace, &scale));
+    #[cfg(not(feature = "viewer"))]
+    let first_frame_ms: Option<f64> = None;
 
     println!("\nTargets");
     let targets = [

@@ -9,8 +9,8 @@ use trace_core::chunk::{CHUNK_EVENTS, Visitor};
 use trace_core::read::{Options, Run};
 use trace_core::{Event, LocalNs, NameId, Open, TrackKind};
 
+use crate::Scale;
 use crate::support::{Execute, SCRATCH, Sandbox, count, sqlite};
-use crate::{Samples, Scale};
 
 /// Records SQLite, and returns the trace and its bytes per event.
 pub fn record_sqlite() -> (PathBuf, f64) {
@@ -75,8 +75,11 @@ pub fn chunk_sizes(trace: &Path, scale: &Scale) {
     }
 }
 
-/// Prints and returns the milliseconds that the whole `rtrace render` process takes.
+/// Prints and returns the milliseconds from starting `rtrace` until there is a picture: in a window if
+/// Xvfb is installed, else in a file.
+#[cfg(feature = "viewer")]
 pub fn first_frame(trace: &Path, scale: &Scale) -> f64 {
+    use crate::Samples;
     let sandbox = Sandbox::new();
     let render = |_| {
         sandbox.clear();
@@ -85,6 +88,18 @@ pub fn first_frame(trace: &Path, scale: &Scale) -> f64 {
         start.elapsed().as_secs_f64() * 1e3
     };
     let times = Samples((0..scale.rounds).map(render).collect());
-    println!("  first frame (all of `rtrace render`, file in the page cache): {times} ms");
-    times.median().unwrap()
+    println!("  all of `rtrace render`, with the file in the page cache: {times} ms");
+    let view = |_| {
+        let screen = crate::support::screen::Screen::start(&sandbox).ok()?;
+        let start = Instant::now();
+        let mut viewer = screen.show(sandbox.rtrace(&["view"]).arg(trace));
+        let elapsed = start.elapsed().as_secs_f64() * 1e3;
+        viewer.kill().and_then(|()| viewer.wait()).unwrap();
+        Some(elapsed)
+    };
+    let window = (0..scale.rounds).map(view).collect::<Option<_>>().map(Samples);
+    let shown =
+        window.as_ref().map_or("not measured: Xvfb is not installed".into(), |times| format!("{times} ms"));
+    println!("  `rtrace view` until spans are on the screen, under Xvfb: {shown}");
+    window.unwrap_or(times).median().unwrap()
 }

@@ -160,3 +160,17 @@ fn demo_prints_a_profile_and_leaves_one_whole_trace() {
     );
     assert_mentions(&info["tracks"].to_string(), &["worker 1", "worker 4"]);
 }
+
+#[test]
+fn record_in_a_batch_script_indexes_every_rank_that_it_starts() {
+    let sandbox = Sandbox::new();
+    let mut record = sandbox.record("sh");
+    record.args(["-c", "for rank in 0 1; do PMI_RANK=$rank \"$0\" 100; done"]).arg(sandbox.link("steps.c"));
+    record.env("SLURM_PROCID", "0").succeeds();
+    assert_eq!(sandbox.files("rtrace").len(), 2);
+    for trace in sandbox.files("rtrace") {
+        let sealed = fs::read(&trace).unwrap();
+        trace_core::read::seal(&trace).unwrap();
+        assert!(fs::read(&trace).unwrap() == sealed, "{} had no index", trace.display());
+    }
+}

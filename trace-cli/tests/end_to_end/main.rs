@@ -10,3 +10,5 @@ mod pictures;
 mod sqlite;
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(feature = "viewer")]
+mod window;

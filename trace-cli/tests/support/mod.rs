@@ -1,5 +1,7 @@
 //! Compiles programs, runs them and `rtrace` in a scratch folder, and reads what they leave.
 
+#[cfg(feature = "viewer")]
+pub mod screen;
 pub mod sqlite;
 
 use std::collections::BTreeMap;

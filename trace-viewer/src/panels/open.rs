@@ -4,7 +4,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use egui::{Align, Button, Id, Key, Layout, Modal, ScrollArea, TextEdit, Ui};
+use egui::{Align, Button, Frame, Id, Key, Layout, Modal, ScrollArea, TextEdit, Ui};
 
 use super::brief;
 use crate::data::Job;
@@ -44,7 +44,9 @@ impl OpenDialog {
     }
 
     pub fn show(&mut self, ctx: &egui::Context) -> Option<Outcome> {
-        let modal = Modal::new(Id::unique("open")).show(ctx, |ui| self.ui(ui));
+        let modal = Modal::new(Id::unique("open"))
+            .frame(Frame::popup(&ctx.global_style()).inner_margin(14))
+            .show(ctx, |ui| self.ui(ui));
         if modal.should_close() { Some(Outcome::Cancelled) } else { modal.inner }
     }
 

@@ -2,13 +2,13 @@
 
 use std::cmp::Ordering;
 
-use egui::{Align, Button, Label, Layout, RichText, TextEdit, Ui};
+use egui::{Align, Button, Label, Layout, RichText, TextEdit, Ui, vec2};
 use egui_extras::TableBuilder;
 use trace_analysis::units::{count, duration};
 use trace_analysis::{RegionKind, RegionProfile};
 
 use super::{brief, swatch};
-use crate::look::region_color;
+use crate::look::{arrow, region_color};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Column {
@@ -145,7 +145,9 @@ impl ProfileTable {
         let clicked =
             ui.add(Button::new(text).frame(false)).on_hover_cursor(egui::CursorIcon::PointingHand).clicked();
         if sorted {
-            ui.label(if self.reversed == (column == Column::Region) { "⏷" } else { "⏶" });
+            let center = ui.allocate_space(vec2(8.0, 8.0)).1.center();
+            let down = if self.reversed == (column == Column::Region) { 1.0 } else { -1.0 };
+            ui.painter().add(arrow(center, vec2(0.0, down), ui.visuals().text_color()));
         }
         clicked
     }

@@ -196,6 +196,7 @@ impl Timeline {
             painter.rect(rect, 0, Color32::from_white_alpha(50), (1.0, palette.text), StrokeKind::Outside);
         }
         if let Some(rect) = self.selected.and_then(rect_of) {
+            painter.rect_stroke(rect.expand(2.0), 0, (2.0, palette.canvas), StrokeKind::Outside);
             painter.rect_stroke(rect, 0, (2.0, palette.text), StrokeKind::Outside);
         }
         let Some((began, ended)) = self.measured else { return };

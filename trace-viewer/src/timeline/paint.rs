@@ -1,7 +1,7 @@
 //! All of the timeline but its spans: the ruler, the headings and the names.
 
 use egui::epaint::text::{LayoutJob, TextWrapping};
-use egui::{Color32, FontId, Painter, Pos2, Rangef, Rect, Shape, Stroke, pos2, vec2};
+use egui::{Color32, FontId, Painter, Rangef, Rect, Vec2, pos2};
 use trace_analysis::units::{count, exact};
 use trace_core::TrackKind;
 use trace_core::read::{Process, TrackIndex};
@@ -11,7 +11,7 @@ use trace_core::zoom::MAX_ROWS;
 use super::rows::{LANE, PADDING, Row};
 use super::ticks::Ticks;
 use super::{Content, Timeline};
-use crate::look::Palette;
+use crate::look::{Palette, arrow};
 
 /// Paints one line of users' text within `x`, centred on `y`, and returns where it ends.
 pub fn fitted(painter: &Painter, text: &str, x: Rangef, y: f32, size: f32, color: Color32) -> f32 {
@@ -106,14 +106,8 @@ impl Timeline {
         let (frame, run) = (self.frame, self.run.clone());
         let (process, collapsed) = (&run.processes()[index], self.rows.is_collapsed(index));
         painter.rect_filled(Rect::from_x_y_ranges(frame.whole.x_range(), y), 0, palette.raised);
-        let corners = if collapsed {
-            [(-2.0, -4.0), (3.0, 0.0), (-2.0, 4.0)]
-        } else {
-            [(-4.0, -2.0), (4.0, -2.0), (0.0, 3.0)]
-        };
         let center = pos2(frame.whole.left() + 13.0, y.center());
-        let corners: Vec<Pos2> = corners.iter().map(|&(x, y)| center + vec2(x, y)).collect();
-        painter.add(Shape::convex_polygon(corners, palette.weak, Stroke::NONE));
+        painter.add(arrow(center, if collapsed { Vec2::RIGHT } else { Vec2::DOWN }, palette.weak));
         let x = Rangef::new(center.x + 11.0, frame.lanes.left() - 4.0);
         let color = if process.finished { palette.text } else { palette.warning };
         fitted(painter, &heading_of(process), x, y.center(), 13.0, color);

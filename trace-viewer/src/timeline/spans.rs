@@ -12,7 +12,7 @@ use super::cover::{Piece, cover};
 use super::paint::fitted;
 use super::rows::{LANE, PADDING};
 use super::{Call, Timeline, cells};
-use crate::data::Query;
+use crate::data::{Query, Store};
 use crate::look::{LABEL, WEAK_LABEL, name_color};
 
 /// An unfinished span trails off in dashes: their start after its end, their width and opacity.
@@ -107,7 +107,7 @@ impl Timeline {
         let keys = self.tile_keys(process);
         for piece in cover(&mut self.store, &keys, |key| Query::Activity(index, key)) {
             let query = Query::Activity(index, piece.source);
-            let draw = |store: &crate::data::Store| {
+            let draw = |store: &Store| {
                 cells::of_activity(store.activity(query)?, piece.source, process.tracks.len())
             };
             if let Some((texture, _)) = self.store.texture(query, draw) {
