@@ -14,7 +14,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::chunk::{CHUNK_EVENTS, ChunkEncoder};
 use crate::ticks::{ClockPair, TickMap};
-use crate::{Detail, NameId};
+use crate::{Detail, Event, NameId};
 
 /// The first bytes of a ring file. The last is its version.
 pub const MAGIC: [u8; 8] = *b"\x89RTRING\x01";
@@ -101,10 +101,33 @@ pub fn path_in_memory(file_id: u64) -> PathBuf {
     format!("/dev/shm/rtrace-{file_id:016x}.rings").into()
 }
 
+/// Reads the event at position `*at` and moves past it. A detail of unknown kind gives only its ticks.
+#[inline]
+pub fn take_event(slot_at: impl Fn(u64) -> Slot, at: &mut u64) -> (u64, Option<Event>) {
+    let slot = slot_at(*at);
+    *at += 1;
+    let low = slot.word as u32;
+    let event = match (slot.word >> 32) as u32 {
+        ENTER => Some(Event::Enter(NameId(low))),
+        LEAVE => Some(Event::Leave(NameId(low))),
+        kind => {
+            let mut words = [0; Detail::MAX_WORDS];
+            let count = (low as usize).min(Detail::MAX_WORDS);
+            for pair in words.chunks_exact_mut(2).take(count.div_ceil(2)) {
+                let slot = slot_at(*at);
+                *at += 1;
+                pair.copy_from_slice(&[slot.ticks, slot.word]);
+            }
+            Detail::from_words(kind - 1, &words[..count]).map(Event::Detail)
+        }
+    };
+    (slot.ticks, event)
+}
+
 /// Encodes about a chunk's worth of the slots in `from..to`, and returns the position reached.
 #[inline]
 pub fn encode_slots(
-    slot_at: impl Fn(u64) -> Slot,
+    slot_at: impl Fn(u64) -> Slot + Copy,
     from: u64,
     to: u64,
     clock: &mut TickMap,
@@ -113,26 +136,10 @@ pub fn encode_slots(
     let stop = to.min(from + CHUNK_EVENTS as u64);
     let mut at = from;
     while at < stop {
-        let slot = slot_at(at);
-        at += 1;
-        let time = clock.local_from_ticks(slot.ticks);
-        let low = slot.word as u32;
-        match (slot.word >> 32) as u32 {
-            ENTER => chunk.enter(time, NameId(low)),
-            LEAVE => chunk.leave(time, NameId(low)),
-            kind => {
-                let mut words = [0; Detail::MAX_WORDS];
-                let count = (low as usize).min(Detail::MAX_WORDS);
-                for pair in words.chunks_exact_mut(2).take(count.div_ceil(2)) {
-                    let slot = slot_at(at);
-                    at += 1;
-                    pair.copy_from_slice(&[slot.ticks, slot.word]);
-                }
-                if let Some(detail) = Detail::from_words(kind - 1, &words[..count]) {
-                    chunk.detail(time, detail);
-                }
-            }
-        }
+        let (ticks, event) = take_event(slot_at, &mut at);
+        let time = clock.local_from_ticks(ticks);
+        event.into_iter().for_each(|event| chunk.event(time, event));
+        at = chunk.plain_run(slot_at, at..stop, clock.line());
     }
     chunk.dropped_near(clock.latest());
     at.min(to)

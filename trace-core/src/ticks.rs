@@ -17,27 +17,44 @@ pub struct ClockPair {
 /// Converts ticks that come mostly in order.
 pub struct TickMap {
     pairs: Vec<ClockPair>,
-    /// The line in use: from `base`, for `reach` ticks, at `rate` nanoseconds per 2^32 ticks.
+    line: Line,
+}
+
+/// A stretch of a line that is short enough for 64-bit arithmetic.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Line {
     base: ClockPair,
+    /// How many ticks it lasts.
     reach: u64,
+    /// Nanoseconds per tick, and those past `base.ns` at its start, both times 2^32.
     rate: u64,
+    fraction: u64,
+}
+
+impl Line {
+    /// The monotonic clock's reading at `ticks`, if they are on this stretch.
+    #[inline(always)]
+    pub(crate) fn local_from_ticks(self, ticks: u64) -> Option<LocalNs> {
+        let ahead = ticks.wrapping_sub(self.base.ticks);
+        (ahead < self.reach).then(|| self.base.ns + ((ahead * self.rate + self.fraction) >> 32))
+    }
 }
 
 impl TickMap {
     /// A map through `pairs`, which are in time order. Past the last, it keeps their mean rate.
     pub fn new(pairs: Vec<ClockPair>) -> Self {
-        Self { pairs, base: ClockPair::default(), reach: 0, rate: 0 }
+        Self { pairs, line: Line::default() }
     }
 
     /// The monotonic clock's reading at `ticks`.
     #[inline]
     pub fn local_from_ticks(&mut self, ticks: u64) -> LocalNs {
-        let mut ahead = ticks.wrapping_sub(self.base.ticks);
-        if ahead >= self.reach {
-            ahead = self.seek(ticks);
-        }
-        let scaled = (u128::from(ahead) * u128::from(self.rate)) >> 32;
-        self.base.ns.saturating_add(scaled as u64).min(TIME_LIMIT - 1)
+        self.line.local_from_ticks(ticks).unwrap_or_else(|| self.seek(ticks))
+    }
+
+    /// The line of the ticks that were converted last.
+    pub(crate) fn line(&self) -> Line {
+        self.line
     }
 
     /// The monotonic clock's reading in the last pair.
@@ -45,19 +62,25 @@ impl TickMap {
         self.pairs.last().map_or(0, |pair| pair.ns.min(TIME_LIMIT - 1))
     }
 
-    /// Moves to the line that holds `ticks`, and returns how far along it that is.
+    /// Moves to the line that holds `ticks`, and converts them.
     #[cold]
-    fn seek(&mut self, ticks: u64) -> u64 {
+    fn seek(&mut self, ticks: u64) -> LocalNs {
         let (Some(&first), Some(&last)) = (self.pairs.first(), self.pairs.last()) else {
             return 0;
         };
         let next = self.pairs.partition_point(|pair| pair.ticks <= ticks).max(1);
-        self.base = self.pairs[next - 1];
-        (self.rate, self.reach) = match self.pairs.get(next) {
-            Some(&end) => (rate(self.base, end), end.ticks.saturating_sub(self.base.ticks)),
-            None => (rate(first, last), u64::MAX - self.base.ticks),
+        let base = self.pairs[next - 1];
+        let (rate, end) = match self.pairs.get(next) {
+            Some(&end) => (rate(base, end), end.ticks),
+            None => (rate(first, last), u64::MAX),
         };
-        ticks.saturating_sub(self.base.ticks)
+        let ticks = ticks.max(base.ticks);
+        let scaled = u128::from(ticks - base.ticks) * u128::from(rate);
+        let ns = base.ns.saturating_add((scaled >> 32) as u64).min(TIME_LIMIT - 1);
+        let safe = if ns < TIME_LIMIT - (1 << 32) { (1 << 63) / rate.max(1) } else { 0 };
+        let reach = end.saturating_sub(ticks).min(safe);
+        self.line = Line { base: ClockPair { ticks, ns }, reach, rate, fraction: u64::from(scaled as u32) };
+        ns
     }
 }
 
@@ -77,6 +100,16 @@ mod tests {
         let cases = [(2000, 550), (3000, 1050), (5000, 1300), (7400, 1650), (1002, 51), (5, 50)];
         for (ticks, ns) in cases {
             assert_eq!(map.local_from_ticks(ticks), ns, "at tick {ticks}");
+        }
+    }
+
+    #[test]
+    fn a_time_does_not_depend_on_those_converted_before_it() {
+        let pairs =
+            vec![ClockPair { ticks: 7, ns: 11 }, ClockPair { ticks: 2_600_000_123, ns: 1_000_000_000 }];
+        let mut map = TickMap::new(pairs.clone());
+        for ticks in (0..200_000_000_000).step_by(999_983) {
+            assert_eq!(map.local_from_ticks(ticks), TickMap::new(pairs.clone()).local_from_ticks(ticks));
         }
     }
 }

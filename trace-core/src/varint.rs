@@ -11,6 +11,29 @@ pub fn put(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// Appends many integers, faster than one at a time.
+#[inline]
+pub fn put_all(out: &mut Vec<u8>, values: &[u64]) {
+    if values.iter().fold(0, |any, value| any | value) < 0x80 {
+        return out.extend(values.iter().map(|&value| value as u8));
+    }
+    let mut len = out.len();
+    out.resize(len + 10 * values.len(), 0);
+    let bytes = out.as_mut_slice();
+    for &(mut value) in values {
+        while value >= 1 << 14 {
+            bytes[len] = value as u8 | 0x80;
+            (len, value) = (len + 1, value >> 7);
+        }
+        // One byte or two, without a branch: which it is cannot be predicted.
+        let two = (value + 0x3f80) >> 14;
+        let pair = (value & 0x7f | two << 7 | value >> 7 << 8) as u16;
+        bytes[len..len + 2].copy_from_slice(&pair.to_le_bytes());
+        len += 1 + two as usize;
+    }
+    out.truncate(len);
+}
+
 /// Reads the integer at `*at` and moves past it.
 #[inline(always)]
 pub fn take(bytes: &[u8], at: &mut usize) -> Result<u64, Malformed> {

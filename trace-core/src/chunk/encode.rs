@@ -1,13 +1,20 @@
 //! Events to chunk frames.
 
+use std::ops::Range;
+
 use zerocopy::IntoBytes;
 
+use super::batch::Batch;
 use super::lanes::Lanes;
 use super::{ChunkHead, Close, DETAIL, ENTER, LEAVE};
 use crate::frame::{self, FrameKind};
+use crate::ring::Slot;
+use crate::ticks::Line;
 use crate::{
     Detail, Event, LocalNs, LossCause, MAX_DEPTH, NameId, Open, TIME_LIMIT, TrackId, TrackKind, varint,
 };
+
+const MAX_NAMES: usize = 1 << 24;
 
 /// What a track carries from one chunk to the next.
 pub struct TrackState {
@@ -20,6 +27,8 @@ pub struct TrackState {
     /// Enters past [`MAX_DEPTH`] whose leaves are still to come.
     too_deep: u64,
     lanes: Lanes,
+    /// By name, the length of the last finished span.
+    last_lengths: Vec<u64>,
 }
 
 impl TrackState {
@@ -33,6 +42,7 @@ impl TrackState {
             events: 0,
             too_deep: 0,
             lanes: Lanes::default(),
+            last_lengths: Vec::new(),
         }
     }
 
@@ -45,6 +55,16 @@ impl TrackState {
             events: head.first_event.get().saturating_add(head.events.get().into()),
             ..Self::new(TrackId(head.track.get()), TrackKind::Thread)
         }
+    }
+
+    /// The regions that are open, outermost first.
+    pub fn stack(&self) -> &[Open] {
+        &self.stack
+    }
+
+    /// By name's id, the length of the last finished span, or 0.
+    pub fn last_lengths(&self) -> &[u64] {
+        &self.last_lengths
     }
 
     /// Notes an interval of an earlier chunk, so that later ones keep out of its lane.
@@ -63,6 +83,7 @@ pub struct Columns {
     steps: Vec<u8>,
     details: Vec<u8>,
     closes: Vec<Close>,
+    batch: Box<Batch>,
 }
 
 /// One chunk in the making.
@@ -144,7 +165,7 @@ impl<'a> ChunkEncoder<'a> {
     }
 
     #[inline]
-    pub(crate) fn enter(&mut self, time: LocalNs, name: NameId) {
+    fn enter(&mut self, time: LocalNs, name: NameId) {
         if self.track.stack.len() >= MAX_DEPTH || self.track.unordered {
             self.track.too_deep += 1;
             return self.drop_event(time);
@@ -155,7 +176,7 @@ impl<'a> ChunkEncoder<'a> {
     }
 
     #[inline]
-    pub(crate) fn leave(&mut self, time: LocalNs, name: NameId) {
+    fn leave(&mut self, time: LocalNs, name: NameId) {
         if self.track.too_deep == 0 && self.track.stack.last().is_some_and(|open| open.name == name) {
             self.pop(time);
         } else {
@@ -166,12 +187,34 @@ impl<'a> ChunkEncoder<'a> {
     #[inline]
     fn pop(&mut self, time: LocalNs) {
         self.step(time, LEAVE);
-        if let Some(open) = self.track.stack.pop()
-            && self.track.stack.len() < self.min_depth
-        {
+        let Some(open) = self.track.stack.pop() else { return };
+        // An id from a damaged ring must not size the table.
+        if let slot @ ..MAX_NAMES = open.name.0 as usize {
+            let lengths = &mut self.track.last_lengths;
+            lengths.resize(lengths.len().max(slot + 1), 0);
+            lengths[slot] = self.now - open.start;
+        }
+        if self.track.stack.len() < self.min_depth {
             self.min_depth -= 1;
             self.columns.closes.push(Close { start: open.start.into(), end: self.now.into() });
         }
+    }
+
+    /// Adds slots for as long as they are plain enters and leaves, and returns the position reached.
+    ///
+    /// This is the writer's inner loop. It does what [`ChunkEncoder::event`] would, a batch at a time.
+    #[inline]
+    pub(crate) fn plain_run(&mut self, slot_at: impl Fn(u64) -> Slot, slots: Range<u64>, line: Line) -> u64 {
+        if self.track.too_deep > 0 || self.track.unordered || self.origin.is_none() {
+            return slots.start;
+        }
+        let Columns { batch, codes, steps, .. } = self.columns;
+        batch.read(slot_at, slots.clone(), line, self.now);
+        let deepest = batch.nest(&mut self.track.stack, self.min_depth, &mut self.track.last_lengths);
+        let (count, now) = batch.write(codes, steps);
+        (self.now, self.max_depth) = (now, self.max_depth.max(deepest));
+        self.events += count as u32;
+        slots.start + count as u64
     }
 
     /// Handles a leave that does not name the innermost region.
@@ -195,7 +238,7 @@ impl<'a> ChunkEncoder<'a> {
         self.detail(time, Detail::Loss { cause, count, name });
     }
 
-    pub(crate) fn detail(&mut self, time: LocalNs, mut detail: Detail) {
+    fn detail(&mut self, time: LocalNs, mut detail: Detail) {
         let mut end = time;
         if let Detail::Interval { duration_ns, lane, .. } = &mut detail {
             if !self.track.unordered {
@@ -254,7 +297,7 @@ impl<'a> ChunkEncoder<'a> {
             return;
         }
         let (start, end) = if unordered { self.extent } else { (self.origin.unwrap_or(now), now) };
-        let Columns { body, codes, steps, details, closes } = self.columns;
+        let Columns { body, codes, steps, details, closes, .. } = self.columns;
         let head = ChunkHead {
             track: self.track.id.0.into(),
             flags: if unordered { ChunkHead::UNORDERED } else { 0 }.into(),

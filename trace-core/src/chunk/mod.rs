@@ -7,6 +7,7 @@
 //!
 //! The encoder repairs imbalances, so the events in a file always nest and a leave needs no name.
 
+mod batch;
 mod decode;
 mod encode;
 mod lanes;

@@ -20,7 +20,7 @@ use crate::{LocalNs, Malformed, RunNs, TIME_LIMIT, TrackId, TrackKind, text};
 pub struct Process {
     /// Who it was.
     pub meta: meta::Process,
-    /// Its threads, then its other tracks, each in the order of their definition.
+    /// Its threads, then its other tracks, each by device and then by the system's id.
     pub tracks: Vec<Track>,
     /// The communicators that its messages refer to.
     pub communicators: Vec<meta::Communicator>,
@@ -135,7 +135,7 @@ impl Parts {
             }
             tracks.push(track);
         }
-        tracks.sort_by_key(|track| (track.meta.kind, track.meta.device));
+        tracks.sort_by_key(|track| (track.meta.kind, track.meta.device, track.meta.system_id));
         for note in self.notes {
             file.problem(&note.text, note.flags & meta::Note::INCOMPLETE != 0);
         }
