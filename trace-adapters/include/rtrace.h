@@ -1,37 +1,199 @@
-/* rtrace: record regions, marks and counters from C and C++.
+/* rtrace: regions, marks, counters and timers for C99, C++11 and later.
  *
  * Build with:  cc app.c $(rtrace flags)
  *
- * There is nothing to set up or shut down. Every function may be called from any thread, keeps
- * errno, and copies its name, which may be any string. Equal names are the same region. */
+ * There is nothing to set up or shut down. Everything may be used from any thread, and keeps errno.
+ * A name is any C string, and is copied; in C++, the macros take a std::string too. Equal names are
+ * the same region. With a literal, a macro looks its name up only once.
+ *
+ * With -DRTRACE_DISABLE, nothing here leaves code or needs the library.
+ *
+ * Names that end in an underscore are for the macros alone. */
 #ifndef RTRACE_H
 #define RTRACE_H
 
+/* The clocks of the numbered timers, and how many timers each has. */
+#define RTRACE_WALL 0
+#define RTRACE_CPU 1
+#define RTRACE_TIMERS 64
+
+/* What rtrace_mode() returns. */
+#define RTRACE_MODE_OFF 0
+#define RTRACE_MODE_TRACE 1
+#define RTRACE_MODE_TIME 2
+#define RTRACE_MODE_BOTH 3
+
+#define RTRACE_INLINE_ static __inline__ __attribute__((always_inline, no_instrument_function, unused))
+
 #ifdef __cplusplus
-extern "C" {
+#define RTRACE_CAST_(type, value) static_cast<type>(value)
+#else
+#define RTRACE_CAST_(type, value) ((type)(value))
 #endif
 
-/* Enters a region on the calling thread. */
-void rtrace_enter(const char *name);
+#ifdef RTRACE_DISABLE
+#include "rtrace/disabled.h"
+#else
 
-/* Leaves a region. Any that were entered inside it and are still open end here too. */
-void rtrace_leave(const char *name);
+/* Records a region from here to the end of the enclosing block, however that is left. */
+#define RTRACE_REGION(name) RTRACE_SCOPE_(RTRACE_ID_(name))
 
-/* Records an instant. */
-void rtrace_mark(const char *name);
+/* The same, as a region of its own for each integer n, shown as name_n. */
+#define RTRACE_REGION_N(name, n) RTRACE_SCOPE_(rtrace_numbered_(RTRACE_ID_(name), RTRACE_CAST_(long long, n)))
 
-/* Records a counter's new value. */
-void rtrace_counter(const char *name, double value);
+/* The same, named after the enclosing function. */
+#define RTRACE_FUNCTION() RTRACE_SCOPE_(RTRACE_FUNCTION_ID_)
+
+/* Runs the code, which may hold commas, in a block and a region of its own. */
+#define RTRACE_SECTION(name, ...) __extension__({ RTRACE_REGION(name); __VA_ARGS__; (void)0; })
+
+/* Enters and leaves a region. Any that were entered inside it and are still open end with it. */
+#define RTRACE_REGION_START(name) rtrace_enter_id_(RTRACE_ID_(name))
+#define RTRACE_REGION_END(name) rtrace_leave_id_(RTRACE_ID_(name))
+
+/* Records an instant, or a counter's new value. */
+#define RTRACE_MARK(name) rtrace_mark_id_(RTRACE_ID_(name))
+#define RTRACE_COUNTER(name, value) rtrace_counter_id_(RTRACE_ID_(name), RTRACE_CAST_(double, value))
+
+/* The seconds that this thread spent in its last recorded call of the region, or 0.0. */
+#define RTRACE_LAST_TIME(name) rtrace_last_time(RTRACE_TEXT_(name))
+
+#if defined(__has_attribute) && !defined(__CUDACC__)
+#if __has_attribute(noplt)
+#define RTRACE_HOT_ __attribute__((noplt))
+#endif
+#endif
+#ifndef RTRACE_HOT_
+#define RTRACE_HOT_
+#endif
+
+#ifdef __cplusplus
+#define RTRACE_NOTHROW_ noexcept
+extern "C" {
+#else
+#define RTRACE_NOTHROW_ __attribute__((nothrow))
+#endif
+#pragma GCC visibility push(default)
+
+/* As the macros above, without a source place. They look their name up every time. */
+void rtrace_enter(const char *name) RTRACE_NOTHROW_;
+void rtrace_leave(const char *name) RTRACE_NOTHROW_;
+void rtrace_mark(const char *name) RTRACE_NOTHROW_;
+void rtrace_counter(const char *name, double value) RTRACE_NOTHROW_;
+double rtrace_last_time(const char *name) RTRACE_NOTHROW_;
+
+/* Attaches a value to this thread's innermost open region. */
+void rtrace_attribute_int(const char *key, long long value) RTRACE_NOTHROW_;
+void rtrace_attribute_double(const char *key, double value) RTRACE_NOTHROW_;
+void rtrace_attribute_text(const char *key, const char *value) RTRACE_NOTHROW_;
 
 /* Names the calling thread's track. */
-void rtrace_thread_name(const char *name);
+void rtrace_thread_name(const char *name) RTRACE_NOTHROW_;
 
-/* Moves all that has been recorded into the trace. Nothing is lost without it: it is for reading
- * the trace of a process that is still running. */
-void rtrace_flush(void);
+/* Moves all that has been recorded into the trace and the time table. A trace loses nothing without
+ * it: it is for reading the files of a process that is still running. */
+void rtrace_flush(void) RTRACE_NOTHROW_;
 
+/* Stops all threads from recording new regions, or lets them again. Both return whether recording
+ * was paused before. A region is recorded, whole, if it is entered while recording is on. */
+int rtrace_pause(void) RTRACE_NOTHROW_;
+int rtrace_resume(void) RTRACE_NOTHROW_;
+
+/* Whether this thread is recording now; the process's RTRACE_MODE_; how its files' names start. */
+int rtrace_is_recording(void) RTRACE_NOTHROW_;
+int rtrace_mode(void) RTRACE_NOTHROW_;
+const char *rtrace_prefix(void) RTRACE_NOTHROW_;
+
+/* The process's numbered timers, which add up their intervals. The clock is RTRACE_WALL or
+ * RTRACE_CPU, and the index from 0 to 63. They return 0, or the seconds without a running interval;
+ * for a bad clock or index, -1. */
+int rtrace_timer_clear(int clock, int index) RTRACE_NOTHROW_;
+int rtrace_timer_start(int clock, int index) RTRACE_NOTHROW_;
+int rtrace_timer_stop(int clock, int index) RTRACE_NOTHROW_;
+double rtrace_timer_elapsed(int clock, int index) RTRACE_NOTHROW_;
+
+/* Seconds on a steady clock, from the whole second of its first call; and the seconds of processor
+ * time, user and system, that the process has used. */
+double rtrace_wall_time(void) RTRACE_NOTHROW_;
+double rtrace_cpu_time(void) RTRACE_NOTHROW_;
+
+/* One use of a macro, with the first literal that it was given. */
+struct rtrace_site_ {
+    const char *name;
+    unsigned id;
+};
+
+unsigned rtrace_define_(struct rtrace_site_ *site, const char *name, const char *file, int line) RTRACE_NOTHROW_;
+unsigned rtrace_define_function_(struct rtrace_site_ *site, const char *name, const char *pretty, const char *file,
+                                 int line) RTRACE_NOTHROW_;
+RTRACE_HOT_ unsigned rtrace_numbered_(unsigned id, long long n) RTRACE_NOTHROW_;
+RTRACE_HOT_ void rtrace_enter_id_(unsigned id) RTRACE_NOTHROW_;
+RTRACE_HOT_ void rtrace_leave_id_(unsigned id) RTRACE_NOTHROW_;
+RTRACE_HOT_ void rtrace_mark_id_(unsigned id) RTRACE_NOTHROW_;
+RTRACE_HOT_ void rtrace_counter_id_(unsigned id, double value) RTRACE_NOTHROW_;
+
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
+
+RTRACE_INLINE_ const char *rtrace_text_(const char *name) { return name; }
+
+template <typename String> RTRACE_INLINE_ auto rtrace_text_(const String &name) -> decltype(name.c_str()) {
+    return name.c_str();
+}
+
+struct rtrace_scope_ {
+    __attribute__((always_inline, no_instrument_function)) explicit rtrace_scope_(unsigned region) : id(region) {
+        rtrace_enter_id_(id);
+    }
+    __attribute__((always_inline, no_instrument_function)) ~rtrace_scope_() { rtrace_leave_id_(id); }
+    rtrace_scope_(const rtrace_scope_ &) = delete;
+    rtrace_scope_ &operator=(const rtrace_scope_ &) = delete;
+    unsigned id;
+};
+
+#define RTRACE_NULL_ nullptr
+#define RTRACE_TEXT_(name) rtrace_text_(name)
+#define RTRACE_SCOPE_(id) const rtrace_scope_ RTRACE_UNIQUE_(__COUNTER__){id}
+#else
+
+RTRACE_INLINE_ unsigned rtrace_begin_(unsigned id) {
+    rtrace_enter_id_(id);
+    return id;
+}
+
+RTRACE_INLINE_ void rtrace_end_(const unsigned *id) { rtrace_leave_id_(*id); }
+
+#define RTRACE_NULL_ 0
+#define RTRACE_TEXT_(name) (name)
+#define RTRACE_SCOPE_(id) \
+    const unsigned RTRACE_UNIQUE_(__COUNTER__) __attribute__((cleanup(rtrace_end_), unused)) = rtrace_begin_(id)
 #endif
 
+#define RTRACE_UNIQUE_(number) RTRACE_JOIN_(rtrace_region_, number)
+#define RTRACE_JOIN_(first, second) first##second
+
+/* After inlining, one site can meet several literals, and a null pointer is a constant too. */
+RTRACE_INLINE_ unsigned rtrace_id_(struct rtrace_site_ *site, int literal, const char *name, const char *file,
+                                   int line) {
+    if (!literal || !name) return rtrace_define_(RTRACE_NULL_, name, file, line);
+    if (__builtin_expect(__atomic_load_n(&site->name, __ATOMIC_ACQUIRE) == name, 1)) return site->id;
+    return rtrace_define_(site, name, file, line);
+}
+
+#define RTRACE_ID_(name)                                                                            \
+    __extension__({                                                                                 \
+        static struct rtrace_site_ rtrace_here_;                                                    \
+        rtrace_id_(&rtrace_here_, __builtin_constant_p(name), RTRACE_TEXT_(name), __FILE__, __LINE__); \
+    })
+
+#define RTRACE_FUNCTION_ID_                                                                       \
+    __extension__({                                                                               \
+        static struct rtrace_site_ rtrace_here_;                                                  \
+        __atomic_load_n(&rtrace_here_.name, __ATOMIC_ACQUIRE)                                     \
+            ? rtrace_here_.id                                                                     \
+            : rtrace_define_function_(&rtrace_here_, __func__, __PRETTY_FUNCTION__, __FILE__, __LINE__); \
+    })
+
+#endif
 #endif

@@ -1,47 +1,142 @@
 //! The functions that `rtrace.h` declares, and the entry for other copies of the writer.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_int, c_longlong};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use trace_writer::adapter::{self, Table};
+use trace_writer::{Region, Timer};
 
-/// Defines functions whose first argument is a name, which their bodies get as bytes.
-macro_rules! with_name {
-    ($(fn $function:ident($name:ident $(, $argument:ident: $type:ty)*) $body:block)*) => {$(
-        /// # Safety
-        /// The name is null or a C string.
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $function($name: *const c_char $(, $argument: $type)*) {
-            // SAFETY: the caller promises it.
-            let $name = if $name.is_null() { c"(null)" } else { unsafe { CStr::from_ptr($name) } }.to_bytes();
-            $body
+use crate::naming;
+
+/// A C string or null, as `rtrace.h` asks of its callers. Only they make one.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+struct Text(*const c_char);
+
+impl Text {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: the caller's string outlives the call that it was passed to.
+        if self.0.is_null() { c"(null)" } else { unsafe { CStr::from_ptr(self.0) } }.to_bytes()
+    }
+
+    fn region(self) -> Region {
+        adapter::region(self.bytes())
+    }
+}
+
+/// `struct rtrace_site_`: a use of a macro, which remembers the first literal that it was given.
+#[repr(C)]
+struct Site {
+    name: AtomicPtr<c_char>,
+    region: AtomicU32,
+}
+
+impl Site {
+    fn remember(&self, name: Text, region: Region) {
+        let id = adapter::id_from_region(region) as u32;
+        if id != 0 && self.region.compare_exchange(0, id, Relaxed, Relaxed).is_ok() {
+            // Pairs with the load in `rtrace.h`.
+            self.name.store(name.0.cast_mut(), Release);
         }
+    }
+}
+
+fn timer(clock: c_int, index: c_int) -> Option<Timer> {
+    let index = usize::try_from(index).ok()?;
+    match clock {
+        0 => Timer::wall(index).ok(),
+        1 => Timer::cpu(index).ok(),
+        _ => None,
+    }
+}
+
+fn status(done: Option<()>) -> c_int {
+    done.map_or(-1, |()| 0)
+}
+
+macro_rules! export {
+    ($(fn $function:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $function($($argument: $type),*) $(-> $result)? $body
     )*};
 }
 
-with_name! {
-    fn rtrace_enter(name) { adapter::region(name).start() }
-    fn rtrace_leave(name) { adapter::region(name).end() }
-    fn rtrace_mark(name) { adapter::region(name).mark() }
-    fn rtrace_counter(name, value: f64) { adapter::region(name).counter(value) }
-    fn rtrace_thread_name(name) { adapter::thread_name(name) }
+export! {
+    fn rtrace_enter(name: Text) { name.region().start() }
+    fn rtrace_leave(name: Text) { name.region().end() }
+    fn rtrace_mark(name: Text) { name.region().mark() }
+    fn rtrace_counter(name: Text, value: f64) { name.region().counter(value) }
+    fn rtrace_attribute_int(key: Text, value: c_longlong) { key.region().attribute(value) }
+    fn rtrace_attribute_double(key: Text, value: f64) { key.region().attribute(value) }
+    fn rtrace_attribute_text(key: Text, value: Text) { adapter::attribute_text(key.region(), value.bytes()) }
+    fn rtrace_last_time(name: Text) -> f64 { adapter::last_time(name.bytes()) }
+    fn rtrace_thread_name(name: Text) { adapter::thread_name(name.bytes()) }
+    fn rtrace_flush() { trace_writer::flush() }
+
+    fn rtrace_pause() -> c_int { trace_writer::pause().into() }
+    fn rtrace_resume() -> c_int { trace_writer::resume().into() }
+    fn rtrace_is_recording() -> c_int { trace_writer::is_recording().into() }
+    fn rtrace_mode() -> c_int { trace_writer::mode() as c_int }
+    fn rtrace_prefix() -> Text { Text(adapter::prefix().as_ptr()) }
+
+    fn rtrace_timer_clear(clock: c_int, index: c_int) -> c_int { status(timer(clock, index).map(Timer::clear)) }
+    fn rtrace_timer_start(clock: c_int, index: c_int) -> c_int { status(timer(clock, index).map(Timer::start)) }
+    fn rtrace_timer_stop(clock: c_int, index: c_int) -> c_int { status(timer(clock, index).map(Timer::stop)) }
+    fn rtrace_timer_elapsed(clock: c_int, index: c_int) -> f64 { timer(clock, index).map_or(-1.0, Timer::elapsed) }
+    fn rtrace_wall_time() -> f64 { trace_writer::wall_time() }
+    fn rtrace_cpu_time() -> f64 { trace_writer::cpu_time() }
+
+    fn rtrace_define_(site: Option<&Site>, name: Text, file: Text, line: c_int) -> Region {
+        let region = adapter::region_at(name.bytes(), || file.bytes(), line.max(0) as u32);
+        site.into_iter().for_each(|site| site.remember(name, region));
+        region
+    }
+
+    fn rtrace_define_function_(site: &Site, name: Text, pretty: Text, file: Text, line: c_int) -> Region {
+        // The name is made on our heap, so signals wait until it is freed too.
+        let region = adapter::as_guest(|guest| {
+            adapter::region_in(guest, &naming::qualified(name.bytes(), pretty.bytes()), file.bytes(), line.max(0) as u32)
+        });
+        region.into_iter().for_each(|region| site.remember(name, region));
+        region.unwrap_or(Region::NONE)
+    }
+
+    fn rtrace_numbered_(region: Region, number: c_longlong) -> Region { region.numbered(number) }
+    fn rtrace_enter_id_(region: Region) { region.start() }
+    fn rtrace_leave_id_(region: Region) { region.end() }
+    fn rtrace_mark_id_(region: Region) { region.mark() }
+    fn rtrace_counter_id_(region: Region, value: f64) { region.counter(value) }
+
+    fn rtrace_writer_v1() -> &'static Table { &adapter::TABLE }
 }
 
+/// For Fortran, whose strings have a length and no terminator.
+///
+/// # Safety
+/// Each pointer is to that many bytes, unless that is 0.
 #[unsafe(no_mangle)]
-extern "C" fn rtrace_flush() {
-    trace_writer::flush();
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rtrace_writer_v1() -> &'static Table {
-    &adapter::TABLE
+unsafe extern "C" fn rtrace_define_counted_(
+    name: *const u8,
+    name_len: usize,
+    file: *const u8,
+    file_len: usize,
+    line: c_int,
+) -> Region {
+    let bytes = |start, len| match len {
+        0 => &[][..],
+        // SAFETY: the caller promises it.
+        _ => unsafe { std::slice::from_raw_parts(start, len) },
+    };
+    adapter::region_at(bytes(name, name_len), || bytes(file, file_len), line.max(0) as u32)
 }
 
 #[used]
 #[unsafe(link_section = ".init_array")]
 static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
-        adapter::claim_process();
+        adapter::as_guest(|_| adapter::choose_recorder());
     }
     on_load
 };

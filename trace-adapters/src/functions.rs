@@ -6,67 +6,113 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use trace_writer::Region;
 use trace_writer::adapter::{self, Guest, IdTable, ProcessLocal, lock};
 
-use crate::symbols::Modules;
+use crate::symbols::{Modules, Symbol};
+use crate::unwound::{self, Frame};
 
-/// From a function's address to its region. Writers hold the lock of `MODULES`.
+/// From a function's address to its length and its region, in 32 bits each. Writers hold the lock of
+/// `MODULES`.
 static REGIONS: IdTable = IdTable::new();
 static MODULES: ProcessLocal<Mutex<Modules>> = ProcessLocal::new();
+/// Whether any instrumented code can leave a function without calling the exit hook.
+static SKIPS_EXITS: AtomicBool = AtomicBool::new(false);
 
+/// Passes on its stack pointer and its return address, which Rust has no way to name.
+#[cfg(target_arch = "x86_64")]
 #[unsafe(no_mangle)]
-extern "C" fn __cyg_profile_func_enter(function: *const c_void, _call_site: *const c_void) {
-    if let Some(region) = region_at(function.addr() as u64) {
-        region.start();
+#[unsafe(naked)]
+extern "C" fn __cyg_profile_func_enter(function: u64, call_site: u64) {
+    std::arch::naked_asm!("mov rdx, rsp", "mov rcx, [rsp]", "jmp {}", sym enter)
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[unsafe(no_mangle)]
+extern "C" fn __cyg_profile_func_enter(function: u64, call_site: u64) {
+    enter(function, call_site, 0, 0);
+}
+
+extern "C" fn enter(function: u64, call_site: u64, stack: u64, hook_site: u64) {
+    match REGIONS.get(function) {
+        Some(known) if !SKIPS_EXITS.load(Relaxed) => adapter::region_from_id(known).start(),
+        _ => enter_carefully(function, call_site, stack, hook_site),
     }
 }
 
+#[inline(never)]
+extern "C" fn enter_carefully(function: u64, call_site: u64, stack: u64, hook_site: u64) {
+    let Some(known) = REGIONS.get(function).or_else(|| name_function(function)) else { return };
+    let region = adapter::region_from_id(known);
+    if SKIPS_EXITS.load(Relaxed) && stack != 0 {
+        unwound::enter(Frame {
+            region,
+            code: (function, function + (known >> 32)),
+            call_site,
+            stack,
+            hook_site,
+        });
+    }
+    region.start();
+}
+
 #[unsafe(no_mangle)]
-extern "C" fn __cyg_profile_func_exit(function: *const c_void, _call_site: *const c_void) {
-    if let Some(region) = region_at(function.addr() as u64) {
+extern "C" fn __cyg_profile_func_exit(function: u64, _call_site: u64) {
+    match REGIONS.get(function) {
+        Some(known) if !SKIPS_EXITS.load(Relaxed) => adapter::region_from_id(known).end(),
+        _ => exit_carefully(function),
+    }
+}
+
+#[inline(never)]
+extern "C" fn exit_carefully(function: u64) {
+    if let Some(region) =
+        REGIONS.get(function).or_else(|| name_function(function)).map(adapter::region_from_id)
+    {
         region.end();
+        if SKIPS_EXITS.load(Relaxed) {
+            unwound::leave(region);
+        }
     }
-}
-
-#[inline(always)]
-fn region_at(address: u64) -> Option<Region> {
-    REGIONS.get(address).map(adapter::region_from_id).or_else(|| name_function(address))
 }
 
 #[cold]
 #[inline(never)]
-fn name_function(address: u64) -> Option<Region> {
-    adapter::as_guest(|guest| define(guest, address, false))?.or_else(|| {
+fn name_function(address: u64) -> Option<u64> {
+    let (known, is_main) = adapter::as_guest(|guest| define(guest, address, false))?.or_else(|| {
         // Reading a symbol table can take milliseconds, which must not pass for the caller's time.
         let _shown =
             adapter::has_recorded().then(|| adapter::tracer_region("rtrace: reading symbols").scope());
         adapter::as_guest(|guest| define(guest, address, true))?
-    })
+    })?;
+    // No allocator holds its lock when `main` begins.
+    if is_main {
+        adapter::start_writer();
+    }
+    Some(known)
 }
 
-fn define(guest: &Guest, address: u64, may_load: bool) -> Option<Region> {
+/// The function's entry in `REGIONS`, and whether it is `main`.
+fn define(guest: &Guest, address: u64, may_load: bool) -> Option<(u64, bool)> {
     let mut modules = lock(MODULES.get_or_init(Mutex::default)?);
     if may_load {
         modules.load(address);
     }
-    let (name, file) = match modules.function_at(address) {
+    let symbol = match modules.function_at(address) {
         Some(found) => found,
-        None if may_load => (format!("{address:#x}").into_bytes(), &b""[..]),
+        None if may_load => Symbol { name: format!("{address:#x}").into_bytes(), ..Symbol::default() },
         None => return None,
     };
-    if modules.is_beside_allocator(address) {
+    if symbol.module.defines_calloc {
         adapter::allocator_records();
     }
-    let region = adapter::region_in(guest, &name, file);
-    REGIONS.set(address, adapter::id_from_region(region));
-    drop(modules);
-    // No allocator holds its lock when `main` begins.
-    if name == b"main" {
-        adapter::start_writer(guest);
-    }
-    Some(region)
+    SKIPS_EXITS.fetch_or(symbol.module.skips_exits, Relaxed);
+    let known = symbol.len.min(u32::MAX.into()) << 32
+        | adapter::id_from_region(adapter::region_in(guest, &symbol.name, symbol.file, 0));
+    REGIONS.set(address, known);
+    Some((known, symbol.name == b"main"))
 }
 
 /// Passes the call on, then forgets the functions that it unloaded: others may get their addresses.

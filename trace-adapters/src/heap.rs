@@ -28,7 +28,7 @@ fn block_size(layout: Layout) -> usize {
     layout.size().max(layout.align()).max(16).next_power_of_two()
 }
 
-fn map(len: usize) -> *mut u8 {
+pub fn map(len: usize) -> *mut u8 {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: it maps new memory.
     let memory =

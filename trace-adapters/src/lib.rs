@@ -3,5 +3,7 @@
 mod c_api;
 mod functions;
 mod heap;
+mod naming;
 mod symbols;
 mod system_heap;
+mod unwound;

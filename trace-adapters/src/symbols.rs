@@ -9,7 +9,9 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
 use memmap2::Mmap;
-use object::{Object, ObjectSegment, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+
+use crate::naming::demangle;
 
 /// One executable mapping of a file.
 #[derive(PartialEq, Eq)]
@@ -33,7 +35,25 @@ struct Module {
     /// By address, and among aliases the best name first.
     functions: Vec<Function>,
     names: Vec<u8>,
-    defines_calloc: bool,
+    habits: Habits,
+}
+
+/// What a module's code may do.
+#[derive(Clone, Copy, Default)]
+pub struct Habits {
+    pub defines_calloc: bool,
+    /// It uses `longjmp`, or catches exceptions and is from clang, whose throws call no exit hook.
+    pub skips_exits: bool,
+}
+
+/// What is known of the function at an address.
+#[derive(Default)]
+pub struct Symbol<'a> {
+    pub name: Vec<u8>,
+    pub file: &'a [u8],
+    /// The bytes of code from that address on, or 0.
+    pub len: u64,
+    pub module: Habits,
 }
 
 /// The modules whose symbols have been read.
@@ -49,11 +69,6 @@ impl Modules {
         self.find(address).is_some()
     }
 
-    /// Whether the module at `address` has an allocator in it.
-    pub fn is_beside_allocator(&self, address: u64) -> bool {
-        self.find(address).is_some_and(|module| module.defines_calloc)
-    }
-
     /// Reads the symbols of whatever is mapped at `address`.
     pub fn load(&mut self, address: u64) {
         if !self.holds(address) {
@@ -67,21 +82,22 @@ impl Modules {
         self.0.retain(|module| mapped.contains(&module.mapping));
     }
 
-    /// The function's name and its file, if its module is loaded. Without a symbol, the name is the
+    /// The function at `address`, if its module is loaded. Without a symbol, the name is the
     /// file's with the address that `addr2line` takes.
-    pub fn function_at(&self, address: u64) -> Option<(Vec<u8>, &[u8])> {
+    pub fn function_at(&self, address: u64) -> Option<Symbol<'_>> {
         let module = self.find(address)?;
         let (address, path) = (address.wrapping_sub(module.bias), module.mapping.path.as_slice());
         let nearest =
             module.functions.partition_point(|function| function.addresses.start <= address).checked_sub(1);
-        let name = match nearest
+        let function = nearest
             .map(|index| &module.functions[index])
-            .filter(|function| function.addresses.contains(&address))
-        {
+            .filter(|function| function.addresses.contains(&address));
+        let name = match function {
             Some(function) => demangle(&module.names[function.name.clone()]),
             None => [path.rsplit(|&byte| byte == b'/').next()?, format!("+{address:#x}").as_bytes()].concat(),
         };
-        Some((name, path))
+        let len = function.map_or(0, |function| function.addresses.end - address);
+        Some(Symbol { name, file: path, len, module: module.habits })
     }
 }
 
@@ -125,7 +141,7 @@ impl Module {
     fn read(mapping: Mapping) -> Self {
         let bias = mapping.addresses.start.wrapping_sub(mapping.offset);
         let mut module =
-            Self { mapping, bias, functions: Vec::new(), names: Vec::new(), defines_calloc: false };
+            Self { mapping, bias, functions: Vec::new(), names: Vec::new(), habits: Habits::default() };
         if let Some(contents) = module.mapping.contents()
             && let Ok(elf) = object::File::parse(&*contents)
         {
@@ -144,6 +160,7 @@ impl Module {
         });
         let Some(segment) = segment else { return };
         self.bias = self.bias.wrapping_add(segment.file_range().0).wrapping_sub(segment.address());
+        self.habits = habits(elf);
         let mut found = Vec::new();
         for symbol in elf.symbols().chain(elf.dynamic_symbols()) {
             // In a program that is not position-independent, a library function's address is that of
@@ -153,7 +170,6 @@ impl Module {
                 && let Ok(name) = symbol.name_bytes()
             {
                 let name = name.split(|&byte| byte == b'@').next().unwrap_or(name);
-                self.defines_calloc |= name == b"calloc" && symbol.is_definition();
                 found.push((symbol.address(), !symbol.is_global(), symbol.is_weak(), name, symbol.size()));
             }
         }
@@ -168,34 +184,19 @@ impl Module {
     }
 }
 
-fn demangle(symbol: &[u8]) -> Vec<u8> {
-    let rust = || {
-        // Older Rust symbols look like C++ ones, but for the hash at their end.
-        let text =
-            str::from_utf8(symbol).ok().filter(|text| text.starts_with("_R") || text.contains("17h"))?;
-        Some(format!("{:#}", rustc_demangle::try_demangle(text).ok()?))
-    };
-    let cpp = || {
-        let options = cpp_demangle::DemangleOptions::new().no_return_type();
-        symbol
-            .starts_with(b"_Z")
-            .then(|| cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok())?
-    };
-    rust().or_else(cpp).map_or_else(|| symbol.to_vec(), String::into_bytes)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn demangles_cpp_and_rust_and_leaves_c_alone() {
-        let cases = [
-            ("_ZN4grid5relaxEid", "grid::relax(int, double)"),
-            ("_ZN4grid5relax17h0123456789abcdefE", "grid::relax"),
-            ("f", "f"),
-            ("_Zoo", "_Zoo"),
-        ];
-        for (symbol, name) in cases {
-            assert_eq!(super::demangle(symbol.as_bytes()), name.as_bytes(), "{symbol}");
+fn habits(elf: &object::File) -> Habits {
+    let comment = elf.section_by_name(".comment").and_then(|section| section.data().ok()).unwrap_or_default();
+    let from_clang = [&b"clang"[..], b"oneAPI"]
+        .iter()
+        .any(|maker| comment.windows(maker.len()).any(|part| part == *maker));
+    let mut habits = Habits::default();
+    for symbol in elf.symbols().chain(elf.dynamic_symbols()) {
+        match symbol.name_bytes().unwrap_or_default() {
+            b"calloc" => habits.defines_calloc |= symbol.is_definition(),
+            b"__cxa_begin_catch" => habits.skips_exits |= from_clang,
+            b"setjmp" | b"_setjmp" | b"__sigsetjmp" => habits.skips_exits = true,
+            _ => {}
         }
     }
+    habits
 }

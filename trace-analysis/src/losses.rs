@@ -1,6 +1,6 @@
-//! Losses and repairs: counted by track, and told in one sentence for each kind.
+//! Losses and repairs: counted by track, and told in few sentences.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use trace_core::read::{Run, TrackIndex};
 use trace_core::text::printable;
@@ -72,8 +72,9 @@ impl Losses {
         tracks.fold(0, |sum, &(count, _)| sum.saturating_add(count))
     }
 
+    /// One for each kind. One slip in a program can unbalance its regions in several ways, so those share one.
     pub fn sentences(&self, run: &Run) -> impl Iterator<Item = String> {
-        self.0.iter().map(|(&flaw, tracks)| {
+        let clauses = self.0.iter().map(|(&flaw, tracks)| {
             let mut places: Vec<String> = tracks
                 .iter()
                 .take(NAMED_TRACKS)
@@ -84,9 +85,27 @@ impl Losses {
             }
             let count = self.count(flaw);
             let phrase = flaw.phrases()[usize::from(count != 1)];
-            format!("{} {phrase}: {}", units::count(count), places.join(", "))
-        })
+            (flaw, format!("{} {phrase}: {}", units::count(count), places.join(", ")))
+        });
+        let (others, unbalanced): (Vec<_>, Vec<_>) = clauses
+            .partition(|(flaw, _)| matches!(flaw, Flaw::Loss(LossCause::Dropped | LossCause::TimeReversed)));
+        let unbalanced =
+            unbalanced.into_iter().map(|(_, clause)| clause).reduce(|all, next| all + "; " + &next);
+        others.into_iter().map(|(_, clause)| clause).chain(unbalanced)
     }
+}
+
+/// Says which regions were throttled, if any was.
+pub fn throttling_sentence(calls: u64, regions: &BTreeSet<String>) -> Option<String> {
+    const NAMED: usize = 20;
+    let mut names: Vec<String> = regions.iter().take(NAMED).map(|name| quoted(name)).collect();
+    if regions.len() > NAMED {
+        names.push(format!("and {} more, which `rtrace profile` marks", regions.len() - NAMED));
+    }
+    let (calls, names) = (units::count(calls), names.join(", "));
+    (!regions.is_empty()).then(|| {
+        format!("{calls} calls were throttled, so they are counted and their time is their callers': {names}")
+    })
 }
 
 fn place(run: &Run, index: TrackIndex, name: NameId) -> String {

@@ -5,11 +5,13 @@
 
 use rayon::prelude::*;
 use trace_core::chunk::Visitor;
+use trace_core::meta::Totals;
 use trace_core::read::{Run, Track};
 use trace_core::{Category, Detail, LocalNs, NameId, Open, Span, TrackKind};
 
 use crate::regions::{RegionTable, Regions};
 use crate::scope::{Scope, Window};
+use crate::units;
 
 /// Where a region ran. One name has a separate row for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,9 +50,11 @@ pub struct RegionProfile {
     pub kind: RegionKind,
     /// The kind of work that it does. If its definitions differ, the one with the highest code.
     pub category: Category,
-    /// Its finished spans, at every level of a recursion.
+    /// Its finished calls, at every level of a recursion.
     pub calls: u64,
-    /// The lengths of those spans.
+    /// Those of them that were only counted, and are in none of the times.
+    pub throttled: u64,
+    /// The lengths of the others.
     pub total_ns: u64,
     /// The time during which it was open, counting a recursion once. For intervals, `total_ns`.
     pub inclusive_ns: u64,
@@ -64,10 +68,30 @@ pub struct RegionProfile {
     pub unfinished: u64,
 }
 
+impl RegionProfile {
+    /// The mean length of the calls that were timed, if any was.
+    pub fn mean_ns(&self) -> Option<u64> {
+        self.total_ns.checked_div(self.calls - self.throttled)
+    }
+
+    /// What a table says after its name.
+    pub fn remarks(&self) -> String {
+        let mut remarks =
+            if self.kind == RegionKind::Host { String::new() } else { format!(" [{}]", self.kind.label()) };
+        for (count, what) in [(self.unfinished, "unfinished"), (self.throttled, "throttled")] {
+            if count > 0 {
+                remarks += &format!(" ({} {what})", units::count(count));
+            }
+        }
+        remarks
+    }
+}
+
 /// Every region in `scope`, by exclusive time from the most, then by name.
 ///
 /// A span counts if it touches the scope's window, with its times clipped to that window. Damaged
-/// chunks are left out, and appear in [`Run::problems`] afterwards.
+/// chunks are left out, and appear in [`Run::problems`] afterwards. Calls that have no events have no
+/// place in time, so they count only if the scope has no window.
 pub fn profile(run: &Run, scope: &Scope) -> Vec<RegionProfile> {
     let mut regions = Regions::default();
     let processes: Vec<_> = run
@@ -84,7 +108,7 @@ pub fn profile(run: &Run, scope: &Scope) -> Vec<RegionProfile> {
             }
         }
     }
-    let tables = jobs
+    let mut tables = jobs
         .par_iter()
         .fold(Tables::default, |mut tables, job| {
             let tallies = &mut tables[RegionKind::of(job.track) as usize];
@@ -93,6 +117,16 @@ pub fn profile(run: &Run, scope: &Scope) -> Vec<RegionProfile> {
             tables
         })
         .reduce(Tables::default, merge);
+    for (process, _, table) in processes.iter().filter(|_| scope.from.or(scope.to).is_none()) {
+        for track in &process.tracks {
+            let tallies = &mut tables[RegionKind::of(track) as usize];
+            tallies.resize(regions.texts.len(), Tally::EMPTY);
+            for totals in &track.totals {
+                let region = table.get(totals.name);
+                tallies[region.number as usize].merge(&Tally::of(totals, region.category));
+            }
+        }
+    }
 
     let mut rows = Vec::new();
     for (kind, tallies) in RegionKind::ALL.into_iter().zip(tables) {
@@ -120,6 +154,7 @@ fn merge(mut tables: Tables, others: Tables) -> Tables {
 #[repr(align(64))]
 struct Tally {
     calls: u64,
+    throttled: u64,
     total: u64,
     inclusive: u64,
     exclusive: u64,
@@ -139,6 +174,7 @@ fn add(sum: &mut u64, more: u64) {
 impl Tally {
     const EMPTY: Self = Self {
         calls: 0,
+        throttled: 0,
         total: 0,
         inclusive: 0,
         exclusive: 0,
@@ -148,6 +184,21 @@ impl Tally {
         open: 0,
         category: Category::User,
     };
+
+    fn of(totals: &Totals, category: Category) -> Self {
+        Self {
+            calls: totals.calls,
+            throttled: totals.throttled.min(totals.calls),
+            total: totals.total_ns,
+            inclusive: totals.inclusive_ns,
+            exclusive: totals.exclusive_ns,
+            min: if totals.timed_calls() > 0 { totals.min_ns } else { u64::MAX },
+            max: totals.max_ns,
+            unfinished: totals.unfinished,
+            open: 0,
+            category,
+        }
+    }
 
     #[inline]
     fn call(&mut self, ns: u64) {
@@ -165,8 +216,9 @@ impl Tally {
     }
 
     fn merge(&mut self, other: &Self) {
-        self.calls += other.calls;
-        self.unfinished += other.unfinished;
+        add(&mut self.calls, other.calls);
+        add(&mut self.throttled, other.throttled);
+        add(&mut self.unfinished, other.unfinished);
         add(&mut self.total, other.total);
         add(&mut self.inclusive, other.inclusive);
         add(&mut self.exclusive, other.exclusive);
@@ -182,6 +234,7 @@ impl Tally {
             kind,
             category: self.category,
             calls: self.calls,
+            throttled: self.throttled,
             total_ns: self.total,
             inclusive_ns: self.inclusive,
             exclusive_ns: self.exclusive,

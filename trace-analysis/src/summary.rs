@@ -1,13 +1,13 @@
 //! What a run holds, and its health.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
 use trace_core::chunk::Visitor;
 use trace_core::read::{Names, Run, TrackIndex};
 use trace_core::{Category, Detail, LocalNs, LossCause, NameId, Open, TrackKind};
 
-use crate::losses::{Flaw, Losses};
+use crate::losses::{Flaw, Losses, throttling_sentence};
 use crate::messages::{Addresses, Balance};
 
 /// A whole run in figures. Sums saturate.
@@ -29,6 +29,8 @@ pub struct Summary {
     pub unmatched_messages: u64,
     /// Events that could not be recorded.
     pub dropped: u64,
+    /// Calls that were only counted. They are not among `spans`.
+    pub throttled: u64,
     /// Spans of [`Category::Tracer`]: the times that the tracer held the program up.
     pub stalls: u64,
     /// The length of those spans.
@@ -65,13 +67,14 @@ pub fn summary(run: &Run) -> Summary {
     let addresses = Addresses::of(run);
     let chunks_of = |index| (0..run.track(index).1.chunks().len()).map(move |chunk| (index, chunk));
     let chunks: Vec<(TrackIndex, usize)> = run.track_indexes().flat_map(chunks_of).collect();
-    let totals = chunks
+    let mut totals = chunks
         .par_iter()
         .fold(Totals::default, |mut totals, &(index, chunk)| {
             totals.add_chunk(run, index, chunk, &addresses[index.process]);
             totals
         })
         .reduce(Totals::default, Totals::merge);
+    run.track_indexes().for_each(|index| totals.add_calls_without_events(run, index));
 
     let track_summary = |index| {
         let (process, track) = run.track(index);
@@ -89,12 +92,13 @@ pub fn summary(run: &Run) -> Summary {
     Summary {
         processes: run.processes().len(),
         events: totals.events,
-        spans: totals.spans.values().sum(),
+        spans: totals.spans.values().fold(0, |sum, &spans| sum.saturating_add(spans)),
         unfinished: totals.losses.count(Flaw::Unfinished),
         messages: totals.messages,
         message_bytes: totals.message_bytes,
         unmatched_messages: totals.balance.unmatched(),
         dropped,
+        throttled: totals.throttled,
         stalls: totals.stalls,
         stall_ns: totals.stall_ns,
         duration_ns: run.duration(),
@@ -103,6 +107,7 @@ pub fn summary(run: &Run) -> Summary {
             .into_iter()
             .map(|problem| problem.text)
             .chain(totals.losses.sentences(run))
+            .chain(throttling_sentence(totals.throttled, &totals.throttled_regions))
             .collect(),
         tracks: run.track_indexes().map(track_summary).collect(),
     }
@@ -117,6 +122,8 @@ struct Totals {
     message_bytes: u64,
     stalls: u64,
     stall_ns: u64,
+    throttled: u64,
+    throttled_regions: BTreeSet<String>,
     balance: Balance,
     losses: Losses,
 }
@@ -139,6 +146,24 @@ impl Totals {
                     _ => self.losses.add(Flaw::Unfinished, index, 1, open.name),
                 }
             }
+        }
+    }
+
+    fn add_calls_without_events(&mut self, run: &Run, index: TrackIndex) {
+        let track = run.track(index).1;
+        for totals in &track.totals {
+            if track.names().category(totals.name) == Category::Tracer {
+                self.stalls = self.stalls.saturating_add(totals.calls);
+                self.stall_ns = self.stall_ns.saturating_add(totals.total_ns);
+                continue;
+            }
+            let spans = self.spans.entry(index).or_default();
+            *spans = spans.saturating_add(totals.timed_calls());
+            self.throttled = self.throttled.saturating_add(totals.throttled);
+            if totals.throttled > 0 {
+                self.throttled_regions.insert(track.names().get(totals.name).text.clone());
+            }
+            self.losses.add(Flaw::Unfinished, index, totals.unfinished, totals.name);
         }
     }
 
@@ -199,6 +224,7 @@ impl Visitor for Counter<'_> {
         let totals = &mut *self.totals;
         match detail {
             Detail::Interval { name, duration_ns, .. } => return self.span(name, duration_ns),
+            Detail::Mark { name } if self.names.category(name) == Category::Tracer => return,
             Detail::Loss { cause, count, name } => {
                 return totals.losses.add(Flaw::Loss(cause), self.index, count, name);
             }

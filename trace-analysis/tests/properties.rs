@@ -71,6 +71,7 @@ fn slow_profile(scripts: &[Script], models: &[Vec<TrackModel>], scope: &Scope) -
             for (index, span) in spans.iter().enumerate().filter(|(_, span)| touches(span, from, to)) {
                 let (name, category) = name_of(script, span);
                 let row = rows.entry((name, kind)).or_insert(RegionProfile {
+                    throttled: 0,
                     name: name.clone(),
                     kind,
                     category: *category,
@@ -172,6 +173,11 @@ fn summaries_equal_the_model() {
                             receives.push((group, peer, rank, tag));
                         }
                         Event::Detail(Detail::Loss { .. } | Detail::Interval { .. }) => continue,
+                        Event::Detail(Detail::Mark { name })
+                            if script.names[name.0 as usize - 1].1 == Category::Tracer =>
+                        {
+                            continue;
+                        }
                         Event::Detail(_) => {}
                         _ => continue,
                     }
@@ -292,12 +298,12 @@ fn losses_are_told_with_their_threads() {
     let (job, long) = ("\"job\\n\"", format!("\"{}…\"", "é".repeat(60)));
     let wanted = [
         format!("1,500 events were dropped: {second}"),
-        format!(
-            "2 stray leaves named regions that were not open, and were ignored: {long} {first}, {job} {second}"
-        ),
-        format!("1 region had a missing leave, and was closed with the region around it: {long} {first}"),
         format!("1 time ran backwards, and was moved up to the one before it: {second}"),
-        format!("1 region is unfinished, and counts up to its process's last event: {job} {first}"),
+        format!(
+            "2 stray leaves named regions that were not open, and were ignored: {long} {first}, {job} {second}; \
+             1 region had a missing leave, and was closed with the region around it: {long} {first}; \
+             1 region is unfinished, and counts up to its process's last event: {job} {first}"
+        ),
     ];
     assert_eq!(summary.warnings, wanted);
     assert_eq!((summary.dropped, summary.complete, summary.events), (1500, false, 5));

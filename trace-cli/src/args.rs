@@ -18,13 +18,21 @@ Examples:
   rtrace view run                       zoom through it
   rtrace profile run                    see where the time went";
 
+const FLAGS_EXAMPLES: &str = "\
+Examples:
+  cc app.c $(rtrace flags)
+  gfortran $(rtrace flags --fortran) app.f90
+  cmake -B build -DCMAKE_PREFIX_PATH=$(rtrace flags --prefix)";
+
 /// Record parallel programs and zoom through their timelines
 #[derive(Parser)]
 #[command(name = "rtrace", version, before_help = EXAMPLES)]
 pub enum Command {
     /// Run a program, record it, and return its exit status
-    #[command(before_help = "Example:\n  rtrace record -o run -- ./app --size 100")]
-    Record(Record),
+    #[command(
+        before_help = "Examples:\n  rtrace record -o run -- ./app --size 100\n  rtrace record --time --exclude 'std::*' -- ./app"
+    )]
+    Record(Box<Record>),
     /// Open a run in the window
     #[command(
         before_help = "Examples:\n  rtrace view run\n  rtrace view run --from 1.5s --to 1.6s --ranks 0,4-7"
@@ -43,8 +51,8 @@ pub enum Command {
     #[command(before_help = "Example:\n  rtrace dump run | head")]
     Dump(RunArgs),
     /// Print the compiler and linker flags for rtrace.h
-    #[command(before_help = "Example:\n  cc app.c $(rtrace flags)")]
-    Flags,
+    #[command(before_help = FLAGS_EXAMPLES)]
+    Flags(Flags),
     /// Record a sample solver into ./rtrace-demo and show it
     Demo,
     #[command(hide = true)]
@@ -59,11 +67,32 @@ pub struct Record {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     pub command: Vec<OsString>,
+    #[command(flatten)]
+    pub options: crate::options::Options,
+}
+
+#[derive(Args)]
+pub struct Flags {
+    /// Link the static library
+    #[arg(long)]
+    pub r#static: bool,
+    /// Only the compiler's flags
+    #[arg(long)]
+    pub cflags: bool,
+    /// Only the linker's flags
+    #[arg(long)]
+    pub libs: bool,
+    /// The Fortran module's source and the linker's flags, to go before the program's sources
+    #[arg(long, conflicts_with_all = ["cflags", "libs"])]
+    pub fortran: bool,
+    /// The folder with the libraries, the headers, and the pkg-config and CMake packages
+    #[arg(long, exclusive = true)]
+    pub prefix: bool,
 }
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// A .rtrace file, a directory, or several
+    /// A .rtrace file, a time table, a directory, or several
     #[arg(required = true, value_name = "RUN")]
     pub paths: Vec<PathBuf>,
     /// Which run, in a directory with several: its tag, or "all" [default: the newest]
@@ -83,6 +112,22 @@ impl RunArgs {
 
     pub fn open(&self) -> Result<Run> {
         Ok(Run::open(&self.paths, &self.options())?)
+    }
+
+    /// The run, provided that some of it is a trace.
+    pub fn open_events(&self) -> Result<Run> {
+        let run = self.open()?;
+        if let Some(first) = run
+            .processes()
+            .first()
+            .filter(|_| run.processes().iter().all(|process| process.table_ns.is_some()))
+        {
+            bail!(
+                "{} is a time table, which holds no events; `rtrace profile` reads it. For both, record with RTRACE=both",
+                first.path().display()
+            );
+        }
+        Ok(run)
     }
 }
 
@@ -112,6 +157,11 @@ impl ScopeArgs {
         let scope = self.scope()?;
         if !run.processes().iter().any(|process| scope.ranks.contains(process.meta.rank)) {
             bail!("--ranks {} names none of this run's ranks; `rtrace info` lists them", scope.ranks);
+        }
+        if let Some(table) = run.processes().iter().find(|process| process.table_ns.is_some())
+            && scope.from.or(scope.to).is_some()
+        {
+            bail!("{} has totals for the whole run, so --from and --to cannot apply", table.path().display());
         }
         if scope.from.is_some_and(|from| from > run.duration()) {
             bail!("--from is past the end of the run, which lasts {}", duration(run.duration() as u64));
@@ -191,6 +241,9 @@ pub struct Profile {
     /// How many regions the table shows; 0 for all. JSON always has all
     #[arg(long, default_value_t = Self::TOP, value_name = "N")]
     pub top: usize,
+    /// Print the RTRACE option that would leave out the most calls that are too brief to matter
+    #[arg(long)]
+    pub suggest_filter: bool,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,

@@ -19,7 +19,7 @@ pub fn solve() -> Result<()> {
 
 pub fn run() -> Result<()> {
     let words = [std::env::current_exe()?.into(), "demo-solver".into()];
-    let (status, traces) = Recording::new(&words, Path::new("rtrace-demo"))?.run()?;
+    let (status, traces) = Recording::new(&words, Path::new("rtrace-demo"), &Default::default())?.run()?;
     ensure!(status.success(), "the sample solver failed ({status})");
     let trace = traces.first().context("the sample solver left no trace")?;
     say(&format!("recorded {}", typed_path(trace)));

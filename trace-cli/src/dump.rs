@@ -12,7 +12,7 @@ use crate::args::RunArgs;
 use crate::output;
 
 pub fn run(args: &RunArgs) -> Result<()> {
-    let run = args.open()?;
+    let run = args.open_events()?;
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     for process in run.processes() {
         let names: Vec<String> = process.names().all().iter().map(|name| json_text(&name.text)).collect();

@@ -37,6 +37,7 @@ fn print_json(summary: &Summary) -> io::Result<()> {
         "message_bytes": summary.message_bytes,
         "unmatched_messages": summary.unmatched_messages,
         "dropped": summary.dropped,
+        "throttled": summary.throttled,
         "stalls": summary.stalls,
         "stall_ns": summary.stall_ns,
         "duration_ns": summary.duration_ns,
@@ -55,7 +56,8 @@ fn print_text(run: &Run, summary: &Summary) -> io::Result<()> {
     }
     line("Duration", duration(summary.duration_ns as u64))?;
     line("Processes", count(summary.processes as u64))?;
-    line("Events", count(summary.events))?;
+    let tables = run.processes().iter().any(|process| process.table_ns.is_some());
+    line("Events", count(summary.events) + if tables { " (a time table has only totals)" } else { "" })?;
     line("Spans", format!("{} finished, {} unfinished", count(summary.spans), count(summary.unfinished)))?;
     if summary.messages + summary.unmatched_messages > 0 {
         let [sent, bytes, unmatched] =

@@ -6,9 +6,11 @@ mod demo;
 mod dump;
 mod info;
 mod library;
+mod options;
 mod output;
 mod profile;
 mod record;
+mod suggest;
 #[cfg_attr(not(feature = "viewer"), path = "no_view.rs")]
 mod view;
 
@@ -27,7 +29,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Info(args) => info::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Dump(args) => dump::run(&args),
-        Command::Flags => library::print_flags(),
+        Command::Flags(args) => library::print_flags(&args),
         Command::Demo => demo::run(),
         Command::DemoSolver => demo::solve(),
     }?;

@@ -5,11 +5,11 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use serde_json::json;
+use trace_analysis::RegionProfile;
 use trace_analysis::units::{count, duration};
-use trace_analysis::{RegionKind, RegionProfile};
 
 use crate::args::{self, Sort};
-use crate::output;
+use crate::{output, suggest};
 
 pub fn run(args: &args::Profile) -> Result<()> {
     let run = args.run.open()?;
@@ -22,6 +22,9 @@ pub fn run(args: &args::Profile) -> Result<()> {
         Sort::Name => regions.sort_by(|a, b| a.name.cmp(&b.name)),
     }
     output::warn_of_problems(&run);
+    if args.suggest_filter {
+        return Ok(suggest::print(&regions, run.duration() as u64, args.json)?);
+    }
     Ok(if args.json { print_json(&regions) } else { print_table(&regions, args.top) }?)
 }
 
@@ -32,6 +35,7 @@ fn print_json(regions: &[RegionProfile]) -> io::Result<()> {
             "kind": region.kind.label(),
             "category": region.category.label(),
             "calls": region.calls,
+            "throttled": region.throttled,
             "total_ns": region.total_ns,
             "inclusive_ns": region.inclusive_ns,
             "exclusive_ns": region.exclusive_ns,
@@ -48,23 +52,16 @@ pub fn print_table(regions: &[RegionProfile], top: usize) -> io::Result<()> {
     let all: f64 = regions.iter().map(|region| region.exclusive_ns as f64).sum();
     let shown = if top == 0 { regions.len() } else { top.min(regions.len()) };
     let row = |region: &RegionProfile| {
-        let per_call = |ns: Option<u64>| ns.filter(|_| region.calls > 0).map_or("-".into(), duration);
-        let mut name = region.name.clone();
-        if region.kind != RegionKind::Host {
-            name += &format!(" [{}]", region.kind.label());
-        }
-        if region.unfinished > 0 {
-            name += &format!(" ({} unfinished)", count(region.unfinished));
-        }
+        let per_call = |ns: u64| region.mean_ns().map_or("-".into(), |_| duration(ns));
         [
             duration(region.exclusive_ns),
             format!("{:.1}%", 100.0 * region.exclusive_ns as f64 / all.max(1.0)),
             duration(region.inclusive_ns),
             count(region.calls),
-            per_call(region.total_ns.checked_div(region.calls)),
-            per_call(Some(region.min_ns)),
-            per_call(Some(region.max_ns)),
-            name,
+            per_call(region.mean_ns().unwrap_or(0)),
+            per_call(region.min_ns),
+            per_call(region.max_ns),
+            region.name.clone() + &region.remarks(),
         ]
     };
     let rows: Vec<_> = regions[..shown].iter().map(row).collect();

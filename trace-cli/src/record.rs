@@ -9,8 +9,10 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use trace_core::read;
 use trace_core::text::run_tag;
-use trace_writer::adapter::{self, OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE};
+use trace_writer::Mode;
+use trace_writer::adapter::{self, Config, OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE};
 
+use crate::options::Options;
 use crate::output::{self, say, typed_path};
 use crate::{args, child, library};
 
@@ -19,12 +21,13 @@ pub struct Recording {
     command: Command,
     directory: PathBuf,
     run: String,
+    config: Config,
 }
 
 pub fn run(args: &args::Record) -> Result<ExitCode> {
     let inherited = std::env::var_os(OUTPUT_VARIABLE).filter(|dir| !dir.is_empty()).map(PathBuf::from);
     let directory = args.output.clone().or(inherited).unwrap_or(".".into());
-    let mut recording = Recording::new(&args.command, &directory)?;
+    let mut recording = Recording::new(&args.command, &directory, &args.options)?;
     let program = Path::new(&args.command[0]).display();
     let (status, traces) = match recording.run() {
         Ok(done) => done,
@@ -34,15 +37,21 @@ pub fn run(args: &args::Record) -> Result<ExitCode> {
             return Ok(ExitCode::from(if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 }));
         }
     };
+    let next = if recording.config.mode() == Mode::Time {
+        "read it with: rtrace profile"
+    } else {
+        "open it with: rtrace view"
+    };
     match (traces.as_slice(), own_rank()) {
         (_, Some(1..)) => {}
+        _ if recording.config.mode() == Mode::Off => {}
         ([], _) => say(&format!(
             "{program} recorded nothing. Build it with -finstrument-functions, or annotate it with rtrace.h, and link it dynamically"
         )),
-        ([trace], None) => say(&format!("recorded; open it with: rtrace view {}", typed_path(trace))),
+        ([trace], None) => say(&format!("recorded; {next} {}", typed_path(trace))),
         _ => {
             let (directory, tag) = (typed_path(&recording.directory), run_tag(&recording.run));
-            say(&format!("recorded; open it with: rtrace view {directory} --run {tag}"));
+            say(&format!("recorded; {next} {directory} --run {tag}"));
         }
     }
     Ok(child::end_like(status))
@@ -56,11 +65,15 @@ fn own_rank() -> Option<u32> {
 
 impl Recording {
     /// Prepares to run the program in `words`, with its trace in `directory`.
-    pub fn new(words: &[OsString], directory: &Path) -> Result<Self> {
+    pub fn new(words: &[OsString], output: &Path, options: &Options) -> Result<Self> {
+        let (config, variable) = options.resolve()?;
+        let directory: PathBuf = output.join(config.split_prefix().0).components().collect();
         let writable = || {
-            std::fs::create_dir_all(directory)?;
-            tempfile::tempfile_in(directory)?;
-            directory.canonicalize()
+            if config.mode() != Mode::Off {
+                std::fs::create_dir_all(&directory)?;
+                tempfile::tempfile_in(&directory)?;
+            }
+            std::path::absolute(&directory)
         };
         let directory = writable().with_context(|| format!("cannot record into {}", directory.display()))?;
         let mut preload = std::env::var_os("LD_PRELOAD").unwrap_or_default();
@@ -70,9 +83,13 @@ impl Recording {
         preload.push(library::prefix()?.join(library::LIBRARY));
         let run = adapter::run_id();
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).env("LD_PRELOAD", preload).env(OUTPUT_VARIABLE, &directory);
+        command
+            .args(&words[1..])
+            .env("LD_PRELOAD", preload)
+            .env(OUTPUT_VARIABLE, std::path::absolute(output)?);
+        command.envs(variable.map(|options| ("RTRACE", options)));
         command.env(RUN_VARIABLE, &run).env(QUIET_VARIABLE, "1");
-        Ok(Self { command, directory, run })
+        Ok(Self { command, directory, run, config })
     }
 
     /// Runs the program, indexes its traces, and returns its status and their paths.
@@ -80,6 +97,9 @@ impl Recording {
     /// The only error is that it does not start: once it has run, its status is what counts.
     pub fn run(&mut self) -> io::Result<(ExitStatus, Vec<PathBuf>)> {
         let status = child::run(&mut self.command)?;
+        if self.config.mode() == Mode::Off {
+            return Ok((status, Vec::new()));
+        }
         let mut traces = read::files_of_run(&self.directory, &self.run).unwrap_or_else(|error| {
             say(&format!("warning: {error}"));
             Vec::new()
@@ -92,7 +112,13 @@ impl Recording {
             traces.retain(own);
         }
         let errors: Vec<read::Error> = output::with_progress("indexing", || {
-            traces.par_iter().filter_map(|path| read::seal(path).err()).collect()
+            let limit = self.config.max_size.unwrap_or(u64::MAX);
+            let is_trace = |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "rtrace");
+            traces
+                .par_iter()
+                .filter(is_trace)
+                .filter_map(|path| read::seal_within(path, limit).err())
+                .collect()
         });
         if let Some(error) = errors.first() {
             say(&format!("warning: the trace opens, but has no index: {error}"));

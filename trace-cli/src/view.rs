@@ -52,7 +52,7 @@ pub fn render(args: &Render) -> Result<()> {
         Some(extension) if extension == "svg" => Format::Svg,
         _ => bail!("{}: the picture's name must end in .png or .svg", path.display()),
     };
-    let run = args.run.open()?;
+    let run = args.run.open_events()?;
     let picture = Picture {
         scope: args.scope.scope_in(&run)?,
         width: args.width,
@@ -65,7 +65,7 @@ pub fn render(args: &Render) -> Result<()> {
     output::warn_of_problems(&run);
     if rendered.hidden_tracks > 0 {
         output::say(&format!(
-            "warning: {} tracks do not fit; choose some with --ranks, or raise --height",
+            "warning: tracks that are cut off or left out: {}. --ranks and --height may help; `rtrace view` scrolls through all",
             rendered.hidden_tracks
         ));
     }

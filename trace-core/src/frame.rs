@@ -80,10 +80,12 @@ pub enum FrameKind {
     Tile = 9,
     /// A list of all earlier frames.
     Directory = 10,
+    /// [`crate::meta::Totals`].
+    Totals = 11,
 }
 
 impl FrameKind {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Process,
         Self::Name,
         Self::Track,
@@ -94,6 +96,7 @@ impl FrameKind {
         Self::End,
         Self::Tile,
         Self::Directory,
+        Self::Totals,
     ];
 }
 

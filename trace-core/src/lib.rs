@@ -15,6 +15,7 @@ pub mod read;
 pub mod ring;
 pub mod text;
 pub mod ticks;
+pub mod times;
 mod varint;
 #[cfg(feature = "read")]
 pub mod zoom;

@@ -185,6 +185,31 @@ definitions! {
         error_ns: u64,
     }
 
+    /// The calls of one region on one track that have no events. A later one replaces an earlier one.
+    #[derive(Copy, Default)]
+    Totals {
+        /// The track.
+        track: TrackId,
+        /// The region.
+        name: NameId,
+        /// Finished calls, at every level of a recursion, throttled ones included.
+        calls: u64,
+        /// Those of them that were only counted, and are in none of the times.
+        throttled: u64,
+        /// Calls that never ended.
+        unfinished: u64,
+        /// The lengths of the finished calls.
+        total_ns: u64,
+        /// The time during which it was open, counting a recursion once.
+        inclusive_ns: u64,
+        /// The time during which it was innermost.
+        exclusive_ns: u64,
+        /// The shortest finished call, or 0.
+        min_ns: u64,
+        /// The longest finished call, or 0.
+        max_ns: u64,
+    }
+
     /// Something that users should know about this process's trace.
     Note {
         /// Bit 0: it means that the trace is incomplete.
@@ -198,6 +223,31 @@ impl Process {
     /// The program's name without its directory.
     pub fn program(&self) -> &str {
         self.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+    }
+}
+
+impl Totals {
+    /// The finished calls that are in its times.
+    pub fn timed_calls(&self) -> u64 {
+        self.calls.saturating_sub(self.throttled)
+    }
+
+    /// Adds the figures of other calls. Sums saturate.
+    pub fn add(&mut self, more: &Self) {
+        if more.timed_calls() > 0 {
+            self.min_ns = if self.timed_calls() > 0 { self.min_ns.min(more.min_ns) } else { more.min_ns };
+            self.max_ns = self.max_ns.max(more.max_ns);
+        }
+        for (sum, more) in [
+            (&mut self.calls, more.calls),
+            (&mut self.throttled, more.throttled),
+            (&mut self.unfinished, more.unfinished),
+            (&mut self.total_ns, more.total_ns),
+            (&mut self.inclusive_ns, more.inclusive_ns),
+            (&mut self.exclusive_ns, more.exclusive_ns),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
     }
 }
 

@@ -18,6 +18,7 @@ pub const MAX_DEPTH: usize = 65_536;
 
 /// A region, mark, counter, attribute key or text, within one process. Ids count from 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub struct NameId(pub u32);
 
 impl NameId {
@@ -26,7 +27,7 @@ impl NameId {
 }
 
 /// A track within one process. Ids count from 1 and are never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TrackId(pub u32);
 
 /// What a track shows.

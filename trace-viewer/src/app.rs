@@ -170,9 +170,9 @@ impl Shown {
         let was = (self.timeline.view, self.timeline.store.is_settled());
         Panel::bottom("status").frame(padded(ui, 10, 4)).show(ui, |ui| toolbar::status(ui, &self.timeline));
         let tables = Panel::bottom("tables").resizable(true).default_size((size.y * 0.3).min(260.0));
-        tables.size_range(60.0..=(size.y * 0.8).max(60.0)).frame(padded(ui, 0, 0)).show(ui, |ui| {
+        tables.size_range(60.0..=(size.y * 0.6).max(60.0)).frame(padded(ui, 0, 0)).show(ui, |ui| {
             let details = Panel::right("details").default_size((size.x * 0.28).min(440.0));
-            details.size_range(200.0..=(size.x * 0.6).max(200.0)).frame(padded(ui, 12, 8)).show(ui, |ui| {
+            details.size_range(200.0..=(size.x * 0.4).max(200.0)).frame(padded(ui, 12, 8)).show(ui, |ui| {
                 details::ui(ui, &mut self.timeline);
                 ui.take_available_space();
             });

@@ -1,10 +1,13 @@
 //! What `librtrace` and the `rtrace` command build on. It is not part of the stable interface.
 
+use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use trace_core::{Category, NameId};
+use trace_core::{Category, Detail, LossCause, NameId};
 
-pub use crate::forward::{TABLE, Table, claim_process};
+pub use crate::config::{Config, escape, glob_for, inherited_options, split_options};
+use crate::forward::Borrowed;
+pub use crate::forward::{TABLE, Table, choose_recorder};
 pub use crate::identity::{
     OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE, launcher_rank, launcher_size, run_id,
 };
@@ -13,17 +16,26 @@ pub use crate::producer::{as_guest, has_recorded};
 pub use crate::sys::fork::{ProcessLocal, WipedWords};
 pub use crate::sys::guest::{Guest, lock};
 pub use crate::table::IdTable;
-use crate::{Region, forward, producer, session, thread};
+use crate::{Region, forward, producer, region, session, timers};
 
 /// The region with this name, which need not be UTF-8.
 #[inline]
 pub fn region(name: &[u8]) -> Region {
-    Region(names::id_of(&Wanted { name, file: b"", line: 0, category: Category::User }))
+    region_at(name, || b"", 0)
 }
 
-/// The same, from inside [`as_guest`], with the file that holds the code.
-pub fn region_in(guest: &Guest, name: &[u8], file: &[u8]) -> Region {
-    Region(names::define(guest, &Wanted { name, file, line: 0, category: Category::User }))
+/// The same, with the source place that it gets if it is new.
+#[inline]
+pub fn region_at<'a>(name: &[u8], file: impl FnOnce() -> &'a [u8], line: u32) -> Region {
+    Region(
+        names::known(name)
+            .unwrap_or_else(|| names::id_of(&Wanted { name, file: file(), line, category: Category::User })),
+    )
+}
+
+/// The same, from inside [`as_guest`].
+pub fn region_in(guest: &Guest, name: &[u8], file: &[u8], line: u32) -> Region {
+    Region(names::define(guest, &Wanted { name, file, line, category: Category::User }))
 }
 
 /// A region for time that rtrace takes from the program.
@@ -49,14 +61,33 @@ pub fn allocator_records() {
 }
 
 /// Starts the background thread, on a thread that is known to be outside the allocator.
-pub fn start_writer(guest: &Guest) {
-    producer::with_thread(guest, true, |thread| thread.session().start_writer());
+pub fn start_writer() {
+    if std::ptr::eq(forward::recorder(), &TABLE) {
+        producer::with_thread(true, |thread| thread.session().start_writer());
+    }
 }
 
 /// Names the calling thread's track, with a name that need not be UTF-8.
 pub fn thread_name(name: &[u8]) {
-    as_guest(|guest| match forward::host(guest) {
-        Some(host) => host.thread_name(name),
-        None => thread::rename(guest, name),
-    });
+    (forward::recorder().thread_name)(Borrowed::new(name));
+}
+
+/// [`crate::last_time`], for a name that need not be UTF-8.
+pub fn last_time(name: &[u8]) -> f64 {
+    timers::seconds((forward::recorder().last_ns)(Borrowed::new(name)))
+}
+
+/// [`crate::prefix`], for C.
+pub fn prefix() -> &'static CStr {
+    forward::recorder().prefix()
+}
+
+/// Attaches a text that need not be UTF-8 to the innermost open region.
+pub fn attribute_text(key: Region, text: &[u8]) {
+    region::record(Detail::AttributeText { key: key.0, value: region(text).0 });
+}
+
+/// Says that so many regions, from `outermost` in, had no leave and are about to be given one.
+pub fn missing_leaves(outermost: Region, count: u64) {
+    region::record(Detail::Loss { cause: LossCause::MissingLeave, count, name: outermost.0 });
 }

@@ -43,8 +43,27 @@ impl Clock {
         while recent.get(1).is_some_and(|second| second.ns + KEPT_NS < now.ns) {
             recent.pop_front();
         }
+        self.map_through(&recent, since)
+    }
+
+    /// The same from the readings so far, if they reach far enough to be extended until now.
+    pub fn map_without_reading(&self, since: u64) -> Option<TickMap> {
+        let recent = lock(&self.recent);
+        let last = recent.back()?.ticks;
+        (self.ticks().saturating_sub(last) < (last - self.first.ticks) / 8)
+            .then(|| self.map_through(&recent, since))
+    }
+
+    fn map_through(&self, recent: &VecDeque<ClockPair>, since: u64) -> TickMap {
         let from = recent.partition_point(|pair| pair.ticks <= since).saturating_sub(1);
         TickMap::new([self.first].into_iter().chain(recent.range(from..).copied()).collect())
+    }
+
+    /// The length of so many ticks, at the mean rate so far.
+    pub fn ns_from_ticks(&self, ticks: u64) -> u64 {
+        let (first, now) = (self.first, read_pair(self.counts_cycles));
+        (ticks as f64 * now.ns.saturating_sub(first.ns) as f64
+            / now.ticks.saturating_sub(first.ticks).max(1) as f64) as u64
     }
 }
 

@@ -1,7 +1,7 @@
 //! One writer per process: a statically linked copy hands its events to `librtrace`, if that is loaded.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,18 +11,18 @@ use trace_core::{Category, Detail, NameId};
 use crate::names::{self, Wanted};
 use crate::sys::exit;
 use crate::sys::guest::Guest;
-use crate::{adapter, producer};
+use crate::{producer, timers};
 
 /// Borrowed items, in a form that two separate builds agree on.
 #[repr(C)]
-struct Borrowed<T>(*const T, usize);
+pub(crate) struct Borrowed<T>(*const T, usize);
 
 impl<T> Borrowed<T> {
-    fn new(items: &[T]) -> Self {
+    pub fn new(items: &[T]) -> Self {
         Self(items.as_ptr(), items.len())
     }
 
-    fn items(&self) -> &[T] {
+    pub fn items(&self) -> &[T] {
         // SAFETY: each is made from a slice, as the argument of a call that the slice outlives.
         unsafe { std::slice::from_raw_parts(self.0, self.1) }
     }
@@ -34,8 +34,14 @@ impl<T> Borrowed<T> {
 pub struct Table {
     define: extern "C" fn(name: Borrowed<u8>, file: Borrowed<u8>, line: u32, category: u32) -> u32,
     record: extern "C" fn(word: u64, words: Borrowed<u64>),
-    thread_name: extern "C" fn(name: Borrowed<u8>),
-    flush: extern "C" fn(),
+    pub(crate) thread_name: extern "C" fn(name: Borrowed<u8>),
+    pub(crate) flush: extern "C" fn(),
+    pub(crate) set_paused: extern "C" fn(paused: bool) -> bool,
+    pub(crate) is_recording: extern "C" fn() -> bool,
+    pub(crate) mode: extern "C" fn() -> u32,
+    prefix: extern "C" fn() -> *const c_char,
+    pub(crate) last_ns: extern "C" fn(name: Borrowed<u8>) -> u64,
+    pub(crate) timer: extern "C" fn(timer: u32, action: u32) -> u64,
 }
 
 /// This copy's table.
@@ -51,13 +57,19 @@ pub static TABLE: Table = {
             _ => {}
         }
     }
-    extern "C" fn thread_name(name: Borrowed<u8>) {
-        adapter::thread_name(name.items());
+    use crate::control::local::{flush, is_recording, last_ns, mode, prefix, set_paused, thread_name};
+    Table {
+        define,
+        record,
+        thread_name,
+        flush,
+        set_paused,
+        is_recording,
+        mode,
+        prefix,
+        last_ns,
+        timer: timers::act,
     }
-    extern "C" fn flush() {
-        crate::flush();
-    }
-    Table { define, record, thread_name, flush }
 };
 
 impl Table {
@@ -66,12 +78,9 @@ impl Table {
         NameId((self.define)(name, file, wanted.line, wanted.category as u32))
     }
 
-    pub(crate) fn thread_name(&self, name: &[u8]) {
-        (self.thread_name)(Borrowed::new(name));
-    }
-
-    pub(crate) fn flush(&self) {
-        (self.flush)();
+    pub(crate) fn prefix(&self) -> &'static CStr {
+        // SAFETY: it gives a C string that is never freed.
+        unsafe { CStr::from_ptr((self.prefix)()) }
     }
 }
 
@@ -87,24 +96,29 @@ fn chosen() -> Option<&'static Table> {
     unsafe { CHOSEN.load(Relaxed).as_ref() }
 }
 
-/// Makes this copy the one that records, without asking the loader. For `librtrace` itself.
-pub fn claim_process() {
-    choose(&TABLE);
+/// Decides which copy records. `librtrace` calls it on loading, when it is safe to ask the loader.
+pub fn choose_recorder() {
+    // SAFETY: a symbol of this name is a function of this type. `dlerror` clears our own error.
+    choose(unsafe {
+        let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"rtrace_writer_v1".as_ptr());
+        libc::dlerror();
+        let get = std::mem::transmute::<*mut c_void, Option<extern "C" fn() -> &'static Table>>(symbol);
+        get.map_or(&TABLE, |get| get())
+    });
 }
 
 /// The copy to hand events to, unless this one records.
 pub(crate) fn host(_: &Guest) -> Option<&'static Table> {
     if chosen().is_none() {
         exit::stay_loaded();
-        // SAFETY: a symbol of this name is a function of this type. `dlerror` clears our own error.
-        choose(unsafe {
-            let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"rtrace_writer_v1".as_ptr());
-            libc::dlerror();
-            let get = std::mem::transmute::<*mut c_void, Option<extern "C" fn() -> &'static Table>>(symbol);
-            get.map_or(&TABLE, |get| get())
-        });
+        choose_recorder();
     }
     chosen().filter(|&table| !ptr::eq(table, &TABLE))
+}
+
+/// The table of the copy that records, which may be this one.
+pub(crate) fn recorder() -> &'static Table {
+    chosen().or_else(|| producer::as_guest(host)?).unwrap_or(&TABLE)
 }
 
 #[inline]

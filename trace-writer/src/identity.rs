@@ -1,16 +1,11 @@
 //! Who is being recorded: the run, the rank, the process and the thread.
 
-use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 use trace_core::meta;
-use trace_core::text::{name_from_bytes, run_tag};
+use trace_core::text::name_from_bytes;
 
-use crate::config::Config;
-use crate::sys::fork::Inherited;
-use crate::sys::guest::{say, variable};
+use crate::sys::guest::variable;
 use crate::sys::{self, time};
 
 /// Names the run that a process belongs to.
@@ -20,37 +15,7 @@ pub const OUTPUT_VARIABLE: &str = "RTRACE_OUTPUT";
 /// Keeps a process from saying where its trace is.
 pub const QUIET_VARIABLE: &str = "RTRACE_QUIET";
 
-/// What is read once, at the first event, and holds for forked children too.
-pub struct Launch {
-    pub config: Config,
-    pub directory: PathBuf,
-    run: String,
-    pid: u32,
-}
-
-impl Launch {
-    pub fn get() -> &'static Self {
-        static LAUNCH: Inherited<Launch> = Inherited::new();
-        LAUNCH.get_or_init(|| {
-            let (config, complaints) = Config::parse(&text_variable("RTRACE").unwrap_or_default());
-            if launcher_rank().unwrap_or(0) == 0 {
-                complaints.iter().for_each(|complaint| say(complaint));
-            }
-            let directory =
-                variable(OUTPUT_VARIABLE).map_or(".".into(), |dir| PathBuf::from(OsStr::from_bytes(&dir)));
-            // Absolute, since the program may change directory.
-            let directory = std::path::absolute(&directory).unwrap_or(directory);
-            Self { config, directory, run: run_id(), pid: std::process::id() }
-        })
-    }
-
-    /// Whether this process is the one of its job that says where the trace is.
-    pub fn announces(&self, process: &meta::Process) -> bool {
-        process.rank == 0 && process.pid == self.pid && variable(QUIET_VARIABLE).is_none()
-    }
-}
-
-fn text_variable(name: &str) -> Option<String> {
+pub fn text_variable(name: &str) -> Option<String> {
     variable(name).map(|value| name_from_bytes(&value))
 }
 
@@ -99,10 +64,14 @@ fn read_text(path: &str) -> Option<String> {
     Some(name_from_bytes(std::fs::read(path).ok()?.trim_ascii_end()))
 }
 
-pub fn describe_process(launch: &Launch) -> meta::Process {
-    let now = time::sync_with_real_time();
+pub fn command_line() -> Vec<String> {
     let mut command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
     command.truncate(1 << 20);
+    command.strip_suffix(&[0]).unwrap_or(&command).split(|&byte| byte == 0).map(name_from_bytes).collect()
+}
+
+pub fn describe_process(run: &str) -> meta::Process {
+    let now = time::sync_with_real_time();
     let namespace = std::fs::read_link("/proc/self/ns/time").unwrap_or_default();
     let boot = read_text("/proc/sys/kernel/random/boot_id");
     meta::Process {
@@ -112,24 +81,11 @@ pub fn describe_process(launch: &Launch) -> meta::Process {
         parent_pid: std::os::unix::process::parent_id(),
         started: now.local,
         started_unix_ns: now.reference,
-        run: launch.run.clone(),
+        run: run.into(),
         host: read_text("/proc/sys/kernel/hostname").unwrap_or_default(),
         clock: boot.map(|boot| format!("{boot}/{}", namespace.display())).unwrap_or_default(),
-        command: command
-            .strip_suffix(&[0])
-            .unwrap_or(&command)
-            .split(|&byte| byte == 0)
-            .map(name_from_bytes)
-            .collect(),
+        command: command_line(),
     }
-}
-
-/// `program.tag.rank.pid`: a run's files sort together, and a glob picks them out.
-pub fn file_stem(process: &meta::Process) -> String {
-    let safe = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    let program: String = process.program().trim_start_matches('-').chars().take(64).map(safe).collect();
-    let program = if program.is_empty() { "program" } else { &program };
-    format!("{program}.{}.r{}.{}", run_tag(&process.run), process.rank, process.pid)
 }
 
 /// The calling thread's id and name.

@@ -34,10 +34,15 @@ struct Entry {
 
 /// From a name's hash to the address of its leaked [`Entry`]. A forked child inherits it.
 static ENTRIES: IdTable = IdTable::new();
+/// The same entries, by id.
+static BY_ID: IdTable = IdTable::new();
+/// From a name's id and a number, in 32 bits each, to the id of the numbered name.
+static NUMBERED: IdTable = IdTable::new();
+static DEFINING: ProcessLocal<Mutex<()>> = ProcessLocal::new();
 static LAST_ID: AtomicU32 = AtomicU32::new(0);
 
 fn entry_at(address: u64) -> &'static Entry {
-    // SAFETY: every value in `ENTRIES` is the address of an entry that is never freed or changed.
+    // SAFETY: every value in `ENTRIES` and `BY_ID` is the address of an entry that is never freed or changed.
     unsafe { &*ptr::with_exposed_provenance(address as usize) }
 }
 
@@ -62,13 +67,17 @@ fn find(name: &[u8]) -> Result<NameId, u64> {
 }
 
 #[inline]
+pub fn known(name: &[u8]) -> Option<NameId> {
+    find(name).ok()
+}
+
+#[inline]
 pub fn id_of(wanted: &Wanted) -> NameId {
-    find(wanted.name).ok().or_else(|| producer::as_guest(|guest| define(guest, wanted))).unwrap_or_default()
+    known(wanted.name).or_else(|| producer::as_guest(|guest| define(guest, wanted))).unwrap_or_default()
 }
 
 #[cold]
 pub fn define(guest: &Guest, wanted: &Wanted) -> NameId {
-    static DEFINING: ProcessLocal<Mutex<()>> = ProcessLocal::new();
     let host = forward::host(guest);
     let session = if host.is_none() { session::start(guest) } else { None };
     let Some(_held) = DEFINING.get_or_init(Mutex::default).map(lock) else { return NameId::NONE };
@@ -85,8 +94,37 @@ pub fn define(guest: &Guest, wanted: &Wanted) -> NameId {
         session.define(&definition);
     }
     let entry = Box::into_raw(Box::new(Entry { bytes: wanted.name.into(), definition }));
+    if id != NameId::NONE {
+        BY_ID.set(id.0.into(), entry.expose_provenance() as u64);
+    }
     ENTRIES.set(key, entry.expose_provenance() as u64);
     id
+}
+
+pub fn get(id: NameId) -> Option<&'static meta::Name> {
+    BY_ID.get(id.0.into()).map(|address| &entry_at(address).definition)
+}
+
+/// The id of `name_number`, which has the source place of `name`.
+#[inline]
+pub fn numbered(name: NameId, number: i64) -> NameId {
+    let key = i32::try_from(number).ok().map(|number| u64::from(name.0) << 32 | u64::from(number as u32));
+    let known = key.and_then(|key| NUMBERED.get(key)).map(|id| NameId(id as u32));
+    known.or_else(|| define_numbered(name, number, key)).unwrap_or(name)
+}
+
+#[cold]
+fn define_numbered(name: NameId, number: i64, key: Option<u64>) -> Option<NameId> {
+    let Entry { bytes, definition } = entry_at(BY_ID.get(name.0.into())?);
+    producer::as_guest(|guest| {
+        let name = [bytes, format!("_{number}").as_bytes()].concat();
+        let (file, line, category) = (definition.file.as_bytes(), definition.line, definition.category);
+        let id = define(guest, &Wanted { name: &name, file, line, category });
+        if let Some((key, _held)) = key.zip(DEFINING.get().map(lock)) {
+            NUMBERED.set(key, id.0.into());
+        }
+        id
+    })
 }
 
 /// Every name so far, by id.

@@ -3,18 +3,23 @@
 
 use std::cell::Cell;
 use std::ptr;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::compiler_fence;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, compiler_fence};
 
-use trace_core::Detail;
-use trace_core::ring::{Slot, detail_word};
+use trace_core::ring::{Slot, detail_word, enter_word};
+use trace_core::{Detail, NameId};
 
+use crate::launch::Launch;
 use crate::rings::Ring;
+use crate::sieve::Verdict;
 use crate::sys::fork::Page;
 use crate::sys::guest::{self, Guest};
 use crate::sys::time;
 use crate::thread::{self, Attached};
 use crate::{forward, session};
+
+/// Whether the whole process has been told not to record new regions.
+pub static PAUSED: AtomicBool = AtomicBool::new(false);
 
 /// What a thread needs in order to record. All zeros means "ask the slow path".
 ///
@@ -43,8 +48,11 @@ static IDLE: Idle = Idle(Producer {
 });
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
 enum State {
-    Ready,
+    Ready = 0,
+    /// Every event goes through the thread's sieve.
+    Sieving,
     /// In the hot path. An event now comes from a signal handler, and cannot have the ring.
     Recording,
     /// In rtrace's own code. An event now is of its making, through an instrumented `malloc`, say.
@@ -55,24 +63,62 @@ enum State {
     Off,
 }
 
+#[repr(C)]
 struct Local {
-    state: Cell<State>,
     producer: Cell<&'static Producer>,
+    state: Cell<State>,
 }
 
-thread_local! {
-    // No destructor and no lazy start, so it works at any point in a thread's life.
-    static LOCAL: Local = const { Local { state: Cell::new(State::Ready), producer: Cell::new(&IDLE.0) } };
+/// The calling thread's state. It has no destructor and no lazy start, so it works at any point in a
+/// thread's life.
+#[cfg(not(all(feature = "initial-exec", target_arch = "x86_64")))]
+#[inline(always)]
+fn with_local<R>(act: impl FnOnce(&Local) -> R) -> R {
+    thread_local! {
+        static LOCAL: Local = const { Local { producer: Cell::new(&IDLE.0), state: Cell::new(State::Ready) } };
+    }
+    LOCAL.with(act)
+}
+
+// In a shared library, Rust reaches a thread-local through a call that may even allocate. This is the
+// same variable in the initial-exec model, which Rust has no stable way to ask for.
+#[cfg(all(feature = "initial-exec", target_arch = "x86_64"))]
+std::arch::global_asm!(
+    ".pushsection .tdata.rtrace_local, \"awT\", @progbits",
+    ".globl rtrace_local",
+    ".hidden rtrace_local",
+    ".type rtrace_local, @tls_object",
+    ".balign 16",
+    "rtrace_local: .quad {idle}, 0",
+    ".size rtrace_local, 16",
+    ".popsection",
+    idle = sym IDLE,
+);
+
+#[cfg(all(feature = "initial-exec", target_arch = "x86_64"))]
+#[inline(always)]
+fn with_local<R>(act: impl FnOnce(&Local) -> R) -> R {
+    const _: () = assert!(size_of::<Local>() == 16);
+    let local: *const Local;
+    // SAFETY: this is the address of the calling thread's copy of the words above, which are a valid
+    // `Local`. The reference does not outlive the call.
+    act(unsafe {
+        std::arch::asm!(
+            "mov {local}, qword ptr fs:[0]",
+            "add {local}, qword ptr [rip + rtrace_local@GOTTPOFF]",
+            local = out(reg) local,
+            options(pure, nomem, nostack),
+        );
+        &*local
+    })
 }
 
 /// Records an enter or a leave.
-#[inline]
+#[inline(always)]
 pub fn record(word: u64) {
-    LOCAL.with(|local| {
-        if !local.try_record(word, &[]) {
-            record_slowly(word, &[]);
-        }
-    });
+    if !with_local(|local| local.try_record(word, &[])) {
+        record_carefully(word, &[]);
+    }
 }
 
 /// Records a detail.
@@ -83,22 +129,22 @@ pub fn record_detail(kind: u32, words: &[u64]) {
 
 /// Records a slot's word, and the words of the slots that follow it.
 pub fn record_words(word: u64, words: &[u64]) {
-    if !LOCAL.with(|local| local.try_record(word, words)) {
-        record_slowly(word, words);
+    if !with_local(|local| local.try_record(word, words)) {
+        record_carefully(word, words);
     }
 }
 
 impl Local {
     #[inline(always)]
     fn try_record(&self, word: u64, words: &[u64]) -> bool {
-        if self.state.get() != State::Ready {
+        if self.state.get() as u8 | u8::from(PAUSED.load(Relaxed)) != State::Ready as u8 {
             return false;
         }
         self.state.set(State::Recording);
         // The fences order this thread against its own signal handlers, and cost no instruction.
         compiler_fence(SeqCst);
         let producer = self.producer.get();
-        let has_room = producer.head.get() + (words.len().div_ceil(2) as u64) < producer.limit.get();
+        let has_room = producer.has_room_for(words);
         if has_room {
             // SAFETY: the slots are before the limit.
             unsafe { producer.push(time::ticks(producer.counts_cycles.get()), word, words) };
@@ -107,9 +153,42 @@ impl Local {
         self.state.set(State::Ready);
         has_room
     }
+
+    /// Records the event if the sieve admits it. Returns false if that needs the slow path first.
+    #[inline]
+    fn try_sieve(&self, word: u64, words: &[u64]) -> bool {
+        self.state.set(State::Recording);
+        compiler_fence(SeqCst);
+        let (producer, paused) = (self.producer.get(), PAUSED.load(Relaxed));
+        let (mut next, mut done) = (State::Sieving, false);
+        // SAFETY: as in `with_attached`. While the state is `Recording`, a signal handler that calls
+        // into rtrace keeps away from this: see `with_thread`.
+        let thread = unsafe { producer.attached.get().as_mut() };
+        if let Some(thread) = thread.filter(|_| producer.has_room_for(words)) {
+            done = true;
+            match thread.sieve.admit(word, paused, || time::ticks(producer.counts_cycles.get())) {
+                // SAFETY: the slots are before the limit.
+                Verdict::Record { ticks, word } => unsafe { producer.push(ticks, word, words) },
+                Verdict::Skip => {}
+                Verdict::Drop => producer.ring.get().count_dropped(),
+                Verdict::Unprepared => done = false,
+            }
+            if done && !paused && thread.sieve.retire() {
+                next = State::Ready;
+            }
+        }
+        compiler_fence(SeqCst);
+        self.state.set(next);
+        done
+    }
 }
 
 impl Producer {
+    #[inline(always)]
+    fn has_room_for(&self, words: &[u64]) -> bool {
+        self.head.get() + (words.len().div_ceil(2) as u64) < self.limit.get()
+    }
+
     /// # Safety
     /// The slots must lie before `limit`, which also means that there is a ring.
     #[inline(always)]
@@ -135,17 +214,20 @@ impl Producer {
     }
 }
 
+/// Everything but the plain case.
 #[cold]
 #[inline(never)]
-fn record_slowly(word: u64, words: &[u64]) {
-    LOCAL.with(|local| {
+fn record_carefully(word: u64, words: &[u64]) {
+    with_local(|local| {
         loop {
             match local.state.get() {
-                State::Ready => {
-                    if as_guest(|guest| local.make_room(guest)).is_none() {
-                        local.state.set(State::Off);
-                    }
+                State::Ready if !PAUSED.load(Relaxed) => {
                     if local.try_record(word, words) {
+                        return;
+                    }
+                }
+                State::Ready | State::Sieving => {
+                    if local.try_sieve(word, words) {
                         return;
                     }
                 }
@@ -153,11 +235,27 @@ fn record_slowly(word: u64, words: &[u64]) {
                 State::Forwarding => return forward::record(word, words),
                 State::Guest | State::Off => return,
             }
+            local.prepare(word, words);
         }
     });
 }
 
 impl Local {
+    /// Does whatever kept the event from being recorded.
+    #[inline(never)]
+    fn prepare(&self, word: u64, words: &[u64]) {
+        let prepared = as_guest(|guest| match self.producer.get() {
+            producer if !producer.has_room_for(words) => self.make_room(guest),
+            producer if word == enter_word(NameId(word as u32)) => {
+                producer.with_attached(guest, |thread| thread.prepare_sieve(NameId(word as u32)));
+            }
+            _ => {}
+        });
+        if prepared.is_none() {
+            self.state.set(State::Off);
+        }
+    }
+
     /// Moves the limit on, or else sets the state in which the thread is to go on.
     fn make_room(&self, guest: &Guest) {
         if forward::host(guest).is_some() {
@@ -173,6 +271,9 @@ impl Local {
         };
         producer.ring.set(room.ring);
         producer.limit.set(room.limit);
+        if Launch::get(guest).config.sieves() {
+            self.state.set(State::Sieving);
+        }
         for Slot { ticks, word } in room.stall.into_iter().flatten() {
             // SAFETY: `Attached::make_room` leaves more than two slots before the limit.
             unsafe { producer.push(ticks, word, &[]) };
@@ -182,7 +283,7 @@ impl Local {
     /// The thread's producer, with a track and a ring, unless nothing is being recorded.
     fn attach(&self, guest: &Guest) -> Option<&'static Producer> {
         if self.producer.get().attached.get().is_null() {
-            let session = session::start(guest)?;
+            let session = session::start(guest).filter(|_| Launch::get(guest).admits_thread())?;
             if ptr::eq(self.producer.get(), &IDLE.0) {
                 // SAFETY: the page is zeroed, aligned, large enough, never unmapped and this thread's
                 // alone, and zeros are a valid `Producer`.
@@ -200,7 +301,7 @@ impl Local {
 ///
 /// Gives nothing if the thread is in rtrace's own code already, or if `work` panics.
 pub fn as_guest<R>(work: impl FnOnce(&Guest) -> R) -> Option<R> {
-    LOCAL.with(|local| {
+    with_local(|local| {
         let before = local.state.get();
         if before == State::Guest {
             return None;
@@ -220,16 +321,22 @@ pub fn as_guest<R>(work: impl FnOnce(&Guest) -> R) -> Option<R> {
 }
 
 /// Runs `act` on the calling thread's slow-path state, attaching the thread first if `attach`.
-pub fn with_thread(guest: &Guest, attach: bool, act: impl FnOnce(&mut Attached)) {
-    LOCAL.with(|local| {
-        let producer = if attach { local.attach(guest) } else { Some(local.producer.get()) };
-        producer.and_then(|producer| producer.with_attached(guest, act));
-    });
+///
+/// It does nothing in a signal handler that has interrupted an event, which may be using that state.
+pub fn with_thread<R>(attach: bool, act: impl FnOnce(&mut Attached) -> R) -> Option<R> {
+    with_local(|local| {
+        let state = Some(local.state.get()).filter(|&state| state != State::Recording)?;
+        as_guest(|guest| {
+            let producer =
+                if attach && state != State::Off { local.attach(guest)? } else { local.producer.get() };
+            producer.with_attached(guest, act)
+        })?
+    })
 }
 
 /// Ends recording on the calling thread, for good.
 pub fn detach(guest: &Guest) {
-    LOCAL.with(|local| {
+    with_local(|local| {
         let producer = local.producer.replace(&IDLE.0);
         local.state.set(State::Off);
         let attached = producer.attached.get();
@@ -244,5 +351,5 @@ pub fn detach(guest: &Guest) {
 
 /// Whether the calling thread has a track yet.
 pub fn has_recorded() -> bool {
-    LOCAL.with(|local| !local.producer.get().attached.get().is_null())
+    with_local(|local| !local.producer.get().attached.get().is_null())
 }

@@ -4,60 +4,144 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use trace_core::ring::{enter_word, leave_word};
-use trace_core::{Category, Detail, NameId};
+use trace_core::{Detail, NameId};
 
-use crate::names::{self, Wanted};
-use crate::producer;
+use crate::{ENABLED, adapter, names, producer};
 
 /// A name that is ready to be recorded. Equal names are the same region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Region(pub(crate) NameId);
 
 impl Region {
+    #[doc(hidden)]
+    pub const NONE: Self = Self(NameId::NONE);
+
     /// The region with a name made at run time. This is a hash lookup; keep the result if it is hot.
+    #[inline(always)]
     pub fn named(name: &str) -> Self {
-        crate::adapter::region(name.as_bytes())
+        Self::at(name, "", 0)
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn at(name: &str, file: &str, line: u32) -> Self {
+        if ENABLED { adapter::region_at(name.as_bytes(), || file.as_bytes(), line) } else { Self::NONE }
+    }
+
+    /// The region with this one's name, an underscore and `number`.
+    #[inline(always)]
+    pub fn numbered(self, number: i64) -> Self {
+        if ENABLED { Self(names::numbered(self.0, number)) } else { self }
     }
 
     /// Enters it until the guard is dropped.
-    #[inline]
+    #[inline(always)]
     pub fn scope(self) -> Scope {
         self.start();
         Scope { region: self, same_thread: PhantomData }
     }
 
     /// Enters it.
-    #[inline]
+    #[inline(always)]
     pub fn start(self) {
-        producer::record(enter_word(self.0));
+        if ENABLED {
+            producer::record(enter_word(self.0));
+        }
     }
 
     /// Leaves it.
-    #[inline]
+    #[inline(always)]
     pub fn end(self) {
-        producer::record(leave_word(self.0));
+        if ENABLED {
+            producer::record(leave_word(self.0));
+        }
     }
 
     /// Records an instant with this name.
-    #[inline]
+    #[inline(always)]
     pub fn mark(self) {
-        Detail::Mark { name: self.0 }.with_words(producer::record_detail);
+        record(Detail::Mark { name: self.0 });
     }
 
     /// Records the new value of the counter with this name.
-    #[inline]
+    #[inline(always)]
     pub fn counter(self, value: f64) {
-        Detail::Counter { name: self.0, value }.with_words(producer::record_detail);
+        record(Detail::Counter { name: self.0, value });
+    }
+
+    /// Attaches `value` to the innermost open region, with this name for a key.
+    #[inline(always)]
+    pub fn attribute(self, value: impl Value) {
+        if ENABLED {
+            record(value.under(self.0));
+        }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn record(detail: Detail) {
+    if ENABLED {
+        detail.with_words(producer::record_detail);
+    }
+}
+
+/// What an attribute can hold: an integer, a float, a `bool` or a text.
+///
+/// Each distinct text is kept, once, for the life of the process.
+pub trait Value: sealed::Sealed {}
+
+impl<T: sealed::Sealed + ?Sized> Value for T {}
+
+mod sealed {
+    use super::{Detail, NameId, Region};
+
+    pub trait Sealed {
+        fn under(&self, key: NameId) -> Detail;
+    }
+
+    macro_rules! values {
+        ($($($type:ty),* => |$value:ident, $key:ident| $detail:expr;)*) => {$($(
+            impl Sealed for $type {
+                #[inline]
+                fn under(&self, $key: NameId) -> Detail {
+                    let $value = self;
+                    $detail
+                }
+            }
+        )*)*};
+    }
+
+    values! {
+        i64 => |value, key| Detail::AttributeInt { key, value: *value };
+        i8, i16, i32, u8, u16, u32 => |value, key| i64::from(*value).under(key);
+        // Past 63 bits, a text keeps every digit.
+        u64, usize, isize, i128, u128 => |value, key| {
+            i64::try_from(*value).map_or_else(|_| value.to_string().under(key), |value| value.under(key))
+        };
+        f64 => |value, key| Detail::AttributeFloat { key, value: *value };
+        f32 => |value, key| f64::from(*value).under(key);
+        bool => |value, key| if *value { "true" } else { "false" }.under(key);
+        str, String => |value, key| Detail::AttributeText { key, value: Region::named(value).0 };
+    }
+
+    impl<T: Sealed + ?Sized> Sealed for &T {
+        #[inline]
+        fn under(&self, key: NameId) -> Detail {
+            T::under(self, key)
+        }
     }
 }
 
 /// Leaves its region when dropped.
 #[must_use = "the region ends when this is dropped"]
 pub struct Scope {
+    #[cfg_attr(feature = "disable", expect(dead_code))]
     region: Region,
     same_thread: PhantomData<*const ()>,
 }
 
+#[cfg(not(feature = "disable"))]
 impl Drop for Scope {
     #[inline]
     fn drop(&mut self) {
@@ -67,7 +151,6 @@ impl Drop for Scope {
 
 /// One use of a macro, which remembers its region.
 pub struct Site {
-    name: &'static str,
     file: &'static str,
     line: u32,
     id: AtomicU32,
@@ -75,25 +158,29 @@ pub struct Site {
 
 impl Site {
     /// A site whose name is not defined yet.
-    pub const fn new(name: &'static str, file: &'static str, line: u32) -> Self {
-        Self { name, file, line, id: AtomicU32::new(0) }
+    pub const fn new(file: &'static str, line: u32) -> Self {
+        Self { file, line, id: AtomicU32::new(0) }
     }
 
-    /// Its region.
-    #[inline]
-    pub fn region(&self) -> Region {
+    /// Its region. `name` is the same every time.
+    #[inline(always)]
+    pub fn region(&self, name: impl FnOnce() -> &'static str) -> Region {
         // Pairs with the store in `define`: the definition is in the file before the id is used.
         match self.id.load(Ordering::Acquire) {
-            0 => self.define(),
+            0 => self.define(name()),
             id => Region(NameId(id)),
         }
     }
 
     #[cold]
-    fn define(&self) -> Region {
-        let (name, file) = (self.name.as_bytes(), self.file.as_bytes());
-        let id = names::id_of(&Wanted { name, file, line: self.line, category: Category::User });
-        self.id.store(id.0, Ordering::Release);
-        Region(id)
+    fn define(&self, name: &str) -> Region {
+        let region = Region::at(name, self.file, self.line);
+        self.id.store(region.0.0, Ordering::Release);
+        region
     }
+}
+
+/// The path of the function in which `closure` is written.
+pub fn function_around<F: Fn()>(_closure: F) -> &'static str {
+    std::any::type_name::<F>().trim_end_matches("::{{closure}}")
 }

@@ -128,6 +128,11 @@ impl Waiting {
         self.end
     }
 
+    /// When the event at `position` happened, or the end of time if there is none yet.
+    pub fn ticks_at(&self, position: u64) -> u64 {
+        if position < self.end { self.slot(position).ticks } else { u64::MAX }
+    }
+
     /// The slot at a position from the tail on. Past the end, it is empty.
     #[inline]
     pub fn slot(&self, position: u64) -> Slot {
@@ -170,11 +175,11 @@ impl RingFile {
     pub fn take_first(&mut self) -> io::Result<(Ring, Option<io::Error>)> {
         let capacity = FIRST_CAPACITY.min(self.largest);
         match self.take(capacity) {
-            Ok(ring) => Ok((ring, None)),
-            Err(cause) => {
-                let map = MmapOptions::new().len(ring_bytes(capacity)).map_anon()?;
-                Ok((new_ring(map.into(), capacity), Some(cause)))
-            }
+            Ok(ring) => Ok((
+                ring,
+                self.backing.is_none().then(|| io::Error::other("no file for the buffers could be made")),
+            )),
+            Err(cause) => Ok((ring_in_memory(capacity)?, Some(cause))),
         }
     }
 
@@ -189,8 +194,9 @@ impl RingFile {
         if let Some(index) = self.free.iter().position(|ring| ring.capacity() == capacity) {
             return Ok(self.free.swap_remove(index));
         }
-        let backing =
-            self.backing.as_mut().ok_or(io::Error::other("no file for the buffers could be made"))?;
+        let Some(backing) = &mut self.backing else {
+            return ring_in_memory(capacity).inspect(|_| self.bytes += ring_bytes(capacity) as u64);
+        };
         let (file, len) = (files::reopen(&backing.path, backing.identity)?, ring_bytes(capacity));
         files::reserve(&file, backing.len, len as u64)?;
         let map = MmapOptions::new().offset(backing.len).len(len).map_raw(&file)?;
@@ -230,9 +236,9 @@ impl RingFile {
         };
     }
 
-    /// Removes the file. The rings stay usable.
+    /// Removes the file. The rings stay usable, and new ones are in plain memory.
     pub fn unlink(&mut self) {
-        if let Some(backing) = &self.backing {
+        if let Some(backing) = self.backing.take() {
             let _ = std::fs::remove_file(&backing.path);
         }
     }
@@ -263,6 +269,10 @@ impl Backing {
 
 fn ring_bytes(capacity: u64) -> usize {
     BLOCK + capacity as usize * size_of::<Slot>()
+}
+
+fn ring_in_memory(capacity: u64) -> io::Result<Ring> {
+    Ok(new_ring(MmapOptions::new().len(ring_bytes(capacity)).map_anon()?.into(), capacity))
 }
 
 /// Makes a ring of zeroed memory, and takes the page faults now rather than in the hot path.

@@ -15,14 +15,16 @@ use trace_core::{TrackId, TrackKind, ring};
 use zerocopy::IntoBytes;
 
 use crate::clock::Clock;
-use crate::identity::{self, Launch};
+use crate::config::{Config, Mode};
+use crate::launch::Launch;
 use crate::rings::{Ring, RingFile};
 use crate::sink::Sink;
 use crate::sys::fork::{Page, ProcessLocal};
 use crate::sys::guest::{Guest, lock, say};
 use crate::sys::{exit, time};
+use crate::times::TimesFile;
 use crate::track::{Scratch, Track};
-use crate::{names, producer};
+use crate::{identity, names, producer};
 
 /// The longest that an event waits in its ring.
 const DRAIN_EVERY: Duration = Duration::from_secs(1);
@@ -34,16 +36,21 @@ static SESSION: ProcessLocal<Option<Session>> = ProcessLocal::new();
 /// Whether an event may come from inside the program's `calloc`, which starting a thread calls.
 pub static ALLOCATOR_RECORDS: AtomicBool = AtomicBool::new(false);
 
-/// Locks are taken in this order: a track's, `threads`, the clock's, `sink`, `rings`.
+/// Locks are taken in this order: `times`, a track's, `threads`, the clock's, `sink`, `rings`.
 pub struct Session {
+    pub config: &'static Config,
     pub clock: Clock,
     pub rings: Mutex<RingFile>,
     /// Gone once the trace is finished or has failed.
     sink: Mutex<Option<Sink>>,
+    /// There in time mode, until it is finished.
+    times: Mutex<Option<TimesFile>>,
     threads: Mutex<Threads>,
     doorbell: (Sender<()>, Receiver<()>),
     path: PathBuf,
     pid: u32,
+    /// Whether events are meant to go into a trace: not in time mode alone, nor past the size cap.
+    tracing: AtomicBool,
     stopped: AtomicBool,
     failed: AtomicBool,
     warned_of_memory: AtomicBool,
@@ -64,14 +71,27 @@ pub fn current() -> Option<&'static Session> {
     SESSION.get()?.as_ref()
 }
 
-/// This process's session, begun now if need be, unless the trace cannot be created.
-pub fn start(_: &Guest) -> Option<&'static Session> {
-    let create = || {
-        let launch = Launch::get();
-        let failed = |cause| say(&format!("cannot record into {}: {cause}", launch.directory.display()));
-        Session::create(launch).map_err(failed).ok()
-    };
-    SESSION.get_or_init(create)?.as_ref()
+/// Whether this process has tried to record, and can no longer.
+pub fn has_stopped() -> bool {
+    SESSION.get().is_some_and(|session| session.as_ref().is_none_or(Session::is_stopped))
+}
+
+/// This process's session, begun now if need be, unless recording is off or its files cannot be created.
+pub fn start(guest: &Guest) -> Option<&'static Session> {
+    let launch = Some(Launch::get(guest)).filter(|launch| launch.config.mode() != Mode::Off)?;
+    let failed = |cause| say(&format!("cannot record into {}: {cause}", launch.directory.display()));
+    SESSION.get_or_init(|| Session::create(launch).map_err(failed).ok())?.as_ref()
+}
+
+/// Creates a trace, and writes what it must start with.
+fn begin_trace(launch: &Launch, process: &meta::Process, file_id: u64) -> io::Result<Sink> {
+    let mut sink = Sink::create(&launch.directory, &launch.file_stem(process), &launch.config)?;
+    let mut first = FileHeader::new(file_id).as_bytes().to_vec();
+    process.append(&mut first, 0);
+    // A forked child goes on using the ids that its parent defined.
+    names::all().iter().for_each(|name| name.append(&mut first, 0));
+    sink.write(&first).inspect_err(|_| drop(std::fs::remove_file(sink.path())))?;
+    Ok(sink)
 }
 
 /// Finishes the trace. It runs when the process exits.
@@ -83,33 +103,36 @@ pub fn finish() {
 }
 
 impl Session {
-    fn create(launch: &Launch) -> io::Result<Self> {
-        let clock = Clock::new(launch.config.cycle_counter);
-        let process = identity::describe_process(launch);
-        let mut sink = Sink::create(&launch.directory, &identity::file_stem(&process), launch.config.mapped)?;
-        let (path, file_id) = (sink.path(), identity::unique_number());
-        let mut first = FileHeader::new(file_id).as_bytes().to_vec();
-        process.append(&mut first, 0);
-        // A forked child goes on using the ids that its parent defined.
-        names::all().iter().for_each(|name| name.append(&mut first, 0));
-        if let Err(cause) = sink.write(&first) {
-            let _ = std::fs::remove_file(&path);
-            return Err(cause);
-        }
-        let places = sink
-            .is_mapped()
-            .then(|| ring::path_beside(&path))
-            .into_iter()
-            .chain([ring::path_in_memory(file_id)]);
-        let rings = RingFile::create(places, file_id, clock.first(), launch.config.ring_slots);
+    fn create(launch: &'static Launch) -> io::Result<Self> {
+        let (config, mode) = (&launch.config, launch.config.mode());
+        let clock = Clock::new(!config.monotonic_clock);
+        let (process, file_id) = (identity::describe_process(&launch.run), identity::unique_number());
+        let times = mode
+            .has(Mode::Time)
+            .then(|| TimesFile::create(&launch.directory, &launch.file_stem(&process), &process));
+        let times = times.transpose()?;
+        let sink = mode.has(Mode::Trace).then(|| begin_trace(launch, &process, file_id)).transpose()?;
+        let places = sink.iter().flat_map(|sink| {
+            let beside = sink.is_mapped().then(|| ring::path_beside(&sink.path()));
+            beside.into_iter().chain([ring::path_in_memory(file_id)])
+        });
+        let rings = RingFile::create(places, file_id, clock.first(), config.ring_slots());
+        let path = sink
+            .as_ref()
+            .map(Sink::path)
+            .or(times.as_ref().map(|times| times.path.clone()))
+            .unwrap_or_default();
         if launch.announces(&process) {
             say(&format!("recording to {}", path.display()));
         }
         exit::watch_process();
         Ok(Self {
+            config,
             clock,
             rings: Mutex::new(rings),
-            sink: Mutex::new(Some(sink)),
+            tracing: AtomicBool::new(sink.is_some()),
+            sink: Mutex::new(sink),
+            times: Mutex::new(times),
             threads: Mutex::default(),
             doorbell: crossbeam_channel::bounded(1),
             path,
@@ -125,6 +148,10 @@ impl Session {
         self.stopped.load(Relaxed)
     }
 
+    pub fn is_tracing(&self) -> bool {
+        self.tracing.load(Relaxed)
+    }
+
     /// Whether the trace can take nothing more.
     pub fn has_failed(&self) -> bool {
         self.failed.load(Relaxed)
@@ -133,6 +160,9 @@ impl Session {
     /// Appends a frame, and says whether it is in the file. The first failure stops recording.
     pub fn append(&self, frame: &[u8]) -> bool {
         let mut sink = lock(&self.sink);
+        if let Some(full) = sink.take_if(|sink| !sink.has_room_for(frame)) {
+            self.end_at_cap(full);
+        }
         let Some(result) = sink.as_mut().map(|sink| sink.append(frame)) else { return false };
         if let Err(cause) = &result {
             *sink = None;
@@ -145,6 +175,31 @@ impl Session {
         let mut frame = Vec::new();
         definition.append(&mut frame, 0);
         self.append(&frame);
+    }
+
+    /// Finishes the trace early. A time table goes on.
+    fn end_at_cap(&self, sink: Sink) {
+        self.tracing.store(false, Relaxed);
+        if !self.config.mode().has(Mode::Time) {
+            self.stopped.store(true, Relaxed);
+        }
+        let text = format!(
+            "the trace reached its size cap (max-size={}), so it ends early",
+            self.config.max_size.unwrap_or(0)
+        );
+        say(&format!("{}: {text}; the program goes on", self.path.display()));
+        let mut note = Vec::new();
+        meta::Note { flags: meta::Note::INCOMPLETE, text }.append(&mut note, 0);
+        self.end_trace(sink, note);
+    }
+
+    fn end_trace(&self, sink: Sink, mut last: Vec<u8>) {
+        time::sync_with_real_time().append(&mut last, 0);
+        frame::append(&mut last, FrameKind::End, 0, &[], &[]);
+        match sink.finish(&last) {
+            Ok(()) => lock(&self.rings).unlink(),
+            Err(cause) => self.fail(&cause),
+        }
     }
 
     fn fail(&self, cause: &io::Error) {
@@ -196,7 +251,7 @@ impl Session {
             meta::Track { id: TrackId(threads.last_id), kind: TrackKind::Thread, device: 0, system_id, name };
         self.define(&meta);
         ring.assign(meta.id, 0);
-        let track = Arc::new(Track::new(meta, ring));
+        let track = Arc::new(Track::new(meta, ring, self.config.mode().has(Mode::Time)));
         threads.tracks.push(track.clone());
         threads.running += 1;
         drop(threads);
@@ -231,6 +286,9 @@ impl Session {
     }
 
     pub fn remove_thread(&self, track: &Arc<Track>, page: Page) {
+        // Held throughout, so that no table has the thread twice or not at all.
+        let mut times = lock(&self.times);
+        times.iter_mut().for_each(|times| times.add_ended(track.figures()));
         let mut threads = lock(&self.threads);
         threads.tracks.retain(|other| !Arc::ptr_eq(other, track));
         threads.pages.push(page.cleared());
@@ -241,11 +299,21 @@ impl Session {
     }
 
     pub fn flush(&self) {
-        self.drain_all(&mut Scratch::default());
+        self.drain_all(&mut Scratch::default(), true);
+        self.write_times(&mut lock(&self.times), false);
     }
 
-    fn drain_all(&self, scratch: &mut Scratch) {
-        self.tracks().iter().for_each(|track| track.drain(self, scratch));
+    fn drain_all(&self, scratch: &mut Scratch, exactly: bool) {
+        self.tracks().iter().for_each(|track| track.drain(self, scratch, exactly));
+    }
+
+    /// Only the last try warns: until then, the next may succeed.
+    fn write_times(&self, times: &mut Option<TimesFile>, finished: bool) {
+        let Some(times) = times else { return };
+        let running: Vec<_> = self.tracks().iter().map(|track| track.figures()).collect();
+        if let (Err(cause), true) = (times.write(&running, finished), finished) {
+            say(&format!("cannot write {}: {cause}", times.path.display()));
+        }
     }
 
     /// The background thread. It ends after the last recording thread, since it would otherwise keep
@@ -266,7 +334,12 @@ impl Session {
             }
             if Instant::now() >= next_round {
                 self.tick_map(u64::MAX);
-                self.drain_all(&mut scratch);
+                self.drain_all(&mut scratch, false);
+                let mut times = lock(&self.times);
+                if times.as_ref().is_some_and(TimesFile::is_stale) {
+                    self.write_times(&mut times, false);
+                }
+                drop(times);
                 period = (period * 4).min(DRAIN_EVERY);
                 next_round = Instant::now() + period;
                 let mut threads = lock(&self.threads);
@@ -283,14 +356,11 @@ impl Session {
             return;
         }
         self.tracks().iter().for_each(|track| track.refresh_name(self));
-        self.flush();
-        let Some(sink) = lock(&self.sink).take() else { return };
-        let mut last = Vec::new();
-        time::sync_with_real_time().append(&mut last, 0);
-        frame::append(&mut last, FrameKind::End, 0, &[], &[]);
-        match sink.finish(&last) {
-            Ok(()) => lock(&self.rings).unlink(),
-            Err(cause) => self.fail(&cause),
-        }
+        self.drain_all(&mut Scratch::default(), true);
+        let sink = lock(&self.sink).take();
+        sink.into_iter().for_each(|sink| self.end_trace(sink, Vec::new()));
+        let mut times = lock(&self.times);
+        self.write_times(&mut times, true);
+        *times = None;
     }
 }

@@ -1,6 +1,5 @@
 //! The trace file, as the writer appends to it.
 
-use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -9,10 +8,12 @@ use std::sync::atomic::{Ordering, fence};
 use memmap2::MmapMut;
 use trace_core::frame::SYNC;
 
+use crate::config::Config;
 use crate::sys::files::{self, GuardedFile};
 
 const SMALLEST_WINDOW: u64 = 64 << 10;
 const LARGEST_WINDOW: u64 = 8 << 20;
+const LAST_FRAMES: u64 = 512;
 
 pub struct Sink {
     file: GuardedFile,
@@ -20,25 +21,22 @@ pub struct Sink {
     /// Reserved space, and the offset at which it starts.
     window: Option<(MmapMut, u64)>,
     len: u64,
+    cap: u64,
 }
 
 impl Sink {
-    /// Creates `stem.rtrace` in `dir`, or `stem-2.rtrace` and so on: no file is ever replaced.
-    ///
-    /// Unless `mapped` says otherwise, it is mapped if its file system is known to be fit for that.
-    pub fn create(dir: &Path, stem: &str, mapped: Option<bool>) -> io::Result<Self> {
-        std::fs::create_dir_all(dir)?;
-        let mut path = dir.join(format!("{stem}.rtrace"));
-        let mut attempt = 1;
-        let file = loop {
-            match File::options().read(true).write(true).create_new(true).open(&path) {
-                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-                other => break other?,
-            }
-            path = dir.join(format!("{stem}-{attempt}.rtrace"));
-        };
-        let mapped = mapped.unwrap_or_else(|| files::is_fit_for_mapping(&file));
-        Ok(Self { file: GuardedFile::new(file, path)?, mapped, window: None, len: 0 })
+    /// Creates a trace in `dir`. Unless the options say otherwise, it is mapped if its file system is
+    /// known to be fit for that.
+    pub fn create(dir: &Path, stem: &str, config: &Config) -> io::Result<Self> {
+        let (file, path) = files::create_new(dir, stem, ".rtrace")?;
+        let mapped = config.mapped.unwrap_or_else(|| files::is_fit_for_mapping(&file));
+        let cap = config.max_size.unwrap_or(u64::MAX);
+        Ok(Self { file: GuardedFile::new(file, path)?, mapped, window: None, len: 0, cap })
+    }
+
+    /// Whether the frame leaves room under the size cap for those that finish the trace.
+    pub fn has_room_for(&self, frame: &[u8]) -> bool {
+        self.len + frame.len() as u64 + LAST_FRAMES <= self.cap
     }
 
     pub fn path(&self) -> PathBuf {
@@ -85,7 +83,11 @@ impl Sink {
             Some(window) => window,
             None => {
                 let file = self.file.get()?;
-                let roomy = self.len.clamp(SMALLEST_WINDOW, LARGEST_WINDOW).max(len as u64);
+                let roomy = self
+                    .len
+                    .clamp(SMALLEST_WINDOW, LARGEST_WINDOW)
+                    .min(self.cap.saturating_sub(self.len))
+                    .max(len as u64);
                 let map = files::map_reserved(file, self.len, roomy)
                     .or_else(|_| files::map_reserved(file, self.len, len as u64))?;
                 (map, self.len)

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use trace_core::NameId;
 use trace_core::ring::{Slot, enter_word, leave_word};
-use trace_core::text::name_from_bytes;
 
 use crate::names::{self, Wanted};
 use crate::producer;
 use crate::rings::Ring;
 use crate::session::Session;
+use crate::sieve::Sieve;
 use crate::sys::exit;
 use crate::sys::fork::Page;
 use crate::sys::guest::Guest;
@@ -28,6 +29,7 @@ pub struct Attached {
     /// The position and the time at which the current lap began.
     lap: (u64, Instant),
     scratch: Scratch,
+    pub sieve: Sieve,
 }
 
 /// Where a thread may write next.
@@ -42,11 +44,32 @@ impl Attached {
     pub fn new(session: &'static Session) -> Option<Self> {
         let (track, ring) = session.add_thread()?;
         exit::watch_thread();
-        Some(Self { session, track, ring, lap: (0, Instant::now()), scratch: Scratch::default() })
+        Some(Self {
+            session,
+            track,
+            ring,
+            lap: (0, Instant::now()),
+            scratch: Scratch::default(),
+            sieve: Sieve::new(session.config),
+        })
     }
 
     pub fn session(&self) -> &'static Session {
         self.session
+    }
+
+    pub fn rename(&self, name: String) {
+        self.track.rename(self.session, name);
+    }
+
+    pub fn last_ns(&self, name: NameId) -> u64 {
+        if self.session.is_stopped() { 0 } else { self.track.last_ns(self.session, name) }
+    }
+
+    pub fn prepare_sieve(&mut self, name: NameId) {
+        if let Some(count) = self.sieve.prepare(name, |ticks| self.session.clock.ns_from_ticks(ticks)) {
+            self.track.add_throttled(name, count);
+        }
     }
 
     /// Called at every quarter of the ring. Gives nothing once recording has stopped.
@@ -89,15 +112,9 @@ impl Attached {
     }
 }
 
-pub fn rename(guest: &Guest, name: &[u8]) {
-    producer::with_thread(guest, true, |thread| thread.track.rename(thread.session, name_from_bytes(name)));
-}
-
 /// The thread has begun to exit, though its destructors may still record.
 pub fn leaving() {
-    producer::as_guest(|guest| {
-        producer::with_thread(guest, false, |thread| thread.session.thread_is_leaving())
-    });
+    producer::with_thread(false, |thread| thread.session.thread_is_leaving());
 }
 
 /// The thread's destructors have run.

@@ -1,14 +1,17 @@
 //! The consuming side of one thread's ring: slots out, chunks into the trace.
 
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 use trace_core::chunk::{CHUNK_EVENTS, ChunkEncoder, Columns, TrackState};
-use trace_core::{meta, ring};
+use trace_core::{NameId, meta, ring};
 
 use crate::identity;
 use crate::rings::Ring;
 use crate::session::Session;
+use crate::sieve::Count;
 use crate::sys::guest::lock;
+use crate::tally::{Snapshot, Tally};
 
 /// Buffers for encoding, kept by whoever encodes.
 #[derive(Default)]
@@ -27,12 +30,23 @@ struct Inner {
     state: TrackState,
     /// Gone once the thread has ended.
     ring: Option<Ring>,
+    /// There in time mode, and once the thread has asked for a last time.
+    tally: Option<Tally>,
+    /// Each throttled region, with its count and how much of that the trace has.
+    throttled: Vec<(NameId, Count, u64)>,
 }
 
 impl Track {
-    pub fn new(meta: meta::Track, ring: Ring) -> Self {
+    pub fn new(meta: meta::Track, ring: Ring, tallies: bool) -> Self {
         let state = TrackState::new(meta.id, meta.kind);
-        Self(Mutex::new(Inner { meta, named: false, state, ring: Some(ring) }))
+        Self(Mutex::new(Inner {
+            meta,
+            named: false,
+            state,
+            ring: Some(ring),
+            tally: tallies.then(Tally::default),
+            throttled: Vec::new(),
+        }))
     }
 
     /// Writes one chunk if at least so many slots are waiting, and says whether it did.
@@ -47,8 +61,37 @@ impl Track {
     }
 
     /// Writes all that has been recorded up to now.
-    pub fn drain(&self, session: &Session, scratch: &mut Scratch) {
-        lock(&self.0).drain(session, scratch);
+    ///
+    /// Without `exactly`, the count of a throttled region waits until it has grown by an eighth.
+    pub fn drain(&self, session: &Session, scratch: &mut Scratch, exactly: bool) {
+        let mut inner = lock(&self.0);
+        inner.drain(session, scratch);
+        inner.write_counts(session, exactly);
+    }
+
+    pub fn add_throttled(&self, name: NameId, count: Count) {
+        lock(&self.0).throttled.push((name, count, 0));
+    }
+
+    /// The length of the region's last finished call, or 0. Nothing is written for it.
+    pub fn last_ns(&self, session: &Session, name: NameId) -> u64 {
+        let Inner { state, ring: Some(ring), tally, .. } = &mut *lock(&self.0) else { return 0 };
+        let (tally, waiting) =
+            (tally.get_or_insert_with(|| Tally::after(state, ring.tail())), ring.waiting());
+        let since = waiting.ticks_at(tally.position);
+        let mut clock = session.clock.map_without_reading(since).unwrap_or_else(|| session.tick_map(since));
+        tally.follow(|at| waiting.slot(at), waiting.end(), &mut clock);
+        tally.last_ns(name)
+    }
+
+    /// Its part of the time table.
+    pub fn figures(&self) -> (meta::Track, Snapshot) {
+        let inner = lock(&self.0);
+        let mut figures = inner.tally.as_ref().map(Tally::snapshot).unwrap_or_default();
+        for (name, count, _) in &inner.throttled {
+            figures.totals.entry(*name).or_default().add(&inner.counted(*name, count.load(Relaxed)));
+        }
+        (inner.meta.clone(), figures)
     }
 
     /// Swaps the ring for a larger one, if one can be had. Only the track's own thread may call it.
@@ -87,6 +130,7 @@ impl Track {
         self.refresh_name(session);
         let mut inner = lock(&self.0);
         inner.drain(session, scratch);
+        inner.write_counts(session, true);
         // If the trace could not take the events, they stay in the ring for a reader to find.
         if let Some(ring) = inner.ring.take_if(|ring| ring.tail() == ring.head()) {
             lock(&session.rings).give_back(ring);
@@ -99,6 +143,21 @@ impl Inner {
         if name != self.meta.name {
             self.meta.name = name;
             session.define(&self.meta);
+        }
+    }
+
+    fn counted(&self, name: NameId, calls: u64) -> meta::Totals {
+        meta::Totals { track: self.meta.id, name, calls, throttled: calls, ..Default::default() }
+    }
+
+    fn write_counts(&mut self, session: &Session, exactly: bool) {
+        for index in 0..self.throttled.len() {
+            let (name, count, written) = &mut self.throttled[index];
+            let (name, calls) = (*name, count.load(Relaxed));
+            if calls > *written + if exactly { 0 } else { *written / 8 } {
+                *written = calls;
+                session.define(&self.counted(name, calls));
+            }
         }
     }
 
@@ -120,18 +179,24 @@ impl Inner {
         if (waiting.end() - tail).saturating_add(dropped.min(1)) < at_least(ring) || session.has_failed() {
             return false;
         }
-        let mut clock =
-            session.tick_map(if tail < waiting.end() { waiting.slot(tail).ticks } else { u64::MAX });
-        let mut chunk = ChunkEncoder::new(&mut self.state, &mut scratch.columns);
-        chunk.dropped(dropped);
-        let reached = ring::encode_slots(|at| waiting.slot(at), tail, waiting.end(), &mut clock, &mut chunk);
-        scratch.frame.clear();
-        chunk.finish(&mut scratch.frame, 0, reached);
-        // The slots are given up only once their chunk is in the file, so a death loses neither.
-        let written = session.append(&scratch.frame);
-        if written {
-            ring.consume(reached, dropped);
+        let (slot_at, mut clock) = (|at| waiting.slot(at), session.tick_map(waiting.ticks_at(tail)));
+        let mut reached = waiting.end();
+        if session.is_tracing() {
+            let mut chunk = ChunkEncoder::new(&mut self.state, &mut scratch.columns);
+            chunk.dropped(dropped);
+            reached = ring::encode_slots(slot_at, tail, reached, &mut clock, &mut chunk);
+            scratch.frame.clear();
+            chunk.finish(&mut scratch.frame, 0, reached);
+            // The slots are given up only once their chunk is in the file, so a death loses neither.
+            if !session.append(&scratch.frame) && session.is_tracing() {
+                return false;
+            }
         }
-        written
+        if let Some(tally) = &mut self.tally {
+            tally.follow(slot_at, reached, &mut clock);
+            tally.dropped += dropped;
+        }
+        ring.consume(reached, dropped);
+        true
     }
 }

@@ -3,7 +3,7 @@
 //! Conjugate gradients needs it to be symmetric. It is, because the smoother is the same polynomial
 //! on the way down and up, and restriction is the transpose of prolongation.
 
-use trace_writer::{Region, scope};
+use trace_writer::scope;
 
 use crate::grid::Grid;
 use crate::team::{Kernel, Team};
@@ -16,7 +16,7 @@ const COARSEST_ROUNDS: usize = 32;
 
 /// One grid of the hierarchy, and through it all coarser ones.
 pub struct Level {
-    region: Region,
+    depth: usize,
     correction: Grid,
     scratch: Grid,
     /// The next level, with its right-hand side.
@@ -37,13 +37,12 @@ impl Level {
             _ if cells < COARSEST_CELLS.start || cells % 2 == 1 => return None,
             _ => Some(Box::new((Self::new(cells / 2, depth + 1)?, Grid::new(cells / 2)))),
         };
-        let region = Region::named(&format!("level {depth}"));
-        Some(Self { region, correction: Grid::new(cells), scratch: Grid::new(cells), coarser })
+        Some(Self { depth, correction: Grid::new(cells), scratch: Grid::new(cells), coarser })
     }
 
     /// An approximate solution for the right-hand side `load`.
     pub fn cycle(&mut self, team: &Team, load: &Grid) -> &Grid {
-        let _level = self.region.scope();
+        scope!("level", self.depth);
         let Self { correction, scratch, coarser, .. } = self;
 
         // From a zero guess, the first sweep needs no stencil.

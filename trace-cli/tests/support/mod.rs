@@ -2,6 +2,7 @@
 
 #[cfg(feature = "viewer")]
 pub mod screen;
+pub mod script;
 pub mod sqlite;
 
 use std::collections::BTreeMap;
@@ -185,7 +186,13 @@ impl Sandbox {
 
     /// What `rtrace flags` prints, split as a shell would.
     pub fn flags(&self) -> Vec<String> {
-        self.rtrace(&["flags"]).succeeds().stdout.split_whitespace().map(String::from).collect()
+        self.flags_with(&[], "")
+    }
+
+    /// What `rtrace flags` prints given these arguments, and then the words of `more`.
+    pub fn flags_with(&self, arguments: &[&str], more: &str) -> Vec<String> {
+        let printed = self.rtrace(&["flags"]).args(arguments).succeeds().stdout;
+        printed.split_whitespace().chain(more.split_whitespace()).map(String::from).collect()
     }
 
     /// Compiles a program that uses the C interface.
@@ -222,6 +229,47 @@ impl Sandbox {
     pub fn dump(&self) -> Vec<Value> {
         let lines = self.rtrace(&["dump", "."]).succeeds().stdout;
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// How often each call path, such as `main/solve`, was left. The tracer's own spans are no part of any.
+    pub fn paths(&self) -> Calls {
+        let (mut paths, mut stacks) = (Calls::new(), BTreeMap::<_, Vec<String>>::new());
+        for line in self.dump() {
+            let stack = stacks.entry((count(&line, "pid"), count(&line, "track"))).or_default();
+            match (line["event"].as_str().unwrap(), line["name"].as_str().unwrap_or_default()) {
+                (_, name) if name.starts_with("rtrace: ") => {}
+                ("enter", name) => stack.push(name.into()),
+                ("leave", _) => {
+                    *paths.entry(stack.join("/")).or_default() += 1;
+                    stack.pop();
+                }
+                _ => {}
+            }
+        }
+        paths
+    }
+
+    /// The events of one kind, each as its name or key and any value, such as `residual=0.5`.
+    pub fn details(&self, kind: &str) -> Vec<String> {
+        let shown = |line: &Value| {
+            let name = line["name"].as_str().or(line["key"].as_str()).unwrap();
+            line.get("value").map_or(name.into(), |value| format!("{name}={value}"))
+        };
+        self.dump().iter().filter(|line| line["event"] == kind).map(shown).collect()
+    }
+
+    /// Compiles `source` with this compiler and these flags, and runs what it made.
+    #[track_caller]
+    pub fn build_and_run(&self, compiler: &str, source: &Path, flags: &[impl AsRef<OsStr>]) -> Outcome {
+        self.clear();
+        let mut command = self.command(compiler);
+        command
+            .args(["-Wall", "-Wextra", "-Werror", "-pthread", "-o"])
+            .arg(self.path("built"))
+            .arg(source)
+            .args(flags)
+            .succeeds();
+        self.command(self.path("built")).succeeds()
     }
 
     /// The run in the working directory.

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::Error;
 use super::error::Problems;
 use super::scan::{self, FIRST_FRAME};
 use super::source::Source;
+use super::{Error, table};
 use crate::frame::FrameKind;
 use crate::meta::{self, Definition};
 use crate::text::run_tag;
+use crate::times;
 
 /// Which run to open in a directory that holds several.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,11 +30,17 @@ struct Found {
     files: Vec<PathBuf>,
 }
 
+fn is_table(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(times::SUFFIX.as_bytes())
+}
+
+/// The traces in `dir`, and the time tables that have no trace beside them.
 fn traces_in(dir: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut paths = Vec::new();
     for entry in dir.read_dir().map_err(Error::io(dir))? {
         let path = entry.map_err(Error::io(dir))?.path();
-        if path.extension().is_some_and(|extension| extension == "rtrace") && !path.is_dir() {
+        let alone = is_table(&path) && !path.with_extension("").with_extension("rtrace").exists();
+        if (alone || path.extension().is_some_and(|extension| extension == "rtrace")) && !path.is_dir() {
             paths.push(path);
         }
     }
@@ -43,6 +50,9 @@ fn traces_in(dir: &Path) -> Result<Vec<PathBuf>, Error> {
 
 /// The file's first process, unless that frame is damaged.
 fn identify(path: &Path) -> Result<Option<meta::Process>, Error> {
+    if is_table(path) {
+        return Ok(table::read(path)?.map(|table| table.process));
+    }
     let source = Source::file(path);
     scan::file_header(path, &source)?;
     let first =
@@ -51,9 +61,9 @@ fn identify(path: &Path) -> Result<Option<meta::Process>, Error> {
     Ok(first.and_then(|first| meta::Process::parse(&first.head).ok()))
 }
 
-/// The tag in a name as the writer makes them: `program.tag.rank.pid.rtrace`.
+/// The tag in a name as the writer makes them: `prefix.tag.rank.pid.rtrace`.
 fn tag_in_name(path: &Path) -> Option<&str> {
-    let tag = path.file_name()?.to_str()?.split('.').nth(1)?;
+    let tag = path.file_name()?.to_str()?.rsplit('.').nth(if is_table(path) { 4 } else { 3 })?;
     (tag.len() == 8 && tag.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(tag)
 }
 

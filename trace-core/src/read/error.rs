@@ -26,7 +26,9 @@ pub enum Error {
     Newer { path: PathBuf, version: u32 },
     #[error("{}: byte {offset} starts a kind of frame that only a newer rtrace reads; upgrade rtrace", path.display())]
     UnknownFrame { path: PathBuf, offset: u64 },
-    #[error("{}: this directory holds no .rtrace file", .0.display())]
+    #[error("{}: {cause}", path.display())]
+    Table { path: PathBuf, cause: String },
+    #[error("{}: this directory holds no .rtrace file or time table", .0.display())]
     NoTraces(PathBuf),
     #[error("{}: no run is called {wanted}; the runs here are {known}", path.display())]
     NoSuchRun { path: PathBuf, wanted: String, known: String },

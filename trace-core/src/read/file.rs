@@ -13,14 +13,15 @@ use super::source::{FrameRef, Source};
 use super::track::{Chunk, Shared, Track};
 use crate::frame::FrameKind;
 use crate::meta::{self, Definition};
+use crate::times::TimeTable;
 use crate::zoom::TileKey;
-use crate::{LocalNs, Malformed, RunNs, TIME_LIMIT, TrackId, TrackKind, text};
+use crate::{LocalNs, Malformed, NameId, RunNs, TIME_LIMIT, TrackId, TrackKind, text};
 
 /// One recorded process.
 pub struct Process {
     /// Who it was.
     pub meta: meta::Process,
-    /// Its threads, then its other tracks, each by device and then by the system's id.
+    /// Its threads from the main one on, then its other tracks by device and stream.
     pub tracks: Vec<Track>,
     /// The communicators that its messages refer to.
     pub communicators: Vec<meta::Communicator>,
@@ -28,6 +29,8 @@ pub struct Process {
     pub clock_syncs: Vec<meta::ClockSync>,
     /// Whether it ended cleanly.
     pub finished: bool,
+    /// If it left a time table in place of events, the time from its first event to its last.
+    pub table_ns: Option<u64>,
     /// Its number within its file.
     pub(crate) slot: u32,
     /// Its clock's reading at the run's first event.
@@ -79,6 +82,7 @@ struct Parts {
     communicators: Vec<meta::Communicator>,
     clock_syncs: Vec<meta::ClockSync>,
     notes: Vec<meta::Note>,
+    totals: BTreeMap<TrackId, BTreeMap<NameId, meta::Totals>>,
     finished: bool,
 }
 
@@ -93,6 +97,10 @@ impl Parts {
             FrameKind::Track => {
                 let track = meta::Track::parse(&head)?;
                 self.tracks.insert(track.id, track);
+            }
+            FrameKind::Totals => {
+                let totals = meta::Totals::parse(&head)?;
+                self.totals.entry(totals.track).or_default().insert(totals.name, totals);
             }
             FrameKind::Chunk => {
                 let chunk = Chunk::new(frame, &head)?;
@@ -129,13 +137,17 @@ impl Parts {
         }
         let mut tracks = Vec::new();
         for (id, meta) in self.tracks {
-            let track = Track::new(meta, self.chunks.remove(&id).unwrap_or_default(), shared.clone());
+            let mut track = Track::new(meta, self.chunks.remove(&id).unwrap_or_default(), shared.clone());
+            track.totals = self.totals.remove(&id).unwrap_or_default().into_values().collect();
             if indexed {
                 track.tiles.get_or_init(|| self.tiles.remove(&id).unwrap_or_default());
             }
             tracks.push(track);
         }
-        tracks.sort_by_key(|track| (track.meta.kind, track.meta.device, track.meta.system_id));
+        // Thread ids count up from the process's own, and wrap.
+        let pid = u64::from(self.meta.pid);
+        let age = |track: &Track| track.meta.system_id.wrapping_sub(if track.is_nested() { pid } else { 0 });
+        tracks.sort_by_key(|track| (track.meta.kind, track.meta.device, age(track)));
         for note in self.notes {
             file.problem(&note.text, note.flags & meta::Note::INCOMPLETE != 0);
         }
@@ -145,6 +157,7 @@ impl Parts {
             communicators: self.communicators,
             clock_syncs: self.clock_syncs,
             finished: self.finished,
+            table_ns: None,
             slot,
             origin: 0,
             shared,
@@ -174,6 +187,37 @@ pub struct Opening<'a> {
 impl Opening<'_> {
     fn problem(&self, text: &str, incomplete: bool) {
         self.problems.add(format!("{}: {text}", self.path.display()), incomplete);
+    }
+
+    /// The process that left this table.
+    pub fn process_of(&self, table: TimeTable) -> Process {
+        let mut parts =
+            Parts { meta: table.process, notes: table.notes, finished: table.finished, ..Parts::default() };
+        for (track, rows) in table.threads {
+            for row in rows {
+                let id = NameId(parts.names.len() as u32 + 1);
+                parts.names.push(meta::Name {
+                    id,
+                    category: row.category,
+                    line: 0,
+                    text: row.name,
+                    file: String::new(),
+                });
+                parts
+                    .totals
+                    .entry(track.id)
+                    .or_default()
+                    .insert(id, meta::Totals { track: track.id, name: id, ..row.totals });
+            }
+            parts.tracks.insert(track.id, track);
+        }
+        let process =
+            Process { table_ns: Some(table.duration_ns), ..parts.into_process(0, false, self, None) };
+        if !process.finished {
+            let fate = "is still running or did not finish cleanly, or the file is cut short; its last calls may be missing";
+            self.problem(&format!("{} {fate}", process.label()), true);
+        }
+        process
     }
 
     pub fn load(&self) -> Result<Loaded, Error> {
@@ -207,12 +251,14 @@ impl Opening<'_> {
 
         let mut processes = Vec::new();
         for (slot, parts) in parts {
+            let stopped = parts.notes.iter().any(|note| note.flags & meta::Note::INCOMPLETE != 0);
             let key = text::mix(header.file_id.get()) ^ u64::from(slot);
             let cache = self.cache.filter(|_| !matches!(rings, Rings::InUse)).map(|dir| (dir.into(), key));
             let process = parts.into_process(slot, indexed, self, cache);
             if !process.finished {
                 let fate = match &rings {
                     Rings::InUse => "is still running; its last second is not shown",
+                    _ if stopped => "stopped recording early; what it recorded until then is here",
                     _ if indexed || matches!(rings, Rings::Left(_)) => {
                         "did not finish cleanly (a signal, a crash, _exit or exec); what it recorded until then is here"
                     }

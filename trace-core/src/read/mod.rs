@@ -12,6 +12,7 @@ mod run;
 pub(crate) mod scan;
 mod seal;
 pub(crate) mod source;
+mod table;
 mod track;
 
 pub use discover::{Pick, files_of_run};
@@ -19,6 +20,6 @@ pub use error::{Error, Problem};
 pub use file::Process;
 pub use names::Names;
 pub use run::{Options, Run, TrackIndex, user_cache_dir};
-pub use seal::seal;
+pub use seal::{seal, seal_within};
 pub(crate) use track::Finished;
 pub use track::{Chunk, Track};

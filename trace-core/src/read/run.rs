@@ -1,13 +1,13 @@
 //! Many files as one run, on one time axis.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::discover::{self, Pick};
 use super::error::Problems;
 use super::file::{Opening, Process};
-use super::{Error, Problem, Track};
+use super::{Error, Problem, Track, table};
 use crate::{RunNs, TIME_LIMIT};
 
 /// How to open a run.
@@ -53,11 +53,21 @@ impl Run {
         let mut load = |path: &Path| -> Result<(), Error> {
             if seen.insert(path.canonicalize().map_err(Error::io(path))?) {
                 let opening = Opening { path, cache: options.cache.as_deref(), problems: &problems };
-                processes.extend(opening.load()?.processes);
+                match table::read(path)? {
+                    Some(table) => processes.push(opening.process_of(table)),
+                    None => processes.extend(opening.load()?.processes),
+                }
             }
             Ok(())
         };
         for path in paths.iter().map(AsRef::as_ref) {
+            // A shell's glob brings the rings along with their trace.
+            let is_named = |trace: PathBuf| paths.iter().any(|other| other.as_ref() == trace);
+            if path.extension().is_some_and(|extension| extension == "rings")
+                && is_named(path.with_extension(""))
+            {
+                continue;
+            }
             if !path.is_dir() {
                 load(path)?;
                 continue;
@@ -69,10 +79,26 @@ impl Run {
             }
             errors.iter().for_each(|error| problems.add(error.to_string(), true));
         }
+        // A process that left both must not count twice, and its trace says more.
+        let identity =
+            |process: &Process| (process.meta.run.clone(), process.meta.pid, process.meta.started_unix_ns);
+        let traced: HashSet<_> =
+            processes.iter().filter(|process| process.table_ns.is_none()).map(identity).collect();
+        processes.retain(|process| process.table_ns.is_none() || !traced.contains(&identity(process)));
         processes.sort_by_key(|process| (process.meta.rank, process.meta.started_unix_ns, process.meta.pid));
+        let runs: BTreeSet<&str> =
+            processes.iter().map(|process| process.meta.run.as_str()).filter(|run| !run.is_empty()).collect();
+        if runs.len() > 1 && options.pick != Pick::All {
+            problems.add(
+                format!("these files are from {} separate runs, and are taken as one", runs.len()),
+                false,
+            );
+        }
         align(&mut processes, &problems);
         let ends = processes.iter().filter_map(|process| Some(process.run_from_local(process.extent()?.1)));
-        Ok(Self { duration: ends.max().unwrap_or(0), processes, problems })
+        let tables =
+            processes.iter().filter_map(|process| Some(process.table_ns?.min(TIME_LIMIT - 1) as RunNs));
+        Ok(Self { duration: ends.chain(tables).max().unwrap_or(0), processes, problems })
     }
 
     /// Its processes, by rank and then by age.

@@ -19,6 +19,11 @@ use crate::zoom;
 /// be running, or if another rtrace is at work on it. Nothing that the file holds is changed, and
 /// it opens as before if this is interrupted.
 pub fn seal(path: &Path) -> Result<bool, Error> {
+    seal_within(path, u64::MAX)
+}
+
+/// The same, but it also leaves the file unsealed if it would grow past `limit` bytes.
+pub fn seal_within(path: &Path, limit: u64) -> Result<bool, Error> {
     let io = Error::io(path);
     let mut file = File::options().write(true).open(path).map_err(&io)?;
     if let Err(TryLockError::WouldBlock) = file.try_lock() {
@@ -33,12 +38,13 @@ pub fn seal(path: &Path) -> Result<bool, Error> {
     if !ended || loaded.damaged {
         return Ok(false);
     }
-    if !loaded.indexed
-        && let Err(cause) = append_index(path, &mut file, &loaded)
-    {
-        // Half an index is of no use, and on a full disk the space is.
-        let _ = file.set_len(loaded.end);
-        return Err(io(cause));
+    if !loaded.indexed {
+        let appended = append_index(path, &mut file, &loaded, limit);
+        if !matches!(appended, Ok(true)) {
+            // Half an index is of no use, and on a full disk the space is.
+            let _ = file.set_len(loaded.end);
+            return appended.map_err(io);
+        }
     }
     if let Rings::Left(rings) = &loaded.rings {
         std::fs::remove_file(rings).map_err(Error::io(rings))?;
@@ -46,7 +52,7 @@ pub fn seal(path: &Path) -> Result<bool, Error> {
     Ok(true)
 }
 
-fn append_index(path: &Path, file: &mut File, loaded: &Loaded) -> io::Result<()> {
+fn append_index(path: &Path, file: &mut File, loaded: &Loaded, limit: u64) -> io::Result<bool> {
     // All that can follow the last whole frame is reserved space and a frame cut off by the death.
     file.set_len(loaded.end)?;
     file.seek(SeekFrom::End(0))?;
@@ -62,7 +68,11 @@ fn append_index(path: &Path, file: &mut File, loaded: &Loaded) -> io::Result<()>
     let listing = scan::list(&Source::file(path), 0)?;
     let directory =
         scan::directory_of(&listing.frames).ok_or(io::Error::other("it has too many frames to index"))?;
+    if listing.end + directory.len() as u64 > limit {
+        return Ok(false);
+    }
     file.write_all(&directory)?;
     file.seek(SeekFrom::Start(offset_of!(FileHeader, directory) as u64))?;
-    file.write_all(&listing.end.to_le_bytes())
+    file.write_all(&listing.end.to_le_bytes())?;
+    Ok(true)
 }

@@ -55,6 +55,8 @@ pub(crate) struct Shared {
 pub struct Track {
     /// Its definition.
     pub meta: meta::Track,
+    /// Its calls that have no events: throttled ones, or all of them in a time table.
+    pub totals: Vec<meta::Totals>,
     chunks: Vec<Chunk>,
     /// The chunks that are followed by missing ones.
     gaps: Vec<usize>,
@@ -99,6 +101,7 @@ impl Track {
             extent: heads().map(|head| head.start.get()).min().zip(heads().map(|head| head.end.get()).max()),
             depth: heads().map(|head| head.max_depth.get()).max().unwrap_or(0),
             meta,
+            totals: Vec::new(),
             chunks,
             gaps,
             damaged: AtomicBool::new(false),

@@ -6,7 +6,7 @@ use std::path::Path;
 use trace_core::meta::{self, ClockSync};
 use trace_core::{Category, Detail, Event, LossCause, NameId, TrackId, TrackKind};
 
-use crate::bytes::{self, DIRECTORY};
+use crate::bytes;
 use crate::model::model;
 use crate::round_trip::check_track;
 use crate::script::Script;
@@ -28,6 +28,18 @@ const NAMES: [(&str, Category); 10] = [
     ("call site", Category::User),
 ];
 const SYNC: ClockSync = ClockSync { reference_rank: 1, local: 1_000_500, reference: 1_000_400, error_ns: 30 };
+const TOTALS: meta::Totals = meta::Totals {
+    track: TrackId(1),
+    name: NameId(9),
+    calls: 90,
+    throttled: 80,
+    unfinished: 1,
+    total_ns: 700,
+    inclusive_ns: 600,
+    exclusive_ns: 500,
+    min_ns: 40,
+    max_ns: 300,
+};
 const NOTE: &str = "this is the golden file";
 
 fn details() -> [Detail; 17] {
@@ -136,6 +148,8 @@ fn written() -> Vec<u8> {
     let [mut first, mut second] = scripts().map(|script| script.builder());
     first.define(&call_site());
     first.define(&SYNC);
+    first.define(&meta::Totals { calls: 3, ..TOTALS });
+    first.define(&TOTALS);
     second.define(&stream());
     second.define(&meta::Note { flags: 0, text: NOTE.into() });
     sealed(&bytes::file_of(&bytes::joined(&[first, second].map(|builder| builder.finish().unwrap()))))
@@ -157,7 +171,7 @@ fn the_golden_file_holds_what_it_should() {
     }
     let [first, second] = run.processes() else { unreachable!() };
     assert_eq!((first.names().get(NameId(10)), &first.clock_syncs[..]), (&call_site(), &[SYNC][..]));
-    assert_eq!(second.tracks[1].meta, stream());
+    assert_eq!((&second.tracks[1].meta, &first.tracks[0].totals[..]), (&stream(), &[TOTALS][..]));
     let keys = stored_keys(&std::fs::read(PATH).unwrap(), 1);
     assert!(keys.len() > 40);
     for key in keys {
@@ -171,10 +185,7 @@ fn the_golden_file_holds_what_it_should() {
 fn this_build_writes_the_golden_frames() {
     let [mut golden, mut written] =
         [std::fs::read(PATH).unwrap(), written()].map(|file| bytes::frames(&file));
-    assert_eq!(
-        BTreeSet::from_iter(golden.iter().map(|frame| frame.kind)),
-        BTreeSet::from_iter(1..=DIRECTORY)
-    );
+    assert_eq!(BTreeSet::from_iter(golden.iter().map(|frame| frame.kind)), BTreeSet::from_iter(1..=11));
     // The directory holds offsets, which depend on the compressor.
     golden.pop();
     written.pop();

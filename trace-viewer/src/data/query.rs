@@ -27,6 +27,8 @@ pub struct Probe {
 /// For each bin, the nanoseconds that a process's tracks spend in each category.
 pub struct Activity {
     pub shares: Vec<[u64; Category::ALL.len()]>,
+    /// How many tracks have begun and not yet ended in the bin.
+    pub tracks: Vec<u32>,
     /// Whether the bin holds any part of a span, however short.
     pub touched: Vec<bool>,
 }
@@ -42,8 +44,19 @@ impl Query {
         match self {
             Self::Tile(track, key) => Answer::Tile(run.track(track).1.tile(key)),
             Self::Activity(process, key) => {
-                let mut sum = Activity { shares: vec![Default::default(); BINS], touched: vec![false; BINS] };
-                run.processes()[process].tracks.iter().for_each(|track| sum.add(&track.tile(key)));
+                let mut sum = Activity {
+                    shares: vec![Default::default(); BINS],
+                    tracks: vec![0; BINS],
+                    touched: vec![false; BINS],
+                };
+                for track in &run.processes()[process].tracks {
+                    let Some((start, end)) = track.extent() else { continue };
+                    let tile = track.tile(key);
+                    let exists =
+                        |bin: &usize| tile.depths[*bin] > 0 || (start..=end).contains(&key.bin_start(*bin));
+                    (0..BINS).filter(exists).for_each(|bin| sum.tracks[bin] += 1);
+                    sum.add(&tile);
+                }
                 Answer::Activity(sum)
             }
             Self::Span(Probe { track, depth, sample, from, to }) => {
@@ -72,7 +85,7 @@ impl Answer {
         size_of::<Self>()
             + match self {
                 Self::Tile(tile) => tile.bytes(),
-                Self::Activity(activity) => size_of_val(&activity.shares[..]) + BINS,
+                Self::Activity(activity) => size_of_val(&activity.shares[..]) + 5 * BINS,
                 Self::Span(_) => 0,
             }
     }

@@ -51,7 +51,7 @@ pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
         ("Track", format!("{}, {}", track.meta.name, process.label())),
         (if track.is_nested() { "Depth" } else { "Lane" }, call.span.depth.to_string()),
         ("Category", name.category.label().into()),
-        ("Source", source),
+        (if name.line > 0 { "Source" } else { "Binary" }, source),
     ];
     ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
         ui.horizontal(|ui| {

@@ -62,6 +62,9 @@ impl OpenDialog {
             let field = ui
                 .add(TextEdit::singleline(&mut self.typed).desired_width(f32::INFINITY))
                 .labelled_by(heading.id);
+            if ui.memory(|memory| memory.focused().is_none()) && !field.lost_focus() {
+                field.request_focus();
+            }
             if field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter)) {
                 go_to = Some(self.folder.join(&self.typed));
             }

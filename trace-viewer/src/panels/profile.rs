@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use egui::{Align, Button, Label, Layout, RichText, TextEdit, Ui, vec2};
 use egui_extras::TableBuilder;
+use trace_analysis::RegionProfile;
 use trace_analysis::units::{count, duration};
-use trace_analysis::{RegionKind, RegionProfile};
 
 use super::{brief, swatch};
 use crate::look::{arrow, region_color};
@@ -33,13 +33,13 @@ const COLUMNS: [(Column, &str); 7] = [
 
 impl Column {
     fn figure(self, region: &RegionProfile) -> Option<u64> {
-        let if_called = |ns| (region.calls > 0).then_some(ns);
+        let if_called = |ns| region.mean_ns().map(|_| ns);
         match self {
             Self::Region => None,
             Self::Exclusive => Some(region.exclusive_ns),
             Self::Inclusive => Some(region.inclusive_ns),
             Self::Calls => Some(region.calls),
-            Self::Mean => region.total_ns.checked_div(region.calls),
+            Self::Mean => region.mean_ns(),
             Self::Min => if_called(region.min_ns),
             Self::Max => if_called(region.max_ns),
         }
@@ -170,12 +170,6 @@ impl ProfileTable {
 
 fn name_cell(ui: &mut Ui, region: &RegionProfile) {
     swatch(ui, region_color(&region.name, region.category));
-    let mut name = brief(&region.name, 400);
-    if region.kind != RegionKind::Host {
-        name += &format!(" [{}]", region.kind.label());
-    }
-    if region.unfinished > 0 {
-        name += &format!(" ({} unfinished)", count(region.unfinished));
-    }
+    let name = brief(&region.name, 400) + &region.remarks();
     ui.add(Label::new(name).truncate());
 }

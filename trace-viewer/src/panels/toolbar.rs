@@ -72,12 +72,13 @@ fn warnings(ui: &mut Ui, warnings: &[String], complete: bool) {
 pub fn status(ui: &mut Ui, timeline: &Timeline) {
     let (from, to) = timeline.view.range();
     let (from, to) = (from.max(0) as u64, to.max(0) as u64);
+    let width = (timeline.view.width().round() as u64).min(to - from);
     ui.allocate_ui_with_layout(
         [ui.available_width(), 16.0].into(),
         Layout::right_to_left(Align::Center),
         |ui| {
             ui.label(
-                RichText::new(format!("{} to {}  ({})", exact(from), exact(to), duration(to - from))).small(),
+                RichText::new(format!("{} to {}  ({})", exact(from), exact(to), duration(width))).small(),
             );
             if !timeline.store.is_settled() {
                 ui.label(RichText::new("reading…").small().weak());

@@ -11,7 +11,7 @@ pub fn document([width, height]: [u32; 2], shapes: &[ClippedShape], textures: &T
     let whole = Rect::from_min_max(Pos2::ZERO, pos2(width as f32, height as f32));
     let mut out = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
-         font-family=\"Ubuntu, sans-serif\" shape-rendering=\"crispEdges\" xml:space=\"preserve\">\n"
+         font-family=\"Ubuntu, Liberation Sans, Arial, sans-serif\" shape-rendering=\"crispEdges\" xml:space=\"preserve\">\n"
     );
     for ClippedShape { clip_rect, shape, .. } in shapes {
         let mut boxes = Boxes { clip: clip_rect.intersect(whole), paths: BTreeMap::new() };
@@ -40,18 +40,24 @@ fn fill(color: Color32) -> String {
     format!("fill=\"#{r:02x}{g:02x}{b:02x}\"{opacity}")
 }
 
-/// One line. `textLength` keeps it within its span in whatever font the reader has.
+/// One line. The reader's font may be wider than ours: `textLength` squeezes it, and for readers that
+/// ignore that, the size leaves some room and an inner viewport cuts off the rest.
 fn text_element(text: &TextShape) -> String {
     let (Some(row), Some(section)) = (text.galley.rows.first(), text.galley.job.sections.first()) else {
         return String::new();
     };
     let content: String = row.glyphs.iter().map(|glyph| glyph.chr).collect();
+    let size = text.galley.size();
     format!(
-        "<text x=\"{:.1}\" y=\"{:.1}\" font-size=\"{}\" textLength=\"{:.1}\" lengthAdjust=\"spacingAndGlyphs\" {}>{}</text>\n",
+        "<svg x=\"{:.1}\" y=\"{:.1}\" width=\"{:.1}\" height=\"{:.1}\"><text y=\"{:.1}\" font-size=\"{:.1}\" \
+         textLength=\"{:.1}\" lengthAdjust=\"spacingAndGlyphs\" {}>{}</text></svg>\n",
         text.pos.x,
-        text.pos.y + row.glyphs.first().map_or(0.0, |glyph| glyph.pos.y),
-        section.format.font_id.size,
-        text.galley.size().x,
+        text.pos.y,
+        size.x + 4.0,
+        size.y + 2.0,
+        row.glyphs.first().map_or(0.0, |glyph| glyph.pos.y),
+        section.format.font_id.size * 0.92,
+        size.x,
         fill(text.fallback_color),
         content.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
     )

@@ -48,13 +48,13 @@ pub fn of_tile(tile: &Tile, nested: bool, color: impl Fn(NameId) -> Color32) -> 
     pixels.iter().any(|&pixel| pixel != Color32::TRANSPARENT).then(|| ColorImage::new([BINS, rows], pixels))
 }
 
-/// A stacked chart of the exact time in each category. It is full where all `tracks` are busy.
-pub fn of_activity(activity: &Activity, key: TileKey, tracks: usize) -> Option<ColorImage> {
+/// A stacked chart of the exact time in each category. It is full where all tracks that exist are busy.
+pub fn of_activity(activity: &Activity, key: TileKey) -> Option<ColorImage> {
     let colors = Category::ALL.map(category_color);
     let mut pixels = vec![Color32::TRANSPARENT; BINS * LEVELS];
     for (bin, shares) in activity.shares.iter().enumerate().filter(|&(bin, _)| activity.touched[bin]) {
         let shares = shares.map(|ns| ns as f64);
-        let full = (key.bin_ns() as f64 * tracks as f64).max(shares.iter().sum());
+        let full = (key.bin_ns() as f64 * f64::from(activity.tracks[bin])).max(shares.iter().sum());
         // Each bin rounds at another height, so that a share under one level still gets its paint.
         let offset = (key.sample_time(bin) - key.bin_start(bin)) as f64 + 0.5;
         for level in 0..LEVELS {

@@ -54,8 +54,11 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(run: Arc<Run>, scope: &Scope, ctx: &egui::Context) -> Self {
+        // Room for the names of the calls in which it stopped.
+        let room =
+            if run.processes().iter().all(|process| process.finished) { 0 } else { run.duration() / 8 };
         Self {
-            view: TimeView::new(run.duration(), scope.from, scope.to),
+            view: TimeView::new(run.duration() + room, scope.from, scope.to),
             rows: Rows::new(&run, &scope.ranks),
             store: Store::new(&run, ctx),
             run,

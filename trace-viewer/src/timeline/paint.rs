@@ -51,7 +51,7 @@ impl Timeline {
                 Content::Heading(process) => self.paint_heading(&body, process, y, palette),
                 Content::Track(track) => {
                     self.paint_track_name(&body, track, y, palette);
-                    self.paint_spans(&lanes, track, y);
+                    self.paint_spans(&lanes, track, y, palette);
                 }
             }
             let line = Rect::from_x_y_ranges(frame.whole.x_range(), y.max - frame.pixel()..=y.max);
@@ -119,15 +119,9 @@ impl Timeline {
         let facts: Vec<String> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
         let x = frame.lanes.x_range().shrink(8.0);
         let end = fitted(painter, &facts.join("  ·  "), x, y.center(), 12.0, palette.weak);
-        if !process.finished {
-            fitted(
-                painter,
-                "did not finish",
-                Rangef::new(end + 14.0, x.max),
-                y.center(),
-                12.0,
-                palette.warning,
-            );
+        if !process.finished || process.table_ns.is_some() {
+            let state = if process.finished { "a time table, with no events" } else { "did not finish" };
+            fitted(painter, state, Rangef::new(end + 14.0, x.max), y.center(), 12.0, palette.warning);
         }
     }
 

@@ -13,7 +13,7 @@ use super::paint::fitted;
 use super::rows::{LANE, PADDING};
 use super::{Call, Timeline, cells};
 use crate::data::{Query, Store};
-use crate::look::{LABEL, WEAK_LABEL, name_color};
+use crate::look::{LABEL, Palette, WEAK_LABEL, name_color};
 
 /// An unfinished span trails off in dashes: their start after its end, their width and opacity.
 const TAIL: [(f32, f32, f32); 3] = [(2.0, 5.0, 0.8), (9.0, 4.0, 0.55), (15.0, 3.0, 0.3)];
@@ -40,7 +40,7 @@ impl Timeline {
         Rangef::new(left, self.frame.snap(self.x_of(end)).max(left + self.frame.pixel()))
     }
 
-    pub(super) fn paint_spans(&mut self, painter: &Painter, index: TrackIndex, y: Rangef) {
+    pub(super) fn paint_spans(&mut self, painter: &Painter, index: TrackIndex, y: Rangef, palette: &Palette) {
         let run = self.run.clone();
         let (process, track) = run.track(index);
         let names = track.names();
@@ -91,6 +91,11 @@ impl Timeline {
             mesh.add_colored_rect(Rect::from_x_y_ranges(x, y), color(span.name));
             let room = x.intersection(self.frame.lanes.x_range()).shrink(4.0);
             let end = fitted(painter, &names.get(span.name).text, room, y.center(), 12.0, LABEL);
+            // The call in which a thread hangs is often its last event, and so has no width.
+            if !span.finished && end >= room.max {
+                let after = Rangef::new(x.max + TAIL_WIDTH + 6.0, self.frame.lanes.right() - 4.0);
+                fitted(painter, &names.get(span.name).text, after, y.center(), 12.0, palette.text);
+            }
             if room.max - end > 70.0 {
                 let note = if span.finished { duration(span.duration()) } else { "unfinished".into() };
                 fitted(painter, &note, Rangef::new(end + 8.0, room.max), y.center(), 11.0, WEAK_LABEL);
@@ -107,9 +112,7 @@ impl Timeline {
         let keys = self.tile_keys(process);
         for piece in cover(&mut self.store, &keys, |key| Query::Activity(index, key)) {
             let query = Query::Activity(index, piece.source);
-            let draw = |store: &Store| {
-                cells::of_activity(store.activity(query)?, piece.source, process.tracks.len())
-            };
+            let draw = |store: &Store| cells::of_activity(store.activity(query)?, piece.source);
             if let Some((texture, _)) = self.store.texture(query, draw) {
                 painter.add(self.textured(process, piece, texture, [(y, Rangef::new(0.0, 1.0))]));
             }

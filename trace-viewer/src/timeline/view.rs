@@ -14,17 +14,18 @@ pub struct TimeView {
     width: f64,
     /// It never leaves this stretch.
     bounds: (RunNs, RunNs),
+    /// Where the run ends, with its margin. The bounds reach further if more was asked for.
+    run_end: RunNs,
 }
 
 impl TimeView {
     /// Shows `from..to` of a run of this duration. Either end defaults to the run's, with a margin.
     pub fn new(duration: RunNs, from: Option<RunNs>, to: Option<RunNs>) -> Self {
         // The margin on the right has room for the tails of unfinished spans.
-        let last =
-            duration.saturating_add(duration / 50).max(to.unwrap_or(0)).min(RunNs::MAX / 2 + RunNs::MAX / 4);
-        let bounds = (-(duration / 250), last.max(duration + NARROWEST as RunNs));
-        let mut view = Self { start: 0, fraction: 0.0, width: NARROWEST, bounds };
-        view.show(from.unwrap_or(bounds.0), to.unwrap_or(bounds.1).min(bounds.1));
+        let run_end = duration + (duration / 50).max(NARROWEST as RunNs);
+        let bounds = (-(duration / 250), run_end.max(to.unwrap_or(0).min(RunNs::MAX / 2)));
+        let mut view = Self { start: 0, fraction: 0.0, width: NARROWEST, bounds, run_end };
+        view.show(from.unwrap_or(bounds.0), to.unwrap_or(run_end).min(bounds.1));
         view
     }
 
@@ -34,7 +35,7 @@ impl TimeView {
     }
 
     pub fn show_all(&mut self) {
-        self.show(self.bounds.0, self.bounds.1);
+        self.show(self.bounds.0, self.run_end);
     }
 
     /// Shows `from..to` in the middle, with some of what is around it.
@@ -106,6 +107,13 @@ mod tests {
         assert_eq!(view.range(), (century - 506, century - 496));
         assert_eq!(view.place_of(century - 505), 0.1);
         assert_eq!(view.time_at(0.95), century - 497);
+    }
+
+    #[test]
+    fn the_whole_run_is_the_same_whatever_was_shown_first() {
+        let mut view = TimeView::new(1000, None, Some(1_000_000));
+        view.show_all();
+        assert_eq!(view.range(), TimeView::new(1000, None, None).range());
     }
 
     #[test]

@@ -11,8 +11,7 @@ unsafe extern "C" {
 }
 
 /// Runs among the destructors of all libraries, and asks to be called once those are done.
-#[used]
-#[unsafe(link_section = ".fini_array")]
+#[cfg_attr(not(feature = "disable"), used, unsafe(link_section = ".fini_array"))]
 static AMONG_DESTRUCTORS: extern "C" fn() = {
     extern "C" fn last(_: *mut c_void) {
         session::finish();

@@ -22,6 +22,19 @@ pub fn is_fit_for_mapping(file: &File) -> bool {
     [libc::EXT4_SUPER_MAGIC, libc::XFS_SUPER_MAGIC, libc::TMPFS_MAGIC].contains(&kind)
 }
 
+/// Creates `stem` and `suffix` in `dir`, or `stem-2` and so on: no file is ever replaced.
+pub fn create_new(dir: &Path, stem: &str, suffix: &str) -> io::Result<(File, PathBuf)> {
+    std::fs::create_dir_all(dir)?;
+    let (mut path, mut attempt) = (dir.join(format!("{stem}{suffix}")), 1);
+    loop {
+        match File::create_new(&path) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
+            other => return Ok((other?, path)),
+        }
+        path = dir.join(format!("{stem}-{attempt}{suffix}"));
+    }
+}
+
 /// Fails if a file of this size would raise SIGXFSZ.
 pub fn check_size_limit(size: u64) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };

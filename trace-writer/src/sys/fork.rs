@@ -142,6 +142,11 @@ impl<T: Sync + 'static> Inherited<T> {
         Self(AtomicPtr::new(ptr::null_mut()))
     }
 
+    pub fn get(&self) -> Option<&'static T> {
+        // SAFETY: the pointer is null or was leaked by `get_or_init`.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+
     pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &'static T {
         // SAFETY: the box is leaked.
         unsafe { &*race(&self.0, || Box::into_raw(Box::new(make()))) }

@@ -27,6 +27,10 @@ pub fn monotonic_ns() -> LocalNs {
     read(libc::CLOCK_MONOTONIC)
 }
 
+pub fn process_cpu_ns() -> u64 {
+    read(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
 pub fn sync_with_real_time() -> ClockSync {
     let (before, reference, after) = (monotonic_ns(), read(libc::CLOCK_REALTIME), monotonic_ns());
     let error_ns = (after - before).div_ceil(2);

@@ -1,0 +1,40 @@
+// LAMA's tracing macros, recorded by rtrace. Include this in place of <lama/tracing.hpp>.
+#ifndef RTRACE_LAMA_HPP
+#define RTRACE_LAMA_HPP
+
+#if (defined(LAMA_TRACE_OFF) || defined(LAMA_TRACE_LEVEL_OFF)) && !defined(RTRACE_DISABLE)
+#define RTRACE_DISABLE
+#endif
+
+#include "../rtrace.h"
+
+// From LAMA 1.0 on, a build defines one of these two, and the macros bring their own semicolon.
+#if defined(LAMA_TRACE_ON) || defined(LAMA_TRACE_OFF)
+#define LAMA_REGION_START(name) RTRACE_REGION_START(name);
+#define LAMA_REGION_END(name) RTRACE_REGION_END(name);
+#else
+#define LAMA_REGION_START(name) RTRACE_REGION_START(name)
+#define LAMA_REGION_END(name) RTRACE_REGION_END(name)
+#endif
+
+#define LAMA_REGION(name) RTRACE_REGION(name);
+#define LAMA_REGION_N(name, n) RTRACE_REGION_N(name, n);
+#define LAMA_TIMETRACER(name) RTRACE_LAST_TIME(name)
+
+// Switches recording on or off, for the whole process, until the end of the enclosing block.
+#ifdef RTRACE_DISABLE
+#define LAMA_TRACE_SCOPE(on) RTRACE_UNUSED_(on);
+#else
+#define LAMA_TRACE_SCOPE(on) const rtrace_switch_ RTRACE_UNIQUE_(__COUNTER__){static_cast<bool>(on)};
+
+struct rtrace_switch_ {
+    __attribute__((no_instrument_function)) explicit rtrace_switch_(bool on)
+        : was_paused(on ? rtrace_resume() : rtrace_pause()) {}
+    __attribute__((no_instrument_function)) ~rtrace_switch_() { was_paused ? rtrace_pause() : rtrace_resume(); }
+    rtrace_switch_(const rtrace_switch_ &) = delete;
+    rtrace_switch_ &operator=(const rtrace_switch_ &) = delete;
+    int was_paused;
+};
+#endif
+
+#endif

@@ -1,0 +1,80 @@
+//! From what compilers call a function to what users do.
+
+pub fn demangle(symbol: &[u8]) -> Vec<u8> {
+    let rust = || {
+        // Older Rust symbols look like C++ ones, but for the hash at their end.
+        let text =
+            str::from_utf8(symbol).ok().filter(|text| text.starts_with("_R") || text.contains("17h"))?;
+        Some(format!("{:#}", rustc_demangle::try_demangle(text).ok()?))
+    };
+    let cpp = || {
+        let options = cpp_demangle::DemangleOptions::new().no_return_type();
+        // Where the types in a signature defeat the parser, the name before them is still of use.
+        let (parsed, _) =
+            symbol.starts_with(b"_Z").then(|| cpp_demangle::Symbol::with_tail(symbol).ok())??;
+        parsed.demangle_with_options(&options).ok()
+    };
+    rust().or_else(cpp).map_or_else(|| symbol.into(), String::into_bytes)
+}
+
+/// A function's name with its namespaces and classes, from `__func__` and `__PRETTY_FUNCTION__`.
+pub fn qualified(plain: &[u8], pretty: &[u8]) -> Vec<u8> {
+    let (mut start, mut depth) = (0, 0_usize);
+    for (at, &byte) in pretty.iter().enumerate() {
+        let is_name = depth == 0 && (at == start || pretty[..at].ends_with(b"::"));
+        if let Some(rest) = pretty[at..].strip_prefix(plain).filter(|_| is_name)
+            && matches!(rest.first(), None | Some(b'('))
+        {
+            let name = &pretty[start..at + plain.len()];
+            let unnamed = [&b"{anonymous}::"[..], b"(anonymous namespace)::"];
+            return unnamed.iter().find_map(|space| name.strip_prefix(*space)).unwrap_or(name).into();
+        }
+        match byte {
+            b'<' | b'(' | b'{' => depth += 1,
+            b'>' | b')' | b'}' => depth = depth.saturating_sub(1),
+            b' ' | b'*' | b'&' if depth == 0 => start = at + 1,
+            _ => {}
+        }
+    }
+    // gcc's lambdas come here, with a name that says where they are.
+    pretty.into()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn demangles_cpp_and_rust_and_leaves_c_alone() {
+        let cases = [
+            ("_ZN4grid5relaxEid", "grid::relax(int, double)"),
+            ("_ZN4grid5relax17h0123456789abcdefE", "grid::relax"),
+            (
+                "_ZSt14__relocate_a_1IiiENSt9enable_ifIXsrSt24__is_bitwise_relocatableIT_vE5valueEPS2_E4typeES4_S4_S4_RSaIT0_E",
+                "std::__relocate_a_1<int, int>",
+            ),
+            ("f", "f"),
+            ("_Zoo", "_Zoo"),
+        ];
+        for (symbol, name) in cases {
+            assert_eq!(super::demangle(symbol.as_bytes()), name.as_bytes(), "{symbol}");
+        }
+    }
+
+    #[test]
+    fn functions_keep_their_scopes_and_lose_their_types() {
+        let cases = [
+            ("solve", "solve", "solve"),
+            ("solve", "const char* solve(int)", "solve"),
+            ("get", "std::map<int, get> *ns::Box<T, 2>::get(int) const [with T = int]", "ns::Box<T, 2>::get"),
+            ("Grid", "Grid::Grid(int)", "Grid::Grid"),
+            ("~Grid", "virtual Grid::~Grid()", "Grid::~Grid"),
+            ("operator<", "bool A::operator<(const A &)", "A::operator<"),
+            ("operator()", "void A::operator()(int)", "A::operator()"),
+            ("f", "void (anonymous namespace)::f()", "f"),
+            ("f", "void {anonymous}::A::f()", "A::f"),
+            ("operator()", "main()::<lambda(int)>", "main()::<lambda(int)>"),
+        ];
+        for (plain, pretty, name) in cases {
+            assert_eq!(str::from_utf8(&super::qualified(plain.as_bytes(), pretty.as_bytes())), Ok(name));
+        }
+    }
+}

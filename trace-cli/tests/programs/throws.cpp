@@ -1,0 +1,50 @@
+// For -finstrument-functions: leaves calls by an exception, or by longjmp, and goes on calling.
+#include <setjmp.h>
+
+#ifdef JUMP
+static jmp_buf target;
+#define TRY if (!setjmp(target))
+#define CATCH else
+#define THROW longjmp(target, 1)
+#else
+#define TRY try
+#define CATCH catch (int)
+#define THROW throw 1
+#endif
+
+static volatile int sink;
+
+extern "C" {
+#ifdef INLINE
+#define CALLED static inline __attribute__((always_inline))
+#else
+#define CALLED static __attribute__((noinline))
+#endif
+
+static __attribute__((noinline)) void thrower() {
+    if (!sink) THROW;
+}
+
+CALLED void middle() { thrower(); }
+
+// Its frame is larger than those that it replaces, so the stack pointer alone would take it for their child.
+static __attribute__((noinline)) void roomy() {
+    volatile char room[4096];
+    room[sink] = 0;
+    sink = room[sink];
+}
+
+static __attribute__((noinline)) void catcher() {
+    for (volatile int round = 0; round < 40000; round = round + 1) {
+        TRY { middle(); }
+        CATCH {}
+    }
+    roomy();
+}
+}
+
+int main() {
+    catcher();
+    roomy();
+    return 0;
+}

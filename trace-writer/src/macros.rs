@@ -1,0 +1,110 @@
+//! The macros. Each records its file and line with its name.
+
+/// Records a region from here to the end of the enclosing block, also if that ends in a panic.
+///
+/// With a literal for a name, it costs two events. Any other name is an `AsRef<str>`, and is looked up
+/// each time. A number after the name makes a region of its own, shown as `name_3`.
+#[macro_export]
+macro_rules! scope {
+    ($name:expr $(,)?) => {
+        let _scope = $crate::region_here!($name).scope();
+    };
+    ($name:expr, $number:expr $(,)?) => {
+        let _scope = $crate::region_here!($name).numbered($number as i64).scope();
+    };
+}
+
+/// Like [`scope!`], with the path of the enclosing function for a name.
+#[macro_export]
+macro_rules! function {
+    () => {
+        let _scope = $crate::at_site!(site => site.region(|| $crate::function_around(|| {}))).scope();
+    };
+}
+
+/// Records a region around an expression or a block, and gives its value.
+#[macro_export]
+macro_rules! section {
+    ($name:expr, $code:expr $(,)?) => {{
+        let _scope = $crate::region_here!($name).scope();
+        $code
+    }};
+}
+
+/// Enters a region, which lasts until [`end!`] is given the same name on the same thread.
+#[macro_export]
+macro_rules! start {
+    ($name:expr) => {
+        $crate::region_here!($name).start()
+    };
+}
+
+/// Leaves a region. Any that were entered inside it and are still open end here too.
+#[macro_export]
+macro_rules! end {
+    ($name:expr) => {
+        $crate::region_here!($name).end()
+    };
+}
+
+/// Records an instant.
+#[macro_export]
+macro_rules! mark {
+    ($name:expr) => {
+        $crate::region_here!($name).mark()
+    };
+}
+
+/// Records a counter's new value, an `f64`.
+#[macro_export]
+macro_rules! counter {
+    ($name:expr, $value:expr $(,)?) => {
+        $crate::region_here!($name).counter($crate::if_enabled!($value, 0.0))
+    };
+}
+
+/// Attaches a [`Value`](crate::Value) to the innermost open region.
+#[macro_export]
+macro_rules! attribute {
+    ($key:expr, $value:expr $(,)?) => {
+        $crate::if_enabled!($crate::region_here!($key).attribute(&$value), ())
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! region_here {
+    ($name:literal) => {
+        $crate::at_site!(site => site.region(|| $name))
+    };
+    ($name:expr) => {
+        $crate::if_enabled!(
+            $crate::Region::at(::core::convert::AsRef::<str>::as_ref(&$name), ::core::file!(), ::core::line!()),
+            $crate::Region::NONE
+        )
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! at_site {
+    ($site:ident => $region:expr) => {
+        $crate::if_enabled!(
+            {
+                static SITE: $crate::Site = $crate::Site::new(::core::file!(), ::core::line!());
+                let $site = &SITE;
+                $region
+            },
+            $crate::Region::NONE
+        )
+    };
+}
+
+/// The compiler checks both sides, and makes code for one.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! if_enabled {
+    ($enabled:expr, $disabled:expr) => {
+        if $crate::ENABLED { $enabled } else { $disabled }
+    };
+}

@@ -1,0 +1,187 @@
+//! Deciding, event by event, what a thread records: filters, the depth limit, throttling and pauses.
+//!
+//! A thread goes through its sieve only while one of these needs it. The sieve remembers what it
+//! decided for each open region, so a leave is recorded if and only if its enter was.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use trace_core::ring::{enter_word, leave_word};
+use trace_core::{Category, Detail, MAX_DEPTH, NameId};
+
+use crate::config::Config;
+use crate::names;
+
+/// How many calls of a throttled region a thread has finished. Only that thread writes it.
+pub type Count = Arc<AtomicU64>;
+
+/// What a thread does with a region.
+#[derive(Default)]
+enum Rule {
+    #[default]
+    Unknown,
+    Traced {
+        calls: u64,
+        ticks: u64,
+    },
+    /// It has had enough calls to tell whether it is to be throttled.
+    Due {
+        ticks: u64,
+    },
+    Throttled(Count),
+    Excluded,
+    /// The tracer's own, which no option hides.
+    Stall,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Recorded,
+    Counted,
+    Hidden,
+}
+
+struct Frame {
+    name: NameId,
+    fate: Fate,
+    /// The levels of the program's regions up to here, hidden ones aside.
+    depth: u32,
+    ticks: u64,
+}
+
+pub enum Verdict {
+    Record {
+        ticks: u64,
+        word: u64,
+    },
+    Skip,
+    /// The event is nested too deep to be followed.
+    Drop,
+    /// Call [`Sieve::prepare`], and ask again.
+    Unprepared,
+}
+
+pub struct Sieve {
+    config: &'static Config,
+    /// The regions that were entered through the sieve and are still open.
+    frames: Vec<Frame>,
+    /// How many of them were not recorded.
+    unrecorded: usize,
+    /// Enters past [`MAX_DEPTH`] whose leaves are still to come.
+    too_deep: u64,
+    /// By name's id.
+    rules: Vec<Rule>,
+}
+
+impl Sieve {
+    pub fn new(config: &'static Config) -> Self {
+        Self { config, frames: Vec::new(), unrecorded: 0, too_deep: 0, rules: Vec::new() }
+    }
+
+    /// Whether the thread may bypass it from now on, unless recording is paused. If so, it forgets
+    /// the open regions, whose leaves it will not see.
+    #[inline]
+    pub fn retire(&mut self) -> bool {
+        let done = self.unrecorded == 0 && self.too_deep == 0 && !self.config.sieves();
+        if done {
+            self.frames.clear();
+        }
+        done
+    }
+
+    /// Decides on the event with this slot's word. It neither allocates nor locks.
+    #[inline]
+    pub fn admit(&mut self, word: u64, paused: bool, now: impl Fn() -> u64) -> Verdict {
+        let name = NameId(word as u32);
+        if word == enter_word(name) {
+            return self.enter(name, paused, now);
+        }
+        if word == leave_word(name) {
+            return self.leave(name, now);
+        }
+        // It would be taken for an attribute of some region further out.
+        let orphan = self.frames.last().is_some_and(|frame| frame.fate != Fate::Recorded)
+            && Detail::from_words((word >> 32) as u32 - 1, &[]).is_some_and(|detail| detail.annotates());
+        if paused || orphan { Verdict::Skip } else { Verdict::Record { ticks: now(), word } }
+    }
+
+    #[inline]
+    fn enter(&mut self, name: NameId, paused: bool, now: impl Fn() -> u64) -> Verdict {
+        if self.frames.len() == MAX_DEPTH {
+            self.too_deep += 1;
+            return Verdict::Drop;
+        }
+        let outer = self.frames.last().map_or(0, |frame| frame.depth);
+        let (fate, depth) = match self.rules.get(name.0 as usize) {
+            _ if self.frames.len() == self.frames.capacity() => return Verdict::Unprepared,
+            _ if paused => (Fate::Hidden, outer),
+            None | Some(Rule::Unknown | Rule::Due { .. }) => return Verdict::Unprepared,
+            Some(Rule::Stall) => (Fate::Recorded, outer),
+            _ if self.config.depth.is_some_and(|limit| outer >= limit) => (Fate::Hidden, outer),
+            Some(Rule::Excluded) => (Fate::Hidden, outer),
+            Some(Rule::Throttled(_)) => (Fate::Counted, outer + 1),
+            Some(Rule::Traced { .. }) => (Fate::Recorded, outer + 1),
+        };
+        let ticks = if fate == Fate::Recorded { now() } else { 0 };
+        self.frames.push(Frame { name, fate, depth, ticks });
+        self.unrecorded += usize::from(fate != Fate::Recorded);
+        if fate == Fate::Recorded { Verdict::Record { ticks, word: enter_word(name) } } else { Verdict::Skip }
+    }
+
+    #[inline]
+    fn leave(&mut self, name: NameId, now: impl Fn() -> u64) -> Verdict {
+        if self.too_deep > 0 {
+            self.too_deep -= 1;
+            return Verdict::Drop;
+        }
+        let Some(level) = self.frames.iter().rposition(|frame| frame.name == name) else {
+            // It is stray, or was entered before the sieve was needed. The encoder knows which.
+            return Verdict::Record { ticks: now(), word: leave_word(name) };
+        };
+        // Regions inside it that were never left end here too, with the outermost that was recorded.
+        let mut outermost = None;
+        while self.frames.len() > level
+            && let Some(frame) = self.frames.pop()
+        {
+            self.unrecorded -= usize::from(frame.fate != Fate::Recorded);
+            match (frame.fate, self.rules.get(frame.name.0 as usize)) {
+                (Fate::Recorded, _) => outermost = Some(frame),
+                (Fate::Counted, Some(Rule::Throttled(count))) => {
+                    count.store(count.load(Ordering::Relaxed) + 1, Ordering::Relaxed)
+                }
+                _ => {}
+            }
+        }
+        let Some(frame) = outermost else { return Verdict::Skip };
+        let left = now();
+        if let Some(throttle) = self.config.throttle
+            && let Some(rule) = self.rules.get_mut(frame.name.0 as usize)
+            && let Rule::Traced { calls, ticks } = rule
+        {
+            (*calls, *ticks) = (*calls + 1, ticks.saturating_add(left.saturating_sub(frame.ticks)));
+            if *calls == throttle.calls {
+                *rule = Rule::Due { ticks: *ticks };
+            }
+        }
+        Verdict::Record { ticks: left, word: leave_word(frame.name) }
+    }
+
+    /// Does what [`Sieve::admit`] could not for an enter of `name`. If that throttles the region, it
+    /// returns its count.
+    pub fn prepare(&mut self, name: NameId, ns_from_ticks: impl FnOnce(u64) -> u64) -> Option<Count> {
+        self.frames.reserve(1);
+        let slot = name.0 as usize;
+        self.rules.resize_with(self.rules.len().max(slot + 1), Rule::default);
+        let traced = Rule::Traced { calls: 0, ticks: 0 };
+        self.rules[slot] = match (&self.rules[slot], names::get(name), self.config.throttle) {
+            (Rule::Unknown, Some(name), _) if name.category == Category::Tracer => Rule::Stall,
+            (Rule::Unknown, Some(name), _) if !self.config.filter.admits(&name.text) => Rule::Excluded,
+            (&Rule::Due { ticks }, _, Some(rule)) if ns_from_ticks(ticks) / rule.calls < rule.mean_ns => {
+                Rule::Throttled(Count::default())
+            }
+            (Rule::Unknown | Rule::Due { .. }, ..) => traced,
+            _ => return None,
+        };
+        if let Rule::Throttled(count) = &self.rules[slot] { Some(count.clone()) } else { None }
+    }
+}
