@@ -52,7 +52,7 @@ mod tests {
                 "std::__relocate_a_1<int, int>",
             ),
             ("f", "f"),
-            ("_Zoo", "_Zoo"),
+            ("_Z_oo", "_Z_oo"),
         ];
         for (symbol, name) in cases {
             assert_eq!(super::demangle(symbol.as_bytes()), name.as_bytes(), "{symbol}");

@@ -51,7 +51,8 @@ static IDLE: Idle = Idle(Producer {
 #[repr(u8)]
 enum State {
     Ready = 0,
-    /// Every event goes through the thread's sieve.
+    /// Every event goes through the thread's sieve. So does any that may not use the cycle counter,
+    /// which keeps a call out of the hot path.
     Sieving,
     /// In the hot path. An event now comes from a signal handler, and cannot have the ring.
     Recording,
@@ -116,9 +117,20 @@ fn with_local<R>(act: impl FnOnce(&Local) -> R) -> R {
 /// Records an enter or a leave.
 #[inline(always)]
 pub fn record(word: u64) {
-    if !with_local(|local| local.try_record(word, &[])) {
-        record_carefully(word, &[]);
+    if !with_local(|local| local.try_record(word, &[]) || local.state.get() == State::Off) {
+        record_indirectly(word);
     }
+}
+
+/// The usual reasons why an enter or a leave does not go straight into the ring. It cannot unwind,
+/// so callers need no frame for it.
+#[inline(never)]
+extern "C" fn record_indirectly(word: u64) {
+    with_local(|local| match local.state.get() {
+        State::Sieving if local.try_sieve(word, &[]) => {}
+        State::Forwarding => forward::record(word, &[]),
+        _ => record_carefully(word, &[]),
+    });
 }
 
 /// Records a detail.
@@ -147,7 +159,7 @@ impl Local {
         let has_room = producer.has_room_for(words);
         if has_room {
             // SAFETY: the slots are before the limit.
-            unsafe { producer.push(time::ticks(producer.counts_cycles.get()), word, words) };
+            unsafe { producer.push(time::ticks(true), word, words) };
         }
         compiler_fence(SeqCst);
         self.state.set(State::Ready);
@@ -155,7 +167,7 @@ impl Local {
     }
 
     /// Records the event if the sieve admits it. Returns false if that needs the slow path first.
-    #[inline]
+    #[inline(always)]
     fn try_sieve(&self, word: u64, words: &[u64]) -> bool {
         self.state.set(State::Recording);
         compiler_fence(SeqCst);
@@ -271,7 +283,7 @@ impl Local {
         };
         producer.ring.set(room.ring);
         producer.limit.set(room.limit);
-        if Launch::get(guest).config.sieves() {
+        if room.must_sieve {
             self.state.set(State::Sieving);
         }
         for Slot { ticks, word } in room.stall.into_iter().flatten() {

@@ -63,6 +63,8 @@ pub enum Verdict {
 
 pub struct Sieve {
     config: &'static Config,
+    /// Whether the thread may never bypass it.
+    pub always: bool,
     /// The regions that were entered through the sieve and are still open.
     frames: Vec<Frame>,
     /// How many of them were not recorded.
@@ -74,15 +76,22 @@ pub struct Sieve {
 }
 
 impl Sieve {
-    pub fn new(config: &'static Config) -> Self {
-        Self { config, frames: Vec::new(), unrecorded: 0, too_deep: 0, rules: Vec::new() }
+    pub fn new(config: &'static Config, always: bool) -> Self {
+        Self {
+            config,
+            always: always || config.sieves(),
+            frames: Vec::new(),
+            unrecorded: 0,
+            too_deep: 0,
+            rules: Vec::new(),
+        }
     }
 
     /// Whether the thread may bypass it from now on, unless recording is paused. If so, it forgets
     /// the open regions, whose leaves it will not see.
-    #[inline]
+    #[inline(always)]
     pub fn retire(&mut self) -> bool {
-        let done = self.unrecorded == 0 && self.too_deep == 0 && !self.config.sieves();
+        let done = !self.always && self.unrecorded == 0 && self.too_deep == 0;
         if done {
             self.frames.clear();
         }
@@ -90,7 +99,7 @@ impl Sieve {
     }
 
     /// Decides on the event with this slot's word. It neither allocates nor locks.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, word: u64, paused: bool, now: impl Fn() -> u64) -> Verdict {
         let name = NameId(word as u32);
         if word == enter_word(name) {
@@ -105,7 +114,7 @@ impl Sieve {
         if paused || orphan { Verdict::Skip } else { Verdict::Record { ticks: now(), word } }
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, name: NameId, paused: bool, now: impl Fn() -> u64) -> Verdict {
         if self.frames.len() == MAX_DEPTH {
             self.too_deep += 1;
@@ -128,34 +137,24 @@ impl Sieve {
         if fate == Fate::Recorded { Verdict::Record { ticks, word: enter_word(name) } } else { Verdict::Skip }
     }
 
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, name: NameId, now: impl Fn() -> u64) -> Verdict {
         if self.too_deep > 0 {
             self.too_deep -= 1;
             return Verdict::Drop;
         }
-        let Some(level) = self.frames.iter().rposition(|frame| frame.name == name) else {
-            // It is stray, or was entered before the sieve was needed. The encoder knows which.
-            return Verdict::Record { ticks: now(), word: leave_word(name) };
+        let innermost = self.frames.pop_if(|frame| frame.name == name);
+        let frame = match innermost {
+            Some(frame) if self.close(&frame) => frame,
+            Some(_) => return Verdict::Skip,
+            None => match self.close_up_to(name) {
+                Some(name) => return Verdict::Record { ticks: now(), word: leave_word(name) },
+                None => return Verdict::Skip,
+            },
         };
-        // Regions inside it that were never left end here too, with the outermost that was recorded.
-        let mut outermost = None;
-        while self.frames.len() > level
-            && let Some(frame) = self.frames.pop()
-        {
-            self.unrecorded -= usize::from(frame.fate != Fate::Recorded);
-            match (frame.fate, self.rules.get(frame.name.0 as usize)) {
-                (Fate::Recorded, _) => outermost = Some(frame),
-                (Fate::Counted, Some(Rule::Throttled(count))) => {
-                    count.store(count.load(Ordering::Relaxed) + 1, Ordering::Relaxed)
-                }
-                _ => {}
-            }
-        }
-        let Some(frame) = outermost else { return Verdict::Skip };
         let left = now();
-        if let Some(throttle) = self.config.throttle
-            && let Some(rule) = self.rules.get_mut(frame.name.0 as usize)
+        if let Some(throttle) = &self.config.throttle
+            && let Some(rule) = self.rules.get_mut(name.0 as usize)
             && let Rule::Traced { calls, ticks } = rule
         {
             (*calls, *ticks) = (*calls + 1, ticks.saturating_add(left.saturating_sub(frame.ticks)));
@@ -163,7 +162,38 @@ impl Sieve {
                 *rule = Rule::Due { ticks: *ticks };
             }
         }
-        Verdict::Record { ticks: left, word: leave_word(frame.name) }
+        Verdict::Record { ticks: left, word: leave_word(name) }
+    }
+
+    /// Accounts for a frame that has been taken off, and says whether it was recorded.
+    #[inline(always)]
+    fn close(&mut self, frame: &Frame) -> bool {
+        if frame.fate == Fate::Counted
+            && let Some(Rule::Throttled(count)) = self.rules.get(frame.name.0 as usize)
+        {
+            count.store(count.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        }
+        self.unrecorded -= usize::from(frame.fate != Fate::Recorded);
+        frame.fate == Fate::Recorded
+    }
+
+    /// Handles a leave that does not name the innermost region, and says which leave to record.
+    #[cold]
+    fn close_up_to(&mut self, name: NameId) -> Option<NameId> {
+        let Some(level) = self.frames.iter().rposition(|frame| frame.name == name) else {
+            // It is stray, or was entered before the sieve was needed. The encoder knows which.
+            return Some(name);
+        };
+        // Regions inside it that were never left end here too, with the outermost that was recorded.
+        let mut outermost = None;
+        while self.frames.len() > level
+            && let Some(frame) = self.frames.pop()
+        {
+            if self.close(&frame) {
+                outermost = Some(frame.name);
+            }
+        }
+        outermost
     }
 
     /// Does what [`Sieve::admit`] could not for an enter of `name`. If that throttles the region, it

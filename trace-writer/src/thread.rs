@@ -36,6 +36,7 @@ pub struct Attached {
 pub struct Room {
     pub ring: Ring,
     pub limit: u64,
+    pub must_sieve: bool,
     /// The enter and leave of the time that it took to make the room, if it took any.
     pub stall: Option<[Slot; 2]>,
 }
@@ -50,7 +51,7 @@ impl Attached {
             ring,
             lap: (0, Instant::now()),
             scratch: Scratch::default(),
-            sieve: Sieve::new(session.config),
+            sieve: Sieve::new(session.config, cfg!(target_arch = "x86_64") && !session.clock.counts_cycles),
         })
     }
 
@@ -108,7 +109,7 @@ impl Attached {
             ]
         });
         let limit = (head + self.ring.capacity() / 4).min(self.ring.tail() + self.ring.capacity());
-        Some(Room { ring: self.ring, limit, stall })
+        Some(Room { ring: self.ring, limit, must_sieve: self.sieve.always, stall })
     }
 }
 

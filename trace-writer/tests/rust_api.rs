@@ -6,7 +6,9 @@ use std::{env, fs, panic, process, thread};
 use trace_core::chunk::Visitor;
 use trace_core::read::{Names, Options, Run, Track};
 use trace_core::{Detail, LocalNs, NameId, Open};
-use trace_writer::{Region, counter, end, flush, mark, scope, start, thread_name};
+use trace_writer::{
+    Mode, Region, Timer, attribute, counter, end, flush, function, mark, scope, section, start, thread_name,
+};
 
 const IS_CHILD: &str = "RUST_API_TEST_CHILD";
 
@@ -32,7 +34,7 @@ fn open(dir: impl AsRef<std::path::Path>) -> Run {
     Run::open(&[dir], &Options::default()).unwrap()
 }
 
-/// A track's events as text: `+` enters, `-` leaves, `!` is a mark and `=` sets a counter.
+/// A track's events as text: `+` enters, `-` leaves, `!` is a mark, `=` sets a counter and `:` attaches.
 fn story(track: &Track) -> String {
     struct Teller<'a>(&'a Names, Vec<String>);
     impl Visitor for Teller<'_> {
@@ -48,6 +50,11 @@ fn story(track: &Track) -> String {
             self.1.push(match detail {
                 Detail::Mark { name } => format!("!{}", self.0.get(name).text),
                 Detail::Counter { name, value } => format!("{}={value}", self.0.get(name).text),
+                Detail::AttributeInt { key, value } => format!("{}:{value}", self.0.get(key).text),
+                Detail::AttributeFloat { key, value } => format!("{}:{value:?}", self.0.get(key).text),
+                Detail::AttributeText { key, value } => {
+                    format!("{}:{:?}", self.0.get(key).text, self.0.get(value).text)
+                }
                 other => format!("{other:?}"),
             });
         }
@@ -141,4 +148,71 @@ fn flush_shows_a_running_process_to_readers() {
 #[test]
 fn a_program_that_records_nothing_leaves_nothing() {
     assert_eq!(fs::read_dir(in_child(flush).path()).unwrap().count(), 0);
+}
+
+#[test]
+fn names_may_be_numbered_made_at_run_time_or_the_functions() {
+    struct Grid;
+    impl Grid {
+        fn relax(level: u8) -> Option<u8> {
+            function!();
+            scope!("level", level);
+            Some(section!(format!("made{level}"), level.checked_sub(1)?))
+        }
+    }
+    let dir = in_child(|| assert_eq!([0, 1].map(Grid::relax), [None, Some(0)]));
+    let name = "rust_api::names_may_be_numbered_made_at_run_time_or_the_functions::Grid::relax";
+    let call = |level| format!("+{name} +level_{level} +made{level} -made{level} -level_{level} -{name}");
+    assert_eq!(stories(&open(&dir)), [[0, 1].map(call).join(" ")]);
+}
+
+#[test]
+fn attributes_keep_their_values() {
+    let dir = in_child(|| {
+        scope!("s");
+        attribute!("a", -3);
+        attribute!("b", u64::MAX);
+        attribute!("c", 0.5_f32);
+        attribute!("d", true);
+        attribute!("e", String::from("text"));
+    });
+    assert_eq!(stories(&open(&dir)), [r#"+s a:-3 b:"18446744073709551615" c:0.5 d:"true" e:"text" -s"#]);
+}
+
+#[test]
+fn code_can_pause_ask_and_time() {
+    let dir = in_child(|| {
+        assert!(trace_writer::mode() == Mode::Trace && trace_writer::prefix().starts_with("rust_api"));
+        assert!(trace_writer::is_recording() && !trace_writer::pause());
+        let timer = Timer::wall(63).unwrap();
+        timer.start();
+        section!("unseen", thread::sleep(std::time::Duration::from_millis(20)));
+        timer.stop();
+        assert!(!trace_writer::is_recording() && trace_writer::resume());
+        assert!(timer.elapsed() >= 0.02 && Timer::cpu(63).unwrap().elapsed() == 0.0);
+        assert_eq!(
+            Timer::cpu(64).unwrap_err().to_string(),
+            "there is no timer 64: they are numbered from 0 to 63"
+        );
+        timer.clear();
+    });
+    assert_eq!(stories(&open(&dir)), ["!rtrace: pause !rtrace: resume !wall timer 63 clear wall timer 63=0"]);
+}
+
+#[test]
+fn the_layer_records_tracings_spans_and_events() {
+    use tracing_subscriber::layer::SubscriberExt;
+    let dir = in_child(|| {
+        let subscriber = tracing_subscriber::registry().with(trace_writer::Layer::new());
+        tracing::subscriber::with_default(subscriber, || {
+            let outer = tracing::info_span!("outer", size = 3, error = tracing::field::Empty).entered();
+            let polled = tracing::debug_span!("polled", kind = ?Some(1));
+            (0..2).for_each(|turn| polled.in_scope(|| tracing::warn!("turn {turn}")));
+            outer.record("error", 0.5);
+        });
+    });
+    let run = open(&dir);
+    let polled = |turn| format!("+polled !turn {turn} kind:\"Some(1)\" -polled");
+    assert_eq!(stories(&run), [format!("+outer {} {} size:3 error:0.5 -outer", polled(0), polled(1))]);
+    assert!(run.processes()[0].names().all().iter().any(|name| name.text == "outer" && name.file == file!()));
 }

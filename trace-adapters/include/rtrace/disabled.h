@@ -7,25 +7,26 @@
 #include <time.h>
 
 #define RTRACE_UNUSED_(value) (0 ? (void)(value) : (void)0)
+#define RTRACE_BOTH_UNUSED_(one, other) (0 ? ((void)(one), (void)(other)) : (void)0)
 
 #define RTRACE_REGION(name) RTRACE_UNUSED_(name)
-#define RTRACE_REGION_N(name, n) (RTRACE_UNUSED_(name), RTRACE_UNUSED_(n))
+#define RTRACE_REGION_N(name, n) RTRACE_BOTH_UNUSED_(name, n)
 #define RTRACE_FUNCTION() ((void)0)
 #define RTRACE_SECTION(name, ...) __extension__({ RTRACE_UNUSED_(name); __VA_ARGS__; (void)0; })
 #define RTRACE_REGION_START(name) RTRACE_UNUSED_(name)
 #define RTRACE_REGION_END(name) RTRACE_UNUSED_(name)
 #define RTRACE_MARK(name) RTRACE_UNUSED_(name)
-#define RTRACE_COUNTER(name, value) (RTRACE_UNUSED_(name), RTRACE_UNUSED_(value))
-#define RTRACE_LAST_TIME(name) (RTRACE_UNUSED_(name), rtrace_no_time_())
+#define RTRACE_COUNTER(name, value) RTRACE_BOTH_UNUSED_(name, value)
+#define RTRACE_LAST_TIME(name) (0 ? ((void)(name), 0.0) : rtrace_no_time_())
 
 #define rtrace_enter(name) RTRACE_UNUSED_(name)
 #define rtrace_leave(name) RTRACE_UNUSED_(name)
 #define rtrace_mark(name) RTRACE_UNUSED_(name)
 #define rtrace_counter(name, value) RTRACE_COUNTER(name, value)
 #define rtrace_last_time(name) RTRACE_LAST_TIME(name)
-#define rtrace_attribute_int(key, value) RTRACE_COUNTER(key, value)
-#define rtrace_attribute_double(key, value) RTRACE_COUNTER(key, value)
-#define rtrace_attribute_text(key, value) RTRACE_COUNTER(key, value)
+#define rtrace_attribute_int(key, value) RTRACE_BOTH_UNUSED_(key, value)
+#define rtrace_attribute_double(key, value) RTRACE_BOTH_UNUSED_(key, value)
+#define rtrace_attribute_text(key, value) RTRACE_BOTH_UNUSED_(key, value)
 #define rtrace_thread_name(name) RTRACE_UNUSED_(name)
 #define rtrace_flush() ((void)0)
 

@@ -56,6 +56,19 @@ fn contenders(sandbox: &Sandbox, scale: &Scale) -> Vec<Contender> {
         compiler
     };
     compiler("hook").arg("-finstrument-functions").succeeds();
+    compiler("macro").args(sandbox.flags()).succeeds();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/main_path/macro.c");
+    let mut cpp = sandbox.command("c++");
+    cpp.args(["-O2", "-xc++", "-o"])
+        .arg(sandbox.path("macro++"))
+        .arg(source)
+        .args(sandbox.flags())
+        .succeeds();
+    let with_options = |options: &str| {
+        let mut command = sandbox.command(sandbox.path("macro"));
+        command.env("RTRACE", options);
+        Some(command)
+    };
     compiler("by_name").args(sandbox.flags()).succeeds();
     let builds_with = |library| compiler("otf2").arg(library).outcome().status.success();
     let otf2 = builds_with("-lopen-trace-format2") || builds_with("-lotf2");
@@ -66,6 +79,14 @@ fn contenders(sandbox: &Sandbox, scale: &Scale) -> Vec<Contender> {
         ("floor: counter and one store", Some(own("floor")), false),
         ("scope!", Some(own("scope")), true),
         ("scope!, one core shared with writer", Some(one_core), true),
+        ("RTRACE_REGION in C", with_options(""), true),
+        ("RTRACE_REGION in C++", Some(sandbox.command(sandbox.path("macro++"))), true),
+        ("in C, in time mode", with_options("time"), false),
+        ("in C, passing a filter", with_options("exclude=other"), true),
+        ("in C, excluded", with_options("exclude=region"), false),
+        ("in C, throttled", with_options("throttle"), false),
+        ("in C, paused", with_options("paused"), false),
+        ("in C, off", with_options("off"), false),
         ("-finstrument-functions hook", Some(sandbox.record(sandbox.path("hook"))), true),
         ("rtrace_enter, rtrace_leave", Some(sandbox.command(sandbox.path("by_name"))), true),
         ("libotf2", otf2.then(|| sandbox.command(sandbox.path("otf2"))), false),

@@ -109,8 +109,7 @@ fn last_times_are_those_in_the_trace() {
     let sandbox = Sandbox::new();
     let mut program = sandbox.command(sandbox.link("last_time.c"));
     // On this clock no conversion can differ between the two.
-    let printed: Vec<u64> =
-        program.env("RTRACE", "clock=monotonic:buffer=64K:exclude=none").succeeds().numbers();
+    let printed: Vec<u64> = program.env("RTRACE", "clock=monotonic:buffer=64K").succeeds().numbers();
     let (mut starts, mut lengths) = (Vec::new(), Vec::new());
     for line in sandbox.dump().iter().filter(|line| line["name"] == "descend" || line["name"] == "early") {
         match line["event"] == "enter" {

@@ -65,7 +65,9 @@ fn check_unwinding(compiler: &str, how: &str) {
             ),
             ("main/roomy", 1),
         ]);
-        assert_eq!(sandbox.paths(), wanted, "{flags:?}");
+        let found: Calls =
+            sandbox.paths().into_iter().map(|(path, calls)| (path.replace("()", ""), calls)).collect();
+        assert_eq!(found, wanted, "{flags:?}");
         assert_one_warning(&sandbox, &["80,000 regions had missing leaves"]);
     }
 }

@@ -14,7 +14,6 @@ static jmp_buf target;
 
 static volatile int sink;
 
-extern "C" {
 #ifdef INLINE
 #define CALLED static inline __attribute__((always_inline))
 #else
@@ -40,7 +39,6 @@ static __attribute__((noinline)) void catcher() {
         CATCH {}
     }
     roomy();
-}
 }
 
 int main() {
