@@ -17,14 +17,6 @@ module rtrace
   integer, parameter, public :: RTRACE_WALL = 0, RTRACE_CPU = 1, RTRACE_TIMERS = 64
   integer, parameter, public :: RTRACE_MODE_OFF = 0, RTRACE_MODE_TRACE = 1, RTRACE_MODE_TIME = 2, RTRACE_MODE_BOTH = 3
 
-  interface rtrace_counter
-    module procedure counter_double, counter_float, counter_long, counter_int
-  end interface
-
-  interface rtrace_attribute
-    module procedure attribute_double, attribute_float, attribute_long, attribute_int, attribute_text
-  end interface
-
   abstract interface
     subroutine takes_id(id) bind(c)
       import
@@ -114,9 +106,11 @@ contains
   ! Every procedure is recursive so that no compiler makes its variables static: threads share them.
   recursive integer(c_int) function id_of(name, n, file, line) result(id)
     character(*), intent(in) :: name
-    integer, intent(in), optional :: n, line
+    class(*), intent(in), optional :: n
+    integer, intent(in), optional :: line
     character(*), intent(in), optional :: file
     integer(c_int) :: at
+    integer(c_long_long) :: number
     at = 0
     if (present(line)) at = int(line, c_int)
     if (present(file)) then
@@ -124,20 +118,22 @@ contains
     else
       id = c_define(name, len_trim(name, c_size_t), name, 0_c_size_t, at)
     end if
-    if (present(n)) id = c_numbered(id, int(n, c_long_long))
+    if (.not. present(n)) return
+    if (is_whole(n, number)) id = c_numbered(id, number)
   end function
 
   ! With n, the region is name_n. With the preprocessor, pass file=__FILE__ and line=__LINE__.
   recursive subroutine rtrace_enter(name, n, file, line)
     character(*), intent(in) :: name
-    integer, intent(in), optional :: n, line
+    class(*), intent(in), optional :: n
+    integer, intent(in), optional :: line
     character(*), intent(in), optional :: file
     call c_enter(id_of(name, n, file, line))
   end subroutine
 
   recursive subroutine rtrace_leave(name, n)
     character(*), intent(in) :: name
-    integer, intent(in), optional :: n
+    class(*), intent(in), optional :: n
     call c_leave(id_of(name, n))
   end subroutine
 
@@ -146,58 +142,70 @@ contains
     call c_mark(id_of(name))
   end subroutine
 
-  recursive subroutine counter_double(name, value)
+  ! Compiler flags can make any two kinds the same, which a generic or a single select would reject.
+  recursive logical function is_whole(value, number) result(found)
+    class(*), intent(in) :: value
+    integer(c_long_long), intent(out) :: number
+    found = .false.
+    number = 0
+    select type (value)
+    type is (integer(c_int8_t))
+      number = int(value, c_long_long); found = .true.
+    end select
+    select type (value)
+    type is (integer(c_int16_t))
+      number = int(value, c_long_long); found = .true.
+    end select
+    select type (value)
+    type is (integer(c_int32_t))
+      number = int(value, c_long_long); found = .true.
+    end select
+    select type (value)
+    type is (integer(c_int64_t))
+      number = int(value, c_long_long); found = .true.
+    end select
+  end function
+
+  ! Anything but a number gives NaN.
+  recursive real(c_double) function real_of(value) result(number)
+    class(*), intent(in) :: value
+    integer(c_long_long) :: whole
+    number = transfer(-1_c_int64_t, number)
+    if (is_whole(value, whole)) number = real(whole, c_double)
+    select type (value)
+    type is (real(c_float))
+      number = real(value, c_double)
+    end select
+    select type (value)
+    type is (real(c_double))
+      number = real(value, c_double)
+    end select
+    select type (value)
+    type is (double precision)
+      number = real(value, c_double)
+    end select
+  end function
+
+  recursive subroutine rtrace_counter(name, value)
     character(*), intent(in) :: name
-    real(c_double), intent(in) :: value
-    call c_counter(id_of(name), real(value, c_double))
+    class(*), intent(in) :: value
+    call c_counter(id_of(name), real_of(value))
   end subroutine
 
-  recursive subroutine counter_float(name, value)
-    character(*), intent(in) :: name
-    real(c_float), intent(in) :: value
-    call c_counter(id_of(name), real(value, c_double))
-  end subroutine
-
-  recursive subroutine counter_long(name, value)
-    character(*), intent(in) :: name
-    integer(c_int64_t), intent(in) :: value
-    call c_counter(id_of(name), real(value, c_double))
-  end subroutine
-
-  recursive subroutine counter_int(name, value)
-    character(*), intent(in) :: name
-    integer(c_int32_t), intent(in) :: value
-    call c_counter(id_of(name), real(value, c_double))
-  end subroutine
-
-  recursive subroutine attribute_double(key, value)
+  recursive subroutine rtrace_attribute(key, value)
     character(*), intent(in) :: key
-    real(c_double), intent(in) :: value
-    call c_attribute_double(trim(key) // c_null_char, value)
-  end subroutine
-
-  recursive subroutine attribute_float(key, value)
-    character(*), intent(in) :: key
-    real(c_float), intent(in) :: value
-    call c_attribute_double(trim(key) // c_null_char, real(value, c_double))
-  end subroutine
-
-  recursive subroutine attribute_long(key, value)
-    character(*), intent(in) :: key
-    integer(c_int64_t), intent(in) :: value
-    call c_attribute_int(trim(key) // c_null_char, int(value, c_long_long))
-  end subroutine
-
-  recursive subroutine attribute_int(key, value)
-    character(*), intent(in) :: key
-    integer(c_int32_t), intent(in) :: value
-    call c_attribute_int(trim(key) // c_null_char, int(value, c_long_long))
-  end subroutine
-
-  recursive subroutine attribute_text(key, value)
-    character(*), intent(in) :: key
-    character(*), intent(in) :: value
-    call c_attribute_text(trim(key) // c_null_char, trim(value) // c_null_char)
+    class(*), intent(in) :: value
+    integer(c_long_long) :: whole
+    select type (value)
+    type is (character(*))
+      call c_attribute_text(trim(key) // c_null_char, trim(value) // c_null_char)
+    class default
+      if (is_whole(value, whole)) then
+        call c_attribute_int(trim(key) // c_null_char, whole)
+      else
+        call c_attribute_double(trim(key) // c_null_char, real_of(value))
+      end if
+    end select
   end subroutine
 
   recursive real(c_double) function rtrace_last_time(name) result(seconds)

@@ -23,6 +23,8 @@
 #define RTRACE_MODE_TIME 2
 #define RTRACE_MODE_BOTH 3
 
+typedef struct rtrace_device_region rtrace_device_region;
+
 #define RTRACE_INLINE_ static __inline__ __attribute__((always_inline, no_instrument_function, unused))
 
 #ifdef __cplusplus
@@ -30,6 +32,9 @@
 #else
 #define RTRACE_CAST_(type, value) ((type)(value))
 #endif
+
+#define RTRACE_UNIQUE_(number) RTRACE_JOIN_(rtrace_region_, number)
+#define RTRACE_JOIN_(first, second) first##second
 
 #ifdef RTRACE_DISABLE
 #include "rtrace/disabled.h"
@@ -54,6 +59,11 @@
 /* Records an instant, or a counter's new value. */
 #define RTRACE_MARK(name) rtrace_mark_id_(RTRACE_ID_(name))
 #define RTRACE_COUNTER(name, value) rtrace_counter_id_(RTRACE_ID_(name), RTRACE_CAST_(double, value))
+
+/* Records a region on a device, around the work that a CUDA stream or an OpenCL queue is given from
+ * here to the end of the enclosing block. It begins and ends when the device gets there. */
+#define RTRACE_CUDA_REGION(name, stream) RTRACE_DEVICE_SCOPE_(rtrace_cuda_begin(RTRACE_TEXT_(name), stream))
+#define RTRACE_OPENCL_REGION(name, queue) RTRACE_DEVICE_SCOPE_(rtrace_opencl_begin(RTRACE_TEXT_(name), queue))
 
 /* The seconds that this thread spent in its last recorded call of the region, or 0.0. */
 #define RTRACE_LAST_TIME(name) rtrace_last_time(RTRACE_TEXT_(name))
@@ -86,6 +96,19 @@ double rtrace_last_time(const char *name) RTRACE_NOTHROW_;
 void rtrace_attribute_int(const char *key, long long value) RTRACE_NOTHROW_;
 void rtrace_attribute_double(const char *key, double value) RTRACE_NOTHROW_;
 void rtrace_attribute_text(const char *key, const char *value) RTRACE_NOTHROW_;
+
+/* A region that any thread may end. Such regions may overlap freely. */
+unsigned long long rtrace_async_begin(const char *name) RTRACE_NOTHROW_;
+void rtrace_async_end(unsigned long long handle) RTRACE_NOTHROW_;
+
+/* Regions on a cudaStream_t or CUstream, and on a cl_command_queue, which must live until their end.
+ * The host never waits. Each result goes to rtrace_device_end once; it is null if nothing is recorded. */
+rtrace_device_region *rtrace_cuda_begin(const char *name, void *stream) RTRACE_NOTHROW_;
+rtrace_device_region *rtrace_opencl_begin(const char *name, void *queue) RTRACE_NOTHROW_;
+void rtrace_device_end(rtrace_device_region *region) RTRACE_NOTHROW_;
+
+/* A region that lasts as long as the command behind a cl_event. */
+void rtrace_opencl_event(const char *name, void *event) RTRACE_NOTHROW_;
 
 /* Names the calling thread's track. */
 void rtrace_thread_name(const char *name) RTRACE_NOTHROW_;
@@ -152,26 +175,46 @@ struct rtrace_scope_ {
     unsigned id;
 };
 
+struct rtrace_device_scope_ {
+    __attribute__((always_inline, no_instrument_function)) ~rtrace_device_scope_() { rtrace_device_end(region); }
+    rtrace_device_region *region;
+};
+
+#define RTRACE_DEVICE_SCOPE_(begun) const rtrace_device_scope_ RTRACE_UNIQUE_(__COUNTER__){begun}
 #define RTRACE_NULL_ nullptr
 #define RTRACE_TEXT_(name) rtrace_text_(name)
 #define RTRACE_SCOPE_(id) const rtrace_scope_ RTRACE_UNIQUE_(__COUNTER__){id}
 #else
 
+/* gcc lets a goto or a case jump past a declaration, and still runs its cleanup. So a scope counts
+ * only while it points to itself. */
+struct rtrace_scope_ {
+    unsigned volatile id;
+    rtrace_device_region *volatile device;
+    const struct rtrace_scope_ *volatile self;
+};
+
 RTRACE_INLINE_ unsigned rtrace_begin_(unsigned id) {
-    rtrace_enter_id_(id);
+    if (id) rtrace_enter_id_(id);
     return id;
 }
 
-RTRACE_INLINE_ void rtrace_end_(const unsigned *id) { rtrace_leave_id_(*id); }
+RTRACE_INLINE_ void rtrace_end_(struct rtrace_scope_ *scope) {
+    /* Keeps the compiler from reasoning about a scope that was jumped past. */
+    __asm__("" : "+r"(scope));
+    if (scope->self != scope) return;
+    scope->self = 0;
+    if (scope->id) rtrace_leave_id_(scope->id);
+    else if (scope->device) rtrace_device_end(scope->device);
+}
 
+#define RTRACE_GUARD_(scope, id, device) \
+    struct rtrace_scope_ scope __attribute__((cleanup(rtrace_end_), unused)) = {id, device, &scope}
+#define RTRACE_SCOPE_(id) RTRACE_GUARD_(RTRACE_UNIQUE_(__COUNTER__), rtrace_begin_(id), 0)
+#define RTRACE_DEVICE_SCOPE_(begun) RTRACE_GUARD_(RTRACE_UNIQUE_(__COUNTER__), 0, begun)
 #define RTRACE_NULL_ 0
 #define RTRACE_TEXT_(name) (name)
-#define RTRACE_SCOPE_(id) \
-    const unsigned RTRACE_UNIQUE_(__COUNTER__) __attribute__((cleanup(rtrace_end_), unused)) = rtrace_begin_(id)
 #endif
-
-#define RTRACE_UNIQUE_(number) RTRACE_JOIN_(rtrace_region_, number)
-#define RTRACE_JOIN_(first, second) first##second
 
 /* After inlining, one site can meet several literals, and a null pointer is a constant too. */
 RTRACE_INLINE_ unsigned rtrace_id_(struct rtrace_site_ *site, int literal, const char *name, const char *file,

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 use trace_writer::adapter::{self, Table};
 use trace_writer::{Region, Timer};
 
-use crate::naming;
+use crate::{naming, opencl, unwound};
 
 /// A C string or null, as `rtrace.h` asks of its callers. Only they make one.
 #[repr(transparent)]
@@ -63,8 +63,35 @@ macro_rules! export {
     )*};
 }
 
+/// Exports a function that enters a region, after ending any calls that its caller shows to be gone.
+macro_rules! export_enter {
+    ($function:ident($argument:ident: $type:ty) => $region:expr) => {
+        #[cfg(target_arch = "x86_64")]
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        extern "C" fn $function($argument: $type) {
+            extern "C" fn plain($argument: $type) {
+                $region.start();
+            }
+            extern "C" fn careful($argument: $type, stack: u64, call_site: u64) {
+                unwound::end_calls_above(stack, call_site);
+                $region.start();
+            }
+            std::arch::naked_asm!(
+                "cmp byte ptr [rip + {}], 0", "je {}", "mov rsi, rsp", "mov rdx, [rsp]", "jmp {}",
+                sym unwound::SKIPS_EXITS, sym plain, sym careful
+            )
+        }
+
+        #[cfg(not(target_arch = "x86_64"))]
+        export! { fn $function($argument: $type) { $region.start() } }
+    };
+}
+
+export_enter!(rtrace_enter(name: Text) => name.region());
+export_enter!(rtrace_enter_id_(region: Region) => region);
+
 export! {
-    fn rtrace_enter(name: Text) { name.region().start() }
     fn rtrace_leave(name: Text) { name.region().end() }
     fn rtrace_mark(name: Text) { name.region().mark() }
     fn rtrace_counter(name: Text, value: f64) { name.region().counter(value) }
@@ -95,21 +122,57 @@ export! {
     }
 
     fn rtrace_define_function_(site: &Site, name: Text, pretty: Text, file: Text, line: c_int) -> Region {
-        // The name is made on our heap, so signals wait until it is freed too.
         let region = adapter::as_guest(|guest| {
-            adapter::region_in(guest, &naming::qualified(name.bytes(), pretty.bytes()), file.bytes(), line.max(0) as u32)
+            adapter::region_in(guest, &naming::qualified(name.bytes(), pretty.bytes(), line), file.bytes(), line.max(0) as u32)
         });
         region.into_iter().for_each(|region| site.remember(name, region));
         region.unwrap_or(Region::NONE)
     }
 
     fn rtrace_numbered_(region: Region, number: c_longlong) -> Region { region.numbered(number) }
-    fn rtrace_enter_id_(region: Region) { region.start() }
     fn rtrace_leave_id_(region: Region) { region.end() }
     fn rtrace_mark_id_(region: Region) { region.mark() }
     fn rtrace_counter_id_(region: Region, value: f64) { region.counter(value) }
 
+    fn rtrace_async_begin(name: Text) -> u64 { adapter::begin_async(name.region()) }
+    fn rtrace_async_end(handle: u64) { adapter::end_async(handle) }
+
+    fn rtrace_device_end(region: Option<Box<DeviceRegion>>) {
+        match region.map(|region| *region) {
+            Some(DeviceRegion::Cuda(begun)) => adapter::cuda_regions::end(begun),
+            Some(DeviceRegion::OpenCl(begun)) => begun.end(),
+            None => {}
+        }
+    }
+
     fn rtrace_writer_v1() -> &'static Table { &adapter::TABLE }
+}
+
+/// `rtrace_device_region`.
+enum DeviceRegion {
+    Cuda(adapter::cuda_regions::Begun),
+    OpenCl(opencl::regions::Begun),
+}
+
+/// # Safety
+/// As `rtrace.h` says. So for the next two.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rtrace_cuda_begin(name: Text, stream: usize) -> Option<Box<DeviceRegion>> {
+    // SAFETY: the caller promises the stream.
+    unsafe { adapter::cuda_regions::begin(name.region(), stream) }
+        .map(|begun| Box::new(DeviceRegion::Cuda(begun)))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rtrace_opencl_begin(name: Text, queue: usize) -> Option<Box<DeviceRegion>> {
+    // SAFETY: the caller promises the queue.
+    unsafe { opencl::regions::begin(name.region(), queue) }.map(|begun| Box::new(DeviceRegion::OpenCl(begun)))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rtrace_opencl_event(name: Text, event: usize) {
+    // SAFETY: the caller promises the event.
+    unsafe { opencl::regions::of_event(name.region(), event) };
 }
 
 /// For Fortran, whose strings have a length and no terminator.
@@ -132,11 +195,30 @@ unsafe extern "C" fn rtrace_define_counted_(
     adapter::region_at(bytes(name, name_len), || bytes(file, file_len), line.max(0) as u32)
 }
 
+/// Whether `calloc` is the program's own, and so may be annotated.
+fn executable_has_allocator() -> bool {
+    // SAFETY: zeros are a valid `Dl_info`, and the calls only look addresses up.
+    unsafe {
+        let module_of = |address: *const std::ffi::c_void| {
+            let mut module: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address, &mut module) != 0).then_some(module.dli_fbase)
+        };
+        let executable = module_of(std::ptr::without_provenance(libc::getauxval(libc::AT_PHDR) as usize));
+        executable.is_some() && executable == module_of(libc::dlsym(libc::RTLD_DEFAULT, c"calloc".as_ptr()))
+    }
+}
+
+/// In a static link, its priority puts it before the program's own constructors.
 #[used]
-#[unsafe(link_section = ".init_array")]
+#[unsafe(link_section = ".init_array.00090")]
 static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
-        adapter::as_guest(|_| adapter::choose_recorder());
+        adapter::as_guest(|_| {
+            adapter::choose_recorder();
+            if executable_has_allocator() {
+                adapter::allocator_records();
+            }
+        });
     }
     on_load
 };

@@ -6,20 +6,21 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use trace_writer::adapter::{self, Guest, IdTable, ProcessLocal, lock};
 
 use crate::symbols::{Modules, Symbol};
-use crate::unwound::{self, Frame};
+use crate::unwound::{self, Frame, SKIPS_EXITS};
 
 /// From a function's address to its length and its region, in 32 bits each. Writers hold the lock of
 /// `MODULES`.
 static REGIONS: IdTable = IdTable::new();
 static MODULES: ProcessLocal<Mutex<Modules>> = ProcessLocal::new();
-/// Whether any instrumented code can leave a function without calling the exit hook.
-static SKIPS_EXITS: AtomicBool = AtomicBool::new(false);
+/// Stands in `REGIONS` for a function that is not recorded.
+const IGNORED: u64 = u64::MAX;
+/// These enter and leave regions for their callers, which their own spans would cut short.
+const ANNOTATING: [&[u8]; 4] = [b"__rtrace_MOD_", b"rtrace_mp_", b"_QMrtraceP", b"nvtx"];
 
 /// Passes on its stack pointer and its return address, which Rust has no way to name.
 #[cfg(target_arch = "x86_64")]
@@ -37,14 +38,16 @@ extern "C" fn __cyg_profile_func_enter(function: u64, call_site: u64) {
 
 extern "C" fn enter(function: u64, call_site: u64, stack: u64, hook_site: u64) {
     match REGIONS.get(function) {
-        Some(known) if !SKIPS_EXITS.load(Relaxed) => adapter::region_from_id(known).start(),
+        Some(known) if known != IGNORED && !SKIPS_EXITS.load(Relaxed) => {
+            adapter::region_from_id(known).start()
+        }
         _ => enter_carefully(function, call_site, stack, hook_site),
     }
 }
 
 #[inline(never)]
 extern "C" fn enter_carefully(function: u64, call_site: u64, stack: u64, hook_site: u64) {
-    let Some(known) = REGIONS.get(function).or_else(|| name_function(function)) else { return };
+    let Some(known) = known(function) else { return };
     let region = adapter::region_from_id(known);
     if SKIPS_EXITS.load(Relaxed) && stack != 0 {
         unwound::enter(Frame {
@@ -61,21 +64,23 @@ extern "C" fn enter_carefully(function: u64, call_site: u64, stack: u64, hook_si
 #[unsafe(no_mangle)]
 extern "C" fn __cyg_profile_func_exit(function: u64, _call_site: u64) {
     match REGIONS.get(function) {
-        Some(known) if !SKIPS_EXITS.load(Relaxed) => adapter::region_from_id(known).end(),
+        Some(known) if known != IGNORED && !SKIPS_EXITS.load(Relaxed) => adapter::region_from_id(known).end(),
         _ => exit_carefully(function),
     }
 }
 
 #[inline(never)]
 extern "C" fn exit_carefully(function: u64) {
-    if let Some(region) =
-        REGIONS.get(function).or_else(|| name_function(function)).map(adapter::region_from_id)
-    {
+    if let Some(region) = known(function).map(adapter::region_from_id) {
         region.end();
         if SKIPS_EXITS.load(Relaxed) {
             unwound::leave(region);
         }
     }
+}
+
+fn known(function: u64) -> Option<u64> {
+    REGIONS.get(function).or_else(|| name_function(function)).filter(|&known| known != IGNORED)
 }
 
 #[cold]
@@ -111,6 +116,7 @@ fn define(guest: &Guest, address: u64, may_load: bool) -> Option<(u64, bool)> {
     SKIPS_EXITS.fetch_or(symbol.module.skips_exits, Relaxed);
     let known = symbol.len.min(u32::MAX.into()) << 32
         | adapter::id_from_region(adapter::region_in(guest, &symbol.name, symbol.file, 0));
+    let known = if ANNOTATING.iter().any(|start| symbol.name.starts_with(start)) { IGNORED } else { known };
     REGIONS.set(address, known);
     Some((known, symbol.name == b"main"))
 }

@@ -18,7 +18,18 @@ pub fn demangle(symbol: &[u8]) -> Vec<u8> {
 }
 
 /// A function's name with its namespaces and classes, from `__func__` and `__PRETTY_FUNCTION__`.
-pub fn qualified(plain: &[u8], pretty: &[u8]) -> Vec<u8> {
+///
+/// A lambda has no name, so it gets its line.
+pub fn qualified(plain: &[u8], pretty: &[u8], line: i32) -> Vec<u8> {
+    let has = |part: &[u8]| pretty.windows(part.len()).any(|window| window == part);
+    let is_lambda =
+        plain == b"operator()" && (has(b"<lambda(") || has(b"(anonymous class)") || has(b"(lambda"));
+    if is_lambda {
+        let around = pretty.split(|&byte| byte == b'(').next().unwrap_or_default();
+        let around =
+            around.rsplit(|&byte| byte == b' ').next().filter(|name| !name.is_empty() && name != b"<lambda");
+        return [around.unwrap_or_default(), format!("::lambda at line {line}").as_bytes()].concat();
+    }
     let (mut start, mut depth) = (0, 0_usize);
     for (at, &byte) in pretty.iter().enumerate() {
         let is_name = depth == 0 && (at == start || pretty[..at].ends_with(b"::"));
@@ -36,7 +47,6 @@ pub fn qualified(plain: &[u8], pretty: &[u8]) -> Vec<u8> {
             _ => {}
         }
     }
-    // gcc's lambdas come here, with a name that says where they are.
     pretty.into()
 }
 
@@ -71,10 +81,11 @@ mod tests {
             ("operator()", "void A::operator()(int)", "A::operator()"),
             ("f", "void (anonymous namespace)::f()", "f"),
             ("f", "void {anonymous}::A::f()", "A::f"),
-            ("operator()", "main()::<lambda(int)>", "main()::<lambda(int)>"),
+            ("operator()", "main()::<lambda(int)>", "main::lambda at line 7"),
+            ("operator()", "auto main(int)::(anonymous class)::operator()() const", "main::lambda at line 7"),
         ];
         for (plain, pretty, name) in cases {
-            assert_eq!(str::from_utf8(&super::qualified(plain.as_bytes(), pretty.as_bytes())), Ok(name));
+            assert_eq!(str::from_utf8(&super::qualified(plain.as_bytes(), pretty.as_bytes(), 7)), Ok(name));
         }
     }
 }

@@ -9,8 +9,6 @@ use std::alloc::{self, Layout};
 use std::ffi::c_char;
 use std::ptr;
 
-use trace_writer::adapter;
-
 std::arch::global_asm!(
     ".hidden __wrap_malloc",
     ".hidden __wrap_calloc",
@@ -26,17 +24,12 @@ fn layout(size: usize) -> Option<Layout> {
     Layout::from_size_align(size.checked_add(HEADER)?, HEADER).ok()
 }
 
-/// The heap needs signals blocked, and a thread's handle is freed outside rtrace's own code.
-fn unsignalled<R>(work: impl Fn() -> R) -> R {
-    adapter::as_guest(|_| work()).unwrap_or_else(work)
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn __wrap_malloc(size: usize) -> *mut u8 {
     let Some(layout) = layout(size) else { return ptr::null_mut() };
     // SAFETY: the layout is not empty, and the header lies within the block.
     unsafe {
-        let start = unsignalled(|| alloc::alloc_zeroed(layout));
+        let start = alloc::alloc_zeroed(layout);
         if start.is_null() {
             return start;
         }
@@ -59,7 +52,7 @@ unsafe extern "C" fn __wrap_free(block: *mut u8) {
         unsafe {
             let start = block.sub(HEADER);
             let layout = layout(start.cast::<usize>().read()).unwrap_unchecked();
-            unsignalled(|| alloc::dealloc(start, layout));
+            alloc::dealloc(start, layout);
         }
     }
 }

@@ -9,9 +9,12 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU32, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
 
 use trace_writer::{Region, adapter};
+
+/// Whether any instrumented code can leave a function without calling the exit hook.
+pub static SKIPS_EXITS: AtomicBool = AtomicBool::new(false);
 
 /// Calls that are nested deeper are not followed.
 const DEEPEST: usize = 65_536;
@@ -60,7 +63,8 @@ fn alive(open: &[Frame], new: &mut Frame) -> usize {
             return repeated.map_or(index + 1, |back| index - back);
         }
         if frame.stack > new.stack {
-            if frame.runs(new.call_site) {
+            // A call that never returns may be the last thing in its function.
+            if frame.runs(new.call_site.wrapping_sub(1)) {
                 return index
                     + 1
                     + open[index + 1..].iter().take_while(|other| other.is_beside(frame)).count();
@@ -132,14 +136,27 @@ fn map_frames() -> *mut Frame {
     frames.cast()
 }
 
+/// Ends the calls that `new` shows to be gone, and returns how many are left.
+fn end_gone(frames: &[Frame], len: usize, new: &mut Frame) -> usize {
+    let kept = frames.get(..len).map_or(len, |open| alive(open, new));
+    if kept < len {
+        adapter::missing_leaves(frames[kept].region, (len - kept) as u64);
+        frames[kept..len].iter().rev().for_each(|gone| gone.region.end());
+    }
+    kept
+}
+
+/// Does that for an annotation, which was called with this stack pointer and return address.
+pub fn end_calls_above(stack: u64, call_site: u64) {
+    // As if it were a function, whose own hook would be called from further down.
+    let mut new = Frame { region: Region::NONE, code: (0, 0), call_site, stack: stack - 1, hook_site: 0 };
+    with_frames(|frames, len| end_gone(frames, len, &mut new));
+}
+
 /// Notes a new call, and first ends those that it shows to be gone.
 pub fn enter(mut new: Frame) {
     with_frames(|frames, len| {
-        let kept = frames.get(..len).map_or(len, |open| alive(open, &mut new));
-        if kept < len {
-            adapter::missing_leaves(frames[kept].region, (len - kept) as u64);
-            frames[kept..len].iter().rev().for_each(|gone| gone.region.end());
-        }
+        let kept = end_gone(frames, len, &mut new);
         if let Some(frame) = frames.get_mut(kept) {
             *frame = new;
         }

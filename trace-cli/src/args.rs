@@ -53,6 +53,8 @@ pub enum Command {
     /// Print the compiler and linker flags for rtrace.h
     #[command(before_help = FLAGS_EXAMPLES)]
     Flags(Flags),
+    /// Say which runtimes are here, and what would be recorded
+    Doctor,
     /// Record a sample solver into ./rtrace-demo and show it
     Demo,
     #[command(hide = true)]
@@ -244,6 +246,9 @@ pub struct Profile {
     /// Print the RTRACE option that would leave out the most calls that are too brief to matter
     #[arg(long)]
     pub suggest_filter: bool,
+    /// Sum up each device: busy and idle time, overlap, launch latency and kernels
+    #[arg(long, conflicts_with_all = ["suggest_filter", "sort"])]
+    pub device: bool,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,

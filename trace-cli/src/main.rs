@@ -3,6 +3,7 @@
 mod args;
 mod child;
 mod demo;
+mod devices;
 mod dump;
 mod info;
 mod library;
@@ -10,6 +11,7 @@ mod options;
 mod output;
 mod profile;
 mod record;
+mod runtimes;
 mod suggest;
 #[cfg_attr(not(feature = "viewer"), path = "no_view.rs")]
 mod view;
@@ -30,6 +32,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Profile(args) => profile::run(&args),
         Command::Dump(args) => dump::run(&args),
         Command::Flags(args) => library::print_flags(&args),
+        Command::Doctor => runtimes::doctor(),
         Command::Demo => demo::run(),
         Command::DemoSolver => demo::solve(),
     }?;

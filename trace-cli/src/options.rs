@@ -48,6 +48,15 @@ pub struct Options {
     /// End each process's trace at this size, such as 500M
     #[arg(long, value_name = "SIZE")]
     max_size: Option<String>,
+    /// Say so if CUDA cannot be recorded; --cuda=off leaves CUDA alone
+    #[arg(long, value_name = "auto|off", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    cuda: Option<String>,
+    /// off leaves NVTX alone
+    #[arg(long, value_name = "auto|off")]
+    nvtx: Option<String>,
+    /// off leaves OpenCL alone
+    #[arg(long, value_name = "auto|off")]
+    opencl: Option<String>,
     /// auto, or monotonic to leave the cycle counter alone
     #[arg(long, value_name = "WHICH")]
     clock: Option<String>,
@@ -75,6 +84,9 @@ impl Options {
             ("throttle", &self.throttle),
             ("buffer", &self.buffer),
             ("max-size", &self.max_size),
+            ("cuda", &self.cuda),
+            ("nvtx", &self.nvtx),
+            ("opencl", &self.opencl),
             ("clock", &self.clock),
             ("write", &self.write),
         ] {

@@ -9,11 +9,20 @@ use trace_analysis::RegionProfile;
 use trace_analysis::units::{count, duration};
 
 use crate::args::{self, Sort};
-use crate::{output, suggest};
+use crate::{devices, output, suggest};
 
 pub fn run(args: &args::Profile) -> Result<()> {
-    let run = args.run.open()?;
+    let run = if args.device { args.run.open_events() } else { args.run.open() }?;
     let scope = args.scope.scope_in(&run)?;
+    if args.device {
+        let found = output::with_progress("reading events", || trace_analysis::devices(&run, &scope));
+        output::warn_of_problems(&run);
+        return Ok(if args.json {
+            devices::print_json(&found)
+        } else {
+            devices::print_text(&found, args.top)
+        }?);
+    }
     let mut regions = output::with_progress("reading events", || trace_analysis::profile(&run, &scope));
     match args.sort {
         Sort::Exclusive => regions.sort_by_key(|region| Reverse(region.exclusive_ns)),

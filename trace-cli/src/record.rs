@@ -14,7 +14,7 @@ use trace_writer::adapter::{self, Config, OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_V
 
 use crate::options::Options;
 use crate::output::{self, say, typed_path};
-use crate::{args, child, library};
+use crate::{args, child, library, runtimes};
 
 /// A recording that is set up and not yet run.
 pub struct Recording {
@@ -46,7 +46,7 @@ pub fn run(args: &args::Record) -> Result<ExitCode> {
         (_, Some(1..)) => {}
         _ if recording.config.mode() == Mode::Off => {}
         ([], _) => say(&format!(
-            "{program} recorded nothing. Build it with -finstrument-functions, or annotate it with rtrace.h, and link it dynamically"
+            "{program} recorded nothing: it used no CUDA, NVTX or OpenCL that rtrace could follow. Build it with -finstrument-functions, or annotate it with rtrace.h, and link it dynamically"
         )),
         ([trace], None) => say(&format!("recorded; {next} {}", typed_path(trace))),
         _ => {
@@ -80,7 +80,8 @@ impl Recording {
         if !preload.is_empty() {
             preload.push(":");
         }
-        preload.push(library::prefix()?.join(library::LIBRARY));
+        let library = library::prefix()?.join(library::LIBRARY);
+        preload.push(&library);
         let run = adapter::run_id();
         let mut command = Command::new(&words[0]);
         command
@@ -89,6 +90,12 @@ impl Recording {
             .env(OUTPUT_VARIABLE, std::path::absolute(output)?);
         command.envs(variable.map(|options| ("RTRACE", options)));
         command.env(RUN_VARIABLE, &run).env(QUIET_VARIABLE, "1");
+        if config.mode() != Mode::Off
+            && let Some(warning) = runtimes::inject(&mut command, &library, &config)
+            && own_rank().unwrap_or(0) == 0
+        {
+            say(&warning);
+        }
         Ok(Self { command, directory, run, config })
     }
 

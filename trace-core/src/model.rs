@@ -108,7 +108,7 @@ pub struct Open {
 }
 
 /// One call, or one interval of device or asynchronous work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
     /// Nesting level on a thread, or lane on any other track, from 0.
     pub depth: u32,

@@ -46,6 +46,11 @@ impl TickMap {
         Self { pairs, line: Line::default() }
     }
 
+    /// The map for ticks that are nanoseconds already.
+    pub fn identity() -> Self {
+        Self::new(vec![ClockPair::default()])
+    }
+
     /// The monotonic clock's reading at `ticks`.
     #[inline]
     pub fn local_from_ticks(&mut self, ticks: u64) -> LocalNs {

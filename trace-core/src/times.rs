@@ -33,7 +33,7 @@ pub struct TimeTable {
     pub duration_ns: u64,
     /// What users should know.
     pub notes: Vec<meta::Note>,
-    /// Each thread, with its rows.
+    /// Each thread or other track, with its rows.
     pub threads: Vec<(meta::Track, Vec<Row>)>,
     /// Whether it ended cleanly.
     pub finished: bool,
@@ -80,7 +80,12 @@ impl fmt::Display for TimeTable {
         });
         facts.into_iter().chain(notes).try_for_each(|(key, value)| writeln!(out, "{key:<16}{value}"))?;
         for (track, rows) in &self.threads {
-            writeln!(out, "\nthread {} {}", track.system_id, quoted(&track.name))?;
+            let kind = match track.kind {
+                TrackKind::Thread => "thread".into(),
+                TrackKind::Device => format!("device {}", track.device),
+                TrackKind::Async => "async".into(),
+            };
+            writeln!(out, "\n{kind} {} {}", track.system_id, quoted(&track.name))?;
             let cells = rows.iter().map(|Row { name, category, totals }| {
                 let [calls, unfinished, throttled] =
                     [totals.calls, totals.unfinished, totals.throttled].map(|n| n.to_string());
@@ -229,10 +234,14 @@ impl TimeTable {
                 self.notes.push(meta::Note { flags: meta::Note::INCOMPLETE, text: words.text()? })
             }
             "end" => self.finished = true,
-            "thread" => {
+            word @ ("thread" | "device" | "async") => {
+                let (kind, device) = match word {
+                    "thread" => (TrackKind::Thread, 0),
+                    "device" => (TrackKind::Device, words.number()?),
+                    _ => (TrackKind::Async, 0),
+                };
                 let (id, system_id) = (TrackId(self.threads.len() as u32 + 1), words.number()?);
-                let track =
-                    meta::Track { id, kind: TrackKind::Thread, device: 0, system_id, name: words.text()? };
+                let track = meta::Track { id, kind, device, system_id, name: words.text()? };
                 self.threads.push((track, Vec::new()));
             }
             _ => {

@@ -169,6 +169,7 @@ impl Shown {
         let size = ui.available_size();
         let was = (self.timeline.view, self.timeline.store.is_settled());
         Panel::bottom("status").frame(padded(ui, 10, 4)).show(ui, |ui| toolbar::status(ui, &self.timeline));
+        self.timeline.store.begin_frame();
         let tables = Panel::bottom("tables").resizable(true).default_size((size.y * 0.3).min(260.0));
         tables.size_range(60.0..=(size.y * 0.6).max(60.0)).frame(padded(ui, 0, 0)).show(ui, |ui| {
             let details = Panel::right("details").default_size((size.x * 0.28).min(440.0));
@@ -179,6 +180,7 @@ impl Shown {
             CentralPanel::no_frame().frame(padded(ui, 12, 8)).show(ui, |ui| self.profile_ui(ui));
         });
         CentralPanel::no_frame().show(ui, |ui| self.timeline.ui(ui, keys));
+        self.timeline.store.end_frame();
 
         let (run, settled) = (self.timeline.run.clone(), self.timeline.store.is_settled());
         if self.profile.is_none() && settled {

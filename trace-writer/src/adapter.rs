@@ -5,17 +5,24 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use trace_core::{Category, Detail, LossCause, NameId};
 
-pub use crate::config::{Config, escape, glob_for, inherited_options, split_options};
+pub use crate::config::{Config, Switch, escape, glob_for, inherited_options, split_options};
+pub use crate::cuda::search::{CUPTI_VARIABLE, driver_version, load_cupti};
+pub use crate::cuda::{DRIVER as CUDA_DRIVER, regions as cuda_regions};
 use crate::forward::Borrowed;
 pub use crate::forward::{TABLE, Table, choose_recorder};
 pub use crate::identity::{
-    OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE, launcher_rank, launcher_size, run_id,
+    OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE, describe_thread, launcher_rank, launcher_size, run_id,
 };
+use crate::launch::Launch;
 use crate::names::{self, Wanted};
-pub use crate::producer::{as_guest, has_recorded};
+pub use crate::producer::{as_guest, has_recorded, within_guest};
 pub use crate::sys::fork::{ProcessLocal, WipedWords};
-pub use crate::sys::guest::{Guest, lock};
+pub use crate::sys::guest::{Guest, lock, say};
+pub use crate::sys::library::Library;
+pub use crate::sys::time::{cycle_counter_is_trusted, monotonic_ns, sync_with_real_time};
+pub use crate::sys::{spawn, thread_id};
 pub use crate::table::IdTable;
+pub use crate::work::{Place, Work, begin_async, end_async, note, region_of};
 use crate::{Region, forward, producer, region, session, timers};
 
 /// The region with this name, which need not be UTF-8.
@@ -90,4 +97,34 @@ pub fn attribute_text(key: Region, text: &[u8]) {
 /// Says that so many regions, from `outermost` in, had no leave and are about to be given one.
 pub fn missing_leaves(outermost: Region, count: u64) {
     region::record(Detail::Loss { cause: LossCause::MissingLeave, count, name: outermost.0 });
+}
+
+/// Names the track of the thread with this id, now or when it gets one.
+pub fn name_thread(system_id: u64, name: &[u8]) {
+    (forward::recorder().name_thread)(system_id, Borrowed::new(name));
+}
+
+/// Records a detail on the calling thread.
+pub fn detail(detail: Detail) {
+    region::record(detail);
+}
+
+/// The process's options.
+pub fn config() -> Option<&'static Config> {
+    within_guest(|guest| &Launch::get(guest).config)
+}
+
+/// Whether the process has been paused through this copy of the writer.
+pub fn is_paused() -> bool {
+    producer::PAUSED.load(Relaxed)
+}
+
+/// The name of a region, if there is such a region.
+pub fn text_of(region: Region) -> Option<&'static str> {
+    names::get(region.0).map(|name| name.text.as_str())
+}
+
+/// Says that the system has refused the library memory. Recording stops, so as to need little more.
+pub fn out_of_memory() {
+    session::OUT_OF_MEMORY.store(true, Relaxed);
 }

@@ -75,11 +75,17 @@ pub(crate) mod local {
     use crate::{adapter, names};
 
     fn launch() -> Option<&'static Launch> {
-        Launch::if_read().or_else(|| as_guest(Launch::get))
+        Launch::if_read().or_else(|| producer::within_guest(Launch::get))
     }
 
     pub extern "C" fn thread_name(name: Borrowed<u8>) {
         producer::with_thread(true, |thread| thread.rename(name_from_bytes(name.items())));
+    }
+
+    pub extern "C" fn name_thread(system_id: u64, name: Borrowed<u8>) {
+        as_guest(|guest| {
+            session::start(guest).map(|session| session.name_thread(system_id, name_from_bytes(name.items())))
+        });
     }
 
     pub extern "C" fn flush() {

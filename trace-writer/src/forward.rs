@@ -6,11 +6,13 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
+use trace_core::ring::Slot;
 use trace_core::{Category, Detail, NameId};
 
 use crate::names::{self, Wanted};
 use crate::sys::exit;
 use crate::sys::guest::Guest;
+use crate::work::Place;
 use crate::{producer, timers};
 
 /// Borrowed items, in a form that two separate builds agree on.
@@ -42,6 +44,11 @@ pub struct Table {
     prefix: extern "C" fn() -> *const c_char,
     pub(crate) last_ns: extern "C" fn(name: Borrowed<u8>) -> u64,
     pub(crate) timer: extern "C" fn(timer: u32, action: u32) -> u64,
+    pub(crate) name_thread: extern "C" fn(system_id: u64, name: Borrowed<u8>),
+    pub(crate) submit: extern "C" fn(place: &Place, slots: Borrowed<Slot>),
+    pub(crate) note: extern "C" fn(text: Borrowed<u8>),
+    pub(crate) begin_async: extern "C" fn(name: u32) -> u64,
+    pub(crate) end_async: extern "C" fn(handle: u64),
 }
 
 /// This copy's table.
@@ -57,7 +64,10 @@ pub static TABLE: Table = {
             _ => {}
         }
     }
-    use crate::control::local::{flush, is_recording, last_ns, mode, prefix, set_paused, thread_name};
+    use crate::control::local::{
+        flush, is_recording, last_ns, mode, name_thread, prefix, set_paused, thread_name,
+    };
+    use crate::work::local::{begin_async, end_async, note, submit};
     Table {
         define,
         record,
@@ -69,6 +79,11 @@ pub static TABLE: Table = {
         prefix,
         last_ns,
         timer: timers::act,
+        name_thread,
+        submit,
+        note,
+        begin_async,
+        end_async,
     }
 };
 
@@ -98,6 +113,7 @@ fn chosen() -> Option<&'static Table> {
 
 /// Decides which copy records. `librtrace` calls it on loading, when it is safe to ask the loader.
 pub fn choose_recorder() {
+    exit::stay_loaded();
     // SAFETY: a symbol of this name is a function of this type. `dlerror` clears our own error.
     choose(unsafe {
         let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"rtrace_writer_v1".as_ptr());
@@ -110,7 +126,6 @@ pub fn choose_recorder() {
 /// The copy to hand events to, unless this one records.
 pub(crate) fn host(_: &Guest) -> Option<&'static Table> {
     if chosen().is_none() {
-        exit::stay_loaded();
         choose_recorder();
     }
     chosen().filter(|&table| !ptr::eq(table, &TABLE))
@@ -118,7 +133,7 @@ pub(crate) fn host(_: &Guest) -> Option<&'static Table> {
 
 /// The table of the copy that records, which may be this one.
 pub(crate) fn recorder() -> &'static Table {
-    chosen().or_else(|| producer::as_guest(host)?).unwrap_or(&TABLE)
+    chosen().or_else(|| producer::within_guest(host)?).unwrap_or(&TABLE)
 }
 
 #[inline]

@@ -39,8 +39,7 @@ pub fn run_id() -> String {
     let hydra = || {
         variable("HYDI_CONTROL_FD")?;
         let launcher = std::os::unix::process::parent_id();
-        let stat = read_text(&format!("/proc/{launcher}/stat"))?;
-        let started = stat.rsplit(')').next()?.split_whitespace().nth(19)?.to_owned();
+        let started = start_time(launcher)?;
         Some(format!("hydra-{launcher}-{started}"))
     };
     let slurm = || {
@@ -48,11 +47,24 @@ pub fn run_id() -> String {
         first_number(&["SLURM_STEP_NUM_TASKS"]).filter(|&tasks| tasks > 1)?;
         Some(format!("slurm-{}.{}", text_variable("SLURM_JOB_ID")?, text_variable("SLURM_STEP_ID")?))
     };
+    // Copies of the writer that cannot see each other still make one run.
+    let own = || {
+        let (boot, pid) = (read_text("/proc/sys/kernel/random/boot_id")?, std::process::id());
+        let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
+        Some(format!("{boot}-{}-{pid}-{}", namespace.display(), start_time(pid)?))
+    };
     text_variable(RUN_VARIABLE)
         .or_else(|| text_variable("PMIX_NAMESPACE"))
         .or_else(hydra)
         .or_else(slurm)
+        .or_else(own)
         .unwrap_or_else(|| format!("{:016x}", unique_number()))
+}
+
+/// When a process started, in the kernel's ticks since boot.
+fn start_time(pid: u32) -> Option<String> {
+    let stat = read_text(&format!("/proc/{pid}/stat"))?;
+    Some(stat.rsplit(')').next()?.split_whitespace().nth(19)?.to_owned())
 }
 
 /// A number that no other process draws, forked ones included.

@@ -10,7 +10,7 @@ use trace_core::text::run_tag;
 
 use crate::config::{self, Config, Mode};
 use crate::identity::{self, OUTPUT_VARIABLE, QUIET_VARIABLE};
-use crate::producer::PAUSED;
+use crate::producer::{self, PAUSED};
 use crate::sys;
 use crate::sys::fork::Inherited;
 use crate::sys::guest::{Guest, say, variable};
@@ -29,10 +29,13 @@ static LAUNCH: Inherited<Launch> = Inherited::new();
 
 impl Launch {
     pub fn get(_: &Guest) -> &'static Self {
-        static COMPLAINED: AtomicBool = AtomicBool::new(false);
+        static MET: AtomicBool = AtomicBool::new(false);
         let launch = LAUNCH.get_or_init(Self::read);
-        if !COMPLAINED.swap(true, Ordering::Relaxed) && identity::launcher_rank().unwrap_or(0) == 0 {
-            launch.complaints.iter().for_each(|complaint| say(complaint));
+        if !MET.swap(true, Ordering::Relaxed) {
+            sys::fork::in_children(producer::after_fork);
+            if identity::launcher_rank().unwrap_or(0) == 0 {
+                launch.complaints.iter().for_each(|complaint| say(complaint));
+            }
         }
         launch
     }

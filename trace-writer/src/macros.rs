@@ -31,6 +31,23 @@ macro_rules! section {
     }};
 }
 
+/// Begins a region that lasts until its [`AsyncScope`](crate::AsyncScope) is dropped, on any thread.
+#[macro_export]
+macro_rules! begin_async {
+    ($name:expr) => {
+        $crate::region_here!($name).begin_async()
+    };
+}
+
+/// Records a region on a `&CudaStream`, around the work that the stream is given from here to the end
+/// of the enclosing block. It needs the `cudarc` feature.
+#[macro_export]
+macro_rules! stream_scope {
+    ($name:expr, $stream:expr $(,)?) => {
+        let _scope = $crate::region_here!($name).on_stream($stream);
+    };
+}
+
 /// Enters a region, which lasts until [`end!`] is given the same name on the same thread.
 #[macro_export]
 macro_rules! start {
@@ -55,11 +72,11 @@ macro_rules! mark {
     };
 }
 
-/// Records a counter's new value, an `f64`.
+/// Records a counter's new value, which is any number.
 #[macro_export]
 macro_rules! counter {
     ($name:expr, $value:expr $(,)?) => {
-        $crate::region_here!($name).counter($crate::if_enabled!($value, 0.0))
+        $crate::region_here!($name).counter($crate::if_enabled!($value as f64, 0.0))
     };
 }
 

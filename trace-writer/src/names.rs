@@ -73,11 +73,14 @@ pub fn known(name: &[u8]) -> Option<NameId> {
 
 #[inline]
 pub fn id_of(wanted: &Wanted) -> NameId {
-    known(wanted.name).or_else(|| producer::as_guest(|guest| define(guest, wanted))).unwrap_or_default()
+    known(wanted.name).or_else(|| producer::within_guest(|guest| define(guest, wanted))).unwrap_or_default()
 }
 
 #[cold]
 pub fn define(guest: &Guest, wanted: &Wanted) -> NameId {
+    if session::OUT_OF_MEMORY.load(Ordering::Relaxed) {
+        return NameId::NONE;
+    }
     let host = forward::host(guest);
     let session = if host.is_none() { session::start(guest) } else { None };
     let Some(_held) = DEFINING.get_or_init(Mutex::default).map(lock) else { return NameId::NONE };

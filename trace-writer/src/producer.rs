@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence};
 
-use trace_core::ring::{Slot, detail_word, enter_word};
+use trace_core::ring::{Slot, detail_word, enter_word, leave_word};
 use trace_core::{Detail, NameId};
 
 use crate::launch::Launch;
@@ -68,6 +68,8 @@ enum State {
 struct Local {
     producer: Cell<&'static Producer>,
     state: Cell<State>,
+    /// Where the stack stood when the state last became `Recording`.
+    entered_at: Cell<usize>,
 }
 
 /// The calling thread's state. It has no destructor and no lazy start, so it works at any point in a
@@ -76,7 +78,7 @@ struct Local {
 #[inline(always)]
 fn with_local<R>(act: impl FnOnce(&Local) -> R) -> R {
     thread_local! {
-        static LOCAL: Local = const { Local { producer: Cell::new(&IDLE.0), state: Cell::new(State::Ready) } };
+        static LOCAL: Local = const { Local { producer: Cell::new(&IDLE.0), state: Cell::new(State::Ready), entered_at: Cell::new(0) } };
     }
     LOCAL.with(act)
 }
@@ -90,8 +92,8 @@ std::arch::global_asm!(
     ".hidden rtrace_local",
     ".type rtrace_local, @tls_object",
     ".balign 16",
-    "rtrace_local: .quad {idle}, 0",
-    ".size rtrace_local, 16",
+    "rtrace_local: .quad {idle}, 0, 0",
+    ".size rtrace_local, 24",
     ".popsection",
     idle = sym IDLE,
 );
@@ -99,7 +101,7 @@ std::arch::global_asm!(
 #[cfg(all(feature = "initial-exec", target_arch = "x86_64"))]
 #[inline(always)]
 fn with_local<R>(act: impl FnOnce(&Local) -> R) -> R {
-    const _: () = assert!(size_of::<Local>() == 16);
+    const _: () = assert!(size_of::<Local>() == 24);
     let local: *const Local;
     // SAFETY: this is the address of the calling thread's copy of the words above, which are a valid
     // `Local`. The reference does not outlive the call.
@@ -148,11 +150,27 @@ pub fn record_words(word: u64, words: &[u64]) {
 
 impl Local {
     #[inline(always)]
+    fn begin_event(&self) {
+        self.entered_at.set(guest::stack_position());
+        compiler_fence(SeqCst);
+        self.state.set(State::Recording);
+    }
+
+    /// Goes on after an event that a signal handler jumped out of.
+    fn abandon_event(&self) {
+        let producer = self.producer.get();
+        if producer.limit.get() > 0 {
+            producer.head.set(producer.ring.get().head());
+        }
+        self.state.set(State::Sieving);
+    }
+
+    #[inline(always)]
     fn try_record(&self, word: u64, words: &[u64]) -> bool {
         if self.state.get() as u8 | u8::from(PAUSED.load(Relaxed)) != State::Ready as u8 {
             return false;
         }
-        self.state.set(State::Recording);
+        self.begin_event();
         // The fences order this thread against its own signal handlers, and cost no instruction.
         compiler_fence(SeqCst);
         let producer = self.producer.get();
@@ -169,7 +187,7 @@ impl Local {
     /// Records the event if the sieve admits it. Returns false if that needs the slow path first.
     #[inline(always)]
     fn try_sieve(&self, word: u64, words: &[u64]) -> bool {
-        self.state.set(State::Recording);
+        self.begin_event();
         compiler_fence(SeqCst);
         let (producer, paused) = (self.producer.get(), PAUSED.load(Relaxed));
         let (mut next, mut done) = (State::Sieving, false);
@@ -181,6 +199,13 @@ impl Local {
             match thread.sieve.admit(word, paused, || time::ticks(producer.counts_cycles.get())) {
                 // SAFETY: the slots are before the limit.
                 Verdict::Record { ticks, word } => unsafe { producer.push(ticks, word, words) },
+                Verdict::LeaveFirst(name) => {
+                    // SAFETY: as above.
+                    unsafe {
+                        producer.push(time::ticks(producer.counts_cycles.get()), leave_word(name), &[])
+                    };
+                    done = false;
+                }
                 Verdict::Skip => {}
                 Verdict::Drop => producer.ring.get().count_dropped(),
                 Verdict::Unprepared => done = false,
@@ -242,6 +267,9 @@ fn record_carefully(word: u64, words: &[u64]) {
                     if local.try_sieve(word, words) {
                         return;
                     }
+                }
+                State::Recording if !guest::may_be_in_handler(local.entered_at.get()) => {
+                    local.abandon_event()
                 }
                 State::Recording => return local.producer.get().ring.get().count_dropped(),
                 State::Forwarding => return forward::record(word, words),
@@ -332,6 +360,15 @@ pub fn as_guest<R>(work: impl FnOnce(&Guest) -> R) -> Option<R> {
     })
 }
 
+/// The same, but it also runs `work` if the thread is in rtrace's own code already.
+pub fn within_guest<R>(work: impl FnOnce(&Guest) -> R) -> Option<R> {
+    if with_local(|local| local.state.get() == State::Guest) {
+        // SAFETY: only `as_guest` sets that state, for as long as its own work runs.
+        return Some(work(&unsafe { Guest::assume() }));
+    }
+    as_guest(work)
+}
+
 /// Runs `act` on the calling thread's slow-path state, attaching the thread first if `attach`.
 ///
 /// It does nothing in a signal handler that has interrupted an event, which may be using that state.
@@ -344,6 +381,24 @@ pub fn with_thread<R>(attach: bool, act: impl FnOnce(&mut Attached) -> R) -> Opt
             producer.with_attached(guest, act)
         })?
     })
+}
+
+/// Says that the calling thread is in no event, whatever it last noted.
+pub fn outside_events() {
+    with_local(|local| {
+        if local.state.get() == State::Recording {
+            local.abandon_event();
+        }
+    });
+}
+
+/// In a forked child, lets the thread try again: its parent's reasons to stop are not its own.
+pub extern "C" fn after_fork() {
+    with_local(|local| {
+        if local.state.get() == State::Off {
+            local.state.set(State::Ready);
+        }
+    });
 }
 
 /// Ends recording on the calling thread, for good.

@@ -20,7 +20,7 @@ use crate::sys::files::{self, Identity};
 
 /// Every thread starts with this many slots, or fewer if the largest ring is smaller.
 const FIRST_CAPACITY: u64 = 4096;
-const GROWTH: u64 = 8;
+pub const GROWTH: u64 = 8;
 /// Past this many bytes of rings, none grows any more.
 const GROWTH_BUDGET: u64 = 1 << 30;
 
@@ -76,6 +76,32 @@ impl Ring {
     pub unsafe fn publish(self, head: u64) {
         // Pairs with the load in `head`.
         field!(self, head).store(head, Release);
+    }
+
+    /// Adds `slots` if they fit, with any `ticks` as the time of each event. It is for rings that are kept behind a lock.
+    pub fn append(&mut self, slots: &[Slot], ticks: Option<u64>) {
+        let (head, end) = (self.head(), self.head() + slots.len() as u64);
+        if end > self.tail() + self.capacity() {
+            return self.count_dropped();
+        }
+        // SAFETY: the lock makes the caller the producer, and the slots are free.
+        unsafe {
+            let mut next_event = 0;
+            for (index, &slot) in (0..).zip(slots) {
+                let is_event = index == next_event;
+                if is_event {
+                    ring::take_event(
+                        |at| slots.get(at as usize).copied().unwrap_or_default(),
+                        &mut next_event,
+                    );
+                }
+                self.write(
+                    head + index,
+                    Slot { ticks: ticks.filter(|_| is_event).unwrap_or(slot.ticks), ..slot },
+                );
+            }
+            self.publish(end);
+        }
     }
 
     pub fn head(self) -> u64 {

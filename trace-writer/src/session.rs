@@ -1,9 +1,10 @@
 //! One process's recording: its file, its tracks and its background thread.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -17,13 +18,15 @@ use zerocopy::IntoBytes;
 use crate::clock::Clock;
 use crate::config::{Config, Mode};
 use crate::launch::Launch;
+use crate::queues::Queues;
 use crate::rings::{Ring, RingFile};
 use crate::sink::Sink;
 use crate::sys::fork::{Page, ProcessLocal};
 use crate::sys::guest::{Guest, lock, say};
-use crate::sys::{exit, time};
+use crate::sys::{self, exit, time};
 use crate::times::TimesFile;
 use crate::track::{Scratch, Track};
+use crate::work::Place;
 use crate::{identity, names, producer};
 
 /// The longest that an event waits in its ring.
@@ -36,11 +39,15 @@ static SESSION: ProcessLocal<Option<Session>> = ProcessLocal::new();
 /// Whether an event may come from inside the program's `calloc`, which starting a thread calls.
 pub static ALLOCATOR_RECORDS: AtomicBool = AtomicBool::new(false);
 
-/// Locks are taken in this order: `times`, a track's, `threads`, the clock's, `sink`, `rings`.
+/// Whether the system has refused us memory, so that we are living on a small reserve.
+pub static OUT_OF_MEMORY: AtomicBool = AtomicBool::new(false);
+
+/// Locks are taken in this order: `times`, `queues`, a track's, `threads`, the clock's, `sink`, `rings`.
 pub struct Session {
     pub config: &'static Config,
     pub clock: Clock,
     pub rings: Mutex<RingFile>,
+    pub queues: Mutex<Queues>,
     /// Gone once the trace is finished or has failed.
     sink: Mutex<Option<Sink>>,
     /// There in time mode, until it is finished.
@@ -49,6 +56,7 @@ pub struct Session {
     doorbell: (Sender<()>, Receiver<()>),
     path: PathBuf,
     pid: u32,
+    last_track: AtomicU32,
     /// Whether events are meant to go into a trace: not in time mode alone, nor past the size cap.
     tracing: AtomicBool,
     stopped: AtomicBool,
@@ -60,7 +68,8 @@ pub struct Session {
 struct Threads {
     tracks: Vec<Arc<Track>>,
     pages: Vec<Page>,
-    last_id: u32,
+    /// The names given to threads that have no track yet.
+    early_names: HashMap<u64, String>,
     /// The recording threads that have not begun to exit.
     running: usize,
     has_writer: bool,
@@ -90,7 +99,12 @@ fn begin_trace(launch: &Launch, process: &meta::Process, file_id: u64) -> io::Re
     process.append(&mut first, 0);
     // A forked child goes on using the ids that its parent defined.
     names::all().iter().for_each(|name| name.append(&mut first, 0));
-    sink.write(&first).inspect_err(|_| drop(std::fs::remove_file(sink.path())))?;
+    let written = if sink.has_room_for(&first) {
+        sink.write(&first)
+    } else {
+        Err(io::Error::other("the program's names alone pass max-size"))
+    };
+    written.inspect_err(|_| drop(std::fs::remove_file(sink.path())))?;
     Ok(sink)
 }
 
@@ -134,6 +148,8 @@ impl Session {
             sink: Mutex::new(sink),
             times: Mutex::new(times),
             threads: Mutex::default(),
+            queues: Mutex::default(),
+            last_track: AtomicU32::new(0),
             doorbell: crossbeam_channel::bounded(1),
             path,
             pid: process.pid,
@@ -145,7 +161,7 @@ impl Session {
 
     /// Whether threads should stop recording.
     pub fn is_stopped(&self) -> bool {
-        self.stopped.load(Relaxed)
+        self.stopped.load(Relaxed) || OUT_OF_MEMORY.load(Relaxed)
     }
 
     pub fn is_tracing(&self) -> bool {
@@ -232,8 +248,12 @@ impl Session {
         lock(&self.threads).pages.pop().or_else(Page::new)
     }
 
-    /// Gives the calling thread a track and a ring.
-    pub fn add_thread(&'static self) -> Option<(Arc<Track>, Ring)> {
+    pub fn new_track_id(&self) -> TrackId {
+        TrackId(self.last_track.fetch_add(1, Relaxed) + 1)
+    }
+
+    /// A free ring of the smallest size, unless recording has stopped.
+    pub fn take_ring(&self) -> Option<Ring> {
         if self.is_stopped() {
             return None;
         }
@@ -244,23 +264,37 @@ impl Session {
                 format!("events are buffered in plain memory, so a kill may lose the last second: {cause}");
             self.define(&meta::Note { flags: 0, text });
         }
+        // The rings need a second clock reading before they hold an event.
+        self.tick_map(u64::MAX);
+        Some(ring)
+    }
+
+    /// Gives the calling thread a track and a ring.
+    pub fn add_thread(&'static self) -> Option<(Arc<Track>, Ring)> {
+        let ring = self.take_ring()?;
         let (system_id, name) = identity::describe_thread();
-        let mut threads = lock(&self.threads);
-        threads.last_id += 1;
         let meta =
-            meta::Track { id: TrackId(threads.last_id), kind: TrackKind::Thread, device: 0, system_id, name };
+            meta::Track { id: self.new_track_id(), kind: TrackKind::Thread, device: 0, system_id, name };
         self.define(&meta);
         ring.assign(meta.id, 0);
-        let track = Arc::new(Track::new(meta, ring, self.config.mode().has(Mode::Time)));
+        let track = Arc::new(Track::new(meta, Some(ring), self.config.mode().has(Mode::Time)));
+        let mut threads = lock(&self.threads);
+        let given = threads.early_names.remove(&system_id);
         threads.tracks.push(track.clone());
         threads.running += 1;
         drop(threads);
         if !ALLOCATOR_RECORDS.load(Relaxed) {
             self.start_writer();
         }
-        // The rings need a second clock reading before they hold an event.
-        self.tick_map(u64::MAX);
+        given.into_iter().for_each(|name| track.rename(self, name));
         Some((track, ring))
+    }
+
+    pub fn name_thread(&self, system_id: u64, name: String) {
+        match self.thread_tracks().iter().find(|track| track.system_id() == system_id) {
+            Some(track) => track.rename(self, name),
+            None => drop(lock(&self.threads).early_names.insert(system_id, name)),
+        }
     }
 
     /// Starts the background thread, unless it is running. Without it, threads write their own
@@ -271,8 +305,7 @@ impl Session {
             return;
         }
         // It inherits this thread's signal mask, in which everything is blocked just now.
-        let builder = std::thread::Builder::new().name("rtrace-writer".into()).stack_size(2 << 20);
-        if builder.spawn(|| producer::as_guest(|_| self.run_writer())).is_err() {
+        if !sys::spawn(c"rtrace-writer", || self.run_writer()) {
             lock(&self.threads).has_writer = false;
         }
     }
@@ -294,8 +327,15 @@ impl Session {
         threads.pages.push(page.cleared());
     }
 
-    fn tracks(&self) -> Vec<Arc<Track>> {
+    fn thread_tracks(&self) -> Vec<Arc<Track>> {
         lock(&self.threads).tracks.clone()
+    }
+
+    /// Every track that has a ring.
+    fn tracks(&self) -> Vec<Arc<Track>> {
+        let mut tracks = self.thread_tracks();
+        tracks.extend(lock(&self.queues).active());
+        tracks
     }
 
     pub fn flush(&self) {
@@ -310,7 +350,9 @@ impl Session {
     /// Only the last try warns: until then, the next may succeed.
     fn write_times(&self, times: &mut Option<TimesFile>, finished: bool) {
         let Some(times) = times else { return };
-        let running: Vec<_> = self.tracks().iter().map(|track| track.figures()).collect();
+        let mut tracks = self.thread_tracks();
+        tracks.extend(lock(&self.queues).all());
+        let running: Vec<_> = tracks.iter().map(|track| track.figures()).collect();
         if let (Err(cause), true) = (times.write(&running, finished), finished) {
             say(&format!("cannot write {}: {cause}", times.path.display()));
         }
@@ -355,12 +397,21 @@ impl Session {
         if self.stopped.swap(true, Relaxed) {
             return;
         }
-        self.tracks().iter().for_each(|track| track.refresh_name(self));
+        self.thread_tracks().iter().for_each(|track| track.refresh_name(self));
+        if lock(&self.queues).has_unended() {
+            let place = Place::asynchronous();
+            lock(&self.queues).count_unended(self, place);
+        }
         self.drain_all(&mut Scratch::default(), true);
+        if OUT_OF_MEMORY.load(Relaxed) {
+            let text = "the process ran out of memory, so recording stopped early";
+            say(text);
+            self.define(&meta::Note { flags: meta::Note::INCOMPLETE, text: text.into() });
+        }
         let sink = lock(&self.sink).take();
         sink.into_iter().for_each(|sink| self.end_trace(sink, Vec::new()));
         let mut times = lock(&self.times);
-        self.write_times(&mut times, true);
+        self.write_times(&mut times, !OUT_OF_MEMORY.load(Relaxed));
         *times = None;
     }
 }

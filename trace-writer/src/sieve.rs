@@ -55,6 +55,8 @@ pub enum Verdict {
         word: u64,
     },
     Skip,
+    /// Record the leave of this inner region, and ask again.
+    LeaveFirst(NameId),
     /// The event is nested too deep to be followed.
     Drop,
     /// Call [`Sieve::prepare`], and ask again.
@@ -108,10 +110,15 @@ impl Sieve {
         if word == leave_word(name) {
             return self.leave(name, now);
         }
-        // It would be taken for an attribute of some region further out.
-        let orphan = self.frames.last().is_some_and(|frame| frame.fate != Fate::Recorded)
-            && Detail::from_words((word >> 32) as u32 - 1, &[]).is_some_and(|detail| detail.annotates());
-        if paused || orphan { Verdict::Skip } else { Verdict::Record { ticks: now(), word } }
+        // What describes a region shares its fate.
+        let annotates =
+            Detail::from_words((word >> 32) as u32 - 1, &[]).is_some_and(|detail| detail.annotates());
+        let skipped = if annotates {
+            self.frames.last().is_some_and(|frame| frame.fate != Fate::Recorded)
+        } else {
+            paused
+        };
+        if skipped { Verdict::Skip } else { Verdict::Record { ticks: now(), word } }
     }
 
     #[inline(always)]
@@ -147,10 +154,7 @@ impl Sieve {
         let frame = match innermost {
             Some(frame) if self.close(&frame) => frame,
             Some(_) => return Verdict::Skip,
-            None => match self.close_up_to(name) {
-                Some(name) => return Verdict::Record { ticks: now(), word: leave_word(name) },
-                None => return Verdict::Skip,
-            },
+            None => return self.close_up_to(name, now()),
         };
         let left = now();
         if let Some(throttle) = &self.config.throttle
@@ -177,23 +181,24 @@ impl Sieve {
         frame.fate == Fate::Recorded
     }
 
-    /// Handles a leave that does not name the innermost region, and says which leave to record.
+    /// Handles a leave that does not name the innermost region. Those inside it end here too.
     #[cold]
-    fn close_up_to(&mut self, name: NameId) -> Option<NameId> {
+    fn close_up_to(&mut self, name: NameId, ticks: u64) -> Verdict {
+        let record = Verdict::Record { ticks, word: leave_word(name) };
         let Some(level) = self.frames.iter().rposition(|frame| frame.name == name) else {
             // It is stray, or was entered before the sieve was needed. The encoder knows which.
-            return Some(name);
+            return record;
         };
-        // Regions inside it that were never left end here too, with the outermost that was recorded.
-        let mut outermost = None;
+        // If it was recorded, its leave makes the encoder close the others.
+        let recorded = self.frames[level].fate == Fate::Recorded;
         while self.frames.len() > level
             && let Some(frame) = self.frames.pop()
         {
-            if self.close(&frame) {
-                outermost = Some(frame.name);
+            if self.close(&frame) && !recorded {
+                return Verdict::LeaveFirst(frame.name);
             }
         }
-        outermost
+        if recorded { record } else { Verdict::Skip }
     }
 
     /// Does what [`Sieve::admit`] could not for an enter of `name`. If that throttles the region, it

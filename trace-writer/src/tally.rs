@@ -6,7 +6,7 @@ use trace_core::chunk::TrackState;
 use trace_core::meta::Totals;
 use trace_core::ring::{self, Slot};
 use trace_core::ticks::TickMap;
-use trace_core::{Event, LocalNs, MAX_DEPTH, NameId, Open};
+use trace_core::{Detail, Event, LocalNs, LossCause, MAX_DEPTH, NameId, Open};
 
 #[derive(Clone, Default)]
 struct Row {
@@ -62,6 +62,21 @@ impl Tally {
 
     #[inline]
     fn count(&mut self, time: LocalNs, event: Event) {
+        if let Event::Detail(Detail::Interval { name, duration_ns: ns, .. }) = event {
+            let (first, last) = self.extent.unwrap_or((time, time));
+            self.extent = Some((first.min(time), last.max(time + ns)));
+            let totals = Totals {
+                name,
+                calls: 1,
+                total_ns: ns,
+                inclusive_ns: ns,
+                exclusive_ns: ns,
+                min_ns: ns,
+                max_ns: ns,
+                ..Totals::default()
+            };
+            return self.add(&totals);
+        }
         let (_, last) = self.extent.get_or_insert((time, time));
         let (elapsed, now) = (time.saturating_sub(*last), time.max(*last));
         *last = now;
@@ -76,10 +91,7 @@ impl Tally {
                 (self.too_deep, self.dropped) = (self.too_deep - 1, self.dropped + 1)
             }
             Event::Enter(name) => {
-                if self.rows.len() <= name.0 as usize {
-                    self.rows.resize(name.0 as usize + 1, Row::default());
-                }
-                self.rows[name.0 as usize].open += 1;
+                self.row(name).open += 1;
                 self.stack.push(Open { name, start: now });
             }
             Event::Leave(name) => {
@@ -91,9 +103,22 @@ impl Tally {
                     self.rows[open.name.0 as usize].close(now - open.start);
                 }
             }
-            Event::Detail(trace_core::Detail::Loss { count, .. }) => self.repairs += count,
+            Event::Detail(Detail::Loss { cause: LossCause::Dropped, count, .. }) => self.dropped += count,
+            Event::Detail(Detail::Loss { count, .. }) => self.repairs += count,
             Event::Detail(_) => {}
         }
+    }
+
+    #[inline]
+    fn row(&mut self, name: NameId) -> &mut Row {
+        if self.rows.len() <= name.0 as usize {
+            self.rows.resize(name.0 as usize + 1, Row::default());
+        }
+        &mut self.rows[name.0 as usize]
+    }
+
+    pub fn add(&mut self, totals: &Totals) {
+        self.row(totals.name).totals.add(totals);
     }
 
     /// The length of the region's last finished call, or 0.
@@ -102,7 +127,10 @@ impl Tally {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let used = (0..).map(NameId).zip(&self.rows).filter(|(_, row)| row.open > 0 || row.totals.calls > 0);
+        let used = (0..)
+            .map(NameId)
+            .zip(&self.rows)
+            .filter(|(_, row)| row.open > 0 || row.totals.calls + row.totals.unfinished > 0);
         let totals = used.map(|(name, row)| (name, row.totals)).collect();
         Snapshot {
             extent: self.extent,

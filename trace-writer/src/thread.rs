@@ -115,6 +115,7 @@ impl Attached {
 
 /// The thread has begun to exit, though its destructors may still record.
 pub fn leaving() {
+    producer::outside_events();
     producer::with_thread(false, |thread| thread.session.thread_is_leaving());
 }
 

@@ -46,10 +46,10 @@ impl TimesFile {
         }
     }
 
-    /// Whether the file is older than a tenth of the run, within a second and a minute.
+    /// Whether the file is older than a tenth of the run, up to a minute.
     pub fn is_stale(&self) -> bool {
         self.written.elapsed()
-            >= (self.created.elapsed() / 10).clamp(Duration::from_secs(1), Duration::from_secs(60))
+            >= (self.created.elapsed() / 10).clamp(Duration::from_millis(100), Duration::from_secs(60))
     }
 
     /// Replaces the table with that of the ended threads and the `running` ones, whole or not at all.

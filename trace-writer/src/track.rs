@@ -4,10 +4,12 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
 use trace_core::chunk::{CHUNK_EVENTS, ChunkEncoder, Columns, TrackState};
-use trace_core::{NameId, meta, ring};
+use trace_core::ring::Slot;
+use trace_core::ticks::TickMap;
+use trace_core::{NameId, TrackKind, meta, ring};
 
 use crate::identity;
-use crate::rings::Ring;
+use crate::rings::{GROWTH, Ring};
 use crate::session::Session;
 use crate::sieve::Count;
 use crate::sys::guest::lock;
@@ -20,7 +22,7 @@ pub struct Scratch {
     frame: Vec<u8>,
 }
 
-/// One thread's track. Whoever holds its lock is the ring's single consumer.
+/// One track. Whoever holds its lock is the ring's single consumer.
 pub struct Track(Mutex<Inner>);
 
 struct Inner {
@@ -28,8 +30,10 @@ struct Inner {
     /// Whether the program chose the name.
     named: bool,
     state: TrackState,
-    /// Gone once the thread has ended.
+    /// Gone once the thread has ended, and while a queue is parked.
     ring: Option<Ring>,
+    /// The position at which the next ring starts.
+    parked_at: u64,
     /// There in time mode, and once the thread has asked for a last time.
     tally: Option<Tally>,
     /// Each throttled region, with its count and how much of that the trace has.
@@ -37,13 +41,14 @@ struct Inner {
 }
 
 impl Track {
-    pub fn new(meta: meta::Track, ring: Ring, tallies: bool) -> Self {
+    pub fn new(meta: meta::Track, ring: Option<Ring>, tallies: bool) -> Self {
         let state = TrackState::new(meta.id, meta.kind);
         Self(Mutex::new(Inner {
             meta,
             named: false,
             state,
-            ring: Some(ring),
+            ring,
+            parked_at: 0,
             tally: tallies.then(Tally::default),
             throttled: Vec::new(),
         }))
@@ -67,6 +72,47 @@ impl Track {
         let mut inner = lock(&self.0);
         inner.drain(session, scratch);
         inner.write_counts(session, exactly);
+    }
+
+    pub fn has_ring(&self) -> bool {
+        lock(&self.0).ring.is_some()
+    }
+
+    /// Gives a free ring to a queue that has none.
+    pub fn give_ring(&self, ring: Ring) {
+        let mut inner = lock(&self.0);
+        ring.assign(inner.meta.id, inner.parked_at);
+        inner.ring = Some(ring);
+    }
+
+    /// Adds a few slots to a queue. Only the holder of the queues' lock may call it.
+    ///
+    /// On a track of nested calls they happen now. On any other they have their own nanoseconds.
+    pub fn push(&self, session: &Session, scratch: &mut Scratch, slots: &[Slot]) {
+        let is_full = |ring: Ring| ring.head() + slots.len() as u64 > ring.tail() + ring.capacity();
+        // A ring of one chunk's size never parts an interval from its attributes.
+        let is_small = |ring: Ring| ring.capacity() * GROWTH <= CHUNK_EVENTS as u64;
+        let ring = lock(&self.0).ring;
+        if ring.is_some_and(|ring| is_full(ring) && is_small(ring)) {
+            self.grow(session, scratch);
+        }
+        let mut inner = lock(&self.0);
+        if inner.ring.is_some_and(is_full) {
+            inner.drain(session, scratch);
+        }
+        let now = (inner.meta.kind == TrackKind::Thread).then(|| session.clock.ticks());
+        inner.ring.iter_mut().for_each(|ring| ring.append(slots, now));
+    }
+
+    /// Records calls that have no events.
+    pub fn add_totals(&self, session: &Session, totals: meta::Totals) {
+        let mut inner = lock(&self.0);
+        session.define(&meta::Totals { track: inner.meta.id, ..totals });
+        inner.tally.iter_mut().for_each(|tally| tally.add(&totals));
+    }
+
+    pub fn system_id(&self) -> u64 {
+        lock(&self.0).meta.system_id
     }
 
     pub fn add_throttled(&self, name: NameId, count: Count) {
@@ -94,7 +140,7 @@ impl Track {
         (inner.meta.clone(), figures)
     }
 
-    /// Swaps the ring for a larger one, if one can be had. Only the track's own thread may call it.
+    /// Swaps the ring for a larger one, if one can be had. Only its producer may call it.
     pub fn grow(&self, session: &Session, scratch: &mut Scratch) -> Option<Ring> {
         let capacity = lock(&self.0).ring?.capacity();
         let larger = lock(&session.rings).take_larger(capacity)?;
@@ -128,11 +174,17 @@ impl Track {
     /// Writes what is left and frees the ring. Only the track's own thread may call it.
     pub fn close(&self, session: &Session, scratch: &mut Scratch) {
         self.refresh_name(session);
+        self.park(session, scratch);
+    }
+
+    /// Writes what is left and frees the ring, to which nobody may be adding.
+    pub fn park(&self, session: &Session, scratch: &mut Scratch) {
         let mut inner = lock(&self.0);
         inner.drain(session, scratch);
         inner.write_counts(session, true);
         // If the trace could not take the events, they stay in the ring for a reader to find.
         if let Some(ring) = inner.ring.take_if(|ring| ring.tail() == ring.head()) {
+            inner.parked_at = ring.head();
             lock(&session.rings).give_back(ring);
         }
     }
@@ -179,7 +231,11 @@ impl Inner {
         if (waiting.end() - tail).saturating_add(dropped.min(1)) < at_least(ring) || session.has_failed() {
             return false;
         }
-        let (slot_at, mut clock) = (|at| waiting.slot(at), session.tick_map(waiting.ticks_at(tail)));
+        let nested = self.meta.kind == TrackKind::Thread;
+        let (slot_at, mut clock) = (
+            |at| waiting.slot(at),
+            if nested { session.tick_map(waiting.ticks_at(tail)) } else { TickMap::identity() },
+        );
         let mut reached = waiting.end();
         if session.is_tracing() {
             let mut chunk = ChunkEncoder::new(&mut self.state, &mut scratch.columns);

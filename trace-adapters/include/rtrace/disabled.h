@@ -1,4 +1,4 @@
-/* What rtrace.h means under RTRACE_DISABLE. Arguments are checked by the compiler and not evaluated. */
+/* What rtrace.h means under RTRACE_DISABLE. The macros' arguments are checked and not evaluated. */
 #ifndef RTRACE_H
 #error "include <rtrace.h>, and define RTRACE_DISABLE"
 #endif
@@ -9,29 +9,47 @@
 #define RTRACE_UNUSED_(value) (0 ? (void)(value) : (void)0)
 #define RTRACE_BOTH_UNUSED_(one, other) (0 ? ((void)(one), (void)(other)) : (void)0)
 
-#define RTRACE_REGION(name) RTRACE_UNUSED_(name)
-#define RTRACE_REGION_N(name, n) RTRACE_BOTH_UNUSED_(name, n)
-#define RTRACE_FUNCTION() ((void)0)
-#define RTRACE_SECTION(name, ...) __extension__({ RTRACE_UNUSED_(name); __VA_ARGS__; (void)0; })
+/* In C a scope stays a declaration, which some styles keep apart from statements. */
+#ifdef __cplusplus
+#define RTRACE_NO_SCOPE_(one, other) RTRACE_BOTH_UNUSED_(one, other)
+#else
+#define RTRACE_NO_SCOPE_(one, other) enum { RTRACE_UNIQUE_(__COUNTER__) = sizeof((void)(one), (void)(other), 0) }
+#endif
+
+#define RTRACE_REGION(name) RTRACE_NO_SCOPE_(name, 0)
+#define RTRACE_REGION_N(name, n) RTRACE_NO_SCOPE_(name, n)
+#define RTRACE_FUNCTION() RTRACE_NO_SCOPE_(0, 0)
+#define RTRACE_SECTION(name, ...) __extension__({ RTRACE_REGION(name); __VA_ARGS__; (void)0; })
 #define RTRACE_REGION_START(name) RTRACE_UNUSED_(name)
 #define RTRACE_REGION_END(name) RTRACE_UNUSED_(name)
 #define RTRACE_MARK(name) RTRACE_UNUSED_(name)
 #define RTRACE_COUNTER(name, value) RTRACE_BOTH_UNUSED_(name, value)
-#define RTRACE_LAST_TIME(name) (0 ? ((void)(name), 0.0) : rtrace_no_time_())
+#define RTRACE_CUDA_REGION(name, stream) RTRACE_NO_SCOPE_(name, stream)
+#define RTRACE_OPENCL_REGION(name, queue) RTRACE_NO_SCOPE_(name, queue)
+#define RTRACE_LAST_TIME(name) (0 ? ((void)(name), 0.0) : rtrace_last_time(""))
 
-#define rtrace_enter(name) RTRACE_UNUSED_(name)
-#define rtrace_leave(name) RTRACE_UNUSED_(name)
-#define rtrace_mark(name) RTRACE_UNUSED_(name)
-#define rtrace_counter(name, value) RTRACE_COUNTER(name, value)
-#define rtrace_last_time(name) RTRACE_LAST_TIME(name)
-#define rtrace_attribute_int(key, value) RTRACE_BOTH_UNUSED_(key, value)
-#define rtrace_attribute_double(key, value) RTRACE_BOTH_UNUSED_(key, value)
-#define rtrace_attribute_text(key, value) RTRACE_BOTH_UNUSED_(key, value)
-#define rtrace_thread_name(name) RTRACE_UNUSED_(name)
-#define rtrace_flush() ((void)0)
-
-/* These have results, which a statement may ignore. Always inlined, they leave no symbol. */
-RTRACE_INLINE_ double rtrace_no_time_(void) { return 0.0; }
+/* Always inlined, these leave no symbol. */
+RTRACE_INLINE_ void rtrace_enter(const char *name) { (void)name; }
+RTRACE_INLINE_ void rtrace_leave(const char *name) { (void)name; }
+RTRACE_INLINE_ void rtrace_mark(const char *name) { (void)name; }
+RTRACE_INLINE_ void rtrace_counter(const char *name, double value) { (void)name, (void)value; }
+RTRACE_INLINE_ double rtrace_last_time(const char *name) { return (void)name, 0.0; }
+RTRACE_INLINE_ void rtrace_attribute_int(const char *key, long long value) { (void)key, (void)value; }
+RTRACE_INLINE_ void rtrace_attribute_double(const char *key, double value) { (void)key, (void)value; }
+RTRACE_INLINE_ void rtrace_attribute_text(const char *key, const char *value) { (void)key, (void)value; }
+RTRACE_INLINE_ unsigned long long rtrace_async_begin(const char *name) { return (void)name, 0; }
+RTRACE_INLINE_ void rtrace_async_end(unsigned long long handle) { (void)handle; }
+RTRACE_INLINE_ rtrace_device_region *rtrace_cuda_begin(const char *name, void *stream) {
+    (void)name, (void)stream;
+    return NULL;
+}
+RTRACE_INLINE_ rtrace_device_region *rtrace_opencl_begin(const char *name, void *queue) {
+    return rtrace_cuda_begin(name, queue);
+}
+RTRACE_INLINE_ void rtrace_device_end(rtrace_device_region *region) { (void)region; }
+RTRACE_INLINE_ void rtrace_opencl_event(const char *name, void *event) { (void)name, (void)event; }
+RTRACE_INLINE_ void rtrace_thread_name(const char *name) { (void)name; }
+RTRACE_INLINE_ void rtrace_flush(void) {}
 RTRACE_INLINE_ int rtrace_pause(void) { return 0; }
 RTRACE_INLINE_ int rtrace_resume(void) { return 0; }
 RTRACE_INLINE_ int rtrace_is_recording(void) { return 0; }

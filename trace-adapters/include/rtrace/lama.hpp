@@ -21,6 +21,24 @@
 #define LAMA_REGION_N(name, n) RTRACE_REGION_N(name, n);
 #define LAMA_TIMETRACER(name) RTRACE_LAST_TIME(name)
 
+// These last until the device has done the work. They take a stream or a queue, or LAMA's token.
+#define LAMA_CUDAREGION(name, token) RTRACE_CUDA_REGION(name, rtrace_stream_of_(token));
+#define LAMA_OPENCLREGION(name, token) RTRACE_OPENCL_REGION(name, rtrace_queue_of_(token));
+
+struct CUstream_st;
+struct _cl_command_queue;
+
+RTRACE_INLINE_ void *rtrace_stream_of_(CUstream_st *stream) { return stream; }
+
+template <typename Token> RTRACE_INLINE_ auto rtrace_stream_of_(Token &token) -> decltype(token.getCUDAStream()) {
+    return token.getCUDAStream();
+}
+
+RTRACE_INLINE_ void *rtrace_queue_of_(_cl_command_queue *queue) { return queue; }
+
+// LAMA's own macro was empty, so its tokens have no queue to give.
+template <typename Token> RTRACE_INLINE_ void *rtrace_queue_of_(const Token &) { return nullptr; }
+
 // Switches recording on or off, for the whole process, until the end of the enclosing block.
 #ifdef RTRACE_DISABLE
 #define LAMA_TRACE_SCOPE(on) RTRACE_UNUSED_(on);

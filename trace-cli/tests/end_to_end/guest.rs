@@ -125,3 +125,46 @@ fn the_environment_stays_out_of_the_trace() {
     let bytes = fs::read(&sandbox.files("rtrace")[0]).unwrap();
     assert!(!String::from_utf8_lossy(&bytes).contains(VALUE));
 }
+
+#[test]
+fn a_thread_records_on_after_a_signal_handler_jumps_out_of_an_event() {
+    let sandbox = Sandbox::new();
+    sandbox.command(sandbox.link("hostile_ground.c")).arg("jump").succeeds();
+    assert_eq!(sandbox.calls(), calls([("later", 1000)]));
+}
+
+#[test]
+fn running_out_of_memory_stops_the_recording_and_not_the_program() {
+    let sandbox = Sandbox::new();
+    sandbox.command(sandbox.link("hostile_ground.c")).arg("memory").succeeds();
+    let info = sandbox.info();
+    assert!(sandbox.calls()["before"] == 1 && info["complete"] == false, "{info}");
+}
+
+#[test]
+fn static_copies_in_plugins_start_under_the_loaders_lock_outlive_dlclose_and_make_one_run() {
+    let sandbox = Sandbox::new();
+    let (source, flags) = (crate::support::source("hostile_ground.c"), sandbox.flags_with(&["--static"], ""));
+    sandbox.compiler(&source, "host").args(&flags).succeeds();
+    for name in ["one.so", "two.so"] {
+        sandbox.compiler(&source, name).args(["-DPLUGIN", "-shared", "-fPIC"]).args(&flags).succeeds();
+    }
+    sandbox
+        .command(sandbox.path("host"))
+        .arg("plugins")
+        .args(["one.so", "two.so"].map(|name| sandbox.path(name)))
+        .succeeds();
+    assert_eq!(sandbox.calls(), calls([("in plugin", 2)]));
+    sandbox.assert_clean();
+}
+
+#[test]
+fn an_annotated_allocator_may_record_first() {
+    let sandbox = Sandbox::new();
+    sandbox.build_and_run(
+        "cc",
+        &crate::support::source("own_malloc.c"),
+        &sandbox.flags_with(&[], "-fno-builtin -DANNOTATED"),
+    );
+    assert!(sandbox.calls()["carve"] >= 200_000);
+}

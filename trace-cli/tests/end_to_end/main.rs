@@ -3,14 +3,17 @@
 mod annotations;
 mod c_interface;
 mod commands;
+mod cuda;
 mod deaths;
 mod drop_ins;
 mod guest;
 mod hooks;
 mod misuse;
+mod opencl;
 mod options;
 #[cfg(feature = "viewer")]
 mod pictures;
+mod ranges;
 mod samples;
 mod sqlite;
 #[path = "../support/mod.rs"]

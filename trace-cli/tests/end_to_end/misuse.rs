@@ -51,6 +51,12 @@ fn check_unwinding(compiler: &str, how: &str) {
         sandbox.build_and_run(compiler, &source("throws.cpp"), &flags);
         let wanted = calls([
             ("main", 1),
+            ("main/annotated", 1),
+            ("main/annotated/next_function", 1),
+            ("main/annotated/next_function/last_call", 1),
+            ("main/annotated/next_function/last_call/give_up", 1),
+            ("main/annotated/after", 1),
+            ("main/annotated/after/roomy", 1),
             ("main/catcher", 1),
             ("main/catcher/middle", 40_000),
             ("main/catcher/middle/thrower", 40_000),
@@ -68,7 +74,7 @@ fn check_unwinding(compiler: &str, how: &str) {
         let found: Calls =
             sandbox.paths().into_iter().map(|(path, calls)| (path.replace("()", ""), calls)).collect();
         assert_eq!(found, wanted, "{flags:?}");
-        assert_one_warning(&sandbox, &["80,000 regions had missing leaves"]);
+        assert_one_warning(&sandbox, &["80,003 regions had missing leaves"]);
     }
 }
 
@@ -82,4 +88,22 @@ fn calls_left_by_longjmp_end_at_the_next_call() {
 fn calls_left_by_a_throw_under_clang_end_at_the_next_call() {
     check_unwinding("clang++", "");
     check_unwinding("clang++", "-DJUMP");
+}
+
+#[test]
+fn regions_left_open_inside_an_excluded_one_end_with_it() {
+    let script = Script::new();
+    script.run("exclude=outer", "+outer +a +a -outer +b -b");
+    assert_eq!(script.paths(), calls([("a", 1), ("a/a", 1), ("b", 1)]));
+}
+
+#[test]
+#[ignore = "needs gcc, since clang rejects the jump"]
+fn a_goto_past_a_region_ends_no_other() {
+    let sandbox = Sandbox::new();
+    for optimisation in ["-O0", "-O2"] {
+        sandbox.build_and_run("gcc", &source("goto.c"), &sandbox.flags_with(&[], optimisation));
+        assert_eq!(sandbox.paths(), calls([("main", 1), ("main/skipped", 2), ("main/last", 1)]));
+        sandbox.assert_clean();
+    }
 }

@@ -244,3 +244,17 @@ fn the_suggested_filter_removes_what_it_says() {
     assert_eq!(script.calls(), calls([("main", 1), ("slow", 120), ("f<a,b>::g:hh", 1)]));
     assert_eq!(script.rtrace(&["profile", ".", "--suggest-filter"]).succeeds().stdout, "");
 }
+
+#[test]
+fn a_forked_child_has_a_cap_of_its_own() {
+    let script = Script::new();
+    script.run("max-size=16K", "repeat 500000 +a -a again fork +child -child");
+    assert_eq!(script.calls()["child"], 1);
+}
+
+#[test]
+fn a_region_that_is_recorded_keeps_its_attributes_in_a_pause() {
+    let script = Script::new();
+    script.run("", "+a pause =kept -a");
+    assert_eq!(script.details("attribute"), ["kept=1"]);
+}

@@ -1,5 +1,6 @@
 //! The sample in each language, built in each way.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -88,12 +89,21 @@ fn the_libraries_show_only_their_interface_and_leave_malloc_alone() {
         lines.map(|line| line.rsplit(' ').next().unwrap().split('@').next().unwrap().into()).collect()
     };
     let shown = symbols("librtrace.so", &["-D", "--defined-only"]);
-    assert_eq!(shown, symbols("librtrace.a", &["-g", "--defined-only"]));
-    assert!(
-        shown
-            .iter()
-            .all(|name| name.starts_with("rtrace_") || name.starts_with("__cyg_") || name == "dlclose"),
-        "{shown:?}"
+    let (ours, hooks): (Vec<_>, Vec<_>) = shown.into_iter().partition(|name| name.starts_with("rtrace_"));
+    let in_both = ["__cyg_profile_func_enter", "__cyg_profile_func_exit", "dlclose"];
+    let loaded_by_path = [
+        "InitializeInjection",
+        "InitializeInjectionNvtx2",
+        "clDeinitLayer",
+        "clGetLayerInfo",
+        "clInitLayer",
+        "clInitLayerWithProperties",
+    ];
+    let set = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect::<BTreeSet<_>>();
+    assert_eq!(BTreeSet::from_iter(hooks), &set(&in_both) | &set(&loaded_by_path));
+    assert_eq!(
+        BTreeSet::from_iter(symbols("librtrace.a", &["-g", "--defined-only"])),
+        &set(&in_both) | &BTreeSet::from_iter(ours)
     );
     for needed in [symbols("librtrace.so", &["-Du"]), symbols("librtrace.a", &["-u"])] {
         assert!(
@@ -108,8 +118,9 @@ fn the_libraries_show_only_their_interface_and_leave_malloc_alone() {
 #[ignore = "needs gfortran"]
 fn fortran() {
     let sandbox = Sandbox::new();
-    let run = |program: PathBuf| {
+    let run = |program: PathBuf, flags: &[&str]| {
         let mut gfortran = sandbox.command("gfortran");
+        gfortran.args(flags);
         gfortran
             .args(["-std=f2008", "-O2", "-Wall", "-Wextra", "-Werror", "-fcheck=all", "-J"])
             .arg(sandbox.path(""));
@@ -120,10 +131,16 @@ fn fortran() {
             .succeeds();
         sandbox.command(sandbox.path("built")).succeeds().stdout
     };
-    run(sample("fortran/multigrid.f90"));
-    assert_paths(&sandbox, multigrid());
+    for flags in [&[][..], &["-fdefault-real-8", "-fdefault-integer-8"], &["-freal-4-real-8"]] {
+        run(sample("fortran/multigrid.f90"), flags);
+        assert_paths(&sandbox, multigrid());
+    }
+    run(sample("fortran/multigrid.f90"), &["-finstrument-functions"]);
+    assert!(sandbox.calls().keys().all(|name| !name.contains("rtrace")));
+    sandbox.assert_clean();
+    sandbox.clear();
 
-    assert_eq!(run(source("module.F90")), "F\nTTTT -1 [built]\n");
+    assert_eq!(run(source("module.F90"), &[]), "F\nTTTT -1 [built]\n");
     assert_eq!(sandbox.details("attribute"), ["a=1", "b=1099511627776", "c=0.5", "d=0.25", "e=\"text\""]);
     assert_eq!(sandbox.details("counter"), ["f=3.0", "g=4.0", "h=1.5"]);
     assert_eq!(sandbox.details("mark"), ["", "rtrace: pause", "rtrace: resume"]);

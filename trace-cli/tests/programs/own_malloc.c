@@ -3,6 +3,10 @@
 #include <stddef.h>
 #include <string.h>
 
+#ifdef ANNOTATED
+#include <rtrace.h>
+#endif
+
 #ifdef ONLY_CARVE
 #define OUTER __attribute__((no_instrument_function))
 #else
@@ -14,6 +18,9 @@ static size_t used;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void *carve(size_t size) {
+#ifdef ANNOTATED
+    RTRACE_FUNCTION();
+#endif
     if (size > sizeof arena - used - 32) return NULL;
     char *block = arena + used + 16;
     memcpy(block - 16, &size, sizeof size);

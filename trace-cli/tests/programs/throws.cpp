@@ -1,4 +1,5 @@
 // For -finstrument-functions: leaves calls by an exception, or by longjmp, and goes on calling.
+#include <rtrace.h>
 #include <setjmp.h>
 
 #ifdef JUMP
@@ -41,7 +42,20 @@ static __attribute__((noinline)) void catcher() {
     roomy();
 }
 
+// Without optimisation, this call returns to the first byte of the next function.
+static __attribute__((noinline, noreturn)) void give_up() { THROW; }
+static __attribute__((noinline, noreturn)) void last_call() { give_up(); }
+static __attribute__((noinline, noreturn)) void next_function() { last_call(); }
+
+static __attribute__((noinline)) void annotated() {
+    TRY { next_function(); }
+    CATCH {}
+    RTRACE_REGION("after");
+    roomy();
+}
+
 int main() {
+    annotated();
     catcher();
     roomy();
     return 0;

@@ -1,5 +1,6 @@
 //! Compiles programs, runs them and `rtrace` in a scratch folder, and reads what they leave.
 
+pub mod devices;
 #[cfg(feature = "viewer")]
 pub mod screen;
 pub mod script;

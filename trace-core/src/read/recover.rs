@@ -61,7 +61,6 @@ pub fn drain(
         let cause = io::Error::from_raw_os_error(header.failure as i32);
         note(out, format!("recording stopped early, and later events are missing: {cause}"));
     }
-    let mut clock = TickMap::new(vec![header.first, header.latest[header.current as usize % 2]]);
     let mut columns = Columns::default();
     let mut rings = Vec::new();
     // The rings before any damage are still worth reading.
@@ -72,6 +71,10 @@ pub fn drain(
         let id = TrackId(rings[0].0.track as u32);
         let earlier = chunks.get(&id).map_or(&[][..], Vec::as_slice);
         let mut state = state_after(earlier).unwrap_or_else(|| TrackState::new(id, kind_of(id)));
+        let mut clock = match kind_of(id) {
+            TrackKind::Thread => TickMap::new(vec![header.first, header.latest[header.current as usize % 2]]),
+            TrackKind::Device | TrackKind::Async => TickMap::identity(),
+        };
         let written = earlier.last().map_or(0, |last| last.head.ring_position.get());
         let mut at = written.min(u64::MAX / 2);
         for &(RingHeader { capacity, tail, head, dropped, .. }, first_slot) in rings {

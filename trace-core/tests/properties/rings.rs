@@ -26,10 +26,10 @@ struct Death {
     failure: u64,
 }
 
-fn slots_of(events: &[(u64, Event)]) -> Vec<[u64; 2]> {
+fn slots_of(kind: TrackKind, events: &[(u64, Event)]) -> Vec<[u64; 2]> {
     let mut slots = Vec::new();
     for &(time, event) in events {
-        let ticks = 1000 + 2 * time;
+        let ticks = if kind == TrackKind::Thread { 1000 + 2 * time } else { time };
         match event {
             Event::Enter(name) => slots.push([ticks, name.0.into()]),
             Event::Leave(name) => slots.push([ticks, 1 << 32 | u64::from(name.0)]),
@@ -45,7 +45,7 @@ fn slots_of(events: &[(u64, Event)]) -> Vec<[u64; 2]> {
 impl Death {
     /// The first `written` chunks reached the trace, and the tail had moved past `released` of them.
     fn new(script: &Script, written: usize, released: usize) -> Self {
-        let events: &Events = &script.tracks[0].1;
+        let (kind, events): (TrackKind, &Events) = (script.tracks[0].0, &script.tracks[0].1);
         let mut positions = vec![0];
         let mut frames = bytes::frames(&script.bytes());
         frames.retain_mut(|frame| {
@@ -53,13 +53,13 @@ impl Death {
                 return frame.kind != CHUNK && frame.kind != END;
             }
             let count = u64_at(&frame.head, 8) as usize + u32_at(&frame.head, 40) as usize;
-            let position = slots_of(&events[..count]).len();
+            let position = slots_of(kind, &events[..count]).len();
             frame.head[16..24].copy_from_slice(&(position as u64).to_le_bytes());
             positions.push(position);
             true
         });
         let trace = bytes::file_of(&frames);
-        Self { trace, slots: slots_of(events), tail: positions[released], dropped: 0, failure: 0 }
+        Self { trace, slots: slots_of(kind, events), tail: positions[released], dropped: 0, failure: 0 }
     }
 
     fn ring_file(&self) -> Vec<u8> {
@@ -139,7 +139,7 @@ fn a_chunk_torn_by_the_death_comes_from_the_ring() {
 fn a_track_between_two_rings_is_read_from_both() {
     let script = script(15, Shape::Unfinished, 400);
     let (mut old, mut new) = (Death::new(&script, 2, 2), Death::new(&script, 2, 2));
-    new.tail = slots_of(&script.tracks[0].1[..250]).len();
+    new.tail = slots_of(TrackKind::Thread, &script.tracks[0].1[..250]).len();
     old.slots.truncate(new.tail);
     let folder = Folder::new();
     let path = old.leave_in(&folder);

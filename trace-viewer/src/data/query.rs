@@ -1,8 +1,9 @@
 //! The questions that the timeline asks, and their answers. Both are plain data.
 
+use trace_analysis::{Launch, attributes, launches};
 use trace_core::read::{Run, TrackIndex};
 use trace_core::zoom::{BINS, Tile, TileKey};
-use trace_core::{Category, LocalNs, Span};
+use trace_core::{Category, Field, LocalNs, NameId, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Query {
@@ -12,6 +13,10 @@ pub enum Query {
     Activity(usize, TileKey),
     /// The call behind a pixel.
     Span(Probe),
+    /// What is attached to a span.
+    Attributes(TrackIndex, Span),
+    /// Every launch of the process with this index.
+    Launches(usize),
 }
 
 /// Asks for the span at `depth` that is open at `sample`, or else the first in `from..to`.
@@ -37,6 +42,8 @@ pub enum Answer {
     Tile(Tile),
     Activity(Activity),
     Span(Option<Span>),
+    Attributes(Vec<(NameId, Field)>),
+    Launches(Vec<Launch>),
 }
 
 impl Query {
@@ -59,6 +66,8 @@ impl Query {
                 }
                 Answer::Activity(sum)
             }
+            Self::Attributes(track, span) => Answer::Attributes(attributes(run.track(track).1, span, 100)),
+            Self::Launches(process) => Answer::Launches(launches(&run.processes()[process])),
             Self::Span(Probe { track, depth, sample, from, to }) => {
                 let track = run.track(track).1;
                 let sampled = track.first_span(depth, sample, sample + 1);
@@ -87,6 +96,8 @@ impl Answer {
                 Self::Tile(tile) => tile.bytes(),
                 Self::Activity(activity) => size_of_val(&activity.shares[..]) + 5 * BINS,
                 Self::Span(_) => 0,
+                Self::Attributes(attributes) => size_of_val(&attributes[..]),
+                Self::Launches(launches) => size_of_val(&launches[..]),
             }
     }
 }

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use egui::{ColorImage, TextureHandle, TextureId, TextureOptions};
-use trace_core::Span;
+use trace_analysis::Launch;
 use trace_core::read::Run;
 use trace_core::zoom::Tile;
+use trace_core::{Field, NameId, Span};
 
 use super::query::{Activity, Answer, Probe, Query};
 use super::workers::Workers;
@@ -31,6 +32,7 @@ pub struct Store {
     frame: u64,
     urgent: Vec<Query>,
     wanted: Vec<Query>,
+    last: Vec<Query>,
 }
 
 impl Store {
@@ -44,6 +46,7 @@ impl Store {
             frame: 0,
             urgent: Vec::new(),
             wanted: Vec::new(),
+            last: Vec::new(),
         }
     }
 
@@ -52,12 +55,13 @@ impl Store {
         self.frame += 1;
         self.urgent.clear();
         self.wanted.clear();
+        self.last.clear();
         while self.collect(false) {}
     }
 
     /// Asks for what this frame lacked, which drops what only earlier frames wanted.
     pub fn end_frame(&mut self) {
-        self.workers.ask(self.urgent.iter().chain(&self.wanted).copied());
+        self.workers.ask(self.urgent.iter().chain(&self.wanted).chain(&self.last).copied());
         if self.bytes > self.budget {
             self.evict();
         }
@@ -65,12 +69,12 @@ impl Store {
 
     /// Whether the last frame lacked nothing.
     pub fn is_settled(&self) -> bool {
-        self.urgent.is_empty() && self.wanted.is_empty()
+        self.urgent.is_empty() && self.wanted.is_empty() && self.last.is_empty()
     }
 
     /// Blocks until all that the last frame lacked is here.
     pub fn wait(&mut self) {
-        while let Some(query) = self.urgent.pop().or_else(|| self.wanted.pop()) {
+        while let Some(query) = self.urgent.pop().or_else(|| self.wanted.pop()).or_else(|| self.last.pop()) {
             while !self.entries.contains_key(&query) && self.collect(true) {}
         }
     }
@@ -126,6 +130,22 @@ impl Store {
             self.want_first(query);
         }
         if let Answer::Span(span) = self.entries.get(&query)?.answer { Some(span) } else { None }
+    }
+
+    /// The answer, if it is here. If not, it is asked for after all that is to be painted.
+    fn later(&mut self, query: Query) -> Option<&Answer> {
+        if !self.has(query) {
+            self.last.push(query);
+        }
+        Some(&self.entries.get(&query)?.answer)
+    }
+
+    pub fn launches(&mut self, query: Query) -> &[Launch] {
+        if let Some(Answer::Launches(launches)) = self.later(query) { launches } else { &[] }
+    }
+
+    pub fn attributes(&mut self, query: Query) -> &[(NameId, Field)] {
+        if let Some(Answer::Attributes(attributes)) = self.later(query) { attributes } else { &[] }
     }
 
     /// The texture for an answer and its height. `draw` makes the image the first time.

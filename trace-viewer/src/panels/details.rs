@@ -2,8 +2,10 @@
 
 use egui::{Grid, Label, RichText, ScrollArea, Ui};
 use trace_analysis::units::{duration, exact};
+use trace_core::Field;
 
 use super::{brief, swatch};
+use crate::data::Query;
 use crate::look::name_color;
 use crate::timeline::{Call, Timeline};
 
@@ -44,7 +46,7 @@ pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
         });
     });
     let source = if name.line > 0 { format!("{}:{}", name.file, name.line) } else { name.file.clone() };
-    let facts = [
+    let mut facts: Vec<(&str, String)> = vec![
         ("Duration", length(call, exact)),
         ("Start", exact(start as u64)),
         ("End", if call.span.finished { exact(end as u64) } else { "not in the trace".into() }),
@@ -53,6 +55,43 @@ pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
         ("Category", name.category.label().into()),
         (if name.line > 0 { "Source" } else { "Binary" }, source),
     ];
+    let launch = timeline.launches(call.track.process).iter().find(|launch| call.is_end_of(launch)).copied();
+    let (names, mut extra) = (track.names(), Vec::new());
+    if let Some(launch) = launch {
+        let (label, other, when) = if track.is_nested() {
+            ("Launches", launch.work.name, "later")
+        } else {
+            ("Launched by", launch.call.name, "earlier")
+        };
+        extra.push((
+            label,
+            format!(
+                "{}, {} {when}",
+                brief(&names.get(other).text, 80),
+                duration(launch.work.start.saturating_sub(launch.call.start))
+            ),
+        ));
+    }
+    for &(key, value) in timeline.store.attributes(Query::Attributes(call.track, call.span)) {
+        let key = names.get(key).text.as_str();
+        let value = match value {
+            Field::Signed(value) => value.to_string(),
+            Field::Float(value) if key == "GB/s" => format!("{value:.2}"),
+            Field::Float(value) => value.to_string(),
+            Field::Name(text) => names.get(text).text.clone(),
+            _ => continue,
+        };
+        // `grid_x`, `grid_y` and `grid_z` make one line.
+        match (extra.last_mut(), key.strip_suffix("_y").or(key.strip_suffix("_z"))) {
+            (Some((label, sizes)), Some(stem))
+                if [label.strip_suffix("_x"), Some(*label)].contains(&Some(stem)) =>
+            {
+                (*label, *sizes) = (stem, format!("{sizes} × {value}"));
+            }
+            _ => extra.push((key, value)),
+        }
+    }
+    facts.splice(3..3, extra);
     ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
         ui.horizontal(|ui| {
             swatch(ui, name_color(name));
@@ -60,7 +99,7 @@ pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
         });
         Grid::new("facts").num_columns(2).spacing([16.0, 2.0]).show(ui, |ui| {
             for (label, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {
-                let label = ui.weak(label);
+                let label = ui.weak(brief(label, 40));
                 ui.add(Label::new(brief(&value, 1000)).wrap().selectable(true)).labelled_by(label.id);
                 ui.end_row();
             }

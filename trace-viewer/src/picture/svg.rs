@@ -19,7 +19,18 @@ pub fn document([width, height]: [u32; 2], shapes: &[ClippedShape], textures: &T
             Shape::Rect(shape) => boxes.add(shape.rect, shape.fill),
             Shape::Mesh(mesh) => boxes.add_mesh(mesh, textures),
             Shape::Text(text) => out += &text_element(text),
-            Shape::Path(path) => {
+            Shape::LineSegment { points: [from, to], stroke } => {
+                let (clip, paint) = (boxes.clip, fill(stroke.color).replace("fill", "stroke"));
+                let (x, y, width, height) = (clip.left(), clip.top(), clip.width(), clip.height());
+                out += &format!(
+                    "<svg x=\"{x}\" y=\"{y}\" width=\"{width}\" height=\"{height}\"><path d=\"M{} {}L{} {}\" shape-rendering=\"auto\" {paint}/></svg>\n",
+                    from.x - x,
+                    from.y - y,
+                    to.x - x,
+                    to.y - y
+                );
+            }
+            Shape::Path(path) if boxes.clip.intersects(path.visual_bounding_rect()) => {
                 let points: Vec<String> =
                     path.points.iter().map(|point| format!("{},{}", point.x, point.y)).collect();
                 out += &format!("<polygon points=\"{}\" {}/>\n", points.join(" "), fill(path.fill));

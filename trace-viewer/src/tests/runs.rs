@@ -80,3 +80,21 @@ pub fn hung(trace: &mut Trace) {
     trace.event(main, 400 * MS, Event::Enter(stuck)).unwrap();
     trace.event(other, 1000 * MS, Event::Enter(tick)).unwrap();
 }
+
+/// `launch`, at 100 ms, starts `saxpy` on a stream at 400 ms.
+pub fn launched(trace: &mut Trace) {
+    let names = [("solve", Category::User), ("launch", Category::DeviceApi), ("saxpy", Category::Kernel)];
+    let [solve, launch, saxpy] = names.map(|(name, category)| trace.name(name, category));
+    let (main, stream) = (trace.track("main", TrackKind::Thread), trace.track("stream 7", TrackKind::Device));
+    call(trace, main, solve, 0, 1000 * MS, |trace| {
+        call(trace, main, launch, 100 * MS, 150 * MS, |trace| {
+            trace.event(main, 100 * MS, Event::Detail(Detail::LinkSource { link: 5 })).unwrap();
+        });
+    });
+    let work = Detail::Interval { name: saxpy, duration_ns: 300 * MS, lane: 0, link: 5 };
+    trace.event(stream, 400 * MS, Event::Detail(work)).unwrap();
+    for (key, value) in [("grid_x", 64), ("grid_y", 2), ("grid_z", 1), ("registers", 32)] {
+        let key = trace.name(key, Category::User);
+        trace.event(stream, 400 * MS, Event::Detail(Detail::AttributeInt { key, value })).unwrap();
+    }
+}

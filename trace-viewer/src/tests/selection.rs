@@ -90,3 +90,18 @@ fn the_profile_sorts_and_filters() {
     window.key(Key::W);
     assert_eq!((order(&window), window.timeline().view), (vec!["needle"], view));
 }
+
+#[test]
+fn a_kernel_shows_its_launch_and_its_attributes() {
+    let mut window = Driver::showing(1, super::runs::launched);
+    window.click(window.on(TrackIndex { process: 0, track: 1 }, 500 * MS, 0), 1);
+    assert_eq!(
+        ["Launched by", "grid", "registers"].map(|label| window.detail(label)),
+        ["launch, 300 ms earlier", "64 × 2 × 1", "32"]
+    );
+    let (from, to) = (window.at(100 * MS, 1), window.on(TrackIndex { process: 0, track: 1 }, 400 * MS, 0));
+    let joins = |shape: &egui::Shape| matches!(shape, egui::Shape::LineSegment { points, .. } if points[0].distance(from) < 2.0 && points[1].distance(to) < 6.0);
+    assert!(window.harness.output().shapes.iter().any(|clipped| joins(&clipped.shape)));
+    window.click(window.at(120 * MS, 1), 1);
+    assert_eq!(window.detail("Launches"), "saxpy, 300 ms later");
+}

@@ -37,7 +37,6 @@ impl Timeline {
         let whole = ui.available_rect_before_wrap();
         let painter = ui.painter_at(whole);
         let palette = Palette::of(ui.ctx().theme());
-        self.store.begin_frame();
         ui.add_space(RULER);
         let source = ScrollSource { mouse_wheel: true, ..ScrollSource::SCROLL_BAR };
         ScrollArea::vertical().auto_shrink(false).scroll_source(source).animated(false).show_viewport(
@@ -52,10 +51,12 @@ impl Timeline {
                 self.navigate(ui, &response, keys);
                 self.paint(&painter, palette);
                 let hovered = self.point(&response);
+                if std::mem::replace(&mut self.hovered, hovered) != hovered {
+                    ui.ctx().request_repaint();
+                }
                 self.paint_selection(&painter.with_clip_rect(self.frame.lanes), hovered, palette);
             },
         );
-        self.store.end_frame();
     }
 
     fn headings(&mut self, ui: &Ui) {

@@ -3,6 +3,7 @@
 //! [`Timeline::paint`] needs only a painter, so the window and the picture share it. `input` adds
 //! the pointer and the keys.
 
+mod arrows;
 mod cells;
 mod cover;
 mod input;
@@ -42,6 +43,7 @@ pub struct Timeline {
     pub rows: Rows,
     pub store: Store,
     pub selected: Option<Call>,
+    hovered: Option<Call>,
     /// The times at which a measuring drag began and ended.
     pub measured: Option<(RunNs, RunNs)>,
     /// Where the last frame was painted.
@@ -63,6 +65,7 @@ impl Timeline {
             store: Store::new(&run, ctx),
             run,
             selected: None,
+            hovered: None,
             measured: None,
             frame: Frame::new(Rect::ZERO, 0.0, 1.0),
             clicked: None,

@@ -57,6 +57,7 @@ impl Timeline {
             let line = Rect::from_x_y_ranges(frame.whole.x_range(), y.max - frame.pixel()..=y.max);
             body.rect_filled(line, 0, palette.line);
         }
+        self.paint_arrows(&lanes, palette);
     }
 
     pub fn visible_rows(&self) -> Vec<Row> {

@@ -85,6 +85,14 @@ impl Rows {
         self.rows.last().map_or(0.0, |row| row.y.max)
     }
 
+    pub fn y_of(&self, content: Content) -> Option<Rangef> {
+        let key = |content: Content| match content {
+            Content::Heading(process) => (process, None),
+            Content::Track(index) => (index.process, Some(index.track)),
+        };
+        Some(self.rows[self.rows.binary_search_by_key(&key(content), |row| key(row.content)).ok()?].y)
+    }
+
     /// The rows that reach into `top..bottom`.
     pub fn between(&self, top: f32, bottom: f32) -> &[Row] {
         let rest = &self.rows[self.rows.partition_point(|row| row.y.max <= top)..];

@@ -13,7 +13,7 @@ pub use filter::{Filter, glob_for};
 const SLOT: u64 = size_of::<Slot>() as u64;
 
 /// Each option, and how it is written.
-const OPTIONS: [(&str, &str); 15] = [
+const OPTIONS: [(&str, &str); 18] = [
     ("off", "off, with no value"),
     ("trace", "trace, with no value"),
     ("time", "time, with no value"),
@@ -27,6 +27,9 @@ const OPTIONS: [(&str, &str); 15] = [
     ("paused", "paused, with no value"),
     ("buffer", "a size from 4K to 1G, such as buffer=16M"),
     ("max-size", "a size of 16K or more, such as max-size=2G"),
+    ("cuda", "cuda, cuda=auto or cuda=off"),
+    ("nvtx", "nvtx=auto or nvtx=off"),
+    ("opencl", "opencl=auto or opencl=off"),
     ("clock", "clock=auto or clock=monotonic"),
     ("write", "write=auto, write=mapped or write=plain"),
 ];
@@ -55,6 +58,18 @@ impl Mode {
     }
 }
 
+/// Whether `rtrace record` follows a device runtime.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Switch {
+    /// If the program uses it.
+    #[default]
+    Auto,
+    /// The same, but it says so if it cannot.
+    On,
+    /// No.
+    Off,
+}
+
 /// A region is throttled once so many calls in a row have a mean under so many nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Throttle {
@@ -77,6 +92,12 @@ pub struct Config {
     ring_slots: Option<u64>,
     /// The most bytes in the trace.
     pub max_size: Option<u64>,
+    /// Whether to collect CUDA's activity.
+    pub cuda: Switch,
+    /// Whether to take NVTX's ranges.
+    pub nvtx: Switch,
+    /// Whether to follow OpenCL's queues.
+    pub opencl: Switch,
     pub(crate) monotonic_clock: bool,
     /// Whether to map the trace, if the user has decided.
     pub(crate) mapped: Option<bool>,
@@ -105,6 +126,9 @@ impl Config {
     pub fn set(&mut self, option: &str) -> Result<(), String> {
         let (key, value) = option.split_once('=').unwrap_or((option, ""));
         let key = key.trim().to_ascii_lowercase().replace('_', "-");
+        if key.contains([',', ';', ' ']) {
+            return Err("options are separated by a colon".into());
+        }
         let Some((_, form)) = OPTIONS.iter().find(|(name, _)| *name == key) else {
             return Err(format!(
                 "there is no such option; the nearest is \"{}\"",
@@ -122,6 +146,15 @@ impl Config {
             ("both", "") => self.modes |= Mode::Both as u32,
             ("paused", "") => self.paused = true,
             ("throttle", rule) => self.throttle = Some(parse_throttle(rule)?),
+            ("cuda", "" | "on") => self.cuda = Switch::On,
+            ("cuda" | "nvtx" | "opencl", how @ ("auto" | "off")) => {
+                let switch = match key {
+                    "cuda" => &mut self.cuda,
+                    "nvtx" => &mut self.nvtx,
+                    _ => &mut self.opencl,
+                };
+                *switch = if how == "off" { Switch::Off } else { Switch::Auto };
+            }
             (_, "") => return None,
             ("threads", threads @ ("all" | "main")) => self.main_thread_only = threads == "main",
             ("prefix", _) => self.prefix = unescape(value).into(),

@@ -41,6 +41,7 @@ pub fn stay_loaded() {
         let mut library: libc::Dl_info = std::mem::zeroed();
         if libc::dladdr(ptr::from_ref(&AMONG_DESTRUCTORS).cast(), &mut library) != 0 {
             libc::dlopen(library.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+            libc::dlerror();
         }
     }
 }

@@ -152,3 +152,9 @@ impl<T: Sync + 'static> Inherited<T> {
         unsafe { &*race(&self.0, || Box::into_raw(Box::new(make()))) }
     }
 }
+
+/// Has `act` called in every child that is forked from now on.
+pub fn in_children(act: extern "C" fn()) {
+    // SAFETY: the code stays loaded, and the handler takes no lock.
+    unsafe { libc::pthread_atfork(None, None, Some(act)) };
+}

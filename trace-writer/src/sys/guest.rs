@@ -17,6 +17,14 @@ unsafe extern "C" {
 /// Proof that the thread is inside [`run`], where it is safe to allocate and to take our locks.
 pub struct Guest(PhantomData<*const ()>);
 
+impl Guest {
+    /// # Safety
+    /// The thread is inside [`run`], and stays there while the result lives.
+    pub(crate) unsafe fn assume() -> Self {
+        Self(PhantomData)
+    }
+}
+
 /// Runs `work` and then `after`, with signals blocked, cancellation put off and `errno` kept. A panic
 /// in `work` stops here.
 pub fn run<R>(work: impl FnOnce(&Guest) -> R, after: impl FnOnce()) -> Option<R> {
@@ -38,6 +46,25 @@ pub fn run<R>(work: impl FnOnce(&Guest) -> R, after: impl FnOnce()) -> Option<R>
         libc::pthread_sigmask(libc::SIG_SETMASK, &signals, ptr::null_mut());
     }
     result
+}
+
+/// About where the calling function's frame is.
+#[inline(always)]
+pub fn stack_position() -> usize {
+    let marker = std::mem::MaybeUninit::<u8>::uninit();
+    marker.as_ptr().addr()
+}
+
+/// Whether the thread may be in a signal handler that interrupted the frame at `position`.
+pub fn may_be_in_handler(position: usize) -> bool {
+    /// The kernel puts more than this between the two. Our own frames take less.
+    const SIGNAL_FRAME: usize = 768;
+    // SAFETY: zeros are a valid `stack_t`, and the call only fills it in.
+    let on_other_stack = || unsafe {
+        let mut stack: libc::stack_t = std::mem::zeroed();
+        libc::sigaltstack(ptr::null(), &mut stack) != 0 || stack.ss_flags & libc::SS_ONSTACK != 0
+    };
+    stack_position() + SIGNAL_FRAME < position || on_other_stack()
 }
 
 /// Locks, even after a panic: carrying on does the host less harm than a second one.

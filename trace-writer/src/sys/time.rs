@@ -22,6 +22,7 @@ pub fn cycle_counter_is_trusted() -> bool {
     cfg!(target_arch = "x86_64") && source.is_ok_and(|name| name.trim_ascii() == b"tsc")
 }
 
+/// The clock of the times in a trace.
 #[inline(never)]
 pub fn monotonic_ns() -> LocalNs {
     read(libc::CLOCK_MONOTONIC)
@@ -31,6 +32,7 @@ pub fn process_cpu_ns() -> u64 {
     read(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+/// The monotonic and the real-time clock, at one moment.
 pub fn sync_with_real_time() -> ClockSync {
     let (before, reference, after) = (monotonic_ns(), read(libc::CLOCK_REALTIME), monotonic_ns());
     let error_ns = (after - before).div_ceil(2);

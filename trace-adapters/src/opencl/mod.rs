@@ -1,0 +1,8 @@
+//! OpenCL: a layer for unmodified programs, and regions that a program puts on its queues.
+#![allow(unsafe_code)]
+
+mod api;
+mod clock;
+mod layer;
+pub mod regions;
+mod watch;

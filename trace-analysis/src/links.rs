@@ -1,0 +1,114 @@
+//! Which call launched which work, and what is attached to a span.
+
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+use trace_core::chunk::Visitor;
+use trace_core::read::{Process, Track};
+use trace_core::{Detail, Field, LocalNs, NameId, Open, Span};
+
+/// A call, and one piece of work that it caused. Tracks are indexes in [`Process::tracks`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// The track of the call.
+    pub thread: usize,
+    /// The call's level of nesting.
+    pub depth: u32,
+    /// The call's region, and when it began.
+    pub call: Open,
+    /// The track of the work.
+    pub queue: usize,
+    /// The work.
+    pub work: Span,
+}
+
+/// Passes each detail to a closure.
+pub(crate) struct Details<F>(pub F);
+
+impl<F: FnMut(LocalNs, Detail, &[Open])> Visitor for Details<F> {
+    fn detail(&mut self, time: LocalNs, detail: Detail, stack: &[Open]) {
+        self.0(time, detail, stack);
+    }
+}
+
+/// What `pick` makes of the details on the process's nested tracks, or on its others.
+fn gather<T: Send>(
+    process: &Process,
+    nested: bool,
+    pick: impl Fn(usize, LocalNs, Detail, &[Open]) -> Option<T> + Sync,
+) -> Vec<T> {
+    let tracks = process.tracks.iter().enumerate().filter(|(_, track)| track.is_nested() == nested);
+    let chunks: Vec<(usize, usize)> = tracks
+        .flat_map(|(index, track)| (0..track.chunks().len()).map(move |chunk| (index, chunk)))
+        .collect();
+    let of_chunk = |&(index, chunk): &(usize, usize)| {
+        let mut found = Vec::new();
+        process.tracks[index].visit_chunk(
+            chunk,
+            &mut Details(|time, detail, stack: &[Open]| found.extend(pick(index, time, detail, stack))),
+        );
+        found
+    };
+    chunks.par_iter().flat_map_iter(of_chunk).collect()
+}
+
+/// Every launch in `process`, by the start of its work.
+pub fn launches(process: &Process) -> Vec<Launch> {
+    let work = gather(process, false, |queue, start, detail, _| match detail {
+        Detail::Interval { name, duration_ns, lane, link: link @ 1.. } => {
+            Some((link, queue, Span { depth: lane, start, end: start + duration_ns, name, finished: true }))
+        }
+        _ => None,
+    });
+    if work.is_empty() {
+        return Vec::new();
+    }
+    let mut calls: HashMap<u64, Vec<(usize, u32, Open)>> = HashMap::new();
+    let sources = gather(process, true, |thread, _, detail, stack| match (detail, stack.last()) {
+        (Detail::LinkSource { link }, Some(&call)) => Some((link, (thread, stack.len() as u32 - 1, call))),
+        _ => None,
+    });
+    sources.into_iter().for_each(|(link, call)| calls.entry(link).or_default().push(call));
+    let launch = |(link, queue, work): (u64, usize, Span)| {
+        // CUDA's ids wrap, so the nearest call with the link is the one.
+        let &(thread, depth, call) =
+            calls.get(&link)?.iter().min_by_key(|(.., call)| call.start.abs_diff(work.start))?;
+        Some(Launch { thread, depth, call, queue, work })
+    };
+    let mut launches: Vec<Launch> = work.into_iter().filter_map(launch).collect();
+    launches.sort_unstable_by_key(|launch| (launch.work.start, launch.queue, launch.work.depth));
+    launches
+}
+
+/// The first `most` attributes of `span`, each with its key.
+pub fn attributes(track: &Track, span: Span, most: usize) -> Vec<(NameId, Field)> {
+    let mut found = Vec::new();
+    let to = if track.is_nested() { span.end } else { span.start } + 1;
+    let is_near =
+        |&index: &usize| !track.is_nested() || track.chunks()[index].head.min_depth.get() <= span.depth + 1;
+    for index in track.chunks_in(span.start, to).filter(is_near) {
+        let mut after_it = false;
+        let mut visitor = Details(|time, detail: Detail, stack: &[Open]| {
+            let inside = stack.len() == span.depth as usize + 1
+                && stack.last() == Some(&Open { name: span.name, start: span.start });
+            let attribute = match detail {
+                Detail::Interval { name, lane, duration_ns, .. } => {
+                    after_it = span
+                        == Span { depth: lane, start: time, end: time + duration_ns, name, finished: true };
+                    return;
+                }
+                Detail::AttributeInt { key, value } => (key, Field::Signed(value)),
+                Detail::AttributeFloat { key, value } => (key, Field::Float(value)),
+                Detail::AttributeText { key, value } => (key, Field::Name(value)),
+                _ => return,
+            };
+            found.extend((inside || after_it).then_some(attribute));
+        });
+        track.visit_chunk(index, &mut visitor);
+        if found.len() >= most {
+            break;
+        }
+    }
+    found.truncate(most);
+    found
+}
