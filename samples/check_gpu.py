@@ -8,6 +8,7 @@ It needs libnvrtc.so.12 and a CUPTI on the library path, and PyTorch in this Pyt
 """
 
 import json
+import math
 import signal
 import statistics
 import subprocess
@@ -68,18 +69,20 @@ def check_sample(binaries: Path, folder: str) -> None:
     # Events also hold the time for which a kernel waits for the other streams' kernels.
     pairs = [pair for both in zip(ours.values(), theirs.values()) for pair in zip(*both)]
     expect(all(our <= their + 5000 for our, their in pairs), "no kernel is longer than its events say")
-    best = max(our / their for our, their in pairs)
-    expect(best > 0.9, f"the one that waited least takes {best:.1%} of what its events say")
+    worst = min(our[-1] / their[-1] for our, their in zip(ours.values(), theirs.values()))
+    expect(worst > 0.9, f"those that ran alone take at least {worst:.1%} of what their events say")
 
     launched = {event["link"]: event["time_ns"] for event in events if event["event"] == "link_source"}
-    expect(all(kernel["time_ns"] >= launched[kernel["link"]] for kernel in kernels), "no kernel starts before its launch")
-    parts = [(part["time_ns"], part["time_ns"] + part["duration_ns"]) for part in intervals if part["name"] == "part"]
+    in_order = all(kernel["time_ns"] >= launched.get(kernel["link"], math.inf) for kernel in kernels)
+    expect(in_order, "every kernel has a launch, and starts after it")
 
-    def is_in_a_part(kernel: dict[str, Any]) -> bool:
-        start, end = kernel["time_ns"], kernel["time_ns"] + kernel["duration_ns"]
-        return any(first - 50_000 <= start and end <= last + 50_000 for first, last in parts)
+    def ends(name: str) -> list[int]:
+        return sorted(event["time_ns"] + event["duration_ns"] for event in intervals if event["name"] == name)
 
-    expect(len(parts) == 12 and all(map(is_in_a_part, kernels)), "12 regions, which hold the kernels to within 50 us")
+    # A part ends with its copy back. Events time the one, and CUPTI the other.
+    parts, copies = ends("part"), ends("memcpy DtoH")
+    apart = max(abs(part - copy) for part, copy in zip(parts[-3:], copies[-3:]))
+    expect(len(parts) == len(copies) == 12 and apart < 50_000, f"12 regions, of which the last end within {apart} ns of their copies")
     expect(trace.ask("profile", "--device")["devices"][0]["overlap_ns"] > 0, "copies overlap kernels")
 
 
@@ -139,7 +142,7 @@ def main(binaries: Path) -> int:
             print(check.__name__, flush=True)
             try:
                 check(binaries, folder)
-            except (AssertionError, subprocess.CalledProcessError) as cause:
+            except (AssertionError, LookupError, ValueError, subprocess.CalledProcessError) as cause:
                 print(f"  stopped: {cause}")
                 failed += 1
     return failed

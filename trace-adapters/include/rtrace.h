@@ -156,6 +156,13 @@ RTRACE_HOT_ void rtrace_mark_id_(unsigned id) RTRACE_NOTHROW_;
 RTRACE_HOT_ void rtrace_counter_id_(unsigned id, double value) RTRACE_NOTHROW_;
 
 #pragma GCC visibility pop
+
+/* In code built this way, stream 0 is the thread's own. The driver calls that 2. */
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+RTRACE_INLINE_ void *rtrace_own_stream_(void *stream) { return stream ? stream : (void *)2; }
+#define rtrace_cuda_begin(name, stream) rtrace_cuda_begin(name, rtrace_own_stream_(stream))
+#endif
+
 #ifdef __cplusplus
 }
 

@@ -195,6 +195,16 @@ unsafe extern "C" fn rtrace_define_counted_(
     adapter::region_at(bytes(name, name_len), || bytes(file, file_len), line.max(0) as u32)
 }
 
+/// Python's worker processes, among others, end this way, which runs no exit handler.
+#[unsafe(no_mangle)]
+extern "C" fn _exit(status: c_int) -> ! {
+    adapter::before_sudden_exit();
+    loop {
+        // SAFETY: it takes only a number. It is all that the C library's function does.
+        unsafe { libc::syscall(libc::SYS_exit_group, status) };
+    }
+}
+
 /// Whether `calloc` is the program's own, and so may be annotated.
 fn executable_has_allocator() -> bool {
     // SAFETY: zeros are a valid `Dl_info`, and the calls only look addresses up.

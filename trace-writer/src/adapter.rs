@@ -16,6 +16,7 @@ pub use crate::identity::{
 use crate::launch::Launch;
 use crate::names::{self, Wanted};
 pub use crate::producer::{as_guest, has_recorded, within_guest};
+pub use crate::session::before_sudden_exit;
 pub use crate::sys::fork::{ProcessLocal, WipedWords};
 pub use crate::sys::guest::{Guest, lock, say};
 pub use crate::sys::library::Library;

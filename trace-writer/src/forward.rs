@@ -49,6 +49,7 @@ pub struct Table {
     pub(crate) note: extern "C" fn(text: Borrowed<u8>),
     pub(crate) begin_async: extern "C" fn(name: u32) -> u64,
     pub(crate) end_async: extern "C" fn(handle: u64),
+    as_guest: extern "C" fn(work: extern "C" fn(*mut c_void), argument: *mut c_void),
 }
 
 /// This copy's table.
@@ -63,6 +64,9 @@ pub static TABLE: Table = {
             words if words.len() <= Detail::MAX_WORDS => producer::record_words(word, words),
             _ => {}
         }
+    }
+    extern "C" fn as_guest(work: extern "C" fn(*mut c_void), argument: *mut c_void) {
+        producer::within_guest(|_| work(argument));
     }
     use crate::control::local::{
         flush, is_recording, last_ns, mode, name_thread, prefix, set_paused, thread_name,
@@ -84,6 +88,7 @@ pub static TABLE: Table = {
         note,
         begin_async,
         end_async,
+        as_guest,
     }
 };
 
@@ -134,6 +139,21 @@ pub(crate) fn host(_: &Guest) -> Option<&'static Table> {
 /// The table of the copy that records, which may be this one.
 pub(crate) fn recorder() -> &'static Table {
     chosen().or_else(|| producer::within_guest(host)?).unwrap_or(&TABLE)
+}
+
+/// Runs `work` as a guest of this copy and of the one that records, so that neither takes the calls
+/// that it makes for the program's.
+pub(crate) fn unseen<R>(work: impl FnOnce() -> Option<R>) -> Option<R> {
+    extern "C" fn run(argument: *mut c_void) {
+        // SAFETY: it is the closure below, which outlives the call.
+        let work = unsafe { &mut *argument.cast::<&mut dyn FnMut()>() };
+        // A panic must not cross into the other copy.
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    }
+    let (mut work, mut result) = (Some(work), None);
+    let mut once: &mut dyn FnMut() = &mut || result = work.take().and_then(|work| work());
+    producer::within_guest(|_| (recorder().as_guest)(run, (&raw mut once).cast()));
+    result
 }
 
 #[inline]

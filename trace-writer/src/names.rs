@@ -54,11 +54,13 @@ fn hash(bytes: &[u8]) -> u64 {
 }
 
 /// The name's id, or else the free key under which it belongs.
+///
+/// A kernel may have the name of the region around its launch, so the category is part of a name.
 #[inline]
-fn find(name: &[u8]) -> Result<NameId, u64> {
+fn find(name: &[u8], category: Category) -> Result<NameId, u64> {
     let mut key = hash(name) | 1;
     while let Some(entry) = ENTRIES.get(key).map(entry_at) {
-        if *entry.bytes == *name {
+        if *entry.bytes == *name && entry.definition.category == category {
             return Ok(entry.definition.id);
         }
         key = key.wrapping_add(2);
@@ -66,14 +68,18 @@ fn find(name: &[u8]) -> Result<NameId, u64> {
     Err(key)
 }
 
+/// The id of one of the program's own names.
 #[inline]
 pub fn known(name: &[u8]) -> Option<NameId> {
-    find(name).ok()
+    find(name, Category::User).ok()
 }
 
 #[inline]
 pub fn id_of(wanted: &Wanted) -> NameId {
-    known(wanted.name).or_else(|| producer::within_guest(|guest| define(guest, wanted))).unwrap_or_default()
+    find(wanted.name, wanted.category)
+        .ok()
+        .or_else(|| producer::within_guest(|guest| define(guest, wanted)))
+        .unwrap_or_default()
 }
 
 #[cold]
@@ -84,7 +90,7 @@ pub fn define(guest: &Guest, wanted: &Wanted) -> NameId {
     let host = forward::host(guest);
     let session = if host.is_none() { session::start(guest) } else { None };
     let Some(_held) = DEFINING.get_or_init(Mutex::default).map(lock) else { return NameId::NONE };
-    let key = match find(wanted.name) {
+    let key = match find(wanted.name, wanted.category) {
         Ok(id) => return id,
         Err(key) => key,
     };

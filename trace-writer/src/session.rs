@@ -415,3 +415,12 @@ impl Session {
         *times = None;
     }
 }
+
+/// Brings the time table up to date before an `_exit`. A trace needs no such help.
+pub fn before_sudden_exit() {
+    // A `vfork` child shares its parent's memory, session included.
+    let is_own = |session: &&Session| session.pid == std::process::id();
+    if let Some(session) = current().filter(|session| session.config.mode().has(Mode::Time)).filter(is_own) {
+        producer::as_guest(|_| session.flush());
+    }
+}

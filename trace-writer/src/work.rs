@@ -17,7 +17,7 @@ pub struct Place {
     pub(crate) name: NameId,
 }
 
-/// The region with this name, which gets this category if it is new.
+/// The region with this name and category.
 pub fn region_of(name: &[u8], category: Category) -> Region {
     Region(names::id_of(&Wanted { name, file: b"", line: 0, category }))
 }
@@ -105,10 +105,9 @@ impl Place {
     /// Enters a region, now, on a further stack.
     pub fn enter(&self, region: Region, attribute: Option<Detail>) {
         let enter = [Slot { ticks: 0, word: enter_word(region.0) }];
-        attribute.map_or_else(
-            || self.submit(&enter),
-            |detail| self.submit(&[&enter[..], &slots_of(0, &[detail])].concat()),
-        );
+        let Some(detail) = attribute else { return self.submit(&enter) };
+        // Signals are then blocked once, and not for each allocation.
+        crate::producer::within_guest(|_| self.submit(&[&enter[..], &slots_of(0, &[detail])].concat()));
     }
 
     /// Leaves one.

@@ -46,9 +46,13 @@ fn run() -> Result<(), Box<dyn Error>> {
     }
 
     let mut timings = Vec::new();
-    for _ in 0..ROUNDS {
+    for round in 0..ROUNDS {
         scope!("enqueue round");
         for (index, (values, stream, input, output)) in parts.iter_mut().enumerate() {
+            // In the last round each part runs alone, so that its events time only its kernel.
+            if round == ROUNDS - 1 {
+                context.synchronize()?;
+            }
             stream_scope!("part", stream);
             stream.memcpy_htod(input, values)?;
             let start = stream.record_event(Some(CU_EVENT_DEFAULT))?;

@@ -40,7 +40,8 @@ const TRIVIAL: [&str; 9] = [
 static KNOWN: IdTable = IdTable::new();
 const SHOWN: u64 = 1 << 32;
 const LAUNCHES: u64 = 1 << 33;
-const MET: u64 = 1 << 34;
+const DESTROYS: u64 = 1 << 34;
+const MET: u64 = 1 << 35;
 
 /// The correlation ids of the first launch after each pause and each resume.
 static PAUSES: ProcessLocal<Mutex<Vec<u32>>> = ProcessLocal::new();
@@ -49,6 +50,10 @@ static WAS_PAUSED: AtomicBool = AtomicBool::new(false);
 thread_local! {
     /// How deep the thread is in CUDA's calls; the outermost, if it is shown; and its latest link.
     static OPEN: Cell<(u32, Option<Region>, u64)> = const { Cell::new((0, None, 0)) };
+}
+
+pub fn is_in_call() -> bool {
+    OPEN.get().0 > 0
 }
 
 /// The link between the call and the work that have this correlation id.
@@ -88,7 +93,8 @@ fn learn(key: u64, function: &[u8]) -> u64 {
         SHOWN | adapter::id_from_region(adapter::region_of(name.as_bytes(), Category::DeviceApi))
     };
     let launches = ["Launch", "Memcpy", "Memset"].iter().any(|part| name.contains(part));
-    let known = MET | shown | if launches { LAUNCHES } else { 0 };
+    let destroys = ["cudaDeviceReset", "cuCtxDestroy", "cuDevicePrimaryCtxReset"].contains(&name);
+    let known = MET | shown | if launches { LAUNCHES } else { 0 } | if destroys { DESTROYS } else { 0 };
     if let Some(_held) = LEARNING.get_or_init(Mutex::default).map(lock) {
         KNOWN.set(key, known);
     }
@@ -114,6 +120,9 @@ pub unsafe extern "C" fn on_call(_: *mut c_void, domain: u32, id: u32, data: &Ca
     let known =
         KNOWN.get(key).unwrap_or_else(|| learn(key, unsafe { CStr::from_ptr(data.function) }.to_bytes()));
     if depth == 0 {
+        if known & DESTROYS != 0 {
+            super::flush();
+        }
         outermost = (known & SHOWN != 0).then(|| adapter::region_from_id(known));
         outermost.into_iter().for_each(Region::start);
     }

@@ -32,6 +32,7 @@ bindings! {
     }
 }
 
+const END_OF_BUFFER: u32 = 12;
 const ANOTHER_SUBSCRIBER: u32 = 39;
 const FLUSH_FORCED: u32 = 1;
 /// A buffer is withheld while any of its work is unfinished, so a small one loses less to a kill.
@@ -143,12 +144,25 @@ impl Collector {
 extern "C" fn at_exit() {
     // A forked child has no collector.
     if let Some(collector) = COLLECTOR.get() {
+        // A signal handler has interrupted CUDA, which may be holding what a flush needs.
+        if calls::is_in_call() {
+            adapter::note(
+                "the process exited from inside a CUDA call, so its last kernels and copies may be missing",
+            );
+            return;
+        }
         adapter::within_guest(|_| {
             *lock(&collector.ended) = true;
             // SAFETY: as above.
             unsafe { (collector.cupti.flush)(FLUSH_FORCED) };
         });
     }
+}
+
+/// Collects what is complete, before a context takes its records with it.
+fn flush() {
+    // SAFETY: it takes only a number, and does not wait for the device.
+    adapter::within_guest(|_| COLLECTOR.get().map(|collector| unsafe { (collector.cupti.flush)(0) }));
 }
 
 extern "C" fn request_buffer(buffer: &mut *mut u8, size: &mut usize, most_records: &mut usize) {
@@ -174,13 +188,20 @@ unsafe extern "C" fn complete_buffer(
         let (mut record, mut dropped) = (std::ptr::null(), 0);
         // SAFETY: CUPTI steps through its own records, each of which lies within the valid bytes.
         unsafe {
-            while valid > 0 && (cupti.next_record)(buffer, valid, &mut record) == 0 {
+            let status = loop {
+                let status =
+                    if valid > 0 { (cupti.next_record)(buffer, valid, &mut record) } else { END_OF_BUFFER };
+                if status != 0 {
+                    break status;
+                }
                 decoder.record(std::slice::from_raw_parts(
                     record,
                     valid.saturating_sub(record.addr() - buffer.addr()),
                 ));
-            }
+            };
             (cupti.dropped_records)(context, stream, &mut dropped);
+            // Nothing can step past an incomplete record, so that one at least is lost.
+            dropped += usize::from(status != END_OF_BUFFER);
             alloc::dealloc(buffer, BUFFER);
         }
         if dropped > 0 {

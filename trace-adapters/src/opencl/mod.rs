@@ -3,6 +3,8 @@
 
 mod api;
 mod clock;
+mod commands;
 mod layer;
+mod properties;
 pub mod regions;
 mod watch;

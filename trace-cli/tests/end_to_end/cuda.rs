@@ -136,7 +136,7 @@ fn losses_are_counted_a_kill_keeps_kernels_and_another_profiler_wins() {
     cuda.build("fake_cupti.c", "libcupti-fake.so.13");
     cuda.record("lose").succeeds();
     let info = sandbox.info();
-    assert!(info["dropped"] == 42 && info["complete"] == false, "{info}");
+    assert!(info["dropped"] == 43 && info["complete"] == false, "{info}");
 
     assert!(!cuda.record("kill").outcome().status.success());
     check_records(sandbox);
@@ -183,6 +183,10 @@ fn regions_on_streams_are_timed_by_the_device_and_never_wait() {
             "{late:?} {edges:?}"
         );
         assert_eq!(sandbox.info()["dropped"], 1);
+
+        sandbox.clear();
+        assert!(!sandbox.command(sandbox.path("program")).arg("abort").outcome().status.success());
+        assert_eq!(sandbox.calls()["late"], 1);
 
         let mut doctor = sandbox.rtrace(&["doctor"]);
         doctor.env("LD_LIBRARY_PATH", sandbox.path("")).env("RTRACE_CUPTI", &cuda.real_cupti);

@@ -85,6 +85,8 @@ fn the_layer_is_unseen_and_overlapping_work_gets_lanes() {
     let mut naps = named(&intervals, "native kernel");
     naps.sort_by_key(|nap| nap.launch.as_ref().unwrap().1);
     assert_eq!((naps[0].lane + naps[1].lane, named(&intervals, "first nap")[0].ns), (1, naps[0].ns));
+    // A region on the host has that name too.
+    assert_eq!(sandbox.json(&["profile", ".", "--device"])["devices"][0]["kernels"][0]["calls"], 2);
     let counts = ["map buffer", "unmap", "read buffer", "fill buffer", "naps"]
         .map(|name| named(&intervals, name).len());
     assert_eq!(counts, [1, 1, 0, 101, 1]);

@@ -91,7 +91,8 @@ fn the_libraries_show_only_their_interface_and_leave_malloc_alone() {
     let shown = symbols("librtrace.so", &["-D", "--defined-only"]);
     let (ours, hooks): (Vec<_>, Vec<_>) = shown.into_iter().partition(|name| name.starts_with("rtrace_"));
     let in_both = ["__cyg_profile_func_enter", "__cyg_profile_func_exit", "dlclose"];
-    let loaded_by_path = [
+    let shared_only = [
+        "_exit",
         "InitializeInjection",
         "InitializeInjectionNvtx2",
         "clDeinitLayer",
@@ -100,7 +101,7 @@ fn the_libraries_show_only_their_interface_and_leave_malloc_alone() {
         "clInitLayerWithProperties",
     ];
     let set = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect::<BTreeSet<_>>();
-    assert_eq!(BTreeSet::from_iter(hooks), &set(&in_both) | &set(&loaded_by_path));
+    assert_eq!(BTreeSet::from_iter(hooks), &set(&in_both) | &set(&shared_only));
     assert_eq!(
         BTreeSet::from_iter(symbols("librtrace.a", &["-g", "--defined-only"])),
         &set(&in_both) | &BTreeSet::from_iter(ours)

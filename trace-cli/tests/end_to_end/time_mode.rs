@@ -82,3 +82,10 @@ fn a_folder_gives_its_newest_run_of_either_kind() {
         assert_eq!(script.calls(), calls([(name, 1)]));
     }
 }
+
+#[test]
+fn a_sudden_exit_loses_no_call_and_keeps_its_status() {
+    let script = Script::new();
+    let outcome = script.acting("repeat 21 +task -task again _exit").env("RTRACE", "time").outcome();
+    assert_eq!((outcome.status.code(), script.calls()), (Some(7), calls([("task", 21)])));
+}

@@ -146,6 +146,7 @@ void act_out(const char *how) {
         dropped = 40;
         node.end = node.start - 1, add(&node, sizeof node);
         node.start = node.end = 0, add(&node, sizeof node);
+        node.kind = CUPTI_ACTIVITY_KIND_INVALID, kinds |= 1, add(&node, sizeof node);
     }
     if (!strcmp(how, "kill")) {
         for (int waiting = 1; waiting; usleep(1000)) pthread_mutex_lock(&lock), waiting = !!buffer, pthread_mutex_unlock(&lock);

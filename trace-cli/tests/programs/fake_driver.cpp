@@ -30,7 +30,7 @@ struct Token {
 
 static void launch(CUstream stream, int ms) { stream->busy_until = std::max(stream->busy_until, device_now()) + ms * 1000000LL; }
 
-int main() {
+int main(int argc, char **) {
     CUstream_st one{7, 0, false}, other{8, 0, false}, graph{9, 0, true};
     Token token{&one};
     RTRACE_SECTION("warm up", RTRACE_CUDA_REGION("first", &other); cuInit(0));
@@ -42,6 +42,8 @@ int main() {
         RTRACE_SECTION("capture", LAMA_CUDAREGION("captured", &graph));
     }
     while (device_now() < one.busy_until) usleep(1000);
+    // Then only the tracer's own thread can collect it.
+    if (argc > 1) sleep(6), abort();
     RTRACE_CUDA_REGION("never done", &other);
     launch(&other, 100000);
     return 0;
@@ -54,12 +56,11 @@ struct CUevent_st {
 
 static CUctx_st primary;
 static thread_local int pushed;
+static thread_local CUstreamCaptureMode capture_mode;
 
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int *version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
-    return *mode == CU_STREAM_CAPTURE_MODE_RELAXED ? CUDA_SUCCESS : (abort(), CUDA_SUCCESS);
-}
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) { return std::swap(*mode, capture_mode), CUDA_SUCCESS; }
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
     return *status = stream->capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE, CUDA_SUCCESS;
 }
@@ -82,7 +83,10 @@ CUresult cuEventDestroy(CUevent event) { return delete event, CUDA_SUCCESS; }
 CUresult cuEventRecord(CUevent event, CUstream stream) {
     return event->time = std::max(stream->busy_until, device_now()), stream->capturing ? (abort(), CUDA_SUCCESS) : CUDA_SUCCESS;
 }
-CUresult cuEventQuery(CUevent event) { return event->time <= device_now() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; }
+CUresult cuEventQuery(CUevent event) {
+    if (capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED) abort();
+    return event->time <= device_now() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
 
 // The header calls this _v2 from CUDA 13 on. Drivers keep both.
 #undef cuEventElapsedTime

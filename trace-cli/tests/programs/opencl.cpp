@@ -22,6 +22,7 @@ int main() {
     clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, sizeof list, list, &len);
     std::printf("%lu %zu %lu\n", flags, len, list[1]);
 
+    RTRACE_SECTION("native kernel", );
     cl_event event;
     {
         LAMA_OPENCLREGION("naps", queue);
@@ -29,8 +30,9 @@ int main() {
         clEnqueueNativeKernel(queue, nap, nullptr, 0, 0, nullptr, nullptr, 0, nullptr, nullptr);
     }
     rtrace_opencl_event("first nap", event);
-    clReleaseEvent(event);
     clFinish(queue);
+    std::printf("%d\n", clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof flags, &flags, nullptr));
+    clReleaseEvent(event);
 
     cl_int status, zero = 0;
     cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, 4096, nullptr, nullptr);

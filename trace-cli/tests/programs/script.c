@@ -39,6 +39,7 @@ static void *act(void *start) {
         else if (!strcmp(*word, "hang")) pause();
         else if (!strcmp(*word, "flush")) rtrace_flush();
         else if (!strcmp(*word, "kill")) raise(SIGKILL);
+        else if (!strcmp(*word, "_exit")) _exit(7);
         else if (!strcmp(*word, "jump")) jump();
         else if (!strcmp(*word, "fork") && fork()) wait(NULL);
         else if (!strcmp(*word, "thread") && !pthread_create(&thread, NULL, act, word + 1)) pthread_join(thread, &end);

@@ -9,7 +9,9 @@ use crate::data::Query;
 use crate::look::{Palette, arrow};
 
 /// With more work than this in view, only the selected and the hovered call have arrows.
-const FEW: usize = 48;
+const FEW: usize = 12;
+/// A call that launches a graph has at most this many.
+const MOST: usize = 48;
 
 impl Call {
     /// Whether it is one of the two ends of `launch`, which is in its process.
@@ -48,7 +50,7 @@ impl Timeline {
                 ..all.partition_point(|launch| launch.work.start < to)];
             let faint = if in_view.len() <= FEW { in_view.to_vec() } else { Vec::new() };
             let of_chosen =
-                chosen.iter().flat_map(|call| all.iter().filter(|launch| call.is_end_of(launch)).take(FEW));
+                chosen.iter().flat_map(|call| all.iter().filter(|launch| call.is_end_of(launch)).take(MOST));
             let strong: Vec<Launch> = of_chosen.copied().collect();
             for (launches, color) in [(faint, palette.weak.gamma_multiply(0.6)), (strong, palette.text)] {
                 launches.iter().for_each(|launch| self.paint_arrow(painter, index, launch, color));

@@ -133,7 +133,7 @@ impl Timeline {
         let top = y.min.max(self.frame.body.top()).min(y.max - LANE - 2.0 * PADDING);
         let mut middle = top + PADDING + LANE / 2.0;
         let end = fitted(painter, &track.meta.name, x, middle, 12.5, palette.text);
-        if track.meta.kind == TrackKind::Device {
+        if track.meta.kind == TrackKind::Device && x.max - end > 56.0 {
             let device = format!("device {}", track.meta.device);
             fitted(painter, &device, Rangef::new(end + 6.0, x.max), middle, 11.0, palette.weak);
         }

@@ -1,14 +1,18 @@
 //! Regions that begin and end when a CUDA stream reaches them.
 //!
-//! The program's thread only records two timed events. A thread of ours waits for them, and puts them
-//! on the host's clock by their distance from an event that it has just watched complete.
+//! A region is two timed events. Once they are complete, they are put on the host's clock by their
+//! distance from an event on an idle stream, which has just been watched to complete.
+//!
+//! The threads that end regions also collect them. A thread of ours does so only once the program has
+//! long gone quiet, since nothing keeps it apart from a `cudaDeviceReset`, which frees the events.
 
 use std::collections::HashMap;
 use std::ptr::null_mut;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::producer::within_guest;
+use crate::forward::unseen;
 use crate::sys::fork::ProcessLocal;
 use crate::sys::guest::lock;
 use crate::sys::library::Library;
@@ -44,7 +48,12 @@ bindings! {
 const NOT_READY: u32 = 600;
 const NON_BLOCKING: u32 = 1;
 const RELAXED_CAPTURE: u32 = 2;
-const POLL: Duration = Duration::from_millis(20);
+const COLLECT_EVERY: Duration = Duration::from_millis(20);
+const QUIET: Duration = Duration::from_secs(3);
+/// How long to watch the idle stream, on the program's threads and on ours. It needs microseconds, but
+/// streams share the device's queues, so even an idle one can be held up.
+const BRIEFLY: Duration = Duration::from_micros(100);
+const PATIENTLY: Duration = Duration::from_millis(20);
 
 /// A primary context, which we retain so that its events outlive the program's use of it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,12 +76,18 @@ pub struct Begun {
     end: Handle,
 }
 
+struct Pending {
+    /// The regions whose end has been recorded.
+    regions: Vec<Begun>,
+    collected: Instant,
+    has_watcher: bool,
+}
+
 struct Regions {
     driver: Driver,
     /// By id. Nothing for one that is not primary.
     contexts: Mutex<HashMap<u64, Option<Context>>>,
-    /// The regions whose end has been recorded, and whether a thread is watching them.
-    pending: Mutex<(Vec<Begun>, bool)>,
+    pending: Mutex<Pending>,
     /// For each context, an idle stream and an event of ours. Nothing once the process is exiting.
     anchors: Mutex<Option<HashMap<Context, (Handle, Handle)>>>,
 }
@@ -91,18 +106,25 @@ fn fetch<T: Default>(call: impl FnOnce(&mut T) -> u32) -> Option<T> {
 
 fn regions() -> Option<&'static Regions> {
     extern "C" fn at_exit() {
-        within_guest(|_| REGIONS.get()?.as_ref().map(Regions::finish));
+        unseen(|| REGIONS.get()?.as_ref().map(Regions::finish));
     }
-    let library = if REGIONS.get().is_none() { Some(Library::if_loaded(super::DRIVER)?) } else { None };
+    if let Some(regions) = REGIONS.get() {
+        return regions.as_ref();
+    }
+    // Not while other threads wait for us: one of them may hold the loader's lock.
+    let driver = Driver::bind(Library::if_loaded(super::DRIVER)?);
     let create = || {
-        let too_old = |_| note("CUDA regions are not recorded: they need a driver for CUDA 12 or later");
-        let driver = Driver::bind(library?).map_err(too_old).ok()?;
+        let driver = driver
+            .map_err(|_| note("CUDA regions are not recorded: they need a driver for CUDA 12 or later"))
+            .ok()?;
         // SAFETY: this code stays loaded. Being registered after the driver's, it runs before that.
         unsafe { libc::atexit(at_exit) };
+        let pending =
+            Mutex::new(Pending { regions: Vec::new(), collected: Instant::now(), has_watcher: false });
         Some(Regions {
             driver,
             contexts: Mutex::default(),
-            pending: Mutex::default(),
+            pending,
             anchors: Mutex::new(Some(HashMap::new())),
         })
     };
@@ -117,18 +139,17 @@ pub unsafe fn begin(region: Region, stream: usize) -> Option<Begun> {
     if !crate::is_recording() {
         return None;
     }
-    let begin = |_: &_| {
-        let regions = regions()?;
-        let driver = &regions.driver;
-        // SAFETY: the caller promises the stream, and the pointers are to locals.
-        let (handle, id) = unsafe {
-            // An event would become part of the graph that is being captured, and have no time.
-            fetch(|status| (driver.is_capturing)(stream, status)).filter(|&status| status == 0)?;
-            (
-                fetch(|handle| (driver.stream_context)(stream, handle))?,
-                fetch(|id| (driver.stream_id)(stream, id))?,
-            )
-        };
+    unseen(|| {
+        static WARNED: AtomicBool = AtomicBool::new(false);
+        // SAFETY: the caller promises the stream.
+        let found = regions().and_then(|regions| Some((regions, unsafe { regions.describe(stream) }?)));
+        if found.is_none() && !WARNED.swap(true, Ordering::Relaxed) {
+            note(
+                "a CUDA region is not recorded: CUDA had not started on its thread, or its stream was not valid",
+            );
+        }
+        // During a capture, an event would become part of the graph, and have no time.
+        let (regions, (handle, id)) = found.and_then(|(regions, stream)| Some((regions, stream?)))?;
         let context = regions.context(handle)?;
         let place = Place::device(context.device as u32, id, &format!("regions on stream {id}"));
         let earliest = monotonic_ns();
@@ -141,14 +162,12 @@ pub unsafe fn begin(region: Region, stream: usize) -> Option<Begun> {
             start: regions.mark(context, stream)?,
             end: 0,
         })
-    };
-    // In the guest, the calls that we make are not taken for the program's.
-    within_guest(begin)?
+    })
 }
 
 /// Ends the region once its stream has done all that it has been given until now.
 pub fn end(mut begun: Begun) {
-    within_guest(|_| {
+    unseen(|| {
         let regions = REGIONS.get()?.as_ref()?;
         // SAFETY: the caller of `begin` promised the stream.
         let capturing = fetch(|status| unsafe { (regions.driver.is_capturing)(begun.stream, status) });
@@ -158,10 +177,15 @@ pub fn end(mut begun: Begun) {
             return None;
         };
         begun.end = end;
-        let (pending, watched) = &mut *lock(&regions.pending);
-        pending.push(begun);
-        if !*watched {
-            *watched = crate::sys::spawn(c"rtrace-cuda", || regions.watch());
+        let mut pending = lock(&regions.pending);
+        pending.regions.push(begun);
+        if !pending.has_watcher {
+            pending.has_watcher = crate::sys::spawn(c"rtrace-cuda", || _ = unseen(|| regions.watch()));
+        }
+        let is_due = pending.collected.elapsed() >= COLLECT_EVERY;
+        drop(pending);
+        if is_due && let Ok(mut anchors) = regions.anchors.try_lock() {
+            regions.collect(anchors.as_mut()?, BRIEFLY);
         }
         Some(())
     });
@@ -177,6 +201,23 @@ impl Regions {
         // SAFETY: see above.
         unsafe { (self.driver.pop_context)(null_mut()) };
         result
+    }
+
+    /// A stream's context and id, or nothing within if it is being captured.
+    ///
+    /// # Safety
+    /// As for [`begin`].
+    unsafe fn describe(&self, stream: Handle) -> Option<Option<(Handle, u64)>> {
+        let driver = &self.driver;
+        // SAFETY: see above.
+        unsafe {
+            if fetch(|status| (driver.is_capturing)(stream, status))? != 0 {
+                return Some(None);
+            }
+            fetch(|handle| (driver.stream_context)(stream, handle))
+                .zip(fetch(|id| (driver.stream_id)(stream, id)))
+                .map(Some)
+        }
     }
 
     fn id_of(&self, context: Handle) -> Option<u64> {
@@ -215,35 +256,50 @@ impl Regions {
         })
     }
 
-    fn watch(&self) {
-        // Otherwise our queries would spoil a graph that another thread is capturing.
-        // SAFETY: see above.
-        unsafe { (self.driver.exchange_capture_mode)(&mut { RELAXED_CAPTURE }) };
+    /// Ends, with nothing, when there is nothing left to collect.
+    fn watch(&self) -> Option<()> {
         loop {
-            std::thread::sleep(POLL);
-            let mut anchors = lock(&self.anchors);
-            let Some(anchors) = &mut *anchors else { return };
-            let mut waiting = self.collect(anchors);
-            let (pending, watched) = &mut *lock(&self.pending);
-            waiting.append(pending);
-            (*watched, *pending) = (!waiting.is_empty(), waiting);
-            if !*watched {
-                return;
+            std::thread::sleep(QUIET / 4);
+            if lock(&self.pending).collected.elapsed() >= QUIET {
+                self.collect(lock(&self.anchors).as_mut()?, PATIENTLY);
             }
+            let mut pending = lock(&self.pending);
+            pending.has_watcher = !pending.regions.is_empty();
+            pending.has_watcher.then_some(())?;
         }
     }
 
     /// Records what is complete, and counts the rest as dropped: exit does not wait for the device.
     fn finish(&self) {
         if let Some(mut anchors) = lock(&self.anchors).take() {
-            self.collect(&mut anchors).iter().for_each(|begun| begun.place.count_dropped(1));
+            self.collect(&mut anchors, PATIENTLY);
+            lock(&self.pending).regions.drain(..).for_each(|begun| begun.place.count_dropped(1));
         }
     }
 
-    /// Records the regions that are complete, and returns the others.
-    fn collect(&self, anchors: &mut HashMap<Context, (Handle, Handle)>) -> Vec<Begun> {
+    /// Records the regions that are complete.
+    fn collect(&self, anchors: &mut HashMap<Context, (Handle, Handle)>, patience: Duration) {
+        // Otherwise our queries would spoil a graph that is being captured.
+        let mut mode = RELAXED_CAPTURE;
+        // SAFETY: see above.
+        unsafe { (self.driver.exchange_capture_mode)(&mut mode) };
+        let taken = std::mem::take(&mut lock(&self.pending).regions);
+        let waiting = self.record_complete(taken, anchors, patience);
+        // SAFETY: see above.
+        unsafe { (self.driver.exchange_capture_mode)(&mut mode) };
+        let mut pending = lock(&self.pending);
+        pending.regions.extend(waiting);
+        pending.collected = Instant::now();
+    }
+
+    /// Returns the others.
+    fn record_complete(
+        &self,
+        pending: Vec<Begun>,
+        anchors: &mut HashMap<Context, (Handle, Handle)>,
+        patience: Duration,
+    ) -> Vec<Begun> {
         let (mut complete, mut waiting) = (HashMap::<Context, Vec<Begun>>::new(), Vec::new());
-        let pending = std::mem::take(&mut lock(&self.pending).0);
         for begun in pending {
             let is_alive = self.id_of(begun.context.handle) == Some(begun.context.id);
             // SAFETY: see above.
@@ -254,7 +310,7 @@ impl Regions {
             }
         }
         for (context, regions) in complete {
-            let anchor = self.within(context.handle, || self.anchor(context, anchors));
+            let anchor = self.within(context.handle, || self.anchor(context, anchors, patience));
             let Some(anchor) = anchor else {
                 waiting.extend(regions);
                 continue;
@@ -272,6 +328,7 @@ impl Regions {
         &self,
         context: Context,
         anchors: &mut HashMap<Context, (Handle, Handle)>,
+        patience: Duration,
     ) -> Option<(Handle, u64)> {
         let driver = &self.driver;
         // SAFETY: see above.
@@ -290,8 +347,7 @@ impl Regions {
                 let asked = monotonic_ns();
                 match (driver.query_event)(event) {
                     0 => return Some((event, before.midpoint(monotonic_ns()))),
-                    // Streams share the device's queues, so even an idle one can be held up.
-                    NOT_READY if began.elapsed() < Duration::from_millis(5) => before = asked,
+                    NOT_READY if began.elapsed() < patience => before = asked,
                     _ => return None,
                 }
             }
