@@ -38,9 +38,8 @@ extern "C" fn __cyg_profile_func_enter(function: u64, call_site: u64) {
 
 extern "C" fn enter(function: u64, call_site: u64, stack: u64, hook_site: u64) {
     match REGIONS.get(function) {
-        Some(known) if known != IGNORED && !SKIPS_EXITS.load(Relaxed) => {
-            adapter::region_from_id(known).start()
-        }
+        Some(IGNORED) => {}
+        Some(known) if !SKIPS_EXITS.load(Relaxed) => adapter::region_from_id(known).start(),
         _ => enter_carefully(function, call_site, stack, hook_site),
     }
 }
@@ -64,7 +63,8 @@ extern "C" fn enter_carefully(function: u64, call_site: u64, stack: u64, hook_si
 #[unsafe(no_mangle)]
 extern "C" fn __cyg_profile_func_exit(function: u64, _call_site: u64) {
     match REGIONS.get(function) {
-        Some(known) if known != IGNORED && !SKIPS_EXITS.load(Relaxed) => adapter::region_from_id(known).end(),
+        Some(IGNORED) => {}
+        Some(known) if !SKIPS_EXITS.load(Relaxed) => adapter::region_from_id(known).end(),
         _ => exit_carefully(function),
     }
 }
@@ -114,9 +114,15 @@ fn define(guest: &Guest, address: u64, may_load: bool) -> Option<(u64, bool)> {
         adapter::allocator_records();
     }
     SKIPS_EXITS.fetch_or(symbol.module.skips_exits, Relaxed);
-    let known = symbol.len.min(u32::MAX.into()) << 32
-        | adapter::id_from_region(adapter::region_in(guest, &symbol.name, symbol.file, 0));
-    let known = if ANNOTATING.iter().any(|start| symbol.name.starts_with(start)) { IGNORED } else { known };
+    let is_ignored = ANNOTATING.iter().any(|start| symbol.name.starts_with(start))
+        || adapter::is_excluded(guest, &symbol.name);
+    let known = match is_ignored {
+        true => IGNORED,
+        false => {
+            symbol.len.min(u32::MAX.into()) << 32
+                | adapter::id_from_region(adapter::region_in(guest, &symbol.name, symbol.file, 0))
+        }
+    };
     REGIONS.set(address, known);
     Some((known, symbol.name == b"main"))
 }

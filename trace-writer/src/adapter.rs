@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
 
+use trace_core::text::name_from_bytes;
 use trace_core::{Category, Detail, LossCause, NameId};
 
 pub use crate::config::{Config, Switch, escape, glob_for, inherited_options, split_options};
@@ -10,6 +11,7 @@ pub use crate::cuda::search::{CUPTI_VARIABLE, driver_version, load_cupti};
 pub use crate::cuda::{DRIVER as CUDA_DRIVER, regions as cuda_regions};
 use crate::forward::Borrowed;
 pub use crate::forward::{TABLE, Table, choose_recorder};
+pub use crate::gate::is_paused;
 pub use crate::identity::{
     OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE, describe_thread, launcher_rank, launcher_size, run_id,
 };
@@ -115,9 +117,9 @@ pub fn config() -> Option<&'static Config> {
     within_guest(|guest| &Launch::get(guest).config)
 }
 
-/// Whether the process has been paused through this copy of the writer.
-pub fn is_paused() -> bool {
-    producer::PAUSED.load(Relaxed)
+/// Whether the filter leaves out a region with this name.
+pub fn is_excluded(guest: &Guest, name: &[u8]) -> bool {
+    !Launch::get(guest).config.filter.admits(&name_from_bytes(name))
 }
 
 /// The name of a region, if there is such a region.

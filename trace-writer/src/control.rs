@@ -64,15 +64,14 @@ pub fn last_time(name: &str) -> f64 {
 
 pub(crate) mod local {
     use std::ffi::c_char;
-    use std::sync::atomic::Ordering::Relaxed;
 
     use trace_core::text::name_from_bytes;
 
     use crate::forward::Borrowed;
     use crate::launch::Launch;
-    use crate::producer::{self, PAUSED, as_guest};
+    use crate::producer::{self, as_guest};
     use crate::session::{self, Session};
-    use crate::{adapter, names};
+    use crate::{adapter, gate, names};
 
     fn launch() -> Option<&'static Launch> {
         Launch::if_read().or_else(|| producer::within_guest(Launch::get))
@@ -95,10 +94,10 @@ pub(crate) mod local {
     pub extern "C" fn set_paused(paused: bool) -> bool {
         // The options may start it paused, which must come first.
         launch();
-        if paused && !PAUSED.load(Relaxed) {
+        if paused && !gate::is_paused() {
             adapter::tracer_region("rtrace: pause").mark();
         }
-        let was = PAUSED.swap(paused, Relaxed);
+        let was = gate::set_paused(paused);
         if was && !paused {
             adapter::tracer_region("rtrace: resume").mark();
         }
@@ -107,7 +106,7 @@ pub(crate) mod local {
 
     pub extern "C" fn is_recording() -> bool {
         let admitted = producer::has_recorded() || launch().is_some_and(Launch::admits_thread);
-        admitted && !PAUSED.load(Relaxed) && !session::has_stopped()
+        admitted && !gate::is_paused() && !session::has_stopped()
     }
 
     pub extern "C" fn mode() -> u32 {

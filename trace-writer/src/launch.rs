@@ -10,10 +10,10 @@ use trace_core::text::run_tag;
 
 use crate::config::{self, Config, Mode};
 use crate::identity::{self, OUTPUT_VARIABLE, QUIET_VARIABLE};
-use crate::producer::{self, PAUSED};
 use crate::sys;
 use crate::sys::fork::Inherited;
 use crate::sys::guest::{Guest, say, variable};
+use crate::{gate, producer};
 
 pub struct Launch {
     pub config: Config,
@@ -50,7 +50,7 @@ impl Launch {
         let (config, more) = Config::new(&options);
         complaints.extend(more);
         if config.paused && LAUNCH.get().is_none() {
-            PAUSED.store(true, Ordering::Relaxed);
+            gate::set_paused(true);
         }
         let output =
             variable(OUTPUT_VARIABLE).map_or(".".into(), |dir| PathBuf::from(OsStr::from_bytes(&dir)));

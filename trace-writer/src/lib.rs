@@ -26,6 +26,7 @@ mod config;
 mod control;
 mod cuda;
 mod forward;
+mod gate;
 mod identity;
 mod launch;
 #[cfg(feature = "tracing")]

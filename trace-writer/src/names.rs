@@ -11,7 +11,7 @@ use trace_core::{Category, NameId, meta};
 use crate::sys::fork::ProcessLocal;
 use crate::sys::guest::{Guest, lock};
 use crate::table::IdTable;
-use crate::{forward, producer, session};
+use crate::{forward, gate, producer, session};
 
 /// A name, with what to say of it if it is new.
 pub struct Wanted<'a> {
@@ -97,6 +97,11 @@ pub fn define(guest: &Guest, wanted: &Wanted) -> NameId {
     let next = || NameId(LAST_ID.fetch_add(1, Ordering::Relaxed) + 1);
     let id = host.map_or_else(next, |host| host.define(wanted));
     let (text, file) = (name_from_bytes(wanted.name), name_from_bytes(wanted.file));
+    if session
+        .is_some_and(|session| wanted.category != Category::Tracer && !session.config.filter.admits(&text))
+    {
+        gate::begin_filtering();
+    }
     let definition = meta::Name { id, category: wanted.category, line: wanted.line, text, file };
     // Written before any thread can find the id, so no event is ever without its name.
     if let Some(session) = session {

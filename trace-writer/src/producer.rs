@@ -3,8 +3,8 @@
 
 use std::cell::Cell;
 use std::ptr;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, compiler_fence};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
 
 use trace_core::ring::{Slot, detail_word, enter_word, leave_word};
 use trace_core::{Detail, NameId};
@@ -16,10 +16,7 @@ use crate::sys::fork::Page;
 use crate::sys::guest::{self, Guest};
 use crate::sys::time;
 use crate::thread::{self, Attached};
-use crate::{forward, session};
-
-/// Whether the whole process has been told not to record new regions.
-pub static PAUSED: AtomicBool = AtomicBool::new(false);
+use crate::{forward, gate, session};
 
 /// What a thread needs in order to record. All zeros means "ask the slow path".
 ///
@@ -167,7 +164,7 @@ impl Local {
 
     #[inline(always)]
     fn try_record(&self, word: u64, words: &[u64]) -> bool {
-        if self.state.get() as u8 | u8::from(PAUSED.load(Relaxed)) != State::Ready as u8 {
+        if self.state.get() as u8 | gate::reasons() != State::Ready as u8 {
             return false;
         }
         self.begin_event();
@@ -189,7 +186,7 @@ impl Local {
     fn try_sieve(&self, word: u64, words: &[u64]) -> bool {
         self.begin_event();
         compiler_fence(SeqCst);
-        let (producer, paused) = (self.producer.get(), PAUSED.load(Relaxed));
+        let (producer, paused) = (self.producer.get(), gate::is_paused());
         let (mut next, mut done) = (State::Sieving, false);
         // SAFETY: as in `with_attached`. While the state is `Recording`, a signal handler that calls
         // into rtrace keeps away from this: see `with_thread`.
@@ -210,7 +207,7 @@ impl Local {
                 Verdict::Drop => producer.ring.get().count_dropped(),
                 Verdict::Unprepared => done = false,
             }
-            if done && !paused && thread.sieve.retire() {
+            if done && gate::reasons() == 0 && thread.sieve.retire() {
                 next = State::Ready;
             }
         }
@@ -258,7 +255,7 @@ fn record_carefully(word: u64, words: &[u64]) {
     with_local(|local| {
         loop {
             match local.state.get() {
-                State::Ready if !PAUSED.load(Relaxed) => {
+                State::Ready if gate::reasons() == 0 => {
                     if local.try_record(word, words) {
                         return;
                     }

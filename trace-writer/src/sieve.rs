@@ -89,7 +89,7 @@ impl Sieve {
         }
     }
 
-    /// Whether the thread may bypass it from now on, unless recording is paused. If so, it forgets
+    /// Whether the thread may bypass it from now on, as far as it is concerned. If so, it forgets
     /// the open regions, whose leaves it will not see.
     #[inline(always)]
     pub fn retire(&mut self) -> bool {

@@ -73,6 +73,8 @@ fn contenders(sandbox: &Sandbox, scale: &Scale) -> Vec<Contender> {
     let builds_with = |library| compiler("otf2").arg(library).outcome().status.success();
     let otf2 = builds_with("-lopen-trace-format2") || builds_with("-lotf2");
 
+    let mut excluded_hook = sandbox.record(sandbox.path("hook"));
+    excluded_hook.env("RTRACE", "exclude=empty");
     let mut one_core = own("scope");
     pin(&mut one_core);
     [
@@ -82,12 +84,13 @@ fn contenders(sandbox: &Sandbox, scale: &Scale) -> Vec<Contender> {
         ("RTRACE_REGION in C", with_options(""), true),
         ("RTRACE_REGION in C++", Some(sandbox.command(sandbox.path("macro++"))), true),
         ("in C, in time mode", with_options("time"), false),
-        ("in C, passing a filter", with_options("exclude=other"), true),
+        ("in C, under a depth limit", with_options("depth=9"), true),
         ("in C, excluded", with_options("exclude=region"), false),
         ("in C, throttled", with_options("throttle"), false),
         ("in C, paused", with_options("paused"), false),
         ("in C, off", with_options("off"), false),
         ("-finstrument-functions hook", Some(sandbox.record(sandbox.path("hook"))), true),
+        ("the hook, excluded", Some(excluded_hook), false),
         ("rtrace_enter, rtrace_leave", Some(sandbox.command(sandbox.path("by_name"))), true),
         ("libotf2", otf2.then(|| sandbox.command(sandbox.path("otf2"))), false),
     ]

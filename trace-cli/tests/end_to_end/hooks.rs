@@ -126,3 +126,16 @@ fn a_program_may_instrument_its_own_malloc() {
         assert_eq!(count(&sandbox.info(), "unfinished"), 0);
     }
 }
+
+#[test]
+fn excluded_functions_leave_their_callees() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .record(sandbox.compile("functions.c", &[INSTRUMENT]))
+        .env("RTRACE", "exclude=fib*,exported")
+        .outcome();
+    let mut wanted = calls_of_functions();
+    wanted.retain(|name, _| name != "fibonacci" && name != "exported");
+    assert_eq!(sandbox.calls(), wanted);
+    sandbox.assert_clean();
+}

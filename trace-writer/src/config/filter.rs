@@ -54,12 +54,11 @@ impl Filter {
         parse(list).map(|globs| self.excluded.extend(globs))
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.included.is_empty() && self.excluded.is_empty()
-    }
-
     /// Whether to record this region. A C++ function also answers to its name without its parameters.
     pub(crate) fn admits(&self, name: &str) -> bool {
+        if self.included.is_empty() && self.excluded.is_empty() {
+            return true;
+        }
         let whole: Vec<char> = name.chars().collect();
         let bare = &whole[..whole.iter().position(|&c| c == '(').filter(|&at| at > 0).unwrap_or(whole.len())];
         let any = |globs: &[Glob]| globs.iter().any(|glob| glob.is_match(&whole) || glob.is_match(bare));

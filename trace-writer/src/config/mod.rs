@@ -195,9 +195,9 @@ impl Config {
         (Path::new(folder), name)
     }
 
-    /// Whether each event needs a decision.
+    /// Whether each event needs a decision, whatever its name.
     pub(crate) fn sieves(&self) -> bool {
-        !self.filter.is_empty() || self.depth.is_some() || self.throttle.is_some()
+        self.depth.is_some() || self.throttle.is_some()
     }
 }
 
