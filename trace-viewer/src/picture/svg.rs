@@ -64,7 +64,7 @@ fn text_element(text: &TextShape) -> String {
          textLength=\"{:.1}\" lengthAdjust=\"spacingAndGlyphs\" {}>{}</text></svg>\n",
         text.pos.x,
         text.pos.y,
-        size.x + 4.0,
+        size.x * 1.08 + 4.0,
         size.y + 2.0,
         row.glyphs.first().map_or(0.0, |glyph| glyph.pos.y),
         section.format.font_id.size * 0.92,
