@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use trace_core::read::{Run, TrackIndex};
-use trace_core::text::printable;
+use trace_core::text::brief;
 use trace_core::{LossCause, NameId};
 
 use crate::units;
@@ -119,8 +119,5 @@ fn place(run: &Run, index: TrackIndex, name: NameId) -> String {
 }
 
 fn quoted(name: &str) -> String {
-    match name.char_indices().nth(NAME_CHARS) {
-        Some((end, _)) => format!("\"{}…\"", printable(&name[..end])),
-        None => format!("\"{}\"", printable(name)),
-    }
+    format!("\"{}\"", brief(name, NAME_CHARS))
 }

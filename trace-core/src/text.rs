@@ -64,6 +64,14 @@ pub fn run_tag(run: &str) -> String {
     format!("{:08x}", stable_hash(run.as_bytes()) >> 32)
 }
 
+/// Users' text on one line, cut after so many characters.
+pub fn brief(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}…", printable(&text[..end])),
+        None => printable(text).into(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use egui::{Align, CentralPanel, Frame, Key, Label, Layout, Margin, Modifiers, Panel, Ui, ViewportCommand};
 use trace_analysis::{Ranks, Scope, Summary};
 use trace_core::read::{Options, Run};
+use trace_core::text::brief;
 
 use crate::data::{Job, Loading};
 use crate::look;
 use crate::panels::open::{OpenDialog, Outcome};
 use crate::panels::profile::ProfileTable;
-use crate::panels::{brief, details, toolbar};
+use crate::panels::{details, toolbar};
 use crate::timeline::Timeline;
 
 /// A run that is open.

@@ -110,10 +110,14 @@ fn begin_trace(launch: &Launch, process: &meta::Process, file_id: u64) -> io::Re
 
 /// Finishes the trace. It runs when the process exits.
 pub fn finish() {
-    // A `vfork` child shares its parent's memory, session included.
-    if let Some(session) = current().filter(|session| session.pid == std::process::id()) {
+    if let Some(session) = own() {
         producer::as_guest(|_| session.finish());
     }
+}
+
+/// The session, if this process began it. A `vfork` child shares its parent's memory, session included.
+fn own() -> Option<&'static Session> {
+    current().filter(|session| session.pid == std::process::id())
 }
 
 impl Session {
@@ -418,9 +422,7 @@ impl Session {
 
 /// Brings the time table up to date before an `_exit`. A trace needs no such help.
 pub fn before_sudden_exit() {
-    // A `vfork` child shares its parent's memory, session included.
-    let is_own = |session: &&Session| session.pid == std::process::id();
-    if let Some(session) = current().filter(|session| session.config.mode().has(Mode::Time)).filter(is_own) {
+    if let Some(session) = own().filter(|session| session.config.mode().has(Mode::Time)) {
         producer::as_guest(|_| session.flush());
     }
 }

@@ -3,8 +3,9 @@
 use egui::{Grid, Label, RichText, ScrollArea, Ui};
 use trace_analysis::units::{duration, exact};
 use trace_core::Field;
+use trace_core::text::brief;
 
-use super::{brief, swatch};
+use super::swatch;
 use crate::data::Query;
 use crate::look::name_color;
 use crate::timeline::{Call, Timeline};

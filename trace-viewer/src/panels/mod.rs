@@ -6,18 +6,9 @@ pub mod profile;
 pub mod toolbar;
 
 use egui::{Color32, Sense, Ui, vec2};
-use trace_core::text::printable;
 
 /// A square of a region's colour.
 fn swatch(ui: &mut Ui, color: Color32) {
     let (rect, _) = ui.allocate_exact_size(vec2(10.0, 10.0), Sense::hover());
     ui.painter().rect_filled(rect, 2, color);
-}
-
-/// Users' text on one line, cut after so many characters.
-pub fn brief(text: &str, characters: usize) -> String {
-    match text.char_indices().nth(characters) {
-        Some((end, _)) => format!("{}…", printable(&text[..end])),
-        None => printable(text).into(),
-    }
 }

@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use egui::{Align, Button, Frame, Id, Key, Layout, Modal, ScrollArea, TextEdit, Ui};
+use trace_core::text::brief;
 
-use super::brief;
 use crate::data::Job;
 
 /// A folder's subfolders, then its traces. The flag is set for a trace.

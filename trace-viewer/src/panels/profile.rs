@@ -6,8 +6,9 @@ use egui::{Align, Button, Label, Layout, RichText, TextEdit, Ui, vec2};
 use egui_extras::TableBuilder;
 use trace_analysis::RegionProfile;
 use trace_analysis::units::{count, duration};
+use trace_core::text::brief;
 
-use super::{brief, swatch};
+use super::swatch;
 use crate::look::{arrow, region_color};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,8 +4,8 @@ use egui::containers::menu::MenuButton;
 use egui::{Align, Label, Layout, RichText, ScrollArea, Theme, Ui};
 use trace_analysis::Summary;
 use trace_analysis::units::{count, duration, exact};
+use trace_core::text::brief;
 
-use super::brief;
 use crate::timeline::Timeline;
 
 const KEYS: &str = "W / S or Ctrl+wheel: zoom    A / D or right-drag: pan    wheel: scroll    drag: measure    F: fit selection    Home: whole run";
