@@ -22,6 +22,10 @@ enum Column {
     Max,
 }
 
+const NAME_WIDTH: f32 = 80.0;
+const SHARE_WIDTH: f32 = 124.0;
+const FIGURE_WIDTH: f32 = 82.0;
+
 const COLUMNS: [(Column, &str); 7] = [
     (Column::Region, "Region"),
     (Column::Exclusive, "Exclusive"),
@@ -105,16 +109,20 @@ impl ProfileTable {
             });
         });
         let right = Layout::right_to_left(Align::Center);
+        // Part of a number would be a wrong number, so a column shows whole or not at all.
+        let gap = ui.spacing().item_spacing.x;
+        let more = (ui.available_width() - NAME_WIDTH - gap - SHARE_WIDTH) / (gap + FIGURE_WIDTH);
+        let columns = &COLUMNS[..COLUMNS.len().min(2 + more as usize)];
         let table = TableBuilder::new(ui)
             .striped(true)
             .auto_shrink(false)
             .min_scrolled_height(0.0)
             .cell_layout(Layout::left_to_right(Align::Center))
-            .column(egui_extras::Column::remainder().at_least(80.0).clip(true))
-            .column(egui_extras::Column::exact(124.0))
-            .columns(egui_extras::Column::exact(82.0), COLUMNS.len() - 2);
+            .column(egui_extras::Column::remainder().at_least(NAME_WIDTH).clip(true))
+            .column(egui_extras::Column::exact(SHARE_WIDTH))
+            .columns(egui_extras::Column::exact(FIGURE_WIDTH), columns.len() - 2);
         let table = table.header(22.0, |mut row| {
-            for (column, title) in COLUMNS {
+            for &(column, title) in columns {
                 row.col(|ui| {
                     let layout = if column == Column::Region { *ui.layout() } else { right };
                     if ui.with_layout(layout, |ui| self.header(ui, column, title)).inner {
@@ -132,7 +140,7 @@ impl ProfileTable {
                 let region = &self.regions[self.shown[row.index()]];
                 row.set_selected(selected == Some(&region.name));
                 row.col(|ui| name_cell(ui, region));
-                for &(column, _) in &COLUMNS[1..] {
+                for &(column, _) in &columns[1..] {
                     row.col(|ui| drop(ui.with_layout(right, |ui| self.figure_cell(ui, column, region))));
                 }
             });

@@ -87,3 +87,22 @@ fn a_still_window_does_not_repaint() {
     window.settle();
     assert_eq!(window.harness.run(), 1);
 }
+
+#[test]
+fn a_narrow_window_shows_each_column_whole_or_not_at_all() {
+    use egui_kittest::kittest::Queryable;
+
+    let mut window = Driver::showing(1, steps);
+    assert!(window.shows("Max"));
+    for width in [900.0, 800.0, 720.0] {
+        window.harness.set_size(vec2(width, 420.0));
+        window.harness.run_steps(5);
+        let edge = window.harness.get_by_label("Details").rect().left();
+        for title in ["Inclusive", "Calls", "Mean", "Min", "Max"] {
+            let right = window.harness.query_by_label(title).map(|node| node.rect().right());
+            assert!(right.is_none_or(|right| right <= edge), "{title} at {width}");
+        }
+        assert!(window.shows("Inclusive"));
+    }
+    assert!(!window.shows("Max"));
+}
