@@ -8,20 +8,20 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 use trace_writer::adapter::{self, Table};
 use trace_writer::{Region, Timer};
 
-use crate::{naming, opencl, unwound};
+use crate::{kokkos, naming, opencl, unwound};
 
-/// A C string or null, as `rtrace.h` asks of its callers. Only they make one.
+/// A C string or null, as `rtrace.h` and Kokkos ask of their callers. Only they make one.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
-struct Text(*const c_char);
+pub struct Text(*const c_char);
 
 impl Text {
-    fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         // SAFETY: the caller's string outlives the call that it was passed to.
         if self.0.is_null() { c"(null)" } else { unsafe { CStr::from_ptr(self.0) } }.to_bytes()
     }
 
-    fn region(self) -> Region {
+    pub fn region(self) -> Region {
         adapter::region(self.bytes())
     }
 }
@@ -62,6 +62,7 @@ macro_rules! export {
         extern "C" fn $function($($argument: $type),*) $(-> $result)? $body
     )*};
 }
+pub(crate) use export;
 
 /// Exports a function that enters a region, after ending any calls that its caller shows to be gone.
 macro_rules! export_enter {
@@ -146,6 +147,8 @@ export! {
     }
 
     fn rtrace_writer_v1() -> &'static Table { &adapter::TABLE }
+    // The same under a name that the static library hides, for the preloaded library to point at.
+    fn rtrace_shared_writer_() -> &'static Table { &adapter::TABLE }
 }
 
 /// `rtrace_device_region`.
@@ -225,6 +228,7 @@ static ON_LOAD: extern "C" fn() = {
     extern "C" fn on_load() {
         adapter::as_guest(|_| {
             adapter::choose_recorder();
+            kokkos::serve_old_versions();
             if executable_has_allocator() {
                 adapter::allocator_records();
             }

@@ -4,20 +4,15 @@
 //! before its first event, whatever then happens to the process, the library or the binary.
 #![allow(unsafe_code)]
 
-use std::ffi::{c_int, c_void};
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
-use trace_writer::adapter::{self, Guest, IdTable, ProcessLocal, lock};
+use trace_writer::adapter::{self, Guest};
 
+use crate::places::{self, FUNCTIONS};
 use crate::symbols::{Modules, Symbol};
 use crate::unwound::{self, Frame, SKIPS_EXITS};
 
-/// From a function's address to its length and its region, in 32 bits each. Writers hold the lock of
-/// `MODULES`.
-static REGIONS: IdTable = IdTable::new();
-static MODULES: ProcessLocal<Mutex<Modules>> = ProcessLocal::new();
-/// Stands in `REGIONS` for a function that is not recorded.
+/// Stands in `FUNCTIONS` for a function that is not recorded.
 const IGNORED: u64 = u64::MAX;
 /// These enter and leave regions for their callers, which their own spans would cut short.
 const ANNOTATING: [&[u8]; 4] = [b"__rtrace_MOD_", b"rtrace_mp_", b"_QMrtraceP", b"nvtx"];
@@ -37,7 +32,7 @@ extern "C" fn __cyg_profile_func_enter(function: u64, call_site: u64) {
 }
 
 extern "C" fn enter(function: u64, call_site: u64, stack: u64, hook_site: u64) {
-    match REGIONS.get(function) {
+    match FUNCTIONS.get(function) {
         Some(IGNORED) => {}
         Some(known) if !SKIPS_EXITS.load(Relaxed) => adapter::region_from_id(known).start(),
         _ => enter_carefully(function, call_site, stack, hook_site),
@@ -62,7 +57,7 @@ extern "C" fn enter_carefully(function: u64, call_site: u64, stack: u64, hook_si
 
 #[unsafe(no_mangle)]
 extern "C" fn __cyg_profile_func_exit(function: u64, _call_site: u64) {
-    match REGIONS.get(function) {
+    match FUNCTIONS.get(function) {
         Some(IGNORED) => {}
         Some(known) if !SKIPS_EXITS.load(Relaxed) => adapter::region_from_id(known).end(),
         _ => exit_carefully(function),
@@ -80,17 +75,21 @@ extern "C" fn exit_carefully(function: u64) {
 }
 
 fn known(function: u64) -> Option<u64> {
-    REGIONS.get(function).or_else(|| name_function(function)).filter(|&known| known != IGNORED)
+    FUNCTIONS.get(function).or_else(|| name_function(function)).filter(|&known| known != IGNORED)
 }
 
 #[cold]
 #[inline(never)]
 fn name_function(address: u64) -> Option<u64> {
-    let (known, is_main) = adapter::as_guest(|guest| define(guest, address, false))?.or_else(|| {
+    let attempt = |may_load| {
+        adapter::as_guest(|guest| {
+            places::with_modules(guest, |modules| define(guest, modules, address, may_load))
+        })
+    };
+    let (known, is_main) = attempt(false)?.or_else(|| {
         // Reading a symbol table can take milliseconds, which must not pass for the caller's time.
-        let _shown =
-            adapter::has_recorded().then(|| adapter::tracer_region("rtrace: reading symbols").scope());
-        adapter::as_guest(|guest| define(guest, address, true))?
+        let _shown = adapter::has_recorded().then(|| adapter::tracer_region(places::READING).scope());
+        attempt(true)?
     })?;
     // No allocator holds its lock when `main` begins.
     if is_main {
@@ -99,9 +98,8 @@ fn name_function(address: u64) -> Option<u64> {
     Some(known)
 }
 
-/// The function's entry in `REGIONS`, and whether it is `main`.
-fn define(guest: &Guest, address: u64, may_load: bool) -> Option<(u64, bool)> {
-    let mut modules = lock(MODULES.get_or_init(Mutex::default)?);
+/// The function's entry in `FUNCTIONS`, and whether it is `main`.
+fn define(guest: &Guest, modules: &mut Modules, address: u64, may_load: bool) -> Option<(u64, bool)> {
     if may_load {
         modules.load(address);
     }
@@ -123,30 +121,7 @@ fn define(guest: &Guest, address: u64, may_load: bool) -> Option<(u64, bool)> {
                 | adapter::id_from_region(adapter::region_in(guest, &symbol.name, symbol.file, 0))
         }
     };
-    REGIONS.set(address, known);
-    Some((known, symbol.name == b"main"))
-}
-
-/// Passes the call on, then forgets the functions that it unloaded: others may get their addresses.
-///
-/// # Safety
-/// As for the C library's `dlclose`.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
-    type Close = unsafe extern "C" fn(*mut c_void) -> c_int;
-    // SAFETY: the next `dlclose` has this type, and gets what the caller gave.
-    let status = unsafe {
-        let next = libc::dlsym(libc::RTLD_NEXT, c"dlclose".as_ptr());
-        std::mem::transmute::<*mut c_void, Option<Close>>(next).map_or(0, |close| close(handle))
-    };
-    if REGIONS.entries().next().is_some() {
-        adapter::as_guest(|_| {
-            let mut modules = lock(MODULES.get_or_init(Mutex::default)?);
-            modules.forget_unmapped();
-            let gone = REGIONS.entries().filter(|&(address, _)| !modules.holds(address));
-            gone.for_each(|(address, _)| REGIONS.set(address, 0));
-            Some(())
-        });
-    }
-    status
+    let is_main = symbol.name == b"main";
+    FUNCTIONS.set(modules, address, known);
+    Some((known, is_main))
 }

@@ -1,6 +1,42 @@
 //! From what compilers call a function to what users do.
 
+use cpp_demangle::DemangleOptions;
+
+use crate::symbols::Place;
+
+pub fn file_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}
+
 pub fn demangle(symbol: &[u8]) -> Vec<u8> {
+    demangle_with(symbol, DemangleOptions::new())
+}
+
+/// The name of the C++ type that `typeid` calls this, if it is wholly such a name.
+pub fn demangle_type(mangled: &[u8]) -> Option<String> {
+    let symbol = [b"_ZTS", mangled.strip_prefix(b"*").unwrap_or(mangled)].concat();
+    let (parsed, []) = cpp_demangle::Symbol::with_tail(&symbol).ok()? else { return None };
+    Some(parsed.demangle().ok()?.strip_prefix("typeinfo name for ")?.into())
+}
+
+/// `omp for in relax (grid.c:42)`, or without lines `omp for in relax+0x2a`.
+pub fn construct_name(title: &str, place: &Place) -> Vec<u8> {
+    let has = |part: &[u8]| place.function.windows(part.len()).any(|window| window == part);
+    // Compilers move a region's body into a function of its own. GCC's starts with its parent's name.
+    let parent =
+        place.function.split(|&byte| byte == b'.').next().filter(|_| has(b"._omp_fn") && place.line > 0);
+    let function = demangle_with(parent.unwrap_or(&place.function), DemangleOptions::new().no_params());
+    let source = [b"(", file_name(&place.file), format!(":{})", place.line).as_bytes()].concat();
+    let rest = match (place.line, place.offset) {
+        (0, Some(offset)) => [b"in ", &function[..], format!("+{offset:#x}").as_bytes()].concat(),
+        (0, None) => [b"in ", &function[..]].concat(),
+        _ if has(b"omp_outlined") || has(b"omp_task_entry") => source,
+        _ => [b"in ", &function[..], b" ", &source].concat(),
+    };
+    [title.as_bytes(), b" ", &rest].concat()
+}
+
+fn demangle_with(symbol: &[u8], options: DemangleOptions) -> Vec<u8> {
     let rust = || {
         // Older Rust symbols look like C++ ones, but for the hash at their end.
         let text =
@@ -8,7 +44,7 @@ pub fn demangle(symbol: &[u8]) -> Vec<u8> {
         Some(format!("{:#}", rustc_demangle::try_demangle(text).ok()?))
     };
     let cpp = || {
-        let options = cpp_demangle::DemangleOptions::new().no_return_type();
+        let options = options.no_return_type();
         // Where the types in a signature defeat the parser, the name before them is still of use.
         let (parsed, _) =
             symbol.starts_with(b"_Z").then(|| cpp_demangle::Symbol::with_tail(symbol).ok())??;
@@ -67,6 +103,13 @@ mod tests {
         for (symbol, name) in cases {
             assert_eq!(super::demangle(symbol.as_bytes()), name.as_bytes(), "{symbol}");
         }
+    }
+
+    #[test]
+    fn only_whole_types_are_demangled() {
+        let names = ["N4grid5RelaxIdEE", "5Relax", "Norm", "3d stencil"]
+            .map(|label| super::demangle_type(label.as_bytes()));
+        assert_eq!(names, [Some("grid::Relax<double>".into()), Some("Relax".into()), None, None]);
     }
 
     #[test]

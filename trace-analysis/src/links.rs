@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 use trace_core::chunk::Visitor;
 use trace_core::read::{Process, Track};
-use trace_core::{Detail, Field, LocalNs, NameId, Open, Span};
+use trace_core::{Detail, LocalNs, Open, Span};
 
 /// A call, and one piece of work that it caused. Tracks are indexes in [`Process::tracks`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,8 +80,8 @@ pub fn launches(process: &Process) -> Vec<Launch> {
     launches
 }
 
-/// The first `most` attributes of `span`, each with its key.
-pub fn attributes(track: &Track, span: Span, most: usize) -> Vec<(NameId, Field)> {
+/// The first `most` details that are directly in `span`, or attached to it if it is an interval.
+pub fn details_of(track: &Track, span: Span, most: usize) -> Vec<Detail> {
     let mut found = Vec::new();
     let to = if track.is_nested() { span.end } else { span.start } + 1;
     let is_near =
@@ -91,18 +91,14 @@ pub fn attributes(track: &Track, span: Span, most: usize) -> Vec<(NameId, Field)
         let mut visitor = Details(|time, detail: Detail, stack: &[Open]| {
             let inside = stack.len() == span.depth as usize + 1
                 && stack.last() == Some(&Open { name: span.name, start: span.start });
-            let attribute = match detail {
+            match detail {
                 Detail::Interval { name, lane, duration_ns, .. } => {
                     after_it = span
                         == Span { depth: lane, start: time, end: time + duration_ns, name, finished: true };
-                    return;
                 }
-                Detail::AttributeInt { key, value } => (key, Field::Signed(value)),
-                Detail::AttributeFloat { key, value } => (key, Field::Float(value)),
-                Detail::AttributeText { key, value } => (key, Field::Name(value)),
-                _ => return,
-            };
-            found.extend((inside || after_it).then_some(attribute));
+                Detail::Mark { .. } | Detail::Counter { .. } | Detail::CounterInt { .. } => {}
+                _ => found.extend((inside || after_it).then_some(detail)),
+            }
         });
         track.visit_chunk(index, &mut visitor);
         if found.len() >= most {

@@ -6,6 +6,7 @@
 use rayon::prelude::*;
 use trace_core::chunk::Visitor;
 use trace_core::meta::Totals;
+use trace_core::polls::Polls;
 use trace_core::read::{Run, Track};
 use trace_core::{Category, Detail, LocalNs, NameId, Open, Span, TrackKind};
 
@@ -161,6 +162,8 @@ struct Tally {
     min: u64,
     max: u64,
     unfinished: u64,
+    /// The time of its polling loops, which is in the sums once for the span and once for its calls.
+    folded: u64,
     /// How often the region is on the stack now. Zero between chunks.
     open: u32,
     category: Category,
@@ -181,6 +184,7 @@ impl Tally {
         min: u64::MAX,
         max: 0,
         unfinished: 0,
+        folded: 0,
         open: 0,
         category: Category::User,
     };
@@ -195,6 +199,7 @@ impl Tally {
             min: if totals.timed_calls() > 0 { totals.min_ns } else { u64::MAX },
             max: totals.max_ns,
             unfinished: totals.unfinished,
+            folded: 0,
             open: 0,
             category,
         }
@@ -219,6 +224,7 @@ impl Tally {
         add(&mut self.calls, other.calls);
         add(&mut self.throttled, other.throttled);
         add(&mut self.unfinished, other.unfinished);
+        add(&mut self.folded, other.folded);
         add(&mut self.total, other.total);
         add(&mut self.inclusive, other.inclusive);
         add(&mut self.exclusive, other.exclusive);
@@ -236,8 +242,8 @@ impl Tally {
             calls: self.calls,
             throttled: self.throttled,
             total_ns: self.total,
-            inclusive_ns: self.inclusive,
-            exclusive_ns: self.exclusive,
+            inclusive_ns: self.inclusive.saturating_sub(self.folded),
+            exclusive_ns: self.exclusive.saturating_sub(self.folded),
             min_ns: self.min.min(self.max),
             max_ns: self.max,
             unfinished: self.unfinished,
@@ -267,10 +273,15 @@ impl Job<'_> {
             window.clip(if chunk + 1 == track.chunks().len() { track.horizon() } else { head.end.get() });
 
         track.advance(chunk, &mut replay, window.from, &mut ());
-        let mut calls = Calls { tallies, table, from: window.from, start, now: start };
+        let mut calls =
+            Calls { tallies, table, from: window.from, start, now: start, polls: Polls::default() };
         replay.stack().iter().for_each(|open| calls.tally(open.name).open += 1);
         track.advance(chunk, &mut replay, window.to, &mut calls);
         calls.hold(replay.stack(), end);
+        // A process that dies in a polling loop leaves its counts, and no leave.
+        if let Some(open) = replay.stack().last().filter(|_| !calls.polls.is_empty()) {
+            calls.share_out(open.name, 0);
+        }
         for open in replay.stack().iter().rev() {
             let ns = end - open.start.max(start);
             let tally = calls.tally(open.name);
@@ -303,12 +314,25 @@ struct Calls<'a> {
     /// Where the chunk's part of the window starts.
     start: LocalNs,
     now: LocalNs,
+    polls: Polls,
 }
 
 impl Calls<'_> {
     #[inline]
     fn tally(&mut self, name: NameId) -> &mut Tally {
         &mut self.tallies[self.table.get(name).number as usize]
+    }
+
+    /// Counts the calls of the polling loop that lasted `ns` as a span called `name`.
+    #[cold]
+    fn share_out(&mut self, name: NameId, ns: u64) {
+        add(&mut self.tally(name).folded, ns);
+        for share in self.polls.take(name, ns) {
+            let category = self.table.get(share.name).category;
+            let mut more = Tally::of(&share, category);
+            more.min = if ns == 0 { u64::MAX } else { more.min };
+            self.tally(share.name).merge(&more);
+        }
     }
 
     /// Notes that `stack` was open from now until `until`.
@@ -326,6 +350,7 @@ impl Visitor for Calls<'_> {
     fn enter(&mut self, time: LocalNs, name: NameId, stack: &[Open]) {
         self.hold(stack, time);
         self.tally(name).open += 1;
+        self.polls.clear();
     }
 
     #[inline]
@@ -335,9 +360,20 @@ impl Visitor for Calls<'_> {
         add(&mut tally.exclusive, time - std::mem::replace(&mut self.now, time));
         tally.close(time - open.start.max(self.start));
         // A span that only ends where the window starts does not touch it.
-        if time > self.from || open.start == time {
+        if time == self.from && open.start != time {
+            self.polls.clear();
+        } else if self.polls.is_empty() {
             tally.call(time - open.start.max(self.from));
             tally.category = tally.category.max(region.category);
+        } else {
+            self.share_out(open.name, time - open.start.max(self.from));
+        }
+    }
+
+    #[inline]
+    fn detail(&mut self, _: LocalNs, detail: Detail, _: &[Open]) {
+        if let Detail::Repeat { calls, busy_ns, name, .. } = detail {
+            self.polls.add(name, calls, busy_ns);
         }
     }
 }

@@ -5,10 +5,16 @@ use std::collections::{BTreeSet, HashMap};
 use rayon::prelude::*;
 use trace_core::chunk::Visitor;
 use trace_core::read::{Names, Run, TrackIndex};
+use trace_core::text::brief;
 use trace_core::{Category, Detail, LocalNs, LossCause, NameId, Open, TrackKind};
 
 use crate::losses::{Flaw, Losses, throttling_sentence};
-use crate::messages::{Addresses, Balance};
+use crate::messages::{Listing, Message, messages};
+use crate::scope::Ranks;
+use crate::units;
+
+/// Past this many messages, only a sample is checked for any that goes backwards.
+const MOST_CHECKED: usize = 1 << 21;
 
 /// A whole run in figures. Sums saturate.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,12 +27,16 @@ pub struct Summary {
     pub spans: u64,
     /// The program's calls that never end.
     pub unfinished: u64,
-    /// The messages sent.
+    /// The messages sent, and not cancelled.
     pub messages: u64,
     /// The bytes in those messages.
     pub message_bytes: u64,
     /// Sends and receives without a partner of the same communicator, source, destination and tag.
     pub unmatched_messages: u64,
+    /// Messages between clocks that arrive before they are sent, even after correction.
+    pub backward_messages: u64,
+    /// How far any clock may be from the first: 0 if there is only one, and nothing if that is unknown.
+    pub clock_error_ns: Option<u64>,
     /// Events that could not be recorded.
     pub dropped: u64,
     /// Calls that were only counted. They are not among `spans`.
@@ -64,13 +74,12 @@ pub struct TrackSummary {
 
 /// Sums up `run`. It reads every chunk, so it also finds those that are damaged.
 pub fn summary(run: &Run) -> Summary {
-    let addresses = Addresses::of(run);
     let chunks_of = |index| (0..run.track(index).1.chunks().len()).map(move |chunk| (index, chunk));
     let chunks: Vec<(TrackIndex, usize)> = run.track_indexes().flat_map(chunks_of).collect();
     let mut totals = chunks
         .par_iter()
         .fold(Totals::default, |mut totals, &(index, chunk)| {
-            totals.add_chunk(run, index, chunk, &addresses[index.process]);
+            totals.add_chunk(run, index, chunk);
             totals
         })
         .reduce(Totals::default, Totals::merge);
@@ -87,25 +96,35 @@ pub fn summary(run: &Run) -> Summary {
             spans: totals.spans.get(&index).copied().unwrap_or(0),
         }
     };
-    let problems = run.problems();
+    // Its seed is not that of the sample which the clocks were fitted to.
+    let listing =
+        Listing { most: if run.clocks().len() > 1 { MOST_CHECKED } else { 0 }, within: None, seed: 1 };
+    let messages = if totals.has_messages { messages(run, &listing) } else { Default::default() };
+    let backward: Vec<&Message> =
+        messages.listed.iter().filter(|message| lateness(run, message) > 0).collect();
+    let (problems, missing) = (run.problems(), missing_ranks(run));
     let dropped = totals.losses.count(Flaw::Loss(LossCause::Dropped));
     Summary {
         processes: run.processes().len(),
         events: totals.events,
         spans: totals.spans.values().fold(0, |sum, &spans| sum.saturating_add(spans)),
         unfinished: totals.losses.count(Flaw::Unfinished),
-        messages: totals.messages,
-        message_bytes: totals.message_bytes,
-        unmatched_messages: totals.balance.unmatched(),
+        messages: messages.sent,
+        message_bytes: messages.bytes,
+        unmatched_messages: messages.unmatched,
+        backward_messages: backward.len() as u64,
+        clock_error_ns: run.clocks().iter().try_fold(0, |worst, clock| Some(clock.error_ns?.max(worst))),
         dropped,
         throttled: totals.throttled,
         stalls: totals.stalls,
         stall_ns: totals.stall_ns,
         duration_ns: run.duration(),
-        complete: dropped == 0 && !problems.iter().any(|problem| problem.incomplete),
+        complete: dropped == 0 && missing.is_none() && !problems.iter().any(|problem| problem.incomplete),
         warnings: problems
             .into_iter()
             .map(|problem| problem.text)
+            .chain(missing)
+            .chain(backward_sentence(run, &backward, (messages.part < 1.0).then_some(messages.listed.len())))
             .chain(totals.losses.sentences(run))
             .chain(throttling_sentence(totals.throttled, &totals.throttled_regions))
             .collect(),
@@ -113,27 +132,53 @@ pub fn summary(run: &Run) -> Summary {
     }
 }
 
+/// By how much a message was sent after it arrived.
+fn lateness(run: &Run, message: &Message) -> i64 {
+    message.sent.time_in(run).saturating_sub(message.received.time_in(run))
+}
+
+fn backward_sentence(run: &Run, backward: &[&Message], sample: Option<usize>) -> Option<String> {
+    let worst = backward.iter().max_by_key(|message| lateness(run, message))?;
+    let [from, to] = [worst.sent, worst.received].map(|end| run.track(end.track).0.meta.rank);
+    Some(format!(
+        "messages that arrive before they are sent, even after the clocks are corrected: {}{}. The worst is {} early, from rank {from} to rank {to} at {}",
+        units::count(backward.len() as u64),
+        sample.map(|sample| format!(" in a sample of {}", units::count(sample as u64))).unwrap_or_default(),
+        units::duration(lateness(run, worst) as u64),
+        units::exact(worst.sent.time_in(run).max(0) as u64),
+    ))
+}
+
+/// Says which ranks of an MPI job have no trace, if any has none.
+fn missing_ranks(run: &Run) -> Option<String> {
+    let in_mpi = run.processes().iter().filter(|process| !process.communicators.is_empty());
+    let size = in_mpi.map(|process| process.meta.world_size).max()?;
+    let missing = Ranks::all_but(run.processes().iter().map(|process| process.meta.rank), size)?;
+    let missing = brief(&missing.to_string(), 200);
+    Some(format!(
+        "of the job's {size} ranks, these have no trace here, so messages with them are unmatched: {missing}"
+    ))
+}
+
 /// The figures of some chunks.
 #[derive(Default)]
 struct Totals {
     events: u64,
     spans: HashMap<TrackIndex, u64>,
-    messages: u64,
-    message_bytes: u64,
+    has_messages: bool,
     stalls: u64,
     stall_ns: u64,
     throttled: u64,
     throttled_regions: BTreeSet<String>,
-    balance: Balance,
     losses: Losses,
 }
 
 impl Totals {
-    fn add_chunk(&mut self, run: &Run, index: TrackIndex, chunk: usize, addresses: &Addresses) {
+    fn add_chunk(&mut self, run: &Run, index: TrackIndex, chunk: usize) {
         let (_, track) = run.track(index);
         let Some(mut replay) = track.replay(chunk) else { return };
         let names = track.names();
-        let mut counter = Counter { totals: self, index, names, addresses, events: 0, spans: 0 };
+        let mut counter = Counter { totals: self, index, names, events: 0, spans: 0 };
         track.advance(chunk, &mut replay, LocalNs::MAX, &mut counter);
         let Counter { events, spans, .. } = counter;
         self.events += events;
@@ -176,11 +221,9 @@ impl Totals {
     fn merge(mut self, later: Self) -> Self {
         self.events += later.events;
         later.spans.into_iter().for_each(|(index, spans)| *self.spans.entry(index).or_default() += spans);
-        self.messages += later.messages;
-        self.message_bytes = self.message_bytes.saturating_add(later.message_bytes);
+        self.has_messages |= later.has_messages;
         self.stalls += later.stalls;
         self.stall_ns = self.stall_ns.saturating_add(later.stall_ns);
-        self.balance.merge(later.balance);
         self.losses.merge(later.losses);
         self
     }
@@ -191,7 +234,6 @@ struct Counter<'a> {
     totals: &'a mut Totals,
     index: TrackIndex,
     names: &'a Names,
-    addresses: &'a Addresses<'a>,
     events: u64,
     spans: u64,
 }
@@ -228,15 +270,7 @@ impl Visitor for Counter<'_> {
             Detail::Loss { cause, count, name } => {
                 return totals.losses.add(Flaw::Loss(cause), self.index, count, name);
             }
-            Detail::Send { communicator, peer, tag, bytes, .. } => {
-                totals.messages += 1;
-                totals.message_bytes = totals.message_bytes.saturating_add(bytes);
-                totals.balance.add(self.addresses.sent(communicator, peer, tag), 1);
-            }
-            Detail::Receive { communicator, peer, tag, .. } => {
-                totals.balance.add(self.addresses.received(communicator, peer, tag), -1);
-            }
-            _ => {}
+            _ => totals.has_messages |= detail.is_about_messages(),
         }
         self.events += 1;
     }

@@ -1,9 +1,9 @@
 //! The device summary and the launches, against a model that looks at every nanosecond.
 
-use trace_analysis::{Scope, attributes, devices, launches};
+use trace_analysis::{Scope, details_of, devices, launches};
 use trace_core::builder::Builder;
 use trace_core::read::{Options, Run};
-use trace_core::{Category, Detail, Event, Field, TrackKind};
+use trace_core::{Category, Detail, Event, TrackKind};
 
 #[test]
 fn summaries_and_launches_equal_the_model() {
@@ -84,10 +84,9 @@ fn summaries_and_launches_equal_the_model() {
             assert_eq!(launch.work.start..launch.work.end, *stretch);
             let call = process.tracks[0].first_span(0, launch.call.start, launch.call.start + 1).unwrap();
             for (track, span) in [(launch.queue, launch.work), (launch.thread, call)] {
-                assert_eq!(
-                    attributes(&process.tracks[track], span, 9),
-                    [(bytes, Field::Signed(*link as i64))]
-                );
+                let mut found = details_of(&process.tracks[track], span, 9);
+                found.retain(|detail| !matches!(detail, Detail::LinkSource { .. }));
+                assert_eq!(found, [Detail::AttributeInt { key: bytes, value: *link as i64 }]);
             }
         }
     }

@@ -42,6 +42,12 @@ fn random_run(rng: &mut Rng) -> Vec<Script> {
         script.names[8].0 = script.names[0].0.clone();
         script.names[10].0 = script.names[1].0.clone();
         rng.shuffle(&mut script.names);
+        // These mean something only in the right place, and `ranks` tests them there.
+        let is_plain = |event: &Event| {
+            use Detail::{Repeat, RequestCancelled, Unrecorded};
+            !matches!(event, Event::Detail(Repeat { .. } | RequestCancelled { .. } | Unrecorded { .. }))
+        };
+        script.tracks.iter_mut().for_each(|(_, events)| events.retain(|(_, event)| is_plain(event)));
         let id = rng.u32(1..=2);
         script.communicators =
             vec![communicator(id, 5, &[2, 0, 1], &[]), communicator(3 - id, 5, &[1, 2, 0], &[])];

@@ -15,6 +15,7 @@ Examples:
   rtrace demo                           record a sample solver and open it
   cc -O2 -finstrument-functions app.c   build a program that reports its calls
   rtrace record -o run -- ./a.out       record it
+  mpirun -n 4 rtrace record -o run app  or record an MPI job, with no rebuild
   rtrace view run                       zoom through it
   rtrace profile run                    see where the time went";
 
@@ -30,7 +31,7 @@ Examples:
 pub enum Command {
     /// Run a program, record it, and return its exit status
     #[command(
-        before_help = "Examples:\n  rtrace record -o run -- ./app --size 100\n  rtrace record --time --exclude 'std::*' -- ./app"
+        before_help = "Examples:\n  rtrace record -o run -- ./app --size 100\n  mpirun -n 4 rtrace record -o run -- ./app\n  rtrace record --time --exclude 'std::*' -- ./app"
     )]
     Record(Box<Record>),
     /// Open a run in the window
@@ -50,13 +51,17 @@ pub enum Command {
     /// Print every event as a line of JSON, track by track
     #[command(before_help = "Example:\n  rtrace dump run | head")]
     Dump(RunArgs),
+    /// Pack the files of a run into one
+    #[command(before_help = "Example:\n  rtrace merge run -o job.rtrace")]
+    Merge(Merge),
     /// Print the compiler and linker flags for rtrace.h
     #[command(before_help = FLAGS_EXAMPLES)]
     Flags(Flags),
     /// Say which runtimes are here, and what would be recorded
     Doctor,
     /// Record a sample solver into ./rtrace-demo and show it
-    Demo,
+    #[command(before_help = "Examples:\n  rtrace demo\n  rtrace demo --ranks 4")]
+    Demo(Demo),
     #[command(hide = true)]
     DemoSolver,
 }
@@ -71,6 +76,22 @@ pub struct Record {
     pub command: Vec<OsString>,
     #[command(flatten)]
     pub options: crate::options::Options,
+}
+
+#[derive(Args)]
+pub struct Merge {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// The file to make, which must not exist yet
+    #[arg(short, long, value_name = "FILE.rtrace")]
+    pub output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// Solve on this many MPI ranks. It needs mpicc and mpiexec
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64))]
+    pub ranks: Option<u32>,
 }
 
 #[derive(Args)]
@@ -113,7 +134,7 @@ impl RunArgs {
     }
 
     pub fn open(&self) -> Result<Run> {
-        Ok(Run::open(&self.paths, &self.options())?)
+        Ok(trace_analysis::open(&self.paths, &self.options())?)
     }
 
     /// The run, provided that some of it is a trace.
@@ -157,7 +178,7 @@ impl ScopeArgs {
     /// The scope, provided that it holds some of `run`.
     pub fn scope_in(&self, run: &Run) -> Result<Scope> {
         let scope = self.scope()?;
-        if !run.processes().iter().any(|process| scope.ranks.contains(process.meta.rank)) {
+        if !scope.ranks.has_any_of(run) {
             bail!("--ranks {} names none of this run's ranks; `rtrace info` lists them", scope.ranks);
         }
         if let Some(table) = run.processes().iter().find(|process| process.table_ns.is_some())
@@ -205,6 +226,9 @@ pub struct Render {
     /// The height in pixels [default: what the tracks need, up to 4096]
     #[arg(long, value_parser = clap::value_parser!(u32).range(100..=16384))]
     pub height: Option<u32>,
+    /// Draw one row for each rank, in place of its threads' calls
+    #[arg(long)]
+    pub collapse: bool,
     /// The colours
     #[arg(long, default_value = "dark")]
     pub theme: Theme,
@@ -249,6 +273,9 @@ pub struct Profile {
     /// Sum up each device: busy and idle time, overlap, launch latency and kernels
     #[arg(long, conflicts_with_all = ["suggest_filter", "sort"])]
     pub device: bool,
+    /// List the places from which MPI is called
+    #[arg(long, conflicts_with_all = ["suggest_filter", "sort", "device"])]
+    pub callers: bool,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,

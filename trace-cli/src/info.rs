@@ -1,5 +1,6 @@
 //! `rtrace info`.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use anyhow::Result;
@@ -7,7 +8,7 @@ use serde_json::json;
 use trace_analysis::Summary;
 use trace_analysis::units::{count, duration};
 use trace_core::TrackKind;
-use trace_core::read::Run;
+use trace_core::read::{Clock, Process, Run};
 use trace_core::text::{printable, run_tag};
 
 use crate::{args, output};
@@ -17,14 +18,25 @@ const TRACKS_SHOWN: usize = 40;
 pub fn run(args: &args::Info) -> Result<()> {
     let run = args.run.open()?;
     let summary = output::with_progress("reading events", || trace_analysis::summary(&run));
-    Ok(if args.json { print_json(&summary) } else { print_text(&run, &summary) }?)
+    Ok(if args.json { print_json(&run, &summary) } else { print_text(&run, &summary) }?)
 }
 
 fn kind_label(kind: TrackKind) -> &'static str {
     if kind == TrackKind::Device { "device" } else { "thread" }
 }
 
-fn print_json(summary: &Summary) -> io::Result<()> {
+/// Each clock, with the first process on it.
+fn clocks(run: &Run) -> impl Iterator<Item = (&Clock, &Process)> {
+    let mut seen = 0;
+    // Clocks are numbered in the order of their first processes.
+    let is_first = move |process: &&Process| (process.clock == seen).then(|| seen += 1).is_some();
+    run.processes().iter().filter(is_first).map(|process| (&run.clocks()[process.clock], process))
+}
+
+fn print_json(run: &Run, summary: &Summary) -> io::Result<()> {
+    let clocks = clocks(run).map(|(clock, Process { meta, .. })| {
+        json!({"rank": meta.rank, "host": meta.host, "offset_ns": clock.offset_ns, "drift_ppm": clock.drift_ppm, "error_ns": clock.error_ns})
+    });
     let tracks = summary.tracks.iter().map(|track| {
         json!({"rank": track.rank, "pid": track.pid, "kind": kind_label(track.kind), "name": track.name, "spans": track.spans})
     });
@@ -36,6 +48,9 @@ fn print_json(summary: &Summary) -> io::Result<()> {
         "messages": summary.messages,
         "message_bytes": summary.message_bytes,
         "unmatched_messages": summary.unmatched_messages,
+        "backward_messages": summary.backward_messages,
+        "clock_error_ns": summary.clock_error_ns,
+        "clocks": clocks.collect::<Vec<_>>(),
         "dropped": summary.dropped,
         "throttled": summary.throttled,
         "stalls": summary.stalls,
@@ -47,12 +62,31 @@ fn print_json(summary: &Summary) -> io::Result<()> {
     }))
 }
 
+fn clocks_sentence(run: &Run, summary: &Summary) -> String {
+    let all = run.clocks();
+    let offset = all.iter().map(|clock| clock.offset_ns.unsigned_abs()).max().unwrap_or(0);
+    let drift = all.iter().map(|clock| clock.drift_ppm.abs()).fold(0.0, f64::max);
+    match (all.len(), summary.clock_error_ns) {
+        (1, _) => "one, which all processes share exactly".into(),
+        (clocks, None) => format!("{clocks}, not all of them aligned"),
+        (clocks, Some(error)) => format!(
+            "{clocks}, each within {} of the first after corrections of up to {} and {drift:.1} ppm; {} messages go backwards",
+            duration(error),
+            duration(offset),
+            count(summary.backward_messages)
+        ),
+    }
+}
+
 fn print_text(run: &Run, summary: &Summary) -> io::Result<()> {
     let line = |label: &str, value: String| writeln!(io::stdout(), "{label:<10} {}", printable(&value));
     if let Some(first) = run.processes().first().filter(|first| !first.meta.command.is_empty()) {
         let words: Vec<String> = first.meta.command.iter().map(|word| output::quoted(word)).collect();
         line("Command", words.join(" "))?;
-        line("Run", format!("{} on {}", run_tag(&first.meta.run), first.meta.host))?;
+        let hosts: BTreeSet<&str> =
+            run.processes().iter().map(|process| process.meta.host.as_str()).collect();
+        let others = if hosts.len() > 1 { format!(" and {} more", hosts.len() - 1) } else { String::new() };
+        line("Run", format!("{} on {}{others}", run_tag(&first.meta.run), first.meta.host))?;
     }
     line("Duration", duration(summary.duration_ns as u64))?;
     line("Processes", count(summary.processes as u64))?;
@@ -63,6 +97,9 @@ fn print_text(run: &Run, summary: &Summary) -> io::Result<()> {
         let [sent, bytes, unmatched] =
             [summary.messages, summary.message_bytes, summary.unmatched_messages].map(count);
         line("Messages", format!("{sent} sent, {bytes} bytes, {unmatched} unmatched"))?;
+    }
+    if summary.processes > 1 && !tables {
+        line("Clocks", clocks_sentence(run, summary))?;
     }
     if summary.stalls > 0 {
         line(

@@ -1,7 +1,6 @@
 //! Where `librtrace` and the files for building against it are: installed beside the command, or unpacked from inside it.
 
 use std::fs::{DirBuilder, Permissions};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -9,11 +8,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use trace_core::read::user_cache_dir;
+use trace_core::text::stable_hash;
 
 use crate::args::Flags;
 
 /// The library's place under [`prefix`].
 pub const LIBRARY: &str = "lib/librtrace.so";
+/// That of the library of MPI's names, which is only ever preloaded.
+pub const MPI_LIBRARY: &str = "lib/librtrace-mpi.so";
 
 macro_rules! files {
     ($($kind:ident $($name:literal),* in $folder:literal;)*) => {
@@ -24,8 +26,8 @@ macro_rules! files {
     (package $name:literal) => { include_bytes!(concat!("../../trace-adapters/package/", $name)) };
 }
 
-static FILES: [(&str, &[u8]); 12] = files! {
-    built "librtrace.so", "librtrace.a" in "lib";
+static FILES: [(&str, &[u8]); 13] = files! {
+    built "librtrace.so", "librtrace-mpi.so", "librtrace.a" in "lib";
     header "rtrace.h", "rtrace.f90", "rtrace/disabled.h", "rtrace/lama.hpp", "rtrace/axom.hpp", "rtrace/tulip.h" in "include";
     package "rtrace.pc", "rtrace-static.pc" in "lib/pkgconfig";
     package "rtrace-config.cmake", "rtrace-config-version.cmake" in "lib/cmake/rtrace";
@@ -37,19 +39,24 @@ pub fn prefix() -> Result<PathBuf> {
     if let Some(prefix) = installed.filter(|prefix| is_one_word(prefix) && prefix.join(LIBRARY).is_file()) {
         return Ok(prefix);
     }
-    let mut hasher = DefaultHasher::new();
-    (env!("CARGO_PKG_VERSION"), FILES).hash(&mut hasher);
-    let version = format!("{:016x}", hasher.finish());
-    let in_cache =
-        user_cache_dir().filter(|dir| is_one_word(dir)).and_then(|dir| unpack(dir.join(&version)).ok());
-    let in_temp = || private_temp_dir().and_then(|dir| unpack(dir.join(&version)));
-    in_cache
-        .map_or_else(in_temp, Ok)
+    unpacked(env!("RTRACE_FILES_HASH"), &FILES)
         .context("cannot unpack librtrace; set XDG_CACHE_HOME to a directory that you can write")
 }
 
+/// A file with these contents, in the user's cache.
+pub fn cached(name: &str, contents: &[u8]) -> io::Result<PathBuf> {
+    Ok(unpacked(&format!("{:016x}", stable_hash(contents)), &[(name, contents)])?.join(name))
+}
+
+/// A folder with these files, whose name changes with their contents.
+fn unpacked(name: &str, files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
+    let in_cache =
+        user_cache_dir().filter(|dir| is_one_word(dir)).and_then(|dir| unpack(dir.join(name), files).ok());
+    in_cache.map_or_else(|| unpack(private_temp_dir()?.join(name), files), Ok)
+}
+
 /// `LD_PRELOAD`, `-Wl,` and `$(rtrace flags)` each split a path at one of these.
-fn is_one_word(path: &Path) -> bool {
+pub fn is_one_word(path: &Path) -> bool {
     !path.as_os_str().as_bytes().iter().any(|byte| b" \t\n:,".contains(byte))
 }
 
@@ -67,8 +74,8 @@ fn private_temp_dir() -> io::Result<PathBuf> {
 }
 
 /// Many ranks may do this at once, so each file appears whole or not at all.
-fn unpack(prefix: PathBuf) -> io::Result<PathBuf> {
-    for (name, bytes) in FILES {
+fn unpack(prefix: PathBuf, files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
+    for &(name, bytes) in files {
         let filled = (name.ends_with(".pc") || name.ends_with(".cmake"))
             .then(|| String::from_utf8_lossy(bytes).replace("@VERSION@", env!("CARGO_PKG_VERSION")));
         let (path, bytes) = (prefix.join(name), filled.as_ref().map_or(bytes, String::as_bytes));
@@ -91,15 +98,23 @@ fn unpack(prefix: PathBuf) -> io::Result<PathBuf> {
     Ok(prefix)
 }
 
+pub fn compiler_flags(prefix: &Path) -> String {
+    format!("-I{}/include", prefix.display())
+}
+
+/// Those for the shared library.
+pub fn linker_flags(prefix: &Path) -> String {
+    format!("-L{0}/lib -Wl,-rpath,{0}/lib -lrtrace", prefix.display())
+}
+
 /// `rtrace flags`.
 pub fn print_flags(args: &Flags) -> Result<()> {
-    let prefix = prefix()?;
-    let prefix = prefix.display();
-    let compile = format!("-I{prefix}/include");
+    let folder = prefix()?;
+    let (prefix, compile) = (folder.display(), compiler_flags(&folder));
     let link = if args.r#static {
         format!("{prefix}/lib/librtrace.a -lpthread -ldl -lm")
     } else {
-        format!("-L{prefix}/lib -Wl,-rpath,{prefix}/lib -lrtrace")
+        linker_flags(&folder)
     };
     let line = match args {
         Flags { prefix: true, .. } => prefix.to_string(),

@@ -1,12 +1,16 @@
 //! The `rtrace` command.
 
 mod args;
+mod callers;
 mod child;
 mod demo;
 mod devices;
+mod doctor;
 mod dump;
 mod info;
 mod library;
+mod merge;
+mod nothing;
 mod options;
 mod output;
 mod profile;
@@ -31,9 +35,10 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Info(args) => info::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Dump(args) => dump::run(&args),
+        Command::Merge(args) => merge::run(&args),
         Command::Flags(args) => library::print_flags(&args),
-        Command::Doctor => runtimes::doctor(),
-        Command::Demo => demo::run(),
+        Command::Doctor => doctor::run(),
+        Command::Demo(args) => demo::run(&args),
         Command::DemoSolver => demo::solve(),
     }?;
     Ok(ExitCode::SUCCESS)

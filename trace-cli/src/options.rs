@@ -48,6 +48,21 @@ pub struct Options {
     /// End each process's trace at this size, such as 500M
     #[arg(long, value_name = "SIZE")]
     max_size: Option<String>,
+    /// off leaves MPI alone
+    #[arg(long, value_name = "auto|off")]
+    mpi: Option<String>,
+    /// Have the ranks compare clocks in MPI_Init and MPI_Finalize. Every rank must be recorded with it
+    #[arg(long)]
+    sync_clocks: bool,
+    /// off leaves OpenMP alone
+    #[arg(long, value_name = "auto|off")]
+    openmp: Option<String>,
+    /// Run a program from GCC on LLVM's OpenMP runtime, whose threads can be recorded
+    #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    libomp: Option<String>,
+    /// Also reach a Kokkos before 3.7 that is linked statically; --kokkos=off leaves Kokkos alone
+    #[arg(long, value_name = "auto|off", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    kokkos: Option<String>,
     /// Say so if CUDA cannot be recorded; --cuda=off leaves CUDA alone
     #[arg(long, value_name = "auto|off", num_args = 0..=1, require_equals = true, default_missing_value = "")]
     cuda: Option<String>,
@@ -74,6 +89,7 @@ impl Options {
             ("time", self.time),
             ("both", self.both),
             ("paused", self.paused),
+            ("sync-clocks", self.sync_clocks),
         ];
         let mut given: Vec<_> =
             switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| (name, String::new())).collect();
@@ -84,6 +100,10 @@ impl Options {
             ("throttle", &self.throttle),
             ("buffer", &self.buffer),
             ("max-size", &self.max_size),
+            ("mpi", &self.mpi),
+            ("openmp", &self.openmp),
+            ("libomp", &self.libomp),
+            ("kokkos", &self.kokkos),
             ("cuda", &self.cuda),
             ("nvtx", &self.nvtx),
             ("opencl", &self.opencl),

@@ -9,10 +9,10 @@ use trace_analysis::RegionProfile;
 use trace_analysis::units::{count, duration};
 
 use crate::args::{self, Sort};
-use crate::{devices, output, suggest};
+use crate::{callers, devices, output, suggest};
 
 pub fn run(args: &args::Profile) -> Result<()> {
-    let run = if args.device { args.run.open_events() } else { args.run.open() }?;
+    let run = if args.device || args.callers { args.run.open_events() } else { args.run.open() }?;
     let scope = args.scope.scope_in(&run)?;
     if args.device {
         let found = output::with_progress("reading events", || trace_analysis::devices(&run, &scope));
@@ -21,6 +21,16 @@ pub fn run(args: &args::Profile) -> Result<()> {
             devices::print_json(&found)
         } else {
             devices::print_text(&found, args.top)
+        }?);
+    }
+    let find_callers = || output::with_progress("reading events", || trace_analysis::callers(&run, &scope));
+    if args.callers {
+        let found = find_callers();
+        output::warn_of_problems(&run);
+        return Ok(if args.json {
+            callers::print_json(&found)
+        } else {
+            callers::print_table(&found, args.top)
         }?);
     }
     let mut regions = output::with_progress("reading events", || trace_analysis::profile(&run, &scope));
@@ -34,7 +44,16 @@ pub fn run(args: &args::Profile) -> Result<()> {
     if args.suggest_filter {
         return Ok(suggest::print(&regions, run.duration() as u64, args.json)?);
     }
-    Ok(if args.json { print_json(&regions) } else { print_table(&regions, args.top) }?)
+    if args.json {
+        return Ok(print_json(&regions)?);
+    }
+    print_table(&regions, args.top)?;
+    let in_mpi = run.processes().iter().any(|process| !process.communicators.is_empty());
+    if let Some(found) = in_mpi.then(find_callers).filter(|found| !found.is_empty()) {
+        writeln!(io::stdout())?;
+        callers::print_table(&found, if args.top == 0 { 0 } else { args.top.min(callers::BRIEFLY) })?;
+    }
+    Ok(())
 }
 
 fn print_json(regions: &[RegionProfile]) -> io::Result<()> {

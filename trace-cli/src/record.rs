@@ -14,7 +14,7 @@ use trace_writer::adapter::{self, Config, OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_V
 
 use crate::options::Options;
 use crate::output::{self, say, typed_path};
-use crate::{args, child, library, runtimes};
+use crate::{args, child, nothing, runtimes};
 
 /// A recording that is set up and not yet run.
 pub struct Recording {
@@ -22,6 +22,8 @@ pub struct Recording {
     directory: PathBuf,
     run: String,
     config: Config,
+    /// Whether the program has said why something is not recorded.
+    advised: bool,
 }
 
 pub fn run(args: &args::Record) -> Result<ExitCode> {
@@ -45,9 +47,8 @@ pub fn run(args: &args::Record) -> Result<ExitCode> {
     match (traces.as_slice(), own_rank()) {
         (_, Some(1..)) => {}
         _ if recording.config.mode() == Mode::Off => {}
-        ([], _) => say(&format!(
-            "{program} recorded nothing: it used no CUDA, NVTX or OpenCL that rtrace could follow. Build it with -finstrument-functions, or annotate it with rtrace.h, and link it dynamically"
-        )),
+        ([], _) if recording.advised => {}
+        ([], _) => say(&nothing::explain(&args.command)),
         ([trace], None) => say(&format!("recorded; {next} {}", typed_path(trace))),
         _ => {
             let (directory, tag) = (typed_path(&recording.directory), run_tag(&recording.run));
@@ -76,27 +77,20 @@ impl Recording {
             std::path::absolute(&directory)
         };
         let directory = writable().with_context(|| format!("cannot record into {}", directory.display()))?;
-        let mut preload = std::env::var_os("LD_PRELOAD").unwrap_or_default();
-        if !preload.is_empty() {
-            preload.push(":");
-        }
-        let library = library::prefix()?.join(library::LIBRARY);
-        preload.push(&library);
         let run = adapter::run_id();
         let mut command = Command::new(&words[0]);
-        command
-            .args(&words[1..])
-            .env("LD_PRELOAD", preload)
-            .env(OUTPUT_VARIABLE, std::path::absolute(output)?);
+        command.args(&words[1..]).env(OUTPUT_VARIABLE, std::path::absolute(output)?);
         command.envs(variable.map(|options| ("RTRACE", options)));
         command.env(RUN_VARIABLE, &run).env(QUIET_VARIABLE, "1");
-        if config.mode() != Mode::Off
-            && let Some(warning) = runtimes::inject(&mut command, &library, &config)
+        if let Some(warning) = runtimes::inject(&mut command, &config)?
             && own_rank().unwrap_or(0) == 0
         {
             say(&warning);
         }
-        Ok(Self { command, directory, run, config })
+        if own_rank().is_none() {
+            runtimes::pass_to_other_hosts(&mut command);
+        }
+        Ok(Self { command, directory, run, config, advised: false })
     }
 
     /// Runs the program, indexes its traces, and returns its status and their paths.
@@ -106,6 +100,12 @@ impl Recording {
         let status = child::run(&mut self.command)?;
         if self.config.mode() == Mode::Off {
             return Ok((status, Vec::new()));
+        }
+        if own_rank().unwrap_or(0) == 0 {
+            let take = |topic| {
+                std::fs::remove_file(adapter::advice_marker(&self.directory, &self.run, topic)).is_ok()
+            };
+            self.advised = adapter::Topic::ALL.map(take).contains(&true);
         }
         let mut traces = read::files_of_run(&self.directory, &self.run).unwrap_or_else(|error| {
             say(&format!("warning: {error}"));

@@ -1,112 +1,116 @@
-//! The device runtimes: having them load `librtrace`, and `rtrace doctor`.
+//! Having a program, and each runtime in it, load `librtrace`.
 
-use std::ffi::OsString;
-use std::io::{self, Write};
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
-use trace_core::text::printable;
-use trace_writer::adapter::{self, CUDA_DRIVER, CUPTI_VARIABLE, Config, Library, Switch};
+use anyhow::{Context, Result, ensure};
+use trace_writer::Mode;
+use trace_writer::adapter::{CUDA_DRIVER, Config, Library, Switch};
 
-use crate::library;
+use crate::library::{self, LIBRARY, MPI_LIBRARY};
 
-const CUDA: &str = "CUDA_INJECTION64_PATH";
-const NVTX: &str = "NVTX_INJECTION64_PATH";
-const OPENCL: &str = "OPENCL_LAYERS";
+pub const CUDA: &str = "CUDA_INJECTION64_PATH";
+pub const NVTX: &str = "NVTX_INJECTION64_PATH";
+pub const OPENCL: &str = "OPENCL_LAYERS";
+pub const OPENMP: &str = "OMP_TOOL_LIBRARIES";
+pub const KOKKOS: &str = "KOKKOS_TOOLS_LIBS";
+pub const OLD_KOKKOS: &str = "KOKKOS_PROFILE_LIBRARY";
+/// Names files of options for Open MPI's launcher.
+const OPEN_MPI_OPTIONS: &str = "OMPI_MCA_mca_base_envar_file_prefix";
 
 fn is_ours(path: &[u8]) -> bool {
-    path.ends_with(library::LIBRARY.as_bytes())
+    [LIBRARY, MPI_LIBRARY].iter().any(|ours| path.ends_with(ours.as_bytes()))
 }
 
 /// The other tool that `variable` names, if it names one.
-fn other_tool(variable: &str) -> Option<OsString> {
+pub fn other_tool(variable: &str) -> Option<OsString> {
     std::env::var_os(variable).filter(|path| !path.is_empty() && !is_ours(path.as_bytes()))
 }
 
-/// Sets the variables through which each runtime loads `ours`, and returns what users should be told.
-pub fn inject(command: &mut Command, ours: &Path, config: &Config) -> Option<String> {
+/// The list in `variable`, less what an outer `rtrace record` has put there, and then `more`.
+fn extended(variable: &str, separators: &[u8], more: &[PathBuf]) -> OsString {
+    let inherited = std::env::var_os(variable).unwrap_or_default();
+    let items = inherited.as_bytes().split(|byte| separators.contains(byte));
+    let kept = items.filter(|item| !item.is_empty() && !is_ours(item));
+    let all: Vec<&[u8]> = kept.chain(more.iter().map(|path| path.as_os_str().as_bytes())).collect();
+    OsStr::from_bytes(&all.join(&separators[0])).into()
+}
+
+/// LLVM's OpenMP runtime, or Intel's build of it.
+pub fn find_libomp() -> Option<PathBuf> {
+    let load = |name: &str| Library::load(name)?.path_of(c"__kmpc_fork_call");
+    ["libomp.so.5", "libomp.so", "libiomp5.so"].into_iter().find_map(load)
+}
+
+fn libomp(given: &Path) -> Result<PathBuf> {
+    if given.as_os_str().is_empty() {
+        return find_libomp().context(
+            "--libomp: LLVM's OpenMP runtime is not installed. On Debian it is in libomp-dev; or name one with --libomp=PATH",
+        );
+    }
+    let path = given.canonicalize().with_context(|| format!("--libomp: {}", given.display()))?;
+    let is_runtime =
+        Library::load(&path).is_some_and(|library| library.path_of(c"__kmpc_fork_call").is_some());
+    ensure!(is_runtime, "--libomp: {} is not LLVM's OpenMP runtime", given.display());
+    ensure!(
+        library::is_one_word(&path),
+        "--libomp: {} cannot be preloaded: it has a space, a colon or a comma",
+        path.display()
+    );
+    Ok(path)
+}
+
+/// Sets the variables through which the libraries are loaded, and returns what users should be told.
+pub fn inject(command: &mut Command, config: &Config) -> Result<Option<String>> {
+    let (prefix, is_on) = (library::prefix()?, config.mode() != Mode::Off);
+    let ours = prefix.join(LIBRARY);
+    // In this order: `librtrace` looks for the real MPI after itself, and the runtime for its tool before.
+    let mut preloaded =
+        Vec::from_iter((is_on && config.mpi != Switch::Off).then(|| prefix.join(MPI_LIBRARY)));
+    preloaded.push(ours.clone());
+    preloaded.extend(config.libomp.as_deref().map(libomp).transpose()?);
+    command.env("LD_PRELOAD", extended("LD_PRELOAD", b": ", &preloaded));
+    if !is_on {
+        return Ok(None);
+    }
     let mut taken = Vec::new();
-    for (variable, switch) in [(CUDA, config.cuda), (NVTX, config.nvtx)] {
-        match (switch, other_tool(variable)) {
+    let kokkos = if config.kokkos == Switch::On { &[KOKKOS, OLD_KOKKOS][..] } else { &[KOKKOS] };
+    for (variables, rival, switch) in [
+        (&[CUDA][..], CUDA, config.cuda),
+        (&[NVTX], NVTX, config.nvtx),
+        (&[OPENMP], OPENMP, config.openmp),
+        (kokkos, OLD_KOKKOS, config.kokkos),
+    ] {
+        match (switch, [variables[0], rival].into_iter().find(|variable| other_tool(variable).is_some())) {
             (Switch::Off, _) => {}
-            (_, Some(_)) => taken.push(variable),
-            (_, None) => _ = command.env(variable, ours),
+            (_, Some(variable)) => taken.push(variable),
+            (_, None) => _ = command.envs(variables.iter().map(|variable| (variable, &ours))),
         }
     }
-    let mut layers = std::env::var_os(OPENCL).unwrap_or_default();
-    if config.opencl != Switch::Off && !layers.as_bytes().split(|&byte| byte == b':').any(is_ours) {
-        layers.push(if layers.is_empty() { "" } else { ":" });
-        layers.push(ours);
-        command.env(OPENCL, layers);
+    if config.opencl != Switch::Off {
+        command.env(OPENCL, extended(OPENCL, b":", &[ours]));
     }
     if !taken.is_empty() {
-        return Some(format!(
+        return Ok(Some(format!(
             "another tool is named in {}, so rtrace leaves that to it",
             taken.join(" and ")
-        ));
+        )));
     }
     let lacks_driver = config.cuda == Switch::On && Library::load(CUDA_DRIVER).is_none();
-    lacks_driver.then(|| format!("CUDA is not recorded: there is no NVIDIA driver ({CUDA_DRIVER}) here"))
+    Ok(lacks_driver.then(|| format!("CUDA is not recorded: there is no NVIDIA driver ({CUDA_DRIVER}) here")))
 }
 
-fn cuda() -> String {
-    let Some(version) = Library::load(CUDA_DRIVER).map(adapter::driver_version) else {
-        return format!("no: there is no NVIDIA driver ({CUDA_DRIVER})");
-    };
-    let driver = version.map_or("a driver".into(), |version| {
-        format!("a driver for CUDA {}.{}", version / 1000, version % 1000 / 10)
-    });
-    match (other_tool(CUDA), adapter::load_cupti()) {
-        (Some(tool), _) => format!("no: {CUDA} names {}", tool.display()),
-        (_, Some((_, path))) => format!(
-            "yes: kernels, copies and calls, with {driver} and {}, or the program's own CUPTI",
-            path.display()
-        ),
-        (_, None) => format!(
-            "only programs that bring their own CUPTI, as PyTorch does: there is {driver}, and no libcupti. Name one in {CUPTI_VARIABLE}"
-        ),
+/// Has Open MPI's launcher pass the command's variables to other hosts, as other launchers do unasked.
+pub fn pass_to_other_hosts(command: &mut Command) {
+    let inherited =
+        ["RTRACE", "LAMA_TRACE"].map(OsStr::new).into_iter().filter(|name| std::env::var_os(name).is_some());
+    let names: std::collections::BTreeSet<&OsStr> =
+        command.get_envs().map(|(name, _)| name).chain(inherited).collect();
+    let options: String = names.iter().map(|name| format!("-x {}\n", name.display())).collect();
+    // Without a place for the file, the ranks on this host are still recorded.
+    if let Ok(file) = library::cached("mpirun.conf", options.as_bytes()) {
+        command.env(OPEN_MPI_OPTIONS, extended(OPEN_MPI_OPTIONS, b",", &[file]));
     }
-}
-
-fn opencl() -> String {
-    let Some(loader) = Library::load("libOpenCL.so.1") else {
-        return "only programs that bring their own loader: there is no libOpenCL.so.1".into();
-    };
-    let folder = std::env::var_os("OCL_ICD_VENDORS").unwrap_or("/etc/OpenCL/vendors".into());
-    let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut drivers: Vec<String> =
-        files.filter_map(|file| Some(file.path().file_stem()?.to_string_lossy().into())).collect();
-    drivers.sort();
-    // A loader that takes layers has the variable's name in it.
-    let takes_layers = loader.path_of(c"clGetPlatformIDs").and_then(|path| std::fs::read(path).ok());
-    match takes_layers.map(|bytes| bytes.windows(OPENCL.len()).any(|part| part == OPENCL.as_bytes())) {
-        Some(false) => {
-            "only annotated regions: this libOpenCL.so.1 takes no layers. ocl-icd 2.3 and later do".into()
-        }
-        _ if drivers.is_empty() => "no: there is a loader, and no driver is registered with it".into(),
-        _ => format!("yes: kernels, transfers and calls, with the drivers {}", drivers.join(", ")),
-    }
-}
-
-pub fn doctor() -> Result<()> {
-    let nvtx = other_tool(NVTX)
-        .map_or("yes: ranges, marks and thread names. It needs no GPU".into(), |tool| {
-            format!("no: {NVTX} names {}", tool.display())
-        });
-    let clock = if adapter::cycle_counter_is_trusted() {
-        "the cycle counter"
-    } else {
-        "the monotonic clock, which is slower: the kernel does not trust the cycle counter"
-    };
-    let lines = [
-        ("Library", library::prefix()?.join(library::LIBRARY).display().to_string()),
-        ("Clock", clock.into()),
-        ("Host", "yes: annotations and -finstrument-functions".into()),
-        ("CUDA", cuda()),
-        ("NVTX", nvtx),
-        ("OpenCL", opencl()),
-    ];
-    Ok(lines.iter().try_for_each(|(what, state)| writeln!(io::stdout(), "{what:<8} {}", printable(state)))?)
 }

@@ -57,6 +57,7 @@ pub fn render(args: &Render) -> Result<()> {
         scope: args.scope.scope_in(&run)?,
         width: args.width,
         height: args.height,
+        collapsed: args.collapse,
         theme: theme(args.theme),
         format,
     };

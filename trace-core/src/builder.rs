@@ -9,7 +9,7 @@ use zerocopy::IntoBytes;
 use crate::chunk::{CHUNK_EVENTS, ChunkEncoder, Columns, TrackState};
 use crate::frame::{self, FileHeader, FrameKind};
 use crate::meta::{self, Definition};
-use crate::{Category, Event, LocalNs, NameId, TrackId, TrackKind};
+use crate::{Category, Detail, Event, LocalNs, NameId, TrackId, TrackKind};
 
 /// Writes one process's trace to a stream, holding at most a chunk of events per track.
 pub struct Builder<W> {
@@ -65,7 +65,8 @@ impl<W: Write> Builder<W> {
     /// Adds an event to a track that this builder defined.
     pub fn event(&mut self, track: TrackId, time: LocalNs, event: Event) -> io::Result<()> {
         let (state, events) = self.tracks.get_mut(&track).ok_or(io::ErrorKind::InvalidInput)?;
-        let stays = matches!(event, Event::Detail(detail) if detail.annotates());
+        let stays = matches!(event, Event::Detail(detail) if detail.annotates())
+            || matches!(events.last(), Some((_, Event::Detail(Detail::Repeat { .. }))));
         if events.len() >= self.chunk_events && !stays {
             encode(state, events, &mut self.columns, &mut self.pending);
             self.out.write_all(&self.pending)?;

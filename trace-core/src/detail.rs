@@ -82,7 +82,7 @@ macro_rules! details {
             pub const MAX_WORDS: usize = 16;
 
             /// Calls `with` on this detail's kind and words.
-            #[inline]
+            #[inline(always)]
             pub fn with_words<R>(&self, with: impl FnOnce(u32, &[u64]) -> R) -> R {
                 match *self {
                     $(Self::$variant { $($field),* } => with($code, &[$($field.word()),*]),)*
@@ -147,16 +147,31 @@ details! {
     /// A request was cancelled.
     14 "request_cancelled" RequestCancelled { request: u64 }
     /// The enclosing region takes part in a collective operation.
-    15 "collective" Collective { communicator: u32, operation: NameId, root: i64, sent_bytes: u64, received_bytes: u64, request: u64 }
+    15 "collective" Collective { communicator: u32, operation: NameId, root: i64, sent_bytes: u64, received_bytes: u64, request: u64, sequence: u64 }
     /// The place from which the enclosing region was called.
     16 "call_site" CallSite { name: NameId }
-    /// The enclosing span stands for this many calls, folded into one.
-    17 "repeat" Repeat { calls: u64, busy_ns: u64 }
+    /// The enclosing span is a polling loop, with this many calls of `name` from `site` folded into it.
+    17 "repeat" Repeat { calls: u64, busy_ns: u64, name: NameId, site: NameId }
     /// Something was lost or repaired here.
     18 "loss" Loss { cause: LossCause, count: u64, name: NameId }
+    /// Messages to and from a peer that a pause left out. Later ones are matched as if they were here.
+    19 "unrecorded" Unrecorded { communicator: u32, peer: u32, tag: i64, sends: u64, receives: u64 }
 }
 
 impl Detail {
+    /// Whether it is part of the story of a message. Whoever records those decides what a pause hides.
+    pub fn is_about_messages(&self) -> bool {
+        matches!(
+            self,
+            Self::Send { .. }
+                | Self::Receive { .. }
+                | Self::ReceivePosted { .. }
+                | Self::RequestCompleted { .. }
+                | Self::RequestCancelled { .. }
+                | Self::Unrecorded { .. }
+        )
+    }
+
     /// Whether it describes the span around or before it, and so must stay in that span's chunk.
     pub fn annotates(&self) -> bool {
         matches!(
@@ -166,6 +181,8 @@ impl Detail {
                 | Self::AttributeText { .. }
                 | Self::LinkSource { .. }
                 | Self::LinkTarget { .. }
+                | Self::CallSite { .. }
+                | Self::Repeat { .. }
         )
     }
 }

@@ -153,6 +153,18 @@ impl FrameHeader {
         self.body_len.get() as usize
     }
 
+    /// The length of the body once it is decompressed.
+    pub fn raw_len(&self) -> usize {
+        self.raw_len.get() as usize
+    }
+
+    /// The header of the same frame, with this head, as part of another process.
+    pub fn moved_to(mut self, process: u32, head: &[u8]) -> Self {
+        self.process = process.into();
+        self.crc = self.checksum(head).into();
+        self
+    }
+
     /// The length of the whole frame.
     pub fn frame_len(&self) -> u64 {
         (Self::LEN + self.head_len() + self.body_len()) as u64
@@ -160,9 +172,7 @@ impl FrameHeader {
 
     /// Whether the sync word is right and the lengths are within the format's limits.
     pub fn is_plausible(&self) -> bool {
-        self.sync == SYNC
-            && self.head_len() <= MAX_HEAD
-            && self.body_len().max(self.raw_len.get() as usize) <= MAX_BODY
+        self.sync == SYNC && self.head_len() <= MAX_HEAD && self.body_len().max(self.raw_len()) <= MAX_BODY
     }
 
     /// Whether this header and `head` are as they were written.
@@ -185,7 +195,7 @@ impl FrameHeader {
         if self.codec == RAW {
             return Ok(stored);
         }
-        let raw_len = self.raw_len.get() as usize;
+        let raw_len = self.raw_len();
         // LZ4 cannot expand more than this, so a small file cannot ask for much memory.
         if raw_len / 255 > stored.len() {
             return Err(Malformed("its size is impossible"));

@@ -10,6 +10,8 @@ mod detail;
 pub mod frame;
 pub mod meta;
 mod model;
+pub mod packed;
+pub mod polls;
 #[cfg(feature = "read")]
 pub mod read;
 pub mod ring;

@@ -13,8 +13,9 @@ use std::path::{Path, PathBuf};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::chunk::{CHUNK_EVENTS, ChunkEncoder};
+use crate::packed::{Group, Head};
 use crate::ticks::{ClockPair, TickMap};
-use crate::{Detail, Event, NameId};
+use crate::{Detail, Event, LocalNs, NameId};
 
 /// The first bytes of a ring file. The last is its version.
 pub const MAGIC: [u8; 8] = *b"\x89RTRING\x01";
@@ -56,8 +57,10 @@ pub struct RingHeader {
     pub padding: [u64; 12],
     /// Slots before this position are recorded.
     pub head: u64,
+    /// Slots from `head` to this position end a polling loop as it stands. They count only after a death.
+    pub held: u64,
 }
-const _: () = assert!(size_of::<RingHeader>() == 136);
+const _: () = assert!(size_of::<RingHeader>() == 144);
 
 /// One event, or two words of the detail before it.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -65,7 +68,7 @@ const _: () = assert!(size_of::<RingHeader>() == 136);
 pub struct Slot {
     /// When it happened.
     pub ticks: u64,
-    /// What happened: from [`enter_word`], [`leave_word`] or [`detail_word`].
+    /// What happened: from [`enter_word`], [`leave_word`], [`detail_word`] or [`Group::pack`].
     pub word: u64,
 }
 const _: () = assert!(size_of::<Slot>() == 16);
@@ -124,6 +127,28 @@ pub fn take_event(slot_at: impl Fn(u64) -> Slot, at: &mut u64) -> (u64, Option<E
     (slot.ticks, event)
 }
 
+/// Passes on the event at `*at`, or each of a packed group, with its times in nanoseconds.
+#[inline]
+pub fn take_timed(
+    slot_at: impl Fn(u64) -> Slot,
+    at: &mut u64,
+    clock: &mut TickMap,
+    mut visit: impl FnMut(LocalNs, Event),
+) {
+    let Slot { ticks, word } = slot_at(*at);
+    let time = clock.local_from_ticks(ticks);
+    if let Some(head) = Head::of(word) {
+        let group = Group::unpack(head, || slot_at(*at + 1));
+        *at += 1 + u64::from(head.len > 0);
+        return group.events().for_each(|event| visit(time, event));
+    }
+    let Some(mut event) = take_event(slot_at, at).1 else { return };
+    if let Event::Detail(Detail::Repeat { busy_ns, .. }) = &mut event {
+        *busy_ns = clock.line().ns_from_ticks(*busy_ns);
+    }
+    visit(time, event);
+}
+
 /// Encodes about a chunk's worth of the slots in `from..to`, and returns the position reached.
 #[inline]
 pub fn encode_slots(
@@ -135,11 +160,23 @@ pub fn encode_slots(
 ) -> u64 {
     let stop = to.min(from + CHUNK_EVENTS as u64);
     let mut at = from;
-    while at < stop {
-        let (ticks, event) = take_event(slot_at, &mut at);
-        let time = clock.local_from_ticks(ticks);
-        event.into_iter().for_each(|event| chunk.event(time, event));
-        at = chunk.plain_run(slot_at, at..stop, clock.line());
+    // A polling loop's counts stay in one chunk with its leave.
+    let mut in_loop = false;
+    while at < stop || (in_loop && at < to) {
+        take_timed(slot_at, &mut at, clock, |time, event| {
+            chunk.event(time, event);
+            in_loop = matches!(event, Event::Detail(Detail::Repeat { .. }));
+        });
+        while !in_loop && at < stop {
+            let (from, line) = (at, clock.line());
+            at = match Head::of(slot_at(at).word) {
+                Some(_) => chunk.packed_run(slot_at, at..stop, line),
+                None => chunk.plain_run(slot_at, at..stop, line),
+            };
+            if at == from {
+                break;
+            }
+        }
     }
     chunk.dropped_near(clock.latest());
     at.min(to)

@@ -59,6 +59,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
+/// Starts a run id of the form `…JOB/HOST`, in which only `JOB` is the same on every host.
+pub const HOST_PART_RUN: &str = "hydra-";
+
 /// The short form of a run id that appears in file names and selects a run.
 pub fn run_tag(run: &str) -> String {
     format!("{:08x}", stable_hash(run.as_bytes()) >> 32)

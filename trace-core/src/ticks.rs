@@ -38,6 +38,11 @@ impl Line {
         let ahead = ticks.wrapping_sub(self.base.ticks);
         (ahead < self.reach).then(|| self.base.ns + ((ahead * self.rate + self.fraction) >> 32))
     }
+
+    /// The length of so many ticks, at this stretch's rate.
+    pub(crate) fn ns_from_ticks(self, ticks: u64) -> u64 {
+        ((u128::from(ticks) * u128::from(self.rate)) >> 32) as u64
+    }
 }
 
 impl TickMap {

@@ -11,6 +11,13 @@ pub fn put(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// A value below 2^14, and whether it takes one byte or two. It has no branch: that cannot be predicted.
+#[inline(always)]
+pub fn short(value: u64) -> ([u8; 2], usize) {
+    let two = (value + 0x3f80) >> 14;
+    (((value & 0x7f | two << 7 | value >> 7 << 8) as u16).to_le_bytes(), 1 + two as usize)
+}
+
 /// Appends many integers, faster than one at a time.
 #[inline]
 pub fn put_all(out: &mut Vec<u8>, values: &[u64]) {
@@ -25,11 +32,9 @@ pub fn put_all(out: &mut Vec<u8>, values: &[u64]) {
             bytes[len] = value as u8 | 0x80;
             (len, value) = (len + 1, value >> 7);
         }
-        // One byte or two, without a branch: which it is cannot be predicted.
-        let two = (value + 0x3f80) >> 14;
-        let pair = (value & 0x7f | two << 7 | value >> 7 << 8) as u16;
-        bytes[len..len + 2].copy_from_slice(&pair.to_le_bytes());
-        len += 1 + two as usize;
+        let (pair, taken) = short(value);
+        bytes[len..len + 2].copy_from_slice(&pair);
+        len += taken;
     }
     out.truncate(len);
 }

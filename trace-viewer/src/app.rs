@@ -19,6 +19,7 @@ use crate::timeline::Timeline;
 pub struct Shown {
     pub timeline: Timeline,
     title: String,
+    /// The ranks that the profile is of.
     ranks: Ranks,
     /// These read every event, so they start only once the first picture is up.
     profile: Option<Job<ProfileTable>>,
@@ -184,12 +185,14 @@ impl Shown {
         self.timeline.store.end_frame();
 
         let (run, settled) = (self.timeline.run.clone(), self.timeline.store.is_settled());
-        if self.profile.is_none() && settled {
-            let scope = Scope { ranks: self.ranks.clone(), ..Scope::default() };
-            let profiled = run.clone();
+        // One at a time, however fast the ranks change.
+        let is_busy = self.profile.as_mut().is_some_and(|job| job.poll(ui.ctx()).is_none() && !job.failed());
+        if settled && !is_busy && (self.profile.is_none() || self.ranks != self.timeline.rows.ranks) {
+            self.ranks = self.timeline.rows.ranks.clone();
+            let (profiled, scope) = (run.clone(), Scope { ranks: self.ranks.clone(), ..Scope::default() });
             self.profile =
                 Some(Job::start(move || ProfileTable::new(trace_analysis::profile(&profiled, &scope))));
-            self.summary = Some(Job::start(move || trace_analysis::summary(&run)));
+            self.summary.get_or_insert_with(|| Job::start(move || trace_analysis::summary(&run)));
             ui.ctx().request_repaint();
         }
         // The status line was drawn before the timeline moved.
@@ -201,7 +204,8 @@ impl Shown {
     fn profile_ui(&mut self, ui: &mut Ui) {
         let Timeline { run, selected, .. } = &self.timeline;
         let selected = selected.map(|call| run.track(call.track).1.names().get(call.span.name).text.as_str());
-        if let Some(table) = self.profile.as_mut().and_then(|job| job.poll(ui.ctx())) {
+        let is_current = self.ranks == self.timeline.rows.ranks;
+        if let Some(table) = self.profile.as_mut().filter(|_| is_current).and_then(|job| job.poll(ui.ctx())) {
             return table.ui(ui, selected);
         }
         ui.heading("Profile");

@@ -1,9 +1,13 @@
 //! What `librtrace` and the `rtrace` command build on. It is not part of the stable interface.
 
 use std::ffi::CStr;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
-use trace_core::text::name_from_bytes;
+use trace_core::meta::{self, Definition};
+use trace_core::ring::{enter_word, leave_word};
+use trace_core::text::{name_from_bytes, run_tag};
 use trace_core::{Category, Detail, LossCause, NameId};
 
 pub use crate::config::{Config, Switch, escape, glob_for, inherited_options, split_options};
@@ -14,18 +18,21 @@ pub use crate::forward::{TABLE, Table, choose_recorder};
 pub use crate::gate::is_paused;
 pub use crate::identity::{
     OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE, describe_thread, launcher_rank, launcher_size, run_id,
+    thread_count,
 };
 use crate::launch::Launch;
 use crate::names::{self, Wanted};
-pub use crate::producer::{as_guest, has_recorded, within_guest};
+pub use crate::producer::{
+    Poll, as_guest, begin_poll, end_poll, expect_past, has_recorded, record_group, ticks, within_guest,
+};
 pub use crate::session::before_sudden_exit;
 pub use crate::sys::fork::{ProcessLocal, WipedWords};
-pub use crate::sys::guest::{Guest, lock, say};
+pub use crate::sys::guest::{Guest, lock, say, variable};
 pub use crate::sys::library::Library;
 pub use crate::sys::time::{cycle_counter_is_trusted, monotonic_ns, sync_with_real_time};
 pub use crate::sys::{spawn, thread_id};
 pub use crate::table::IdTable;
-pub use crate::work::{Place, Work, begin_async, end_async, note, region_of};
+pub use crate::work::{Place, Work, begin_async, end_async, note};
 use crate::{Region, forward, producer, region, session, timers};
 
 /// The region with this name, which need not be UTF-8.
@@ -48,9 +55,83 @@ pub fn region_in(guest: &Guest, name: &[u8], file: &[u8], line: u32) -> Region {
     Region(names::define(guest, &Wanted { name, file, line, category: Category::User }))
 }
 
+/// A region of any category, with a source place.
+pub fn region_with(name: &[u8], category: Category, file: &[u8], line: u32) -> Region {
+    Region(names::id_of(&Wanted { name, file, line, category }))
+}
+
+/// The region with this name and category.
+pub fn region_of(name: &[u8], category: Category) -> Region {
+    region_with(name, category, b"", 0)
+}
+
 /// A region for time that rtrace takes from the program.
 pub fn tracer_region(name: &str) -> Region {
-    Region(names::id_of(&Wanted::tracer(name)))
+    region_of(name.as_bytes(), Category::Tracer)
+}
+
+/// The name of a place in a function, from which something is called.
+pub fn call_site(guest: &Guest, function: &[u8], file: &[u8], line: u32) -> NameId {
+    names::place(guest, &Wanted { name: function, file, line, category: Category::User })
+}
+
+/// What events call a region.
+#[inline]
+pub fn name_of(region: Region) -> NameId {
+    region.0
+}
+
+/// Enters a region at a reading of [`ticks`], since when the thread has recorded nothing.
+pub fn start_at(region: Region, ticks: u64) {
+    producer::record_past(enter_word(region.0), ticks);
+}
+
+/// Leaves one in the same way.
+pub fn end_at(region: Region, ticks: u64) {
+    producer::record_past(leave_word(region.0), ticks);
+}
+
+/// Writes a definition into the trace.
+pub fn define(definition: &impl Definition) {
+    within_guest(|guest| session::start(guest).map(|session| session.define(definition)));
+}
+
+/// Gives the process the rank that MPI says it has.
+pub fn set_rank(rank: u32, world_size: u32) {
+    within_guest(|guest| session::start(guest).map(|session| session.set_rank(rank, world_size)));
+}
+
+/// What a piece of advice is about.
+#[derive(Clone, Copy, Debug)]
+pub enum Topic {
+    /// An MPI library that is left alone.
+    Mpi,
+    /// An OpenMP runtime that takes no tool.
+    OpenMp,
+}
+
+impl Topic {
+    /// Every topic.
+    pub const ALL: [Self; 2] = [Self::Mpi, Self::OpenMp];
+}
+
+/// The file whose presence means that a process of this run has given this advice.
+pub fn advice_marker(directory: &Path, run: &str, topic: Topic) -> PathBuf {
+    directory.join(format!(".rtrace-{}-{topic:?}", run_tag(run)))
+}
+
+/// Says why something is not recorded: once in a job, and in the trace if there is one.
+///
+/// It is for programs under `rtrace record`, which removes the marker.
+pub fn advise(topic: Topic, text: &str) {
+    within_guest(|guest| {
+        let launch = Launch::get(guest);
+        let is_first = || File::create_new(advice_marker(&launch.directory, &launch.run, topic)).is_ok();
+        if launcher_rank().unwrap_or(0) == 0 && is_first() {
+            say(text);
+            session::current().inspect(|session| session.define(&meta::Note { flags: 0, text: text.into() }));
+        }
+    });
 }
 
 /// A region as a number, for an [`IdTable`].

@@ -88,6 +88,7 @@ pub(crate) mod local {
     }
 
     pub extern "C" fn flush() {
+        producer::end_loop();
         as_guest(|_| session::current().into_iter().for_each(Session::flush));
     }
 

@@ -121,8 +121,10 @@ pub fn choose_recorder() {
     exit::stay_loaded();
     // SAFETY: a symbol of this name is a function of this type. `dlerror` clears our own error.
     choose(unsafe {
-        let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"rtrace_writer_v1".as_ptr());
-        libc::dlerror();
+        let find = |name: &CStr| (libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()), libc::dlerror()).0;
+        // A preloaded copy goes before the executable's: it alone can record MPI and OpenMP in full.
+        let preloaded = find(c"rtrace_preloaded_writer_v1");
+        let symbol = if preloaded.is_null() { find(c"rtrace_writer_v1") } else { preloaded };
         let get = std::mem::transmute::<*mut c_void, Option<extern "C" fn() -> &'static Table>>(symbol);
         get.map_or(&TABLE, |get| get())
     });

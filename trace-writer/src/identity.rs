@@ -3,8 +3,9 @@
 use std::hash::{BuildHasher, RandomState};
 
 use trace_core::meta;
-use trace_core::text::name_from_bytes;
+use trace_core::text::{HOST_PART_RUN, name_from_bytes, stable_hash};
 
+use crate::sys::files::FIRST_DESCRIPTOR;
 use crate::sys::guest::variable;
 use crate::sys::{self, time};
 
@@ -36,35 +37,71 @@ pub fn launcher_size() -> Option<u32> {
 
 /// An id that the processes of this launch share, and no other.
 pub fn run_id() -> String {
+    let pmix = || {
+        // Open MPI 4 has only 16 bits for a job, and a random key beside them.
+        let key = variable("OMPI_MCA_orte_precondition_transports").map(|key| stable_hash(&key) >> 32);
+        Some(text_variable("PMIX_NAMESPACE")? + &key.map(|key| format!("-{key:08x}")).unwrap_or_default())
+    };
     let hydra = || {
-        variable("HYDI_CONTROL_FD")?;
-        let launcher = std::os::unix::process::parent_id();
-        let started = start_time(launcher)?;
-        Some(format!("hydra-{launcher}-{started}"))
+        variable("PMI_RANK")?;
+        // Each host has a proxy, and all of a job's talk to one port.
+        let is_proxy = |words: &[String]| words.first().is_some_and(|program| program.contains("pmi_proxy"));
+        let found = ancestors().map(|pid| (pid, words_of(pid))).find(|(_, words)| is_proxy(words));
+        let parent =
+            || variable("HYDI_CONTROL_FD").map(|_| (std::os::unix::process::parent_id(), Vec::new()));
+        let (proxy, words) = found.or_else(parent)?;
+        let port = words.into_iter().skip_while(|word| word != "--control-port").nth(1).unwrap_or_default();
+        Some(format!("{HOST_PART_RUN}{port}/{proxy}-{}", start_time(proxy)?))
     };
     let slurm = || {
         // An interactive shell has a step too, in which each run is a run of its own.
         first_number(&["SLURM_STEP_NUM_TASKS"]).filter(|&tasks| tasks > 1)?;
         Some(format!("slurm-{}.{}", text_variable("SLURM_JOB_ID")?, text_variable("SLURM_STEP_ID")?))
     };
-    // Copies of the writer that cannot see each other still make one run.
+    // Children join the run, and so do copies of the writer that cannot see each other.
     let own = || {
-        let (boot, pid) = (read_text("/proc/sys/kernel/random/boot_id")?, std::process::id());
+        let boot = read_text("/proc/sys/kernel/random/boot_id")?;
+        let pid = ancestors().filter(|&pid| is_recording(pid)).last().unwrap_or(std::process::id());
         let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
         Some(format!("{boot}-{}-{pid}-{}", namespace.display(), start_time(pid)?))
     };
     text_variable(RUN_VARIABLE)
-        .or_else(|| text_variable("PMIX_NAMESPACE"))
+        .or_else(pmix)
         .or_else(hydra)
         .or_else(slurm)
         .or_else(own)
         .unwrap_or_else(|| format!("{:016x}", unique_number()))
 }
 
+/// A field of a process's `stat` file, counted from the one after its name.
+fn stat_field(pid: u32, index: usize) -> Option<String> {
+    let stat = read_text(&format!("/proc/{pid}/stat"))?;
+    Some(stat.rsplit(')').next()?.split_whitespace().nth(index)?.to_owned())
+}
+
 /// When a process started, in the kernel's ticks since boot.
 fn start_time(pid: u32) -> Option<String> {
-    let stat = read_text(&format!("/proc/{pid}/stat"))?;
-    Some(stat.rsplit(')').next()?.split_whitespace().nth(19)?.to_owned())
+    stat_field(pid, 19)
+}
+
+/// This process's parent, its parent, and so on.
+fn ancestors() -> impl Iterator<Item = u32> {
+    let parent = |&pid: &u32| stat_field(pid, 1)?.parse().ok();
+    std::iter::successors(Some(std::os::unix::process::parent_id()), parent)
+        .take_while(|&pid| pid > 0)
+        .take(64)
+}
+
+/// Whether a process has a trace open. Listing a folder would call the program's `malloc`.
+fn is_recording(pid: u32) -> bool {
+    let open_as = |number| std::fs::read_link(format!("/proc/{pid}/fd/{number}")).ok();
+    let mut files = (FIRST_DESCRIPTOR..FIRST_DESCRIPTOR + 4).filter_map(open_as);
+    files.any(|path| path.extension().is_some_and(|extension| extension == "rtrace"))
+}
+
+/// How many threads this process has.
+pub fn thread_count() -> usize {
+    stat_field(std::process::id(), 17).and_then(|count| count.parse().ok()).unwrap_or(0)
 }
 
 /// A number that no other process draws, forked ones included.
@@ -77,7 +114,11 @@ fn read_text(path: &str) -> Option<String> {
 }
 
 pub fn command_line() -> Vec<String> {
-    let mut command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+    words_of("self")
+}
+
+fn words_of(process: impl std::fmt::Display) -> Vec<String> {
+    let mut command = std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
     command.truncate(1 << 20);
     command.strip_suffix(&[0]).unwrap_or(&command).split(|&byte| byte == 0).map(name_from_bytes).collect()
 }

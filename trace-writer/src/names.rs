@@ -82,24 +82,33 @@ pub fn id_of(wanted: &Wanted) -> NameId {
         .unwrap_or_default()
 }
 
-#[cold]
+/// The id of a function's name at one place in it. Unlike a region, each place has its own.
+pub fn place(guest: &Guest, wanted: &Wanted) -> NameId {
+    let identity = [wanted.name, b"\0", wanted.file, b"\0", &wanted.line.to_le_bytes()].concat();
+    define_as(guest, wanted, &identity)
+}
+
 pub fn define(guest: &Guest, wanted: &Wanted) -> NameId {
+    define_as(guest, wanted, wanted.name)
+}
+
+#[cold]
+fn define_as(guest: &Guest, wanted: &Wanted, identity: &[u8]) -> NameId {
     if session::OUT_OF_MEMORY.load(Ordering::Relaxed) {
         return NameId::NONE;
     }
     let host = forward::host(guest);
     let session = if host.is_none() { session::start(guest) } else { None };
     let Some(_held) = DEFINING.get_or_init(Mutex::default).map(lock) else { return NameId::NONE };
-    let key = match find(wanted.name, wanted.category) {
+    let key = match find(identity, wanted.category) {
         Ok(id) => return id,
         Err(key) => key,
     };
     let next = || NameId(LAST_ID.fetch_add(1, Ordering::Relaxed) + 1);
     let id = host.map_or_else(next, |host| host.define(wanted));
     let (text, file) = (name_from_bytes(wanted.name), name_from_bytes(wanted.file));
-    if session
-        .is_some_and(|session| wanted.category != Category::Tracer && !session.config.filter.admits(&text))
-    {
+    let may_be_entered = wanted.category != Category::Tracer && identity == wanted.name;
+    if session.is_some_and(|session| may_be_entered && !session.config.filter.admits(&text)) {
         gate::begin_filtering();
     }
     let definition = meta::Name { id, category: wanted.category, line: wanted.line, text, file };
@@ -107,7 +116,7 @@ pub fn define(guest: &Guest, wanted: &Wanted) -> NameId {
     if let Some(session) = session {
         session.define(&definition);
     }
-    let entry = Box::into_raw(Box::new(Entry { bytes: wanted.name.into(), definition }));
+    let entry = Box::into_raw(Box::new(Entry { bytes: identity.into(), definition }));
     if id != NameId::NONE {
         BY_ID.set(id.0.into(), entry.expose_provenance() as u64);
     }

@@ -78,6 +78,12 @@ impl Ring {
         field!(self, head).store(head, Release);
     }
 
+    /// Says where the slots end that are written and not published. For the producer.
+    #[inline(always)]
+    pub fn hold(self, end: u64) {
+        field!(self, held).store(end, Release);
+    }
+
     /// Adds `slots` if they fit, with any `ticks` as the time of each event. It is for rings that are kept behind a lock.
     pub fn append(&mut self, slots: &[Slot], ticks: Option<u64>) {
         let (head, end) = (self.head(), self.head() + slots.len() as u64);
@@ -136,6 +142,7 @@ impl Ring {
 
     /// Gives a free ring to a track, empty at `position`.
     pub fn assign(self, track: TrackId, position: u64) {
+        self.hold(0);
         field!(self, head).store(position, Relaxed);
         field!(self, tail).store(position, Relaxed);
         // Last, for the sake of a reader that recovers the file after a death right here.
@@ -162,6 +169,13 @@ impl Waiting {
     /// The slot at a position from the tail on. Past the end, it is empty.
     #[inline]
     pub fn slot(&self, position: u64) -> Slot {
+        // Other work has pushed the ring out of the nearer caches, and the processor looks ahead too late.
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch reads nothing, and cannot fault.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch(self.ring.slot(position).wrapping_add(64).cast(), _MM_HINT_T0);
+        }
         // SAFETY: the producer published this slot, and leaves it alone until the tail passes it.
         if position < self.end { unsafe { self.ring.slot(position).read() } } else { Slot::default() }
     }

@@ -55,7 +55,7 @@ pub struct Session {
     threads: Mutex<Threads>,
     doorbell: (Sender<()>, Receiver<()>),
     path: PathBuf,
-    pid: u32,
+    process: meta::Process,
     last_track: AtomicU32,
     /// Whether events are meant to go into a trace: not in time mode alone, nor past the size cap.
     tracing: AtomicBool,
@@ -111,13 +111,14 @@ fn begin_trace(launch: &Launch, process: &meta::Process, file_id: u64) -> io::Re
 /// Finishes the trace. It runs when the process exits.
 pub fn finish() {
     if let Some(session) = own() {
+        producer::end_loop();
         producer::as_guest(|_| session.finish());
     }
 }
 
 /// The session, if this process began it. A `vfork` child shares its parent's memory, session included.
 fn own() -> Option<&'static Session> {
-    current().filter(|session| session.pid == std::process::id())
+    current().filter(|session| session.process.pid == std::process::id())
 }
 
 impl Session {
@@ -156,7 +157,7 @@ impl Session {
             last_track: AtomicU32::new(0),
             doorbell: crossbeam_channel::bounded(1),
             path,
-            pid: process.pid,
+            process,
             stopped: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             warned_of_memory: AtomicBool::new(false),
@@ -195,6 +196,15 @@ impl Session {
         let mut frame = Vec::new();
         definition.append(&mut frame, 0);
         self.append(&frame);
+    }
+
+    /// Corrects what the launcher said of the process.
+    pub fn set_rank(&self, rank: u32, world_size: u32) {
+        if (rank, world_size) != (self.process.rank, self.process.world_size) {
+            let process = meta::Process { rank, world_size, ..self.process.clone() };
+            self.define(&process);
+            lock(&self.times).iter_mut().for_each(|times| times.process = process.clone());
+        }
     }
 
     /// Finishes the trace early. A time table goes on.
@@ -423,6 +433,7 @@ impl Session {
 /// Brings the time table up to date before an `_exit`. A trace needs no such help.
 pub fn before_sudden_exit() {
     if let Some(session) = own().filter(|session| session.config.mode().has(Mode::Time)) {
+        producer::end_loop();
         producer::as_guest(|_| session.flush());
     }
 }

@@ -100,6 +100,11 @@ impl Sieve {
         done
     }
 
+    /// Whether `name` is the last region that was entered through it, and is still open.
+    pub fn is_innermost(&self, name: NameId) -> bool {
+        self.too_deep == 0 && self.frames.last().is_some_and(|frame| frame.name == name)
+    }
+
     /// Decides on the event with this slot's word. It neither allocates nor locks.
     #[inline(always)]
     pub fn admit(&mut self, word: u64, paused: bool, now: impl Fn() -> u64) -> Verdict {
@@ -111,12 +116,11 @@ impl Sieve {
             return self.leave(name, now);
         }
         // What describes a region shares its fate.
-        let annotates =
-            Detail::from_words((word >> 32) as u32 - 1, &[]).is_some_and(|detail| detail.annotates());
-        let skipped = if annotates {
+        let detail = Detail::from_words((word >> 32) as u32 - 1, &[]);
+        let skipped = if detail.is_some_and(|detail| detail.annotates()) {
             self.frames.last().is_some_and(|frame| frame.fate != Fate::Recorded)
         } else {
-            paused
+            paused && !detail.is_some_and(|detail| detail.is_about_messages())
         };
         if skipped { Verdict::Skip } else { Verdict::Record { ticks: now(), word } }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use trace_core::chunk::TrackState;
 use trace_core::meta::Totals;
+use trace_core::polls::Polls;
 use trace_core::ring::{self, Slot};
 use trace_core::ticks::TickMap;
 use trace_core::{Detail, Event, LocalNs, LossCause, MAX_DEPTH, NameId, Open};
@@ -28,6 +29,8 @@ pub struct Tally {
     pub dropped: u64,
     stack: Vec<Open>,
     too_deep: u64,
+    /// The polls in the innermost region, if that is a loop that is about to be left.
+    polls: Polls,
     /// By name's id.
     rows: Vec<Row>,
 }
@@ -53,11 +56,11 @@ impl Tally {
 
     /// Counts the slots from its position to `end`.
     pub fn follow(&mut self, slot_at: impl Fn(u64) -> Slot + Copy, end: u64, clock: &mut TickMap) {
-        while self.position < end {
-            if let (ticks, Some(event)) = ring::take_event(slot_at, &mut self.position) {
-                self.count(clock.local_from_ticks(ticks), event);
-            }
+        let mut at = self.position;
+        while at < end {
+            ring::take_timed(slot_at, &mut at, clock, |time, event| self.count(time, event));
         }
+        self.position = at;
     }
 
     #[inline]
@@ -100,13 +103,28 @@ impl Tally {
                 while level.is_some_and(|level| self.stack.len() > level)
                     && let Some(open) = self.stack.pop()
                 {
-                    self.rows[open.name.0 as usize].close(now - open.start);
+                    self.close(open.name, now - open.start);
                 }
+            }
+            Event::Detail(Detail::Repeat { calls, busy_ns, name, .. }) => {
+                self.polls.add(name, calls, busy_ns)
             }
             Event::Detail(Detail::Loss { cause: LossCause::Dropped, count, .. }) => self.dropped += count,
             Event::Detail(Detail::Loss { count, .. }) => self.repairs += count,
             Event::Detail(_) => {}
         }
+    }
+
+    #[inline]
+    fn close(&mut self, name: NameId, ns: u64) {
+        if self.polls.is_empty() {
+            return self.rows[name.0 as usize].close(ns);
+        }
+        // Each function gets its own share of the time that the span has been given.
+        self.polls.take(name, ns).iter().for_each(|totals| self.add(totals));
+        let row = &mut self.rows[name.0 as usize];
+        (row.open, row.last_ns) = (row.open - 1, ns);
+        row.totals.exclusive_ns = row.totals.exclusive_ns.saturating_sub(ns);
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use trace_core::NameId;
 use trace_core::ring::{Slot, enter_word, leave_word};
 
 use crate::names::{self, Wanted};
-use crate::producer;
+use crate::producer::{self, Fold};
 use crate::rings::Ring;
 use crate::session::Session;
 use crate::sieve::Sieve;
@@ -16,7 +16,7 @@ use crate::sys::fork::Page;
 use crate::sys::guest::Guest;
 use crate::track::{Scratch, Track};
 
-/// A ring with fewer free slots than this counts as full. The largest event and a stall both fit.
+/// A ring with fewer free slots than this counts as full. The largest events and a stall all fit.
 const FULL_BELOW: u64 = 32;
 /// A thread that goes round its ring in less than this is busy, and gets a larger one.
 const BUSY_LAP: Duration = Duration::from_secs(1);
@@ -30,6 +30,7 @@ pub struct Attached {
     lap: (u64, Instant),
     scratch: Scratch,
     pub sieve: Sieve,
+    pub fold: Fold,
 }
 
 /// Where a thread may write next.
@@ -51,6 +52,7 @@ impl Attached {
             ring,
             lap: (0, Instant::now()),
             scratch: Scratch::default(),
+            fold: Fold::default(),
             sieve: Sieve::new(session.config, cfg!(target_arch = "x86_64") && !session.clock.counts_cycles),
         })
     }
@@ -121,6 +123,7 @@ pub fn leaving() {
 
 /// The thread's destructors have run.
 pub fn left() {
+    producer::end_loop();
     producer::as_guest(producer::detach);
 }
 

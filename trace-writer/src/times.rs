@@ -17,7 +17,7 @@ const SEPARATE_THREADS: usize = 1024;
 
 pub struct TimesFile {
     pub path: PathBuf,
-    process: meta::Process,
+    pub process: meta::Process,
     ended: Vec<(meta::Track, Snapshot)>,
     created: Instant,
     written: Instant,

@@ -1,10 +1,9 @@
 //! Recording work that no thread's own stack can hold: on a device, or asynchronous.
 
 use trace_core::ring::{Slot, detail_word, enter_word, leave_word};
-use trace_core::{Category, Detail, LocalNs, LossCause, NameId, TrackKind, meta};
+use trace_core::{Detail, LocalNs, LossCause, NameId, TrackKind, meta};
 
 use crate::forward::{self, Borrowed};
-use crate::names::{self, Wanted};
 use crate::{ENABLED, Region};
 
 /// What tells one of [`crate::queues`]' tracks from another.
@@ -15,11 +14,6 @@ pub struct Place {
     pub(crate) device: u32,
     pub(crate) system_id: u64,
     pub(crate) name: NameId,
-}
-
-/// The region with this name and category.
-pub fn region_of(name: &[u8], category: Category) -> Region {
-    Region(names::id_of(&Wanted { name, file: b"", line: 0, category }))
 }
 
 pub(crate) fn slots_of(time: u64, details: &[Detail]) -> Vec<Slot> {

@@ -1,6 +1,8 @@
 //! The main path against its targets: `cargo bench`, or `cargo bench -- --quick` for a rough look.
+//! `--mpi` measures only that.
 
 mod children;
+mod mpi;
 mod reading;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/mod.rs"]
@@ -31,6 +33,11 @@ impl Samples {
         self.sorted().get(self.0.len() / 2).copied()
     }
 
+    /// Ratios as percentages, less `base`.
+    fn percent(&self, base: f64) -> Self {
+        Self(self.0.iter().map(|ratio| 100.0 * ratio - base).collect())
+    }
+
     /// The ratio within each round.
     fn over(&self, other: &Self) -> Self {
         Self(self.0.iter().zip(&other.0).map(|(ours, theirs)| ours / theirs).collect())
@@ -58,25 +65,24 @@ fn main() {
         Scale { rounds: 9, events: 40_000_000 }
     };
 
-    let over_floor = writing::measure(&scale);
-    let (trace, bytes_per_event) = reading::record_sqlite();
-    reading::chunk_sizes(&trace, &scale);
-    #[cfg(feature = "viewer")]
-    let first_frame_ms = Some(reading::first_frame(&trace, &scale));
-    #[cfg(not(feature = "viewer"))]
-    let first_frame_ms: Option<f64> = None;
+    let mut targets = Vec::new();
+    if !given("--mpi") {
+        targets.push(("scope! over the floor", Some(writing::measure(&scale)), 1.3));
+        let (trace, bytes_per_event) = reading::record_sqlite();
+        targets.push(("bytes per event", Some(bytes_per_event), 2.0));
+        reading::chunk_sizes(&trace, &scale);
+        #[cfg(feature = "viewer")]
+        targets.push(("first frame, seconds", Some(reading::first_frame(&trace, &scale) / 1e3), 1.0));
+    }
+    targets.push(("MPI call over EZTrace's", mpi::ping_pong(&scale), 1.0 / 3.0));
+    targets.push(("LAMMPS slower, percent", mpi::lammps(&scale), 2.0));
 
     println!("\nTargets");
-    let targets = [
-        ("scope! over the floor", Some(over_floor), 1.3),
-        ("bytes per event", Some(bytes_per_event), 2.0),
-        ("first frame, seconds", first_frame_ms.map(|ms| ms / 1e3), 1.0),
-    ];
     for (label, figure, limit) in targets {
         let verdict = match figure {
             Some(figure) => format!("{figure:.2}, {}", if figure <= limit { "met" } else { "MISSED" }),
-            None => "not measured: built without the viewer".into(),
+            None => "not measured: a program that it needs is not installed".into(),
         };
-        println!("  {label:<22} at most {limit:.1}: {verdict}");
+        println!("  {label:<24} at most {limit:.2}: {verdict}");
     }
 }

@@ -1,6 +1,7 @@
 //! Compiles small programs, records them, and reads the traces back as a user would.
 
 mod annotations;
+mod applications;
 mod c_interface;
 mod commands;
 mod cuda;
@@ -9,6 +10,8 @@ mod drop_ins;
 mod guest;
 mod hooks;
 mod misuse;
+mod mpi_calls;
+mod mpi_jobs;
 mod opencl;
 mod options;
 #[cfg(feature = "viewer")]
@@ -18,6 +21,7 @@ mod samples;
 mod sqlite;
 #[path = "../support/mod.rs"]
 mod support;
+mod threading;
 mod time_mode;
 #[cfg(feature = "viewer")]
 mod window;

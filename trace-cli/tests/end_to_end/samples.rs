@@ -89,10 +89,13 @@ fn the_libraries_show_only_their_interface_and_leave_malloc_alone() {
         lines.map(|line| line.rsplit(' ').next().unwrap().split('@').next().unwrap().into()).collect()
     };
     let shown = symbols("librtrace.so", &["-D", "--defined-only"]);
-    let (ours, hooks): (Vec<_>, Vec<_>) = shown.into_iter().partition(|name| name.starts_with("rtrace_"));
+    let (ours, mut hooks): (Vec<_>, Vec<_>) = shown.into_iter().partition(|name| name.starts_with("rtrace_"));
+    assert_eq!(hooks.extract_if(.., |name| name.starts_with("kokkosp_")).count(), 18);
+    let for_preloading = ["rtrace_mpi_enter_", "rtrace_shared_writer_"];
     let in_both = ["__cyg_profile_func_enter", "__cyg_profile_func_exit", "dlclose"];
     let shared_only = [
         "_exit",
+        "ompt_start_tool",
         "InitializeInjection",
         "InitializeInjectionNvtx2",
         "clDeinitLayer",
@@ -104,8 +107,12 @@ fn the_libraries_show_only_their_interface_and_leave_malloc_alone() {
     assert_eq!(BTreeSet::from_iter(hooks), &set(&in_both) | &set(&shared_only));
     assert_eq!(
         BTreeSet::from_iter(symbols("librtrace.a", &["-g", "--defined-only"])),
-        &set(&in_both) | &BTreeSet::from_iter(ours)
+        &set(&in_both) | &(&BTreeSet::from_iter(ours) - &set(&for_preloading))
     );
+    // Programs test for what MPI 3.0 lacks, so those names must not seem to exist.
+    let mpi = BTreeSet::from_iter(symbols("librtrace-mpi.so", &["-D", "--defined-only"]));
+    assert!(mpi.is_superset(&set(&["MPI_Send", "PMPI_Send", "mpi_send_", "mpi_send_f08ts_"])));
+    assert!(mpi.is_disjoint(&set(&["MPI_Send_c", "MPI_Isendrecv", "MPI_Initialized", "mpi_init"])));
     for needed in [symbols("librtrace.so", &["-Du"]), symbols("librtrace.a", &["-u"])] {
         assert!(
             needed.contains(&"mmap".into())

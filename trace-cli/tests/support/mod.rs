@@ -1,6 +1,7 @@
 //! Compiles programs, runs them and `rtrace` in a scratch folder, and reads what they leave.
 
 pub mod devices;
+pub mod mpi;
 #[cfg(feature = "viewer")]
 pub mod screen;
 pub mod script;
@@ -180,7 +181,7 @@ impl Sandbox {
 
     /// Compiles a file in `tests/programs`.
     pub fn compile(&self, name: &str, flags: &[&str]) -> PathBuf {
-        let output = name.split('.').next().unwrap();
+        let output = name.split(['/', '.']).nth_back(1).unwrap();
         self.compiler(&source(name), output).args(flags).succeeds();
         self.path(output)
     }

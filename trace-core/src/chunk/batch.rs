@@ -93,24 +93,55 @@ impl Batch {
 mod tests {
     use super::*;
     use crate::chunk::{ChunkEncoder, Columns, TrackState};
-    use crate::ring::{detail_word, encode_slots, take_event};
+    use crate::packed::{Form, Group, Head};
+    use crate::ring::{detail_word, encode_slots, take_timed};
     use crate::ticks::{ClockPair, TickMap};
-    use crate::{TrackId, TrackKind};
+    use crate::{Detail, TrackId, TrackKind};
 
     fn random_slots(seed: u64) -> Vec<Slot> {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (rare, name_bits, step_bits) = (random.u32(3..3000), random.u32(1..20), random.u32(1..36));
+        // With odd seeds, most slots are packed groups and details.
+        let (most, details) = [(3000, 1), (4, 40)][seed as usize % 2];
+        let (rare, name_bits, step_bits) = (random.u32(3..most), random.u32(1..20), random.u32(1..36));
         let (mut ticks, mut open, mut slots) = (1000_u64, Vec::new(), Vec::new());
         while slots.len() < 5000 {
             ticks += random.u64(..1 << step_bits) >> random.u32(..step_bits);
             let name = NameId(random.u32(..1 << name_bits));
-            match random.u32(..rare + 4).checked_sub(rare) {
+            match random.u32(..rare + 3 + details).checked_sub(rare) {
                 Some(0) => ticks = ticks.saturating_sub(random.u64(..100)),
                 Some(1) => slots.push(Slot { ticks, word: leave_word(name) }),
-                Some(2) => {
-                    slots.extend([Slot { ticks, word: detail_word(2, 1) }, Slot { ticks: 1, word: 0 }])
+                Some(2) => drop(open.pop()),
+                Some(_) => {
+                    let (communicator, request) = (name.0, random.u64(..) >> random.u32(..64));
+                    let details = [
+                        Detail::Mark { name },
+                        Detail::Send { communicator, peer: 1, tag: -3, bytes: ticks >> 9, request },
+                        Detail::ReceivePosted { communicator, peer: -1, tag: 300, request },
+                        Detail::Repeat { calls: 9, busy_ns: 700, name, site: name },
+                    ];
+                    let detail = details[random.usize(..4)];
+                    let (form, name) = match open.last() {
+                        Some(&last) if random.bool() => (Form::Leave, last),
+                        _ => ([Form::Enter, Form::Alone][random.usize(..2)], name),
+                    };
+                    let site = NameId(random.u32(..300) * u32::from(form == Form::Enter));
+                    let group = Group { form, name, site, detail: random.bool().then_some(detail) };
+                    let Some((word, rest)) =
+                        group.pack().filter(|_| !matches!(detail, Detail::Repeat { .. }))
+                    else {
+                        detail.with_words(|kind, words| {
+                            slots.push(Slot { ticks, word: detail_word(kind, words.len()) });
+                            let slot = |pair: &[u64]| Slot { ticks: pair[0], word: pair[pair.len() - 1] };
+                            slots.extend(words.chunks(2).map(slot));
+                        });
+                        continue;
+                    };
+                    let unpacked = Group::unpack(Head::of(word).unwrap(), || rest.unwrap());
+                    assert!(unpacked.events().eq(group.events()), "{group:?}");
+                    slots.extend([Slot { ticks, word }].into_iter().chain(rest));
+                    open.extend((form == Form::Enter).then_some(name));
+                    open.pop_if(|_| form == Form::Leave);
                 }
-                Some(_) => drop(open.pop()),
                 None if random.bool() => {
                     slots.extend(open.pop().map(|name| Slot { ticks, word: leave_word(name) }))
                 }
@@ -137,10 +168,9 @@ mod tests {
                     let mut chunk = ChunkEncoder::new(&mut track, &mut columns);
                     let mut end = at;
                     while end < stop {
-                        let (ticks, event) = take_event(slot_at, &mut end);
-                        if !batched {
-                            chunk.event(clock.local_from_ticks(ticks), event.unwrap());
-                        }
+                        take_timed(slot_at, &mut end, &mut clock, |time, event| {
+                            (!batched).then(|| chunk.event(time, event));
+                        });
                     }
                     if batched {
                         assert_eq!(encode_slots(slot_at, at, end, &mut clock, &mut chunk), end);

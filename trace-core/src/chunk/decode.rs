@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ChunkHead, DETAIL, ENTER, LEAVE};
+use super::{ChunkHead, DETAIL, DETAIL_AT_ONCE, ENTER, LEAVE};
 use crate::{Detail, LocalNs, Malformed, NameId, Open, varint};
 
 /// Receives a track's events in the order in which they were recorded.
@@ -98,8 +98,9 @@ impl Replay {
         // If an error returns early, nothing is left to visit.
         self.remaining = 0;
         while remaining > 0 {
-            let mut next_step = steps;
-            let step = varint::take(body, &mut next_step)?;
+            let (mut next_code, mut next_step) = (codes, steps);
+            let code = varint::take(body, &mut next_code)?;
+            let step = if code == DETAIL_AT_ONCE { 0 } else { varint::take(body, &mut next_step)? };
             let time = if UNORDERED {
                 now.wrapping_add_signed(varint::unzigzag(step))
             } else {
@@ -111,14 +112,14 @@ impl Replay {
             if !go(time, stack.len()) {
                 break;
             }
-            (steps, now, remaining) = (next_step, time, remaining - 1);
-            match varint::take(body, &mut codes)? {
+            (codes, steps, now, remaining) = (next_code, next_step, time, remaining - 1);
+            match code {
                 LEAVE => {
                     let open = *stack.last().ok_or(Malformed("a leave has no enter"))?;
                     visitor.leave(time, open, stack);
                     stack.pop();
                 }
-                DETAIL => {
+                DETAIL | DETAIL_AT_ONCE => {
                     if let Some(detail) = take_detail(body, &mut self.at[2], &self.head, time)? {
                         visitor.detail(time, detail, stack);
                     }

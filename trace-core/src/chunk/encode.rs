@@ -5,8 +5,9 @@ use std::ops::Range;
 use zerocopy::IntoBytes;
 
 use super::batch::Batch;
+use super::calls::Calls;
 use super::lanes::Lanes;
-use super::{ChunkHead, Close, DETAIL, ENTER, LEAVE};
+use super::{ChunkHead, Close, DETAIL, DETAIL_AT_ONCE, ENTER, LEAVE};
 use crate::frame::{self, FrameKind};
 use crate::ring::Slot;
 use crate::ticks::Line;
@@ -84,6 +85,7 @@ pub struct Columns {
     details: Vec<u8>,
     closes: Vec<Close>,
     batch: Box<Batch>,
+    calls: Box<Calls>,
 }
 
 /// One chunk in the making.
@@ -205,7 +207,7 @@ impl<'a> ChunkEncoder<'a> {
     /// This is the writer's inner loop. It does what [`ChunkEncoder::event`] would, a batch at a time.
     #[inline]
     pub(crate) fn plain_run(&mut self, slot_at: impl Fn(u64) -> Slot, slots: Range<u64>, line: Line) -> u64 {
-        if self.track.too_deep > 0 || self.track.unordered || self.origin.is_none() {
+        if !self.takes_runs() {
             return slots.start;
         }
         let Columns { batch, codes, steps, .. } = self.columns;
@@ -215,6 +217,33 @@ impl<'a> ChunkEncoder<'a> {
         (self.now, self.max_depth) = (now, self.max_depth.max(deepest));
         self.events += count as u32;
         slots.start + count as u64
+    }
+
+    /// The same for as long as they are whole calls that start with a packed group, as MPI's do.
+    #[inline]
+    pub(crate) fn packed_run(&mut self, slot_at: impl Fn(u64) -> Slot, slots: Range<u64>, line: Line) -> u64 {
+        let depth = self.track.stack.len() + 1;
+        if !self.takes_runs() || depth > MAX_DEPTH {
+            return slots.start;
+        }
+        let Columns { calls, codes, steps, details, .. } = self.columns;
+        let run = calls.run(
+            slot_at,
+            slots,
+            (line, self.now),
+            &mut self.track.last_lengths,
+            [codes, steps, details],
+        );
+        if run.events > 0 {
+            (self.now, self.max_depth) = (run.now, self.max_depth.max(depth));
+            self.events += run.events;
+        }
+        run.reached
+    }
+
+    #[inline]
+    fn takes_runs(&self) -> bool {
+        self.track.too_deep == 0 && !self.track.unordered && self.origin.is_some()
     }
 
     /// Handles a leave that does not name the innermost region.
@@ -278,8 +307,12 @@ impl<'a> ChunkEncoder<'a> {
 
     #[inline]
     fn put(&mut self, code: u64, step: u64) {
-        varint::put(&mut self.columns.codes, code);
-        varint::put(&mut self.columns.steps, step);
+        if (code, step) == (DETAIL, 0) {
+            varint::put(&mut self.columns.codes, DETAIL_AT_ONCE);
+        } else {
+            varint::put(&mut self.columns.codes, code);
+            varint::put(&mut self.columns.steps, step);
+        }
         self.events += 1;
     }
 

@@ -8,6 +8,7 @@
 //! The encoder repairs imbalances, so the events in a file always nest and a leave needs no name.
 
 mod batch;
+mod calls;
 mod decode;
 mod encode;
 mod lanes;
@@ -25,8 +26,10 @@ pub const CHUNK_EVENTS: usize = 32_768;
 
 const LEAVE: u64 = 0;
 const DETAIL: u64 = 1;
+/// A detail at the time of the event before it, which has no step.
+const DETAIL_AT_ONCE: u64 = 2;
 /// An enter's code is its name's id plus this.
-const ENTER: u64 = 2;
+const ENTER: u64 = 3;
 
 /// The fixed part of a chunk's head.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]

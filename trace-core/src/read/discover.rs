@@ -1,6 +1,6 @@
 //! Which files in a directory make up a run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::error::Problems;
@@ -9,7 +9,7 @@ use super::source::Source;
 use super::{Error, table};
 use crate::frame::FrameKind;
 use crate::meta::{self, Definition};
-use crate::text::run_tag;
+use crate::text::{HOST_PART_RUN, run_tag};
 use crate::times;
 
 /// Which run to open in a directory that holds several.
@@ -26,8 +26,41 @@ pub enum Pick {
 
 #[derive(Default)]
 struct Found {
+    /// Its id, or one for each host.
+    ids: Vec<String>,
     started: Option<u64>,
+    ranks: BTreeSet<u32>,
     files: Vec<PathBuf>,
+}
+
+/// The hosts of one job start within this many nanoseconds, by their own dates.
+const LAUNCH_NS: u64 = 600_000_000_000;
+
+/// What the ids of a job's hosts have in common, where its launcher gives each host another.
+pub(super) fn job_of(run: &str) -> &str {
+    run.strip_prefix(HOST_PART_RUN).and_then(|rest| rest.split_once('/')).map_or(run, |(job, _)| job)
+}
+
+/// Makes one run of the hosts of a job. Jobs may share a name, but not with other ranks at one time.
+fn join_hosts(mut parts: Vec<Found>) -> Vec<Found> {
+    parts.sort_by_key(|part| part.started);
+    let mut runs: Vec<Found> = Vec::new();
+    for part in parts {
+        let is_rest_of = |run: &&mut Found| {
+            job_of(&run.ids[0]) == job_of(&part.ids[0])
+                && run.ranks.is_disjoint(&part.ranks)
+                && run.started.zip(part.started).is_some_and(|(one, other)| one.abs_diff(other) < LAUNCH_NS)
+        };
+        match runs.iter_mut().rev().find(is_rest_of) {
+            Some(run) => {
+                run.ids.extend(part.ids);
+                run.ranks.extend(part.ranks);
+                run.files.extend(part.files);
+            }
+            None => runs.push(part),
+        }
+    }
+    runs
 }
 
 fn is_table(path: &Path) -> bool {
@@ -87,16 +120,17 @@ pub(super) fn choose(dir: &Path, pick: &Pick, problems: &Problems) -> Result<Vec
         match identify(path) {
             Ok(Some(process)) => {
                 let run = runs.entry(process.run).or_default();
+                run.ranks.insert(process.rank);
                 run.started = run.started.into_iter().chain([process.started_unix_ns]).min();
                 run.files.push(path.clone());
             }
             _ => unknown.push(path.clone()),
         }
     }
-    let mut runs: Vec<(String, Found)> = runs.into_iter().collect();
-    runs.sort_by_key(|(_, run)| std::cmp::Reverse(run.started));
-    let tags = |runs: &[(String, Found)]| {
-        let shown: Vec<String> = runs.iter().take(8).map(|(id, _)| run_tag(id)).collect();
+    let mut runs = join_hosts(runs.into_iter().map(|(id, run)| Found { ids: vec![id], ..run }).collect());
+    runs.sort_by_key(|run| std::cmp::Reverse(run.started));
+    let tags = |runs: &[Found]| {
+        let shown: Vec<String> = runs.iter().take(8).map(|run| run_tag(&run.ids[0])).collect();
         shown.join(", ") + if runs.len() > 8 { ", …" } else { "" }
     };
     let chosen = match pick {
@@ -104,13 +138,16 @@ pub(super) fn choose(dir: &Path, pick: &Pick, problems: &Problems) -> Result<Vec
         Pick::All => return Ok(paths),
         Pick::Newest => 0,
         Pick::Run(wanted) => {
-            runs.iter().position(|(id, _)| id == wanted || run_tag(id) == *wanted).ok_or_else(|| {
-                Error::NoSuchRun { path: dir.into(), wanted: wanted.clone(), known: tags(&runs) }
+            let is_wanted = |id: &String| id == wanted || run_tag(id) == *wanted;
+            runs.iter().position(|run| run.ids.iter().any(is_wanted)).ok_or_else(|| Error::NoSuchRun {
+                path: dir.into(),
+                wanted: wanted.clone(),
+                known: tags(&runs),
             })?
         }
     };
-    let (id, mut run) = runs.remove(chosen);
-    let tag = run_tag(&id);
+    let mut run = runs.remove(chosen);
+    let tag = run_tag(&run.ids[0]);
     if *pick == Pick::Newest && !runs.is_empty() {
         let text = format!(
             "{} holds {} runs, and this is the newest ({tag}); pick another with --run ({}), or all with --run all",
@@ -121,6 +158,7 @@ pub(super) fn choose(dir: &Path, pick: &Pick, problems: &Problems) -> Result<Vec
         problems.add(text, false);
     }
     // A file too damaged to say whose it is counts as this run's, unless its name says otherwise.
-    run.files.extend(unknown.into_iter().filter(|path| tag_in_name(path).is_none_or(|other| other == tag)));
+    let is_own = |other: &str| run.ids.iter().any(|id| run_tag(id) == other);
+    run.files.extend(unknown.into_iter().filter(|path| tag_in_name(path).is_none_or(is_own)));
     Ok(run.files)
 }

@@ -28,6 +28,8 @@ pub enum Error {
     UnknownFrame { path: PathBuf, offset: u64 },
     #[error("{}: {cause}", path.display())]
     Table { path: PathBuf, cause: String },
+    #[error("{}: this file exists already, and rtrace replaces no trace", .0.display())]
+    Exists(PathBuf),
     #[error("{}: this directory holds no .rtrace file or time table", .0.display())]
     NoTraces(PathBuf),
     #[error("{}: no run is called {wanted}; the runs here are {known}", path.display())]

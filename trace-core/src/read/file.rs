@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Error;
+use super::clocks::Axis;
 use super::error::Problems;
 use super::names::Names;
 use super::recover::{self, Rings};
@@ -15,7 +16,7 @@ use crate::frame::FrameKind;
 use crate::meta::{self, Definition};
 use crate::times::TimeTable;
 use crate::zoom::TileKey;
-use crate::{LocalNs, Malformed, NameId, RunNs, TIME_LIMIT, TrackId, TrackKind, text};
+use crate::{LocalNs, Malformed, NameId, RunNs, TrackId, TrackKind, text};
 
 /// One recorded process.
 pub struct Process {
@@ -33,8 +34,9 @@ pub struct Process {
     pub table_ns: Option<u64>,
     /// Its number within its file.
     pub(crate) slot: u32,
-    /// Its clock's reading at the run's first event.
-    pub(crate) origin: i64,
+    /// Its clock's index in [`super::Run::clocks`].
+    pub clock: usize,
+    pub(crate) axis: Axis,
     shared: Arc<Shared>,
 }
 
@@ -57,12 +59,12 @@ impl Process {
 
     /// A time in its file, on the run's axis.
     pub fn run_from_local(&self, time: LocalNs) -> RunNs {
-        time as i64 - self.origin
+        self.axis.run_from_local(time)
     }
 
     /// The nearest time in its file to one on the run's axis.
     pub fn local_from_run(&self, time: RunNs) -> LocalNs {
-        time.saturating_add(self.origin).clamp(0, TIME_LIMIT as i64) as LocalNs
+        self.axis.local_from_run(time)
     }
 
     /// How messages name it.
@@ -159,7 +161,8 @@ impl Parts {
             finished: self.finished,
             table_ns: None,
             slot,
-            origin: 0,
+            clock: 0,
+            axis: Axis::default(),
             shared,
         }
     }
@@ -223,8 +226,9 @@ impl Opening<'_> {
     pub fn load(&self) -> Result<Loaded, Error> {
         let source = Source::file(self.path);
         let header = scan::file_header(self.path, &source)?;
-        // Before the scan, so that a writer found dead cannot have added anything that it misses.
+        // Before the scan, so that the writer cannot move events from them to where it has passed.
         let rings = Rings::find(self.path, header.file_id.get());
+        let tail = rings.read();
         let listing = scan::list(&source, header.directory.get()).map_err(Error::io(self.path))?;
         let (end, indexed) = (listing.end, listing.indexed);
         let cut = header.directory != 0 && !indexed;
@@ -237,9 +241,10 @@ impl Opening<'_> {
 
         let first = parts.entry(0).or_default();
         let mut frames = Vec::new();
-        if let (Rings::Left(path), false) = (&rings, first.finished || indexed) {
+        if let Some((path, tail)) = tail.filter(|_| !first.finished && !indexed) {
             let thread = |id| first.tracks.get(&id).map_or(TrackKind::Thread, |track| track.kind);
-            if let Err(cause) = recover::drain(path, &first.chunks, thread, &mut frames) {
+            if let Err(cause) = tail.and_then(|tail| recover::drain(tail, &first.chunks, thread, &mut frames))
+            {
                 self.problem(
                     &format!("its last events, in {}, cannot be read: {cause}", path.display()),
                     true,
@@ -253,11 +258,11 @@ impl Opening<'_> {
         for (slot, parts) in parts {
             let stopped = parts.notes.iter().any(|note| note.flags & meta::Note::INCOMPLETE != 0);
             let key = text::mix(header.file_id.get()) ^ u64::from(slot);
-            let cache = self.cache.filter(|_| !matches!(rings, Rings::InUse)).map(|dir| (dir.into(), key));
+            let cache = self.cache.filter(|_| !matches!(rings, Rings::InUse(_))).map(|dir| (dir.into(), key));
             let process = parts.into_process(slot, indexed, self, cache);
             if !process.finished {
                 let fate = match &rings {
-                    Rings::InUse => "is still running; its last second is not shown",
+                    Rings::InUse(_) => "is still running; what it has recorded so far is here",
                     _ if stopped => "stopped recording early; what it recorded until then is here",
                     _ if indexed || matches!(rings, Rings::Left(_)) => {
                         "did not finish cleanly (a signal, a crash, _exit or exec); what it recorded until then is here"

@@ -3,9 +3,11 @@
 //! A file that is not a trace is an [`Error`]. Damage within a trace is a [`Problem`], and
 //! everything around it is still read.
 
+mod clocks;
 mod discover;
 mod error;
 mod file;
+mod merge;
 mod names;
 mod recover;
 mod run;
@@ -15,9 +17,11 @@ pub(crate) mod source;
 mod table;
 mod track;
 
+pub use clocks::{Axis, Clock};
 pub use discover::{Pick, files_of_run};
 pub use error::{Error, Problem};
 pub use file::Process;
+pub use merge::merge;
 pub use names::Names;
 pub use run::{Options, Run, TrackIndex, user_cache_dir};
 pub use seal::{seal, seal_within};

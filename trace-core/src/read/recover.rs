@@ -1,4 +1,4 @@
-//! Reads the rings that a dead process left, and turns them into the frames that it would have written.
+//! Reads the rings of a dead or a running process, and turns them into the frames that it would write.
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
@@ -19,7 +19,7 @@ use crate::{Malformed, Span, TrackId, TrackKind};
 pub enum Rings {
     Absent,
     /// The process still holds its lock on the file.
-    InUse,
+    InUse(PathBuf),
     Left(PathBuf),
 }
 
@@ -34,12 +34,25 @@ impl Rings {
                 && (header.magic, header.file_id) == (ring::MAGIC, file_id)
             {
                 return match file.try_lock_shared() {
-                    Err(TryLockError::WouldBlock) => Self::InUse,
+                    Err(TryLockError::WouldBlock) => Self::InUse(path),
                     _ => Self::Left(path),
                 };
             }
         }
         Self::Absent
+    }
+
+    /// The file, and what it holds now. A trace that is read later has every event before those.
+    pub fn read(&self) -> Option<(&Path, io::Result<Tail>)> {
+        let (Self::InUse(path) | Self::Left(path)) = self else { return None };
+        let (source, is_live) = (Source::file(path), matches!(self, Self::InUse(_)));
+        let mut rings = Vec::new();
+        // The rings before any damage are still worth reading.
+        let listed = read_rings(&source, is_live, &mut rings);
+        // The clocks come last, so that they reach as far as can be.
+        let tail = read(&source, 0).map(|header| Tail { header, rings, listed });
+        // A running process may be changing or removing the file, and will write the events itself.
+        (!is_live || tail.as_ref().is_ok_and(|tail| tail.listed.is_ok())).then_some((path, tail))
     }
 }
 
@@ -47,24 +60,27 @@ fn read<T: FromBytes>(source: &Source, offset: u64) -> io::Result<T> {
     T::read_from_bytes(&source.read(offset, size_of::<T>())?).map_err(|_| io::ErrorKind::UnexpectedEof.into())
 }
 
+/// The events in a ring file.
+pub struct Tail {
+    header: RingFileHeader,
+    /// Each ring that is in use, with its slots from its tail to its head.
+    rings: Vec<(RingHeader, Vec<Slot>)>,
+    listed: io::Result<()>,
+}
+
 /// Appends to `out` a frame for everything in the ring file that comes after `chunks`.
 pub fn drain(
-    path: &Path,
+    Tail { header, mut rings, listed }: Tail,
     chunks: &BTreeMap<TrackId, Vec<Chunk>>,
     kind_of: impl Fn(TrackId) -> TrackKind,
     out: &mut Vec<u8>,
 ) -> io::Result<()> {
-    let source = Source::file(path);
-    let header: RingFileHeader = read(&source, 0)?;
     let note = |out: &mut Vec<u8>, text| Note { flags: Note::INCOMPLETE, text }.append(out, 0);
     if header.failure != 0 {
         let cause = io::Error::from_raw_os_error(header.failure as i32);
         note(out, format!("recording stopped early, and later events are missing: {cause}"));
     }
     let mut columns = Columns::default();
-    let mut rings = Vec::new();
-    // The rings before any damage are still worth reading.
-    let listed = list_rings(&source, &mut rings);
     // A track that is moving to a larger ring has two.
     rings.sort_by_key(|(ring, _)| (ring.track, ring.tail, ring.head));
     for rings in rings.chunk_by(|(a, _), (b, _)| a.track == b.track) {
@@ -77,7 +93,7 @@ pub fn drain(
         };
         let written = earlier.last().map_or(0, |last| last.head.ring_position.get());
         let mut at = written.min(u64::MAX / 2);
-        for &(RingHeader { capacity, tail, head, dropped, .. }, first_slot) in rings {
+        for &(RingHeader { tail, head, dropped, .. }, ref slots) in rings {
             if at < tail {
                 let (count, track) = (tail - at, id.0);
                 note(
@@ -88,13 +104,10 @@ pub fn drain(
             }
             // The process may have died between writing a chunk and moving the tail.
             let mut dropped = if written > tail { 0 } else { dropped };
-            let mut slots = vec![Slot::default(); capacity as usize];
-            let bytes = slots.as_mut_bytes();
-            bytes.copy_from_slice(&source.read(first_slot, bytes.len())?);
             while at < head || dropped > 0 {
                 let mut chunk = ChunkEncoder::new(&mut state, &mut columns);
                 chunk.dropped(std::mem::take(&mut dropped));
-                let slot_at = |at| slots[(at % capacity) as usize];
+                let slot_at = |at| slots.get((at - tail) as usize).copied().unwrap_or_default();
                 at = ring::encode_slots(slot_at, at, head.max(at), &mut clock, &mut chunk);
                 chunk.finish(out, 0, at);
             }
@@ -103,12 +116,12 @@ pub fn drain(
     listed
 }
 
-/// Adds to `rings` the header of each ring that is in use, with the offset of its first slot.
-fn list_rings(source: &Source, rings: &mut Vec<(RingHeader, u64)>) -> io::Result<()> {
+/// Adds to `rings` the header of each ring that is in use, with the slots that wait in it.
+fn read_rings(source: &Source, is_live: bool, rings: &mut Vec<(RingHeader, Vec<Slot>)>) -> io::Result<()> {
     let len = source.len()?;
     let mut offset = BLOCK as u64;
     while offset + BLOCK as u64 <= len {
-        let ring @ RingHeader { capacity, track, tail, head, .. } = read(source, offset)?;
+        let mut ring @ RingHeader { capacity, track, tail, head, held, .. } = read(source, offset)?;
         let first_slot = offset + BLOCK as u64;
         if capacity == 0 {
             break;
@@ -123,7 +136,27 @@ fn list_rings(source: &Source, rings: &mut Vec<(RingHeader, u64)>) -> io::Result
         if tail > head || head - tail > capacity || head > u64::MAX / 2 {
             return Err(io::Error::other(Malformed("a ring's positions are impossible")));
         }
-        rings.push((ring, first_slot));
+        if !is_live && held.wrapping_sub(tail) <= capacity {
+            ring.head = head.max(held);
+        }
+        let mut slots = vec![Slot::default(); (ring.head - tail) as usize];
+        let before_end = slots.len().min((capacity - tail % capacity) as usize);
+        for (part, from) in
+            <[_; 2]>::from(slots.split_at_mut(before_end)).into_iter().zip([tail % capacity, 0])
+        {
+            let bytes = part.as_mut_bytes();
+            bytes.copy_from_slice(&source.read(first_slot + from * size_of::<Slot>() as u64, bytes.len())?);
+        }
+        if is_live {
+            // Slots that have gone into the trace meanwhile may have been filled again.
+            let now: RingHeader = read(source, first_slot - BLOCK as u64)?;
+            if now.track != track || !(tail..head).contains(&now.tail) {
+                continue;
+            }
+            slots.drain(..(now.tail - tail) as usize);
+            (ring.tail, ring.dropped) = (now.tail, 0);
+        }
+        rings.push((ring, slots));
     }
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! Many files as one run, on one time axis.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::clocks::{self, Clock};
 use super::discover::{self, Pick};
 use super::error::Problems;
 use super::file::{Opening, Process};
@@ -37,6 +38,7 @@ pub struct TrackIndex {
 /// The processes of one job.
 pub struct Run {
     processes: Vec<Process>,
+    clocks: Vec<Clock>,
     duration: RunNs,
     problems: Arc<Problems>,
 }
@@ -86,19 +88,46 @@ impl Run {
             processes.iter().filter(|process| process.table_ns.is_none()).map(identity).collect();
         processes.retain(|process| process.table_ns.is_none() || !traced.contains(&identity(process)));
         processes.sort_by_key(|process| (process.meta.rank, process.meta.started_unix_ns, process.meta.pid));
-        let runs: BTreeSet<&str> =
-            processes.iter().map(|process| process.meta.run.as_str()).filter(|run| !run.is_empty()).collect();
+        let runs: BTreeSet<&str> = processes
+            .iter()
+            .map(|process| discover::job_of(&process.meta.run))
+            .filter(|run| !run.is_empty())
+            .collect();
         if runs.len() > 1 && options.pick != Pick::All {
             problems.add(
                 format!("these files are from {} separate runs, and are taken as one", runs.len()),
                 false,
             );
         }
-        align(&mut processes, &problems);
-        let ends = processes.iter().filter_map(|process| Some(process.run_from_local(process.extent()?.1)));
-        let tables =
-            processes.iter().filter_map(|process| Some(process.table_ns?.min(TIME_LIMIT - 1) as RunNs));
-        Ok(Self { duration: ends.chain(tables).max().unwrap_or(0), processes, problems })
+        let mut run = Self { clocks: clocks::by_dates(&mut processes), duration: 0, processes, problems };
+        run.lay_out();
+        Ok(run)
+    }
+
+    /// Its distinct clocks. The first is that of its first process.
+    pub fn clocks(&self) -> &[Clock] {
+        &self.clocks
+    }
+
+    /// Replaces what is known of its clocks, which moves its processes in time.
+    pub fn set_clocks(&mut self, clocks: Vec<Clock>) {
+        assert_eq!(clocks.len(), self.clocks.len());
+        self.clocks = clocks;
+        self.lay_out();
+    }
+
+    /// Puts every process on its clock's axis, with the run's first event at 0.
+    fn lay_out(&mut self) {
+        let on_axis = |process: &Process, time| self.clocks[process.clock].axis.run_from_local(time);
+        let starts = self.processes.iter().filter_map(|process| Some(on_axis(process, process.extent()?.0)));
+        let start = starts.min().unwrap_or(0);
+        self.clocks.iter_mut().for_each(|clock| clock.axis = clock.axis.shifted(start.saturating_neg()));
+        self.processes.iter_mut().for_each(|process| process.axis = self.clocks[process.clock].axis.clone());
+        let end = |process: &Process| {
+            let table = process.table_ns.map(|ns| ns.min(TIME_LIMIT - 1) as RunNs);
+            table.or_else(|| Some(process.run_from_local(process.extent()?.1)))
+        };
+        self.duration = self.processes.iter().filter_map(end).max().unwrap_or(0);
     }
 
     /// Its processes, by rank and then by age.
@@ -127,49 +156,8 @@ impl Run {
 
     /// What is wrong with it, as far as opening it and the queries so far have shown.
     pub fn problems(&self) -> Vec<Problem> {
-        self.problems.list()
-    }
-}
-
-/// Sets each process's origin. Processes on one clock keep their exact distances; different clocks
-/// meet through the real-time clock, and those without one start with the run.
-fn align(processes: &mut [Process], problems: &Problems) {
-    /// What the processes on one clock say about it.
-    #[derive(Clone, Copy, Default)]
-    struct Clock {
-        /// The real-time clock's reading less this one's.
-        offset: Option<i128>,
-        first_event: Option<i128>,
-    }
-    let mut clocks: Vec<Clock> = Vec::new();
-    let mut named: HashMap<&str, usize> = HashMap::new();
-    let mut clock_of = Vec::new();
-    for process @ Process { meta, .. } in &*processes {
-        let index = match meta.clock.as_str() {
-            "" => clocks.len(),
-            name => *named.entry(name).or_insert(clocks.len()),
-        };
-        clocks.resize(clocks.len().max(index + 1), Clock::default());
-        let clock = &mut clocks[index];
-        if meta.started_unix_ns != 0 {
-            clock.offset.get_or_insert(i128::from(meta.started_unix_ns) - i128::from(meta.started));
-        }
-        let first = process.extent().map(|(start, _)| i128::from(start));
-        clock.first_event = clock.first_event.into_iter().chain(first).min();
-        clock_of.push(index);
-    }
-    if named.len() > 1 {
-        let text = format!(
-            "the processes ran on {} clocks, which line up only as well as their hosts' dates",
-            named.len()
-        );
-        problems.add(text, false);
-    }
-    let start = clocks.iter().filter_map(|clock| Some(clock.first_event? + clock.offset?)).min();
-    for (process, index) in processes.iter_mut().zip(clock_of) {
-        let Clock { offset, first_event } = clocks[index];
-        let origin = start.zip(offset).map(|(start, offset)| start - offset).or(first_event).unwrap_or(0);
-        let limit = i128::from(TIME_LIMIT) - 1;
-        process.origin = origin.clamp(-limit, limit) as i64;
+        let mut problems = self.problems.list();
+        problems.extend(clocks::warning(self).map(|text| Problem { text, incomplete: false }));
+        problems
     }
 }

@@ -31,7 +31,7 @@ pub fn seal_within(path: &Path, limit: u64) -> Result<bool, Error> {
     }
     let loaded = Opening { path, cache: None, problems: &Arc::default() }.load()?;
     let ended = match loaded.rings {
-        Rings::InUse => false,
+        Rings::InUse(_) => false,
         Rings::Left(_) => true,
         Rings::Absent => loaded.indexed || loaded.processes.iter().all(|process| process.finished),
     };
@@ -50,6 +50,13 @@ pub fn seal_within(path: &Path, limit: u64) -> Result<bool, Error> {
         std::fs::remove_file(rings).map_err(Error::io(rings))?;
     }
     Ok(true)
+}
+
+/// Seals a file that this process has just written, whatever became of the processes in it.
+pub(super) fn index_new_file(path: &Path) -> Result<(), Error> {
+    let loaded = Opening { path, cache: None, problems: &Arc::default() }.load()?;
+    let mut file = File::options().write(true).open(path).map_err(Error::io(path))?;
+    append_index(path, &mut file, &loaded, u64::MAX).map(drop).map_err(Error::io(path))
 }
 
 fn append_index(path: &Path, file: &mut File, loaded: &Loaded, limit: u64) -> io::Result<bool> {

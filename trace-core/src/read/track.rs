@@ -34,6 +34,11 @@ impl Chunk {
         Replay::new(self.head, self.frame.body()?).map_err(io::Error::other)
     }
 
+    /// Whether it holds anything but enters and leaves.
+    pub fn has_details(&self) -> bool {
+        self.frame.header.raw_len() > self.head.column_lens.iter().map(|len| len.get() as usize).sum()
+    }
+
     fn follows(&self, earlier: &Self) -> bool {
         self.head.first_event.get()
             == earlier.head.first_event.get().wrapping_add(earlier.head.events.get().into())

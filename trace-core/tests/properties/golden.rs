@@ -42,7 +42,7 @@ const TOTALS: meta::Totals = meta::Totals {
 };
 const NOTE: &str = "this is the golden file";
 
-fn details() -> [Detail; 17] {
+fn details() -> [Detail; 18] {
     let (name, operation) = (NameId(9), NameId(2));
     [
         Detail::Mark { name },
@@ -65,9 +65,11 @@ fn details() -> [Detail; 17] {
             sent_bytes: 8,
             received_bytes: 16,
             request: 0,
+            sequence: 12,
         },
         Detail::CallSite { name: NameId(10) },
-        Detail::Repeat { calls: 1000, busy_ns: 17 },
+        Detail::Repeat { calls: 1000, busy_ns: 17, name, site: NameId(10) },
+        Detail::Unrecorded { communicator: 1, peer: 2, tag: 3, sends: 4, receives: 5 },
         Detail::Loss { cause: LossCause::MissingLeave, count: 2, name },
     ]
 }

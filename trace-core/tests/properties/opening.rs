@@ -190,7 +190,7 @@ fn other_clocks_meet_through_the_date() {
     let (times, run) =
         lined_up(&[("a", 7_000_000_000, DATE, 7_000_000_010), ("b", 0, DATE + 40, 20), ("", 0, 0, 999)]);
     assert_eq!(times, [0, 50, 0]);
-    assert!(mentions(&run, "2 clocks") && !is_incomplete(&run));
+    assert!(mentions(&run, "3 clocks; that of rank 1") && !is_incomplete(&run));
 }
 
 #[test]

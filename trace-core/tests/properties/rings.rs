@@ -34,6 +34,11 @@ fn slots_of(kind: TrackKind, events: &[(u64, Event)]) -> Vec<[u64; 2]> {
             Event::Enter(name) => slots.push([ticks, name.0.into()]),
             Event::Leave(name) => slots.push([ticks, 1 << 32 | u64::from(name.0)]),
             Event::Detail(detail) => detail.with_words(|kind, words| {
+                let mut words = words.to_vec();
+                // A ring has a polling loop's time in ticks.
+                if let Detail::Repeat { busy_ns, .. } = detail {
+                    words[1] = 2 * busy_ns;
+                }
                 slots.push([ticks, u64::from(kind + 1) << 32 | words.len() as u64]);
                 slots.extend(words.chunks(2).map(|pair| [pair[0], pair.get(1).copied().unwrap_or(0)]));
             }),
@@ -160,20 +165,20 @@ fn drops_and_failures_are_reported() {
 }
 
 #[test]
-fn rings_in_use_or_of_another_trace_are_left_alone() {
+fn rings_in_use_are_only_read_and_those_of_another_trace_are_left_alone() {
     let folder = Folder::new();
     let mut death = Death::new(&script(12, Shape::Calls, 200), 1, 1);
-    let check = |path: PathBuf, fate| {
+    let check = |path: PathBuf, fate, chunks| {
         let run = open(&path);
-        assert!(track_of(&run, 1).chunks().len() == 1 && mentions(&run, fate), "{:?}", run.problems());
+        assert!(track_of(&run, 1).chunks().len() == chunks && mentions(&run, fate), "{:?}", run.problems());
         assert!(!seal(&path).unwrap() && ring::path_beside(&path).exists());
     };
     let path = death.leave_in(&folder);
     let held = File::open(ring::path_beside(&path)).unwrap();
     held.lock().unwrap();
-    check(path, "is still running");
+    check(path, "is still running", 2);
     death.trace[16] ^= 2;
-    check(death.leave_in(&folder), "its last events may be missing");
+    check(death.leave_in(&folder), "its last events may be missing", 1);
 }
 
 #[test]

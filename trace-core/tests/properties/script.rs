@@ -153,7 +153,7 @@ fn intervals(rng: &mut Rng, mut now: LocalNs, count: usize) -> Events {
 }
 
 /// One detail of every kind but the interval.
-pub fn details(rng: &mut Rng) -> [Detail; 17] {
+pub fn details(rng: &mut Rng) -> [Detail; 18] {
     let (name, other) = (name(rng), name(rng));
     let [bytes, more, link, request] = [(); 4].map(|()| any_size(rng, 64));
     let [value, root] = [(); 2].map(|()| [-1, i64::MIN, i64::MAX, rng.i64(..)][rng.usize(..4)]);
@@ -181,9 +181,11 @@ pub fn details(rng: &mut Rng) -> [Detail; 17] {
             sent_bytes: bytes,
             received_bytes: more,
             request,
+            sequence: link,
         },
         Detail::CallSite { name },
-        Detail::Repeat { calls: bytes, busy_ns: more },
+        Detail::Repeat { calls: bytes, busy_ns: more / 2, name, site: other },
+        Detail::Unrecorded { communicator, peer, tag, sends: bytes, receives: more },
         Detail::Loss { cause, count: rng.u64(1..9), name },
     ]
 }

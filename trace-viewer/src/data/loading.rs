@@ -20,7 +20,7 @@ impl Loading {
     /// Starts to open `paths` as one run, of which the window will show `scope`.
     pub fn start(paths: Vec<PathBuf>, options: Options, scope: Scope) -> Self {
         let opened = paths.clone();
-        let job = Job::start(move || Run::open(&opened, &options).map(Arc::new).map_err(Arc::new));
+        let job = Job::start(move || trace_analysis::open(&opened, &options).map(Arc::new).map_err(Arc::new));
         Self { paths, scope, job }
     }
 

@@ -8,5 +8,5 @@ mod workers;
 
 pub use job::Job;
 pub use loading::Loading;
-pub use query::{Activity, Probe, Query};
+pub use query::{Activity, Arrow, Probe, Query, Stretch};
 pub use store::Store;

@@ -1,9 +1,14 @@
 //! The questions that the timeline asks, and their answers. Both are plain data.
 
-use trace_analysis::{Launch, attributes, launches};
+use std::ops::Range;
+
+use trace_analysis::{Launch, Listing, Message, details_of, launches, messages};
 use trace_core::read::{Run, TrackIndex};
 use trace_core::zoom::{BINS, Tile, TileKey};
-use trace_core::{Category, Field, LocalNs, NameId, Span};
+use trace_core::{Category, Detail, LocalNs, RunNs, Span};
+
+/// Of more messages than this, an answer holds a sample.
+const MOST_ARROWS: usize = if cfg!(test) { 1 << 11 } else { 1 << 18 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Query {
@@ -14,9 +19,37 @@ pub enum Query {
     /// The call behind a pixel.
     Span(Probe),
     /// What is attached to a span.
-    Attributes(TrackIndex, Span),
+    Details(TrackIndex, Span),
     /// Every launch of the process with this index.
     Launches(usize),
+    /// The messages of the whole run, or those within a stretch.
+    Messages(Option<Stretch>),
+}
+
+/// A stretch of the run: the `index`th to the one after next, of `2^level` nanoseconds each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stretch {
+    pub level: u32,
+    pub index: i64,
+}
+
+impl Stretch {
+    pub fn range(self) -> Range<RunNs> {
+        self.index.saturating_mul(1 << self.level)..(self.index + 3).saturating_mul(1 << self.level)
+    }
+}
+
+pub struct Arrow {
+    pub message: Message,
+    /// When it was sent, and when it arrived.
+    pub times: [RunNs; 2],
+}
+
+pub struct Arrows {
+    /// Any number from the start are a fair sample.
+    pub all: Vec<Arrow>,
+    /// What part of the messages they are.
+    pub part: f64,
 }
 
 /// Asks for the span at `depth` that is open at `sample`, or else the first in `from..to`.
@@ -42,7 +75,8 @@ pub enum Answer {
     Tile(Tile),
     Activity(Activity),
     Span(Option<Span>),
-    Attributes(Vec<(NameId, Field)>),
+    Details(Vec<Detail>),
+    Arrows(Arrows),
     Launches(Vec<Launch>),
 }
 
@@ -66,7 +100,22 @@ impl Query {
                 }
                 Answer::Activity(sum)
             }
-            Self::Attributes(track, span) => Answer::Attributes(attributes(run.track(track).1, span, 100)),
+            Self::Details(track, span) => Answer::Details(details_of(run.track(track).1, span, 100)),
+            Self::Messages(stretch) => {
+                let mut found = messages(
+                    run,
+                    &Listing { most: MOST_ARROWS, within: stretch.map(Stretch::range), seed: 0 },
+                );
+                found.listed.sort_unstable_by_key(|message| message.lot);
+                let arrow = |message: Message| Arrow {
+                    message,
+                    times: [message.sent, message.received].map(|end| end.time_in(run)),
+                };
+                Answer::Arrows(Arrows {
+                    all: found.listed.into_iter().map(arrow).collect(),
+                    part: found.part,
+                })
+            }
             Self::Launches(process) => Answer::Launches(launches(&run.processes()[process])),
             Self::Span(Probe { track, depth, sample, from, to }) => {
                 let track = run.track(track).1;
@@ -96,7 +145,8 @@ impl Answer {
                 Self::Tile(tile) => tile.bytes(),
                 Self::Activity(activity) => size_of_val(&activity.shares[..]) + 5 * BINS,
                 Self::Span(_) => 0,
-                Self::Attributes(attributes) => size_of_val(&attributes[..]),
+                Self::Details(details) => size_of_val(&details[..]),
+                Self::Arrows(arrows) => size_of_val(&arrows.all[..]),
                 Self::Launches(launches) => size_of_val(&launches[..]),
             }
     }

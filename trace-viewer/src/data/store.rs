@@ -7,9 +7,9 @@ use egui::{ColorImage, TextureHandle, TextureId, TextureOptions};
 use trace_analysis::Launch;
 use trace_core::read::Run;
 use trace_core::zoom::Tile;
-use trace_core::{Field, NameId, Span};
+use trace_core::{Detail, Span};
 
-use super::query::{Activity, Answer, Probe, Query};
+use super::query::{Activity, Answer, Arrows, Probe, Query};
 use super::workers::Workers;
 
 /// What is on the screen stays, even past this.
@@ -132,20 +132,27 @@ impl Store {
         if let Answer::Span(span) = self.entries.get(&query)?.answer { Some(span) } else { None }
     }
 
-    /// The answer, if it is here. If not, it is asked for after all that is to be painted.
+    /// Whether the answer is here. If not, it is asked for after all that is to be painted.
+    pub fn ask_later(&mut self, query: Query) -> bool {
+        let is_here = self.has(query);
+        self.last.extend((!is_here).then_some(query));
+        is_here
+    }
+
     fn later(&mut self, query: Query) -> Option<&Answer> {
-        if !self.has(query) {
-            self.last.push(query);
-        }
-        Some(&self.entries.get(&query)?.answer)
+        self.ask_later(query).then(|| &self.entries[&query].answer)
     }
 
     pub fn launches(&mut self, query: Query) -> &[Launch] {
         if let Some(Answer::Launches(launches)) = self.later(query) { launches } else { &[] }
     }
 
-    pub fn attributes(&mut self, query: Query) -> &[(NameId, Field)] {
-        if let Some(Answer::Attributes(attributes)) = self.later(query) { attributes } else { &[] }
+    pub fn details(&mut self, query: Query) -> &[Detail] {
+        if let Some(Answer::Details(details)) = self.later(query) { details } else { &[] }
+    }
+
+    pub fn arrows(&self, query: Query) -> Option<&Arrows> {
+        if let Answer::Arrows(arrows) = &self.entries.get(&query)?.answer { Some(arrows) } else { None }
     }
 
     /// The texture for an answer and its height. `draw` makes the image the first time.

@@ -2,9 +2,11 @@
 
 use egui::{Grid, Label, RichText, ScrollArea, Ui};
 use trace_analysis::units::{duration, exact};
-use trace_core::Field;
+use trace_core::Category;
+use trace_core::read::Run;
 use trace_core::text::brief;
 
+use super::facts::{facts, place_of};
 use super::swatch;
 use crate::data::Query;
 use crate::look::name_color;
@@ -15,14 +17,25 @@ fn length(call: Call, format: fn(u64) -> String) -> String {
     if call.span.finished { length } else { format!("unfinished, at least {length}") }
 }
 
-pub fn tooltip(ui: &mut Ui, timeline: &Timeline, call: Call) {
-    let name = timeline.run.track(call.track).1.names().get(call.span.name);
+fn facts_of<'a>(timeline: &mut Timeline, run: &'a Run, call: Call) -> Vec<(&'a str, String)> {
+    facts(run.track(call.track).0, timeline.store.details(Query::Details(call.track, call.span)))
+}
+
+pub fn tooltip(ui: &mut Ui, timeline: &mut Timeline, call: Call) {
+    let run = timeline.run.clone();
+    let name = run.track(call.track).1.names().get(call.span.name);
     ui.set_max_width(520.0);
     ui.horizontal(|ui| {
         swatch(ui, name_color(name));
         ui.add(Label::new(brief(&name.text, 240)).wrap());
     });
     ui.weak(format!("{}  ·  from {}", length(call, duration), exact(timeline.times_of(call).0 as u64)));
+    // The details of any other span may be spread over the whole track.
+    if matches!(name.category, Category::Mpi | Category::Io) {
+        for (label, value) in facts_of(timeline, &run, call).into_iter().take(5) {
+            ui.add(Label::new(RichText::new(brief(&format!("{label} {value}"), 240)).weak()).wrap());
+        }
+    }
 }
 
 pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
@@ -46,7 +59,6 @@ pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
             }
         });
     });
-    let source = if name.line > 0 { format!("{}:{}", name.file, name.line) } else { name.file.clone() };
     let mut facts: Vec<(&str, String)> = vec![
         ("Duration", length(call, exact)),
         ("Start", exact(start as u64)),
@@ -54,7 +66,7 @@ pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
         ("Track", format!("{}, {}", track.meta.name, process.label())),
         (if track.is_nested() { "Depth" } else { "Lane" }, call.span.depth.to_string()),
         ("Category", name.category.label().into()),
-        (if name.line > 0 { "Source" } else { "Binary" }, source),
+        (if name.line > 0 { "Source" } else { "Binary" }, place_of(name)),
     ];
     let launch = timeline.launches(call.track.process).iter().find(|launch| call.is_end_of(launch)).copied();
     let (names, mut extra) = (track.names(), Vec::new());
@@ -73,24 +85,13 @@ pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
             ),
         ));
     }
-    for &(key, value) in timeline.store.attributes(Query::Attributes(call.track, call.span)) {
-        let key = names.get(key).text.as_str();
-        let value = match value {
-            Field::Signed(value) => value.to_string(),
-            Field::Float(value) if key == "GB/s" => format!("{value:.2}"),
-            Field::Float(value) => value.to_string(),
-            Field::Name(text) => names.get(text).text.clone(),
-            _ => continue,
-        };
-        // `grid_x`, `grid_y` and `grid_z` make one line.
-        match (extra.last_mut(), key.strip_suffix("_y").or(key.strip_suffix("_z"))) {
-            (Some((label, sizes)), Some(stem))
-                if [label.strip_suffix("_x"), Some(*label)].contains(&Some(stem)) =>
-            {
-                (*label, *sizes) = (stem, format!("{sizes} × {value}"));
-            }
-            _ => extra.push((key, value)),
-        }
+    extra.extend(facts_of(timeline, &run, call));
+    let mut flights = Vec::new();
+    timeline.visit_messages(|_, arrow| {
+        flights.extend(call.takes_part_in(&arrow.message).then(|| arrow.times[1] - arrow.times[0]))
+    });
+    if let [ns @ (0..)] = flights[..] {
+        extra.push(("Message", format!("{} from its send to its receive", duration(ns as u64))));
     }
     facts.splice(3..3, extra);
     ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {

@@ -1,6 +1,7 @@
 //! The parts of the window around the timeline.
 
 pub mod details;
+mod facts;
 pub mod open;
 pub mod profile;
 pub mod toolbar;

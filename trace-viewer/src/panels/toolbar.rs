@@ -1,14 +1,14 @@
 //! The strips above and below everything else.
 
 use egui::containers::menu::MenuButton;
-use egui::{Align, Label, Layout, RichText, ScrollArea, Theme, Ui};
-use trace_analysis::Summary;
+use egui::{Align, Label, Layout, RichText, ScrollArea, TextEdit, Theme, Ui};
 use trace_analysis::units::{count, duration, exact};
+use trace_analysis::{Ranks, Summary};
 use trace_core::text::brief;
 
 use crate::timeline::Timeline;
 
-const KEYS: &str = "W / S or Ctrl+wheel: zoom    A / D or right-drag: pan    wheel: scroll    drag: measure    F: fit selection    Home: whole run";
+const KEYS: &str = "W / S or Ctrl+wheel: zoom    A / D or right-drag: pan    wheel: scroll    drag: measure    F: fit selection    Home: whole run    C: one row a rank    Z: zoom to ranks    M: messages";
 
 pub fn theme_button(ui: &mut Ui) {
     let (label, other) = match ui.ctx().theme() {
@@ -22,8 +22,20 @@ pub fn theme_button(ui: &mut Ui) {
 
 /// The buttons that act on a run, and then its figures, from the right.
 pub fn run_controls(ui: &mut Ui, timeline: &mut Timeline, title: &str, summary: Option<&Summary>) {
-    if ui.button(if timeline.rows.all_collapsed() { "Expand ranks" } else { "Collapse ranks" }).clicked() {
+    if ui
+        .button(if timeline.rows.all_collapsed() { "Expand ranks" } else { "Collapse ranks" })
+        .on_hover_text("C")
+        .clicked()
+    {
         timeline.rows.toggle_all(&timeline.run);
+    }
+    if timeline
+        .run
+        .processes()
+        .iter()
+        .any(|process| process.meta.rank != timeline.run.processes()[0].meta.rank)
+    {
+        rank_controls(ui, timeline);
     }
     if ui.button("Whole run").on_hover_text("Home").clicked() {
         timeline.view.show_all();
@@ -40,9 +52,40 @@ pub fn run_controls(ui: &mut Ui, timeline: &mut Timeline, title: &str, summary: 
     figures.push(counted(timeline.run.processes().len() as u64, "process", "processes"));
     figures.extend(summary.map(|summary| counted(summary.events, "event", "events")));
     ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
-        ui.add(Label::new(RichText::new(brief(title, 60)).size(14.0)).truncate());
-        ui.add(Label::new(RichText::new(figures.join("  ·  ")).weak()).truncate());
+        for text in [RichText::new(brief(title, 60)).size(14.0), RichText::new(figures.join("  ·  ")).weak()]
+        {
+            // With less room, even the ellipsis would lie on the buttons.
+            if ui.available_width() > 30.0 {
+                ui.add(Label::new(text).truncate());
+            }
+        }
     });
+}
+
+/// The ranks that are shown, as text to edit, and a button for the selected ones.
+fn rank_controls(ui: &mut Ui, timeline: &mut Timeline) {
+    let label = match timeline.chosen_ranks() {
+        Some(ranks) => Some(format!("Zoom to {}", brief(&ranks.to_string(), 16))),
+        None => (timeline.rows.ranks != Ranks::default()).then(|| "All ranks".into()),
+    };
+    if label.is_some_and(|label| ui.button(label).on_hover_text("Z").clicked()) {
+        timeline.zoom_ranks();
+    }
+    let id = egui::Id::unique("ranks");
+    let typed = ui
+        .data(|data| data.get_temp::<String>(id))
+        .filter(|_| ui.memory(|memory| memory.had_focus_last_frame(id)));
+    let mut text = typed.unwrap_or_else(|| timeline.rows.ranks.to_string());
+    let color = (!text.parse().is_ok_and(|ranks: Ranks| ranks.has_any_of(&timeline.run)))
+        .then(|| ui.visuals().warn_fg_color);
+    let field = ui.add(TextEdit::singleline(&mut text).id(id).desired_width(70.0).text_color_opt(color));
+    if field.changed()
+        && let Ok(ranks) = if text.trim().is_empty() { Ok(Ranks::default()) } else { text.parse() }
+    {
+        timeline.show_ranks(ranks);
+    }
+    field.on_hover_text("Such as 0,4-7, or all").labelled_by(ui.weak("Ranks").id);
+    ui.data_mut(|data| data.insert_temp(id, text));
 }
 
 fn counted(n: u64, one: &str, many: &str) -> String {

@@ -35,6 +35,8 @@ pub struct Picture {
     pub width: u32,
     /// In pixels. By default, what the tracks need, up to 4096.
     pub height: Option<u32>,
+    /// Whether each rank is one row.
+    pub collapsed: bool,
     /// The colours.
     pub theme: Theme,
     /// The kind of file.
@@ -59,6 +61,9 @@ pub fn render(run: &Arc<Run>, picture: &Picture) -> Result<Rendered, png::Encodi
     look::install(&ctx);
     ctx.set_theme(picture.theme);
     let mut timeline = Timeline::new(run.clone(), &picture.scope, &ctx);
+    if picture.collapsed {
+        timeline.rows.toggle_all(run);
+    }
     let needed = (RULER + timeline.rows.height()).clamp(100.0, TALLEST);
     let size = [picture.width, picture.height.unwrap_or(needed.ceil() as u32)];
     let whole = Rect::from_min_size(Pos2::ZERO, vec2(size[0] as f32, size[1] as f32));
@@ -85,10 +90,12 @@ pub fn render(run: &Arc<Run>, picture: &Picture) -> Result<Rendered, png::Encodi
         Format::Svg => svg::document(size, &shapes, &textures).into_bytes(),
     };
     let below = timeline.rows.between(timeline.frame.body.height(), f32::INFINITY);
-    Ok(Rendered {
-        bytes,
-        hidden_tracks: below.iter().filter(|row| matches!(row.content, Content::Track(_))).count(),
-    })
+    let tracks_in = |content| match content {
+        Content::Track(_) => 1,
+        Content::Heading(process) if picture.collapsed => run.processes()[process].tracks.len(),
+        Content::Heading(_) | Content::Host(_) => 0,
+    };
+    Ok(Rendered { bytes, hidden_tracks: below.iter().map(|row| tracks_in(row.content)).sum() })
 }
 
 impl Textures {

@@ -23,8 +23,13 @@ pub struct Driver {
 impl Driver {
     /// Shows a run in which each of `ranks` processes did the same.
     pub fn showing(ranks: u32, fill: fn(&mut Trace)) -> Self {
+        Self::showing_each(ranks, |trace, _| fill(trace))
+    }
+
+    pub fn showing_each(ranks: u32, fill: impl Fn(&mut Trace, u32)) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        let paths: Vec<PathBuf> = (0..ranks).map(|rank| runs::write(dir.path(), rank, fill)).collect();
+        let paths: Vec<PathBuf> =
+            (0..ranks).map(|rank| runs::write(dir.path(), rank, |trace| fill(trace, rank))).collect();
         let mut loading = (ranks > 0).then(|| Loading::start(paths, Options::default(), Scope::default()));
         let builder =
             Harness::builder().with_size([1200.0, 800.0]).with_step_dt(1.0 / 60.0).allow_missing_glyphs();
@@ -106,6 +111,15 @@ impl Driver {
         for _ in 0..times {
             self.button(pos, PointerButton::Primary, true);
             self.button(pos, PointerButton::Primary, false);
+        }
+        self.settle();
+    }
+
+    pub fn click_with(&mut self, pos: Pos2, modifiers: Modifiers) {
+        self.harness.hover_at(pos);
+        for pressed in [true, false] {
+            let event = Event::PointerButton { pos, button: PointerButton::Primary, pressed, modifiers };
+            self.harness.event_modifiers(event, modifiers);
         }
         self.settle();
     }

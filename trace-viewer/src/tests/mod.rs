@@ -4,5 +4,6 @@ mod driver;
 mod navigation;
 mod opening;
 mod pictures;
+mod ranks;
 pub mod runs;
 mod selection;

@@ -17,7 +17,7 @@ const WIDTH: u32 = 1600;
 
 fn picture(format: Format, from: u64, to: u64) -> Picture {
     let scope = Scope { from: Some(from as i64), to: Some(to as i64), ..Scope::default() };
-    Picture { scope, width: WIDTH, height: None, theme: Theme::Dark, format }
+    Picture { scope, width: WIDTH, height: None, collapsed: false, theme: Theme::Dark, format }
 }
 
 /// The top row of pixels of a lane of the first track, which no label reaches.
@@ -135,4 +135,22 @@ fn tracks_that_do_not_fit_are_counted() {
     let hidden =
         |height| render(&run, &Picture { height, ..picture(Format::Png, 0, MS) }).unwrap().hidden_tracks;
     assert_eq!([hidden(None), hidden(Some(100))], [0, 1]);
+}
+
+#[test]
+fn arrows_are_thinned_only_while_they_are_dense() {
+    let svg = |messages, to| {
+        let dir = tempfile::tempdir().unwrap();
+        (0..4).for_each(|rank| _ = runs::write(dir.path(), rank, |trace| runs::ring(trace, rank, messages)));
+        let run = std::sync::Arc::new(trace_analysis::open(&[dir.path()], &Default::default()).unwrap());
+        let text = String::from_utf8(render(&run, &picture(Format::Svg, 0, to)).unwrap().bytes).unwrap();
+        let note = text.split_once("arrows: ").map(|(_, rest)| rest.split('<').next().unwrap().to_owned());
+        (text.matches("shape-rendering=\"auto\"").count(), note)
+    };
+    assert_eq!(svg(5, 400 * MS), (20, None));
+    let (drawn, note) = svg(400, 400 * MS);
+    assert!((40..200).contains(&drawn) && note == Some(format!("{drawn} of 1,600 messages")), "{note:?}");
+    // These are more than an answer holds, yet zoomed in they are all there: 4 in each of 7 periods.
+    assert_eq!(svg(4000, 400 * MS).1.as_deref(), Some("a sample of the messages"));
+    assert_eq!(svg(4000, 690_000), (28, None));
 }

@@ -98,3 +98,31 @@ pub fn launched(trace: &mut Trace) {
         trace.event(stream, 400 * MS, Event::Detail(Detail::AttributeInt { key, value })).unwrap();
     }
 }
+
+/// One of four ranks on two hosts. They pass so many messages round in 400 ms, in calls that take half of it.
+pub fn ring(trace: &mut Trace, rank: u32, messages: u64) {
+    let host = ["even", "odd"][rank as usize % 2].into();
+    trace.define(&meta::Process { rank, host, clock: "one".into(), ..Default::default() });
+    let (members, remote_members) = (vec![0, 1, 2, 3], Vec::new());
+    trace.define(&meta::Communicator {
+        id: 1,
+        parent: 0,
+        key: 1,
+        name: String::new(),
+        members,
+        remote_members,
+    });
+    let (name, site) = (trace.name("MPI_Sendrecv", Category::Mpi), trace.name("exchange", Category::User));
+    let (main, period) = (trace.track("main", TrackKind::Thread), 400 * MS / messages);
+    let send = Detail::Send { communicator: 1, peer: (rank + 1) % 4, tag: 5, bytes: 4096, request: 0 };
+    let receive = Detail::Receive { communicator: 1, peer: (rank + 3) % 4, tag: 5, bytes: 4096, request: 0 };
+    for start in (0..messages).map(|turn| turn * period) {
+        call(trace, main, name, start, start + period / 2, |trace| {
+            for (time, detail) in
+                [(start, Detail::CallSite { name: site }), (start, send), (start + period / 2, receive)]
+            {
+                trace.event(main, time, Event::Detail(detail)).unwrap();
+            }
+        });
+    }
+}

@@ -1,7 +1,8 @@
-//! Arrows from calls to the work that they launched.
+//! Arrows, and those from calls to the work that they launched.
 
-use egui::{Color32, Painter, Pos2, Shape, Stroke, pos2};
+use egui::{Color32, Painter, Pos2, Shape, Stroke};
 use trace_analysis::Launch;
+use trace_core::RunNs;
 use trace_core::read::TrackIndex;
 
 use super::{Call, Content, Timeline};
@@ -53,30 +54,42 @@ impl Timeline {
                 chosen.iter().flat_map(|call| all.iter().filter(|launch| call.is_end_of(launch)).take(MOST));
             let strong: Vec<Launch> = of_chosen.copied().collect();
             for (launches, color) in [(faint, palette.weak.gamma_multiply(0.6)), (strong, palette.text)] {
-                launches.iter().for_each(|launch| self.paint_arrow(painter, index, launch, color));
+                launches.iter().for_each(|launch| self.paint_launch(painter, index, launch, color));
             }
         }
     }
 
-    fn paint_arrow(&self, painter: &Painter, process: usize, launch: &Launch, color: Color32) {
-        let lanes = self.frame.lanes;
-        let point = |track, depth: u32, time| -> Option<Pos2> {
-            let row = self.rows.y_of(Content::Track(TrackIndex { process, track }))?;
-            let y = self
-                .lane(self.frame.y_of(row), depth as usize)
-                .center()
-                .clamp(lanes.top() - 2000.0, lanes.bottom() + 2000.0);
-            Some(pos2(self.x_of(self.run.processes()[process].run_from_local(time)), y))
+    fn paint_launch(&self, painter: &Painter, process: usize, launch: &Launch, color: Color32) {
+        let end = |track, depth: u32, time| {
+            let row = self.rows.y_of_track(TrackIndex { process, track })?;
+            let y = self.lane(self.frame.y_of(row), depth as usize).center();
+            Some((self.run.processes()[process].run_from_local(time), y))
         };
-        let ends = point(launch.thread, launch.depth, launch.call.start).zip(point(
-            launch.queue,
-            launch.work.depth,
-            launch.work.start,
-        ));
-        if let Some((from, to)) = ends {
-            let toward = (to - from).normalized();
-            painter.add(Shape::line_segment([from, to - 4.0 * toward], Stroke::new(1.0, color)));
-            painter.add(arrow(to - 3.0 * toward, toward, color));
+        let call = end(launch.thread, launch.depth, launch.call.start);
+        if let Some(ends) = call.zip(end(launch.queue, launch.work.depth, launch.work.start)) {
+            self.paint_arrow(painter, ends.into(), color);
+        }
+    }
+
+    /// Paints from one time and height on the screen to another, however far outside it they are.
+    pub(super) fn paint_arrow(&self, painter: &Painter, ends: [(RunNs, f32); 2], color: Color32) {
+        let (lanes, around) = (self.frame.lanes, self.frame.lanes.expand(20.0));
+        let [from, to] = ends.map(|(time, y)| {
+            [f64::from(lanes.left()) + self.view.place_of(time) * f64::from(lanes.width()), f64::from(y)]
+        });
+        // The part of the way that is near the screen. Floats of 32 bits would bend the rest.
+        let (mut first, mut last) = (0.0_f64, 1.0_f64);
+        for (axis, range) in [around.x_range(), around.y_range()].into_iter().enumerate() {
+            let [one, other] =
+                [range.min, range.max].map(|edge| (f64::from(edge) - from[axis]) / (to[axis] - from[axis]));
+            (first, last) = (first.max(one.min(other)), last.min(one.max(other)));
+        }
+        let at =
+            |part: f64| Pos2::from([0, 1].map(|axis| (from[axis] + part * (to[axis] - from[axis])) as f32));
+        if first < last && at(first) != at(last) {
+            let toward = (at(last) - at(first)).normalized();
+            painter.add(Shape::line_segment([at(first), at(last) - 4.0 * toward], Stroke::new(1.0, color)));
+            painter.add(arrow(at(last) - 3.0 * toward, toward, color));
         }
     }
 }

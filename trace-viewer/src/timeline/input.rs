@@ -8,7 +8,6 @@ use egui::{
 use trace_analysis::units::exact;
 use trace_core::read::TrackIndex;
 
-use super::paint::heading_of;
 use super::rows::{LANE, PADDING};
 use super::spans::TAIL_WIDTH;
 use super::{Call, Content, Frame, RULER, Timeline};
@@ -59,21 +58,6 @@ impl Timeline {
         );
     }
 
-    fn headings(&mut self, ui: &Ui) {
-        for row in self.visible_rows() {
-            let Content::Heading(process) = row.content else { continue };
-            let x = self.frame.whole.left()..=self.frame.lanes.left();
-            let rect = Rect::from_x_y_ranges(x, self.frame.y_of(row.y));
-            let response = ui.interact(rect, ui.scope_id().with(process), Sense::click());
-            let label = || heading_of(&self.run.processes()[process]);
-            response.widget_info(|| WidgetInfo::labeled(Role::DisclosureTriangle, true, label()));
-            if response.on_hover_cursor(CursorIcon::PointingHand).clicked() {
-                self.rows.toggle(&self.run, process);
-                ui.ctx().request_repaint();
-            }
-        }
-    }
-
     fn navigate(&mut self, ui: &Ui, response: &Response, keys: bool) {
         let pointer = ui.pointer_hover_pos().filter(|&pointer| self.frame.whole.contains(pointer));
         let anchor = pointer.map_or(0.5, |pointer| self.place_at(pointer.x).clamp(0.0, 1.0));
@@ -103,7 +87,18 @@ impl Timeline {
         if pressed(Key::Home) {
             self.view.show_all();
         }
+        if pressed(Key::C) {
+            self.rows.toggle_all(&self.run);
+        }
+        if pressed(Key::Z) {
+            self.zoom_ranks();
+        }
+        self.shows_messages ^= pressed(Key::M);
+        if pressed(Key::C) || pressed(Key::Z) {
+            ui.ctx().request_repaint();
+        }
         if pressed(Key::Escape) {
+            self.chosen.clear();
             (self.selected, self.measured, self.clicked) = (None, None, None);
         }
     }
@@ -125,6 +120,7 @@ impl Timeline {
         let target = pointer.and_then(|pointer| self.target_at(pointer));
         let before = self.selected;
         if response.clicked() {
+            self.chosen.clear();
             (self.selected, self.measured, self.clicked) = match target {
                 Some(Target::Call(call)) => (Some(call), None, None),
                 Some(Target::Unknown(probe)) => (None, None, Some(probe)),
@@ -158,7 +154,7 @@ impl Timeline {
     fn visible_tracks(&self) -> impl Iterator<Item = (TrackIndex, Rangef)> {
         self.visible_rows().into_iter().filter_map(|row| match row.content {
             Content::Track(track) => Some((track, self.frame.y_of(row.y))),
-            Content::Heading(_) => None,
+            Content::Host(_) | Content::Heading(_) => None,
         })
     }
 

@@ -7,13 +7,15 @@ mod arrows;
 mod cells;
 mod cover;
 mod input;
+mod messages;
 mod paint;
+mod ranks;
 mod rows;
 mod spans;
 mod ticks;
 mod view;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use egui::{Color32, Rangef, Rect};
@@ -24,7 +26,7 @@ use trace_core::{RunNs, Span};
 use crate::data::{Probe, Store};
 pub use rows::{Content, Rows};
 #[cfg(test)]
-pub use rows::{LANE, PADDING};
+pub use rows::{LANE, PADDING, Row};
 pub use view::TimeView;
 
 /// The height of the ruler.
@@ -44,6 +46,9 @@ pub struct Timeline {
     pub store: Store,
     pub selected: Option<Call>,
     hovered: Option<Call>,
+    /// The processes whose rows are selected.
+    pub chosen: HashSet<usize>,
+    pub shows_messages: bool,
     /// The times at which a measuring drag began and ended.
     pub measured: Option<(RunNs, RunNs)>,
     /// Where the last frame was painted.
@@ -66,6 +71,8 @@ impl Timeline {
             run,
             selected: None,
             hovered: None,
+            chosen: HashSet::new(),
+            shows_messages: true,
             measured: None,
             frame: Frame::new(Rect::ZERO, 0.0, 1.0),
             clicked: None,

@@ -2,7 +2,8 @@
 
 use egui::epaint::text::{LayoutJob, TextWrapping};
 use egui::{Color32, FontId, Painter, Rangef, Rect, Vec2, pos2};
-use trace_analysis::units::{count, exact};
+use trace_analysis::Ranks;
+use trace_analysis::units::{count, duration, exact};
 use trace_core::TrackKind;
 use trace_core::read::{Process, TrackIndex};
 use trace_core::text::printable;
@@ -48,6 +49,7 @@ impl Timeline {
         for Row { content, y } in self.visible_rows() {
             let y = frame.y_of(y);
             match content {
+                Content::Host(first) => self.paint_host(&body, first, y, palette),
                 Content::Heading(process) => self.paint_heading(&body, process, y, palette),
                 Content::Track(track) => {
                     self.paint_track_name(&body, track, y, palette);
@@ -58,6 +60,7 @@ impl Timeline {
             body.rect_filled(line, 0, palette.line);
         }
         self.paint_arrows(&lanes, palette);
+        self.paint_messages(&lanes, palette);
     }
 
     pub fn visible_rows(&self) -> Vec<Row> {
@@ -103,10 +106,37 @@ impl Timeline {
         }
     }
 
+    fn paint_host(&self, painter: &Painter, first: usize, y: Rangef, palette: &Palette) {
+        let (frame, process) = (self.frame, &self.run.processes()[first]);
+        painter.rect_filled(Rect::from_x_y_ranges(frame.whole.x_range(), y), 0, palette.panel);
+        let x = Rangef::new(frame.whole.left() + 8.0, frame.lanes.left() - 4.0);
+        fitted(painter, &process.meta.host, x, y.center(), 12.5, palette.accent);
+        let ranks: Ranks =
+            self.rows.beside(&self.run, first).map(|index| self.run.processes()[index].meta.rank).collect();
+        let (clock, color) = match self.run.clocks()[process.clock].error_ns {
+            _ if process.clock == 0 => (String::new(), palette.weak),
+            Some(error) => (format!("  ·  clock within {}", duration(error)), palette.weak),
+            None => ("  ·  clock unaligned".into(), palette.warning),
+        };
+        let ranks = ranks.to_string();
+        let noun = if ranks.contains(['-', ',']) { "ranks" } else { "rank" };
+        fitted(
+            painter,
+            &format!("{noun} {ranks}{clock}"),
+            frame.lanes.x_range().shrink(8.0),
+            y.center(),
+            12.0,
+            color,
+        );
+    }
+
     fn paint_heading(&mut self, painter: &Painter, index: usize, y: Rangef, palette: &Palette) {
         let (frame, run) = (self.frame, self.run.clone());
         let (process, collapsed) = (&run.processes()[index], self.rows.is_collapsed(index));
-        painter.rect_filled(Rect::from_x_y_ranges(frame.whole.x_range(), y), 0, palette.raised);
+        let fill = palette
+            .raised
+            .lerp_to_gamma(palette.accent, if self.chosen.contains(&index) { 0.35 } else { 0.0 });
+        painter.rect_filled(Rect::from_x_y_ranges(frame.whole.x_range(), y), 0, fill);
         let center = pos2(frame.whole.left() + 13.0, y.center());
         painter.add(arrow(center, if collapsed { Vec2::RIGHT } else { Vec2::DOWN }, palette.weak));
         let x = Rangef::new(center.x + 11.0, frame.lanes.left() - 4.0);

@@ -13,7 +13,7 @@ pub use filter::{Filter, glob_for};
 const SLOT: u64 = size_of::<Slot>() as u64;
 
 /// Each option, and how it is written.
-const OPTIONS: [(&str, &str); 18] = [
+const OPTIONS: [(&str, &str); 23] = [
     ("off", "off, with no value"),
     ("trace", "trace, with no value"),
     ("time", "time, with no value"),
@@ -27,6 +27,11 @@ const OPTIONS: [(&str, &str); 18] = [
     ("paused", "paused, with no value"),
     ("buffer", "a size from 4K to 1G, such as buffer=16M"),
     ("max-size", "a size of 16K or more, such as max-size=2G"),
+    ("mpi", "mpi=auto or mpi=off"),
+    ("sync-clocks", "sync-clocks, with no value"),
+    ("openmp", "openmp=auto or openmp=off"),
+    ("libomp", "libomp, or the library's path, such as libomp=/opt/llvm/lib/libomp.so"),
+    ("kokkos", "kokkos, kokkos=auto or kokkos=off"),
     ("cuda", "cuda, cuda=auto or cuda=off"),
     ("nvtx", "nvtx=auto or nvtx=off"),
     ("opencl", "opencl=auto or opencl=off"),
@@ -58,13 +63,13 @@ impl Mode {
     }
 }
 
-/// Whether `rtrace record` follows a device runtime.
+/// Whether `rtrace record` follows a runtime.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Switch {
     /// If the program uses it.
     #[default]
     Auto,
-    /// The same, but it says so if it cannot.
+    /// The same, but the user expects it, so it is worth a warning.
     On,
     /// No.
     Off,
@@ -92,6 +97,16 @@ pub struct Config {
     ring_slots: Option<u64>,
     /// The most bytes in the trace.
     pub max_size: Option<u64>,
+    /// Whether to record MPI's calls.
+    pub mpi: Switch,
+    /// Whether ranks compare their clocks, with messages of the tracer's own.
+    pub sync_clocks: bool,
+    /// Whether to be the OpenMP runtime's tool.
+    pub openmp: Switch,
+    /// LLVM's OpenMP runtime, to use in place of GCC's. Empty means wherever it is found.
+    pub libomp: Option<PathBuf>,
+    /// Whether to be Kokkos's tool.
+    pub kokkos: Switch,
     /// Whether to collect CUDA's activity.
     pub cuda: Switch,
     /// Whether to take NVTX's ranges.
@@ -147,8 +162,14 @@ impl Config {
             ("paused", "") => self.paused = true,
             ("throttle", rule) => self.throttle = Some(parse_throttle(rule)?),
             ("cuda", "" | "on") => self.cuda = Switch::On,
-            ("cuda" | "nvtx" | "opencl", how @ ("auto" | "off")) => {
+            ("kokkos", "" | "on") => self.kokkos = Switch::On,
+            ("sync-clocks", "") => self.sync_clocks = true,
+            ("libomp", _) => self.libomp = Some(unescape(value).into()),
+            ("mpi" | "openmp" | "kokkos" | "cuda" | "nvtx" | "opencl", how @ ("auto" | "off")) => {
                 let switch = match key {
+                    "mpi" => &mut self.mpi,
+                    "openmp" => &mut self.openmp,
+                    "kokkos" => &mut self.kokkos,
                     "cuda" => &mut self.cuda,
                     "nvtx" => &mut self.nvtx,
                     _ => &mut self.opencl,

@@ -9,6 +9,9 @@ use std::path::{Path, PathBuf};
 
 use memmap2::{MmapMut, MmapOptions};
 
+/// A trace is open under this number, or the next that is free.
+pub const FIRST_DESCRIPTOR: i32 = 200;
+
 /// Whether space reserved in this file stays reserved when it is written through a mapping.
 ///
 /// Copy-on-write and network file systems make no such promise, and an overlay may hide either.
@@ -104,7 +107,7 @@ impl GuardedFile {
 /// Moves a descriptor to a high number, so that the program's own files get the usual ones.
 fn out_of_the_way(file: File) -> ManuallyDrop<File> {
     // SAFETY: it takes only numbers, and a descriptor that it returns is new and ours.
-    let moved = [200, 3].into_iter().find_map(|lowest| unsafe {
+    let moved = [FIRST_DESCRIPTOR, 3].into_iter().find_map(|lowest| unsafe {
         let copy = libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, lowest);
         (copy >= 0).then(|| File::from_raw_fd(copy))
     });

@@ -26,7 +26,7 @@ impl Library {
 
     fn open(name: &Path, flags: c_int) -> Option<Self> {
         let name = CString::new(name.as_os_str().as_bytes()).ok()?;
-        // SAFETY: the name is a C string. Callers ask only for device runtimes, which are made to be
+        // SAFETY: the name is a C string. Callers ask only for runtimes, which are made to be
         // loaded. `dlerror` clears our own error.
         let handle = unsafe { (libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | flags), libc::dlerror()).0 };
         (!handle.is_null()).then_some(Self(handle))

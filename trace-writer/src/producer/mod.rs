@@ -1,6 +1,9 @@
 //! The hot path: a thread puts an event into its own ring.
 #![allow(unsafe_code)]
 
+mod polls;
+mod together;
+
 use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
@@ -17,6 +20,8 @@ use crate::sys::guest::{self, Guest};
 use crate::sys::time;
 use crate::thread::{self, Attached};
 use crate::{forward, gate, session};
+pub use polls::{Fold, Poll, begin_poll, end_loop, end_poll};
+pub use together::{expect_past, record_group, record_past, ticks};
 
 /// What a thread needs in order to record. All zeros means "ask the slow path".
 ///
@@ -59,6 +64,8 @@ enum State {
     Forwarding,
     /// Recording has ended, for the thread or the process.
     Off,
+    /// In a polling loop, whose end is not published yet: see [`polls`].
+    Holding,
 }
 
 #[repr(C)]
@@ -126,9 +133,9 @@ pub fn record(word: u64) {
 #[inline(never)]
 extern "C" fn record_indirectly(word: u64) {
     with_local(|local| match local.state.get() {
-        State::Sieving if local.try_sieve(word, &[]) => {}
+        State::Sieving if local.try_sieve(word, &[], None) => {}
         State::Forwarding => forward::record(word, &[]),
-        _ => record_carefully(word, &[]),
+        _ => record_carefully(word, &[], None),
     });
 }
 
@@ -141,7 +148,7 @@ pub fn record_detail(kind: u32, words: &[u64]) {
 /// Records a slot's word, and the words of the slots that follow it.
 pub fn record_words(word: u64, words: &[u64]) {
     if !with_local(|local| local.try_record(word, words)) {
-        record_carefully(word, words);
+        record_carefully(word, words, None);
     }
 }
 
@@ -158,6 +165,7 @@ impl Local {
         let producer = self.producer.get();
         if producer.limit.get() > 0 {
             producer.head.set(producer.ring.get().head());
+            producer.ring.get().hold(0);
         }
         self.state.set(State::Sieving);
     }
@@ -183,7 +191,7 @@ impl Local {
 
     /// Records the event if the sieve admits it. Returns false if that needs the slow path first.
     #[inline(always)]
-    fn try_sieve(&self, word: u64, words: &[u64]) -> bool {
+    fn try_sieve(&self, word: u64, words: &[u64], at: Option<u64>) -> bool {
         self.begin_event();
         compiler_fence(SeqCst);
         let (producer, paused) = (self.producer.get(), gate::is_paused());
@@ -193,14 +201,13 @@ impl Local {
         let thread = unsafe { producer.attached.get().as_mut() };
         if let Some(thread) = thread.filter(|_| producer.has_room_for(words)) {
             done = true;
-            match thread.sieve.admit(word, paused, || time::ticks(producer.counts_cycles.get())) {
+            let now = || at.unwrap_or_else(|| time::ticks(producer.counts_cycles.get()));
+            match thread.sieve.admit(word, paused, now) {
                 // SAFETY: the slots are before the limit.
                 Verdict::Record { ticks, word } => unsafe { producer.push(ticks, word, words) },
                 Verdict::LeaveFirst(name) => {
                     // SAFETY: as above.
-                    unsafe {
-                        producer.push(time::ticks(producer.counts_cycles.get()), leave_word(name), &[])
-                    };
+                    unsafe { producer.push(now(), leave_word(name), &[]) };
                     done = false;
                 }
                 Verdict::Skip => {}
@@ -219,25 +226,48 @@ impl Local {
 
 impl Producer {
     #[inline(always)]
+    fn has_room(&self, slots: u64) -> bool {
+        self.head.get() + slots <= self.limit.get()
+    }
+
+    #[inline(always)]
     fn has_room_for(&self, words: &[u64]) -> bool {
         self.head.get() + (words.len().div_ceil(2) as u64) < self.limit.get()
     }
 
+    /// Writes an event at `at`, and returns where it ends.
+    ///
     /// # Safety
-    /// The slots must lie before `limit`, which also means that there is a ring.
+    /// The slots must lie from `head` on and before `limit`, which also means that there is a ring.
     #[inline(always)]
-    unsafe fn push(&self, ticks: u64, word: u64, words: &[u64]) {
-        let (ring, mut head) = (self.ring.get(), self.head.get());
+    unsafe fn write(&self, mut at: u64, ticks: u64, word: u64, words: &[u64]) -> u64 {
+        let ring = self.ring.get();
         // SAFETY: the caller promises that these slots are free, and only this thread fills them.
         unsafe {
-            ring.write(head, Slot { ticks, word });
+            ring.write(at, Slot { ticks, word });
             for pair in words.chunks(2) {
-                head += 1;
-                ring.write(head, Slot { ticks: pair[0], word: pair.get(1).copied().unwrap_or(0) });
+                at += 1;
+                ring.write(at, Slot { ticks: pair[0], word: pair.get(1).copied().unwrap_or(0) });
             }
-            ring.publish(head + 1);
         }
-        self.head.set(head + 1);
+        at + 1
+    }
+
+    /// # Safety
+    /// Every slot before `head` has been written.
+    #[inline(always)]
+    unsafe fn publish(&self, head: u64) {
+        // SAFETY: the caller promises it, and this thread is the ring's producer.
+        unsafe { self.ring.get().publish(head) };
+        self.head.set(head);
+    }
+
+    /// # Safety
+    /// The slots must lie before `limit`.
+    #[inline(always)]
+    unsafe fn push(&self, ticks: u64, word: u64, words: &[u64]) {
+        // SAFETY: the caller promises the room.
+        unsafe { self.publish(self.write(self.head.get(), ticks, word, words)) };
     }
 
     /// Runs `act` on the thread's slow-path state, if the thread is attached in this process.
@@ -248,20 +278,24 @@ impl Producer {
     }
 }
 
-/// Everything but the plain case.
+/// Everything but the plain case. The event happens now, or else `at` so many ticks.
 #[cold]
 #[inline(never)]
-fn record_carefully(word: u64, words: &[u64]) {
+fn record_carefully(word: u64, words: &[u64], at: Option<u64>) {
     with_local(|local| {
         loop {
             match local.state.get() {
-                State::Ready if gate::reasons() == 0 => {
+                State::Holding => {
+                    local.release();
+                    continue;
+                }
+                State::Ready if gate::reasons() == 0 && at.is_none() => {
                     if local.try_record(word, words) {
                         return;
                     }
                 }
                 State::Ready | State::Sieving => {
-                    if local.try_sieve(word, words) {
+                    if local.try_sieve(word, words, at) {
                         return;
                     }
                 }
@@ -382,6 +416,7 @@ pub fn with_thread<R>(attach: bool, act: impl FnOnce(&mut Attached) -> R) -> Opt
 
 /// Says that the calling thread is in no event, whatever it last noted.
 pub fn outside_events() {
+    end_loop();
     with_local(|local| {
         if local.state.get() == State::Recording {
             local.abandon_event();
