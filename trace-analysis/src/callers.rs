@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use trace_core::chunk::Visitor;
 use trace_core::polls::Polls;
-use trace_core::read::{Run, Track};
+use trace_core::read::{Process, Run, Track};
 use trace_core::{Detail, LocalNs, NameId, Open, Span};
 
 use crate::scope::{Scope, Window};
@@ -94,30 +95,52 @@ fn of_track(track: &Track, window: Window) -> FxHashMap<(NameId, NameId), (u64, 
 
 /// Every place in `scope` from which a call was recorded, from the most time.
 pub fn callers(run: &Run, scope: &Scope) -> Vec<Caller> {
-    let tracks: Vec<_> = (run.track_indexes().map(|index| run.track(index)))
-        .filter_map(|(process, track)| Some((track, scope.window(process)?)))
-        .filter(|(track, _)| track.is_nested())
-        .collect();
-    let found: Vec<_> =
-        tracks.par_iter().map(|&(track, window)| (track.names(), of_track(track, window))).collect();
-    let mut sums = BTreeMap::<_, (u64, u64)>::new();
-    for (names, found) in found {
-        for ((region, site), (calls, ns)) in found {
-            let site = names.get(site);
-            let sum = sums.entry((&names.get(region).text, &site.text, &site.file, site.line)).or_default();
-            *sum = (sum.0.saturating_add(calls), sum.1.saturating_add(ns));
-        }
+    Sums::of(&scope.select(run)).rows()
+}
+
+/// By region, function, file and line: the calls and their time.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Sums(BTreeMap<(String, String, String, u32), (u64, u64)>);
+
+impl Sums {
+    pub fn of(processes: &[(&Process, Window)]) -> Self {
+        let tracks = processes
+            .iter()
+            .flat_map(|&(process, window)| process.tracks.iter().map(move |track| (track, window)));
+        let tracks: Vec<_> = tracks.filter(|(track, _)| track.is_nested()).collect();
+        let add_track = |mut sums: Self, (track, window): (&Track, Window)| {
+            for ((region, site), more) in of_track(track, window) {
+                let (region, site) = (track.names().get(region), track.names().get(site));
+                sums.add((region.text.clone(), site.text.clone(), site.file.clone(), site.line), more);
+            }
+            sums
+        };
+        tracks.into_par_iter().fold(Self::default, add_track).reduce(Self::default, |mut sums, more| {
+            sums.merge(more);
+            sums
+        })
     }
-    let caller =
-        |((region, function, file, line), (calls, total_ns)): ((&String, &String, &String, u32), _)| Caller {
-            region: region.clone(),
-            function: function.clone(),
-            file: file.clone(),
+
+    fn add(&mut self, place: (String, String, String, u32), (calls, ns): (u64, u64)) {
+        let sum = self.0.entry(place).or_default();
+        *sum = (sum.0.saturating_add(calls), sum.1.saturating_add(ns));
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(place, more)| self.add(place, more));
+    }
+
+    pub fn rows(self) -> Vec<Caller> {
+        let caller = |((region, function, file, line), (calls, total_ns))| Caller {
+            region,
+            function,
+            file,
             line,
             calls,
             total_ns,
         };
-    let mut callers: Vec<Caller> = sums.into_iter().map(caller).collect();
-    callers.sort_by_key(|caller| std::cmp::Reverse(caller.total_ns));
-    callers
+        let mut callers: Vec<Caller> = self.0.into_iter().map(caller).collect();
+        callers.sort_by_key(|caller| std::cmp::Reverse(caller.total_ns));
+        callers
+    }
 }

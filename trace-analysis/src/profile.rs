@@ -3,11 +3,14 @@
 //! A thread's chunks tile its time, so each adds the inclusive and exclusive time that lies within
 //! it. A call is counted once: by the chunk that leaves it, or by the last chunk of the window.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use trace_core::chunk::Visitor;
 use trace_core::meta::Totals;
 use trace_core::polls::Polls;
-use trace_core::read::{Run, Track};
+use trace_core::read::{Process, Run, Track};
 use trace_core::{Category, Detail, LocalNs, NameId, Open, Span, TrackKind};
 
 use crate::regions::{RegionTable, Regions};
@@ -15,7 +18,7 @@ use crate::scope::{Scope, Window};
 use crate::units;
 
 /// Where a region ran. One name has a separate row for each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum RegionKind {
     /// On a thread.
     Host,
@@ -33,7 +36,7 @@ impl RegionKind {
         ["host", "device", "async"][self as usize]
     }
 
-    fn of(track: &Track) -> Self {
+    pub(crate) fn of(track: &Track) -> Self {
         match track.meta.kind {
             TrackKind::Thread => Self::Host,
             TrackKind::Device => Self::Device,
@@ -94,47 +97,67 @@ impl RegionProfile {
 /// chunks are left out, and appear in [`Run::problems`] afterwards. Calls that have no events have no
 /// place in time, so they count only if the scope has no window.
 pub fn profile(run: &Run, scope: &Scope) -> Vec<RegionProfile> {
-    let mut regions = Regions::default();
-    let processes: Vec<_> = run
-        .processes()
-        .iter()
-        .filter_map(|process| Some((process, scope.window(process)?, regions.add(process.names()))))
-        .collect();
-    let mut jobs = Vec::new();
-    for &(process, window, ref table) in &processes {
-        for track in &process.tracks {
-            let mut chunks = track.chunks_in(window.from, window.to).peekable();
-            while let Some(chunk) = chunks.next() {
-                jobs.push(Job { track, table, window, chunk, last_in_window: chunks.peek().is_none() });
-            }
-        }
-    }
-    let mut tables = jobs
-        .par_iter()
-        .fold(Tables::default, |mut tables, job| {
-            let tallies = &mut tables[RegionKind::of(job.track) as usize];
-            tallies.resize(regions.texts.len(), Tally::EMPTY);
-            job.run(tallies);
-            tables
-        })
-        .reduce(Tables::default, merge);
-    for (process, _, table) in processes.iter().filter(|_| scope.from.or(scope.to).is_none()) {
-        for track in &process.tracks {
-            let tallies = &mut tables[RegionKind::of(track) as usize];
-            tallies.resize(regions.texts.len(), Tally::EMPTY);
-            for totals in &track.totals {
-                let region = table.get(totals.name);
-                tallies[region.number as usize].merge(&Tally::of(totals, region.category));
-            }
-        }
+    Tallies::of(&scope.select(run), scope.from.or(scope.to).is_none()).rows()
+}
+
+/// The tallies of some processes, by name and kind.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Tallies(BTreeMap<(String, RegionKind), Tally>);
+
+impl Tallies {
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(key, more)| self.0.entry(key).or_insert(Tally::EMPTY).merge(&more));
     }
 
-    let mut rows = Vec::new();
-    for (kind, tallies) in RegionKind::ALL.into_iter().zip(tables) {
-        rows.extend(tallies.iter().zip(&regions.texts).filter_map(|(tally, name)| tally.row(name, kind)));
+    pub fn rows(&self) -> Vec<RegionProfile> {
+        let mut rows: Vec<_> =
+            self.0.iter().filter_map(|((name, kind), tally)| tally.row(name, *kind)).collect();
+        rows.sort_by_key(|row| std::cmp::Reverse(row.exclusive_ns));
+        rows
     }
-    rows.sort_by(|a, b| (b.exclusive_ns, &a.name, a.kind).cmp(&(a.exclusive_ns, &b.name, b.kind)));
-    rows
+
+    pub fn of(processes: &[(&Process, Window)], with_totals: bool) -> Self {
+        let mut regions = Regions::default();
+        let processes: Vec<_> = processes
+            .iter()
+            .map(|&(process, window)| (process, window, regions.add(process.names())))
+            .collect();
+        let mut jobs = Vec::new();
+        for &(process, window, ref table) in &processes {
+            for track in &process.tracks {
+                let mut chunks = track.chunks_in(window.from, window.to).peekable();
+                while let Some(chunk) = chunks.next() {
+                    jobs.push(Job { track, table, window, chunk, last_in_window: chunks.peek().is_none() });
+                }
+            }
+        }
+        let mut tables = jobs
+            .par_iter()
+            .fold(Tables::default, |mut tables, job| {
+                let tallies = &mut tables[RegionKind::of(job.track) as usize];
+                tallies.resize(regions.texts.len(), Tally::EMPTY);
+                job.run(tallies);
+                tables
+            })
+            .reduce(Tables::default, merge);
+        for (process, _, table) in processes.iter().filter(|_| with_totals) {
+            for track in &process.tracks {
+                let tallies = &mut tables[RegionKind::of(track) as usize];
+                tallies.resize(regions.texts.len(), Tally::EMPTY);
+                for totals in &track.totals {
+                    let region = table.get(totals.name);
+                    tallies[region.number as usize].merge(&Tally::of(totals, region.category));
+                }
+            }
+        }
+
+        let mut all = BTreeMap::new();
+        for (kind, tallies) in RegionKind::ALL.into_iter().zip(tables) {
+            let used = tallies.into_iter().zip(&regions.texts).filter(|(tally, _)| *tally != Tally::EMPTY);
+            all.extend(used.map(|(tally, &name)| ((name.to_owned(), kind), tally)));
+        }
+        Self(all)
+    }
 }
 
 /// For each kind, a tally for each region, or nothing until a track of that kind is met.
@@ -151,7 +174,7 @@ fn merge(mut tables: Tables, others: Tables) -> Tables {
     tables
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[repr(align(64))]
 struct Tally {
     calls: u64,
@@ -166,11 +189,25 @@ struct Tally {
     folded: u64,
     /// How often the region is on the stack now. Zero between chunks.
     open: u32,
+    #[serde(with = "by_code")]
     category: Category,
 }
 
+mod by_code {
+    use serde::{Deserialize, Deserializer, Serializer};
+    use trace_core::Category;
+
+    pub fn serialize<S: Serializer>(category: &Category, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_u32(*category as u32)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Category, D::Error> {
+        u32::deserialize(from).map(Category::from_code)
+    }
+}
+
 #[inline]
-fn add(sum: &mut u64, more: u64) {
+pub(crate) fn add(sum: &mut u64, more: u64) {
     *sum = sum.saturating_add(more);
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use trace_core::read::{Process, Run};
 use trace_core::{LocalNs, RunNs, TIME_LIMIT};
 
@@ -25,6 +26,12 @@ impl Ranks {
     /// Whether any process of `run` is in the set.
     pub fn has_any_of(&self, run: &Run) -> bool {
         run.processes().iter().any(|process| self.contains(process.meta.rank))
+    }
+
+    /// As a sentence has it: `rank 3`, or `ranks 0,4-7`.
+    pub fn in_words(&self) -> String {
+        let is_one = matches!(self.0.as_deref(), Some([only]) if only.start() == only.end());
+        format!("{} {self}", if is_one { "rank" } else { "ranks" })
     }
 
     /// Whether `rank` is in the set.
@@ -90,20 +97,32 @@ pub struct Scope {
 impl Scope {
     /// The window on the clock of `process`, unless none of that process is in scope.
     pub(crate) fn window(&self, process: &Process) -> Option<Window> {
+        Some(self.any_window(process))
+            .filter(|window| window.from < window.to && self.ranks.contains(process.meta.rank))
+    }
+
+    /// The same whatever its rank, and perhaps empty.
+    pub(crate) fn any_window(&self, process: &Process) -> Window {
         let from = self.from.map_or(0, |time| process.local_from_run(time));
-        let to = self.to.map_or(TIME_LIMIT, |time| process.local_from_run(time));
-        (from < to && self.ranks.contains(process.meta.rank)).then_some(Window { from, to })
+        Window { from, to: self.to.map_or(TIME_LIMIT, |time| process.local_from_run(time)) }
+    }
+
+    /// The processes of `run` that are in scope, each with its window.
+    pub(crate) fn select<'a>(&self, run: &'a Run) -> Vec<(&'a Process, Window)> {
+        run.processes().iter().filter_map(|process| Some((process, self.window(process)?))).collect()
     }
 }
 
-/// A stretch of one process's time. It is never empty.
-#[derive(Clone, Copy)]
+/// A stretch of one process's time.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Window {
     pub from: LocalNs,
     pub to: LocalNs,
 }
 
 impl Window {
+    pub const ALL: Self = Self { from: 0, to: TIME_LIMIT };
+
     /// The nearest time in the window, or its end.
     #[inline]
     pub fn clip(self, time: LocalNs) -> LocalNs {

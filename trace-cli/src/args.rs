@@ -1,14 +1,18 @@
 //! The command line.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use clap::{Args, Parser, ValueEnum};
+use anyhow::{Error, Result, anyhow, bail};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{ArgGroup, Args, Parser, ValueEnum};
 use trace_analysis::units::{duration, parse_time};
 use trace_analysis::{Ranks, Scope};
 use trace_core::RunNs;
 use trace_core::read::{self, Options, Pick, Run};
+
+use crate::output::{quoted, typed_path};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,7 +21,15 @@ Examples:
   rtrace record -o run -- ./a.out       record it
   mpirun -n 4 rtrace record -o run app  or record an MPI job, with no rebuild
   rtrace view run                       zoom through it
-  rtrace profile run                    see where the time went";
+  rtrace profile run                    see where the time went
+  rtrace analyze run                    learn why it was slow
+  rtrace stuck run                      or why it hangs";
+
+const PROFILE_EXAMPLES: &str = "\
+Examples:
+  rtrace profile run --sort calls --top 10
+  rtrace profile run --tree --ranks 0-15 --from 2s
+  mpirun -n 64 rtrace profile --mpi --tree run";
 
 const FLAGS_EXAMPLES: &str = "\
 Examples:
@@ -45,9 +57,20 @@ pub enum Command {
     /// Say what a run holds, and whether it is whole
     #[command(before_help = "Example:\n  rtrace info run --json")]
     Info(Info),
-    /// Show the time spent in each region
-    #[command(before_help = "Examples:\n  rtrace profile run\n  rtrace profile run --sort calls --top 10")]
+    /// Show the time spent in each region, or on each call path
+    #[command(before_help = PROFILE_EXAMPLES)]
     Profile(Profile),
+    /// Say why a run was slow: who waited, because of what, and the critical path
+    #[command(before_help = "Examples:\n  rtrace analyze run\n  rtrace analyze run --from 5s --csv=waits")]
+    Analyze(Analyze),
+    /// Say where the ranks of a running, hung or killed job are, and who waits for whom
+    #[command(before_help = "Example:\n  rtrace stuck run")]
+    Stuck(Stuck),
+    /// Say which call paths got slower or faster from one run to another
+    #[command(
+        before_help = "Examples:\n  rtrace diff before after\n  rtrace diff before after --fail-above 10"
+    )]
+    Diff(Diff),
     /// Print every event as a line of JSON, track by track
     #[command(before_help = "Example:\n  rtrace dump run | head")]
     Dump(RunArgs),
@@ -145,13 +168,23 @@ impl RunArgs {
             .first()
             .filter(|_| run.processes().iter().all(|process| process.table_ns.is_some()))
         {
-            bail!(
-                "{} is a time table, which holds no events; `rtrace profile` reads it. For both, record with RTRACE=both",
-                first.path().display()
-            );
+            return Err(only_tables(first.path()));
         }
         Ok(run)
     }
+
+    /// These arguments as they would be typed.
+    pub fn typed(&self) -> String {
+        let run = self.run.iter().map(|tag| format!("--run {}", quoted(tag)));
+        self.paths.iter().map(|path| typed_path(path)).chain(run).collect::<Vec<_>>().join(" ")
+    }
+}
+
+pub fn only_tables(path: &Path) -> Error {
+    anyhow!(
+        "{} is a time table, which holds no events; `rtrace profile` reads it. For both, record with RTRACE=both",
+        path.display()
+    )
 }
 
 #[derive(Args, Default)]
@@ -175,12 +208,20 @@ impl ScopeArgs {
         Ok(Scope { ranks: self.ranks.clone().unwrap_or_default(), from: self.from, to: self.to })
     }
 
+    /// Fails unless one of a run's ranks is in the scope.
+    pub fn check_ranks(&self, mut present: impl Iterator<Item = u32>) -> Result<()> {
+        match &self.ranks {
+            Some(ranks) if !present.any(|rank| ranks.contains(rank)) => {
+                bail!("--ranks {ranks} names none of this run's ranks; `rtrace info` lists them")
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The scope, provided that it holds some of `run`.
     pub fn scope_in(&self, run: &Run) -> Result<Scope> {
         let scope = self.scope()?;
-        if !scope.ranks.has_any_of(run) {
-            bail!("--ranks {} names none of this run's ranks; `rtrace info` lists them", scope.ranks);
-        }
+        self.check_ranks(run.processes().iter().map(|process| process.meta.rank))?;
         if let Some(table) = run.processes().iter().find(|process| process.table_ns.is_some())
             && scope.from.or(scope.to).is_some()
         {
@@ -256,6 +297,19 @@ pub enum Sort {
 }
 
 #[derive(Args)]
+#[group(multiple = false)]
+pub struct Format {
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Print comma-separated values
+    #[arg(long)]
+    pub csv: bool,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("kind").args(["suggest_filter", "device", "callers", "tree", "bottom_up", "flat"]).conflicts_with("sort")))]
+#[command(group(ArgGroup::new("nested").args(["tree", "bottom_up"])))]
 pub struct Profile {
     #[command(flatten)]
     pub run: RunArgs,
@@ -264,23 +318,115 @@ pub struct Profile {
     /// The order of the regions
     #[arg(long, default_value = "exclusive")]
     pub sort: Sort,
-    /// How many regions the table shows; 0 for all. JSON always has all
+    /// How many rows the table shows; 0 for all. JSON and CSV always have all
     #[arg(long, default_value_t = Self::TOP, value_name = "N")]
     pub top: usize,
-    /// Print the RTRACE option that would leave out the most calls that are too brief to matter
+    /// Show call paths from the top down, with statistics across ranks
     #[arg(long)]
+    pub tree: bool,
+    /// Show each region with its callers under it
+    #[arg(long)]
+    pub bottom_up: bool,
+    /// Show each region with statistics across ranks
+    #[arg(long)]
+    pub flat: bool,
+    /// How many levels a tree has [default: all from the top down, and 4 from the bottom up]
+    #[arg(long, value_name = "N", requires = "nested")]
+    pub depth: Option<NonZeroUsize>,
+    /// Print the RTRACE option that would leave out the most calls that are too brief to matter
+    #[arg(long, conflicts_with_all = ["csv", "mpi"])]
     pub suggest_filter: bool,
     /// Sum up each device: busy and idle time, overlap, launch latency and kernels
-    #[arg(long, conflicts_with_all = ["suggest_filter", "sort"])]
+    #[arg(long, conflicts_with_all = ["csv", "mpi"])]
     pub device: bool,
     /// List the places from which MPI is called
-    #[arg(long, conflicts_with_all = ["suggest_filter", "sort", "device"])]
-    pub callers: bool,
-    /// Print one JSON object
     #[arg(long)]
-    pub json: bool,
+    pub callers: bool,
+    /// Share the work among the processes that mpirun has started [default: the launcher's library]
+    #[arg(long, value_name = "LIBRARY", num_args = 0..=1, require_equals = true, default_missing_value = "", value_parser = OsStringValueParser::new().map(PathBuf::from))]
+    pub mpi: Option<PathBuf>,
+    #[command(flatten)]
+    pub format: Format,
 }
 
 impl Profile {
     pub const TOP: usize = 30;
+
+    /// The call-path profile that is asked for, if one is.
+    pub fn view(&self) -> Option<trace_analysis::View> {
+        let levels = if self.flat { 1 } else { self.depth.map_or(4, usize::from) };
+        let bottom_up = (self.flat || self.bottom_up).then_some(trace_analysis::View::BottomUp { levels });
+        self.tree.then_some(trace_analysis::View::TopDown).or(bottom_up)
+    }
+}
+
+/// One of the tables of `analyze`.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Section {
+    Findings,
+    Waits,
+    CriticalPath,
+    Ranks,
+    Efficiency,
+}
+
+fn parse_percent(text: &str) -> Result<f64, String> {
+    let number =
+        text.trim_end_matches('%').parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number.ok_or_else(|| format!("{text:?} is not a percentage; write a number such as 5 or 0.5"))
+}
+
+#[derive(Args)]
+pub struct Analyze {
+    #[command(flatten)]
+    pub run: RunArgs,
+    #[command(flatten)]
+    pub scope: ScopeArgs,
+    /// The waits that one rank causes are a finding from this share of the time on
+    #[arg(long, default_value = "2", value_name = "PERCENT", value_parser = parse_percent)]
+    pub threshold: f64,
+    /// How many rows each table shows; 0 for all. JSON and CSV always have all
+    #[arg(long, default_value_t = 10, value_name = "N")]
+    pub top: usize,
+    /// Print one JSON object
+    #[arg(long, conflicts_with = "csv")]
+    pub json: bool,
+    /// Print one table as comma-separated values [default: findings]
+    #[arg(long, value_name = "TABLE", num_args = 0..=1, require_equals = true, default_missing_value = "findings")]
+    pub csv: Option<Section>,
+}
+
+#[derive(Args)]
+pub struct Stuck {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// How many causes, waits and stacks are shown; 0 for all. JSON and CSV always have all
+    #[arg(long, default_value_t = 20, value_name = "N")]
+    pub top: usize,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// The run before: a .rtrace file or a directory
+    #[arg(value_name = "A")]
+    pub before: PathBuf,
+    /// The run after
+    #[arg(value_name = "B")]
+    pub after: PathBuf,
+    /// Which run in A, if it holds several [default: the newest]
+    #[arg(long, value_name = "TAG")]
+    pub run_a: Option<String>,
+    /// Which run in B
+    #[arg(long, value_name = "TAG")]
+    pub run_b: Option<String>,
+    /// Exit with status 3 if the run, or a call path that matters, has grown by more than this
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    pub fail_above: Option<f64>,
+    /// How many paths the table shows; 0 for all. JSON and CSV always have all
+    #[arg(long, default_value_t = 20, value_name = "N")]
+    pub top: usize,
+    #[command(flatten)]
+    pub format: Format,
 }

@@ -1,21 +1,26 @@
 //! `rtrace profile --callers`.
 
-use std::io::{self, Write};
+use std::io;
 
 use serde_json::json;
 use trace_analysis::Caller;
 use trace_analysis::units::{count, duration};
 
-use crate::output;
+use crate::args::Format;
+use crate::{output, records};
 
 /// How many places a plain profile shows after its regions.
 pub const BRIEFLY: usize = 10;
 
-pub fn print_json(callers: &[Caller]) -> io::Result<()> {
-    let callers = callers.iter().map(|Caller { region, function, file, line, calls, total_ns }| {
+pub fn print(callers: &[Caller], top: usize, format: &Format) -> io::Result<()> {
+    let rows = callers.iter().map(|Caller { region, function, file, line, calls, total_ns }| {
         json!({"name": region, "function": function, "file": file, "line": line, "calls": calls, "total_ns": total_ns})
     });
-    output::json(&json!({"callers": callers.collect::<Vec<_>>()}))
+    match format {
+        Format { json: true, .. } => output::json(&json!({"callers": rows.collect::<Vec<_>>()})),
+        Format { csv: true, .. } => records::csv(rows),
+        _ => print_table(callers, top),
+    }
 }
 
 /// Prints the first `top` places, or all if that is 0.
@@ -35,9 +40,5 @@ pub fn print_table(callers: &[Caller], top: usize) -> io::Result<()> {
         ["Time", "Calls", "Call", "Called from"],
         &callers[..shown].iter().map(row).collect::<Vec<_>>(),
     )?;
-    if shown < callers.len() {
-        let more = count((callers.len() - shown) as u64);
-        writeln!(io::stdout(), "and {more} more places, which --callers --top 0 shows")?;
-    }
-    Ok(())
+    output::more(callers.len() - shown, "places", "--callers --top 0")
 }

@@ -74,13 +74,7 @@ pub fn print_text(devices: &[DeviceSummary], top: usize) -> io::Result<()> {
         writeln!(out)?;
         if !rows.is_empty() {
             output::table(["Total", "Calls", "Mean", "Kernel"], &rows)?;
-            if rows.len() < device.kernels.len() {
-                writeln!(
-                    out,
-                    "and {} more kernels, which --top 0 shows",
-                    count((device.kernels.len() - rows.len()) as u64)
-                )?;
-            }
+            output::more(device.kernels.len() - rows.len(), "kernels", "--top 0")?;
             writeln!(out)?;
         }
     }

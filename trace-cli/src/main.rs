@@ -1,22 +1,28 @@
 //! The `rtrace` command.
 
+mod analyze;
 mod args;
 mod callers;
 mod child;
 mod demo;
 mod devices;
+mod diff;
 mod doctor;
 mod dump;
 mod info;
 mod library;
 mod merge;
+mod mpi;
 mod nothing;
 mod options;
 mod output;
 mod profile;
 mod record;
+mod records;
 mod runtimes;
+mod stuck;
 mod suggest;
+mod tree;
 #[cfg_attr(not(feature = "viewer"), path = "no_view.rs")]
 mod view;
 
@@ -33,7 +39,10 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::View(args) => view::view(&args),
         Command::Render(args) => view::render(&args),
         Command::Info(args) => info::run(&args),
-        Command::Profile(args) => profile::run(&args),
+        Command::Profile(args) => return profile::run(&args),
+        Command::Analyze(args) => analyze::run(&args),
+        Command::Stuck(args) => stuck::run(&args),
+        Command::Diff(args) => return diff::run(&args),
         Command::Dump(args) => dump::run(&args),
         Command::Merge(args) => merge::run(&args),
         Command::Flags(args) => library::print_flags(&args),

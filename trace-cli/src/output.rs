@@ -6,6 +6,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use trace_analysis::Frame;
+use trace_analysis::units::count;
 use trace_core::read::Run;
 use trace_core::text::printable;
 
@@ -16,9 +18,12 @@ pub fn say(text: &str) {
 
 /// Says what is wrong with a run, as far as the work so far has shown.
 pub fn warn_of_problems(run: &Run) {
+    warn(run.problems().into_iter().map(|problem| problem.text).collect());
+}
+
+pub fn warn(problems: Vec<String>) {
     const SHOWN: usize = 8;
-    let problems = run.problems();
-    problems.iter().take(SHOWN).for_each(|problem| say(&format!("warning: {}", problem.text)));
+    problems.iter().take(SHOWN).for_each(|problem| say(&format!("warning: {problem}")));
     if problems.len() > SHOWN {
         say(&format!("and {} more warnings, which `rtrace info` lists", problems.len() - SHOWN));
     }
@@ -29,19 +34,39 @@ pub fn json(value: &serde_json::Value) -> io::Result<()> {
 }
 
 /// Prints rows under a header. The last column is text; the others are aligned to the right.
-pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> io::Result<()> {
-    let header = header.map(String::from);
-    let lines = || [&header].into_iter().chain(rows);
-    let widths: [usize; N] =
-        std::array::from_fn(|column| lines().map(|row| row[column].chars().count()).max().unwrap_or(0));
+pub fn table<'a>(header: impl IntoIterator<Item = &'a str>, rows: &[impl AsRef<[String]>]) -> io::Result<()> {
+    let header: Vec<String> = header.into_iter().map(String::from).collect();
+    let lines = || [&header[..]].into_iter().chain(rows.iter().map(AsRef::as_ref));
+    let width = |column: usize| lines().map(|row| printable(&row[column]).chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..header.len() - 1).map(width).collect();
     let mut out = io::stdout().lock();
     for row in lines() {
-        for (cell, width) in row.iter().zip(widths).take(N - 1) {
-            write!(out, "{cell:>width$}  ")?;
+        for (cell, width) in row.iter().zip(&widths) {
+            write!(out, "{:>width$}  ", printable(cell))?;
         }
-        writeln!(out, "{}", printable(&row[N - 1]))?;
+        writeln!(out, "{}", printable(&row[widths.len()]))?;
     }
     Ok(())
+}
+
+/// Says how many rows a table leaves out, if it leaves out any, and which flags show them.
+pub fn more(rows: usize, what: &str, flags: &str) -> io::Result<()> {
+    if rows == 0 {
+        Ok(())
+    } else {
+        writeln!(io::stdout(), "and {} more {what}, which {flags} shows", count(rows as u64))
+    }
+}
+
+pub fn percent(part: f64) -> String {
+    format!("{:.1}%", 100.0 * part)
+}
+
+/// The last few steps of a call path.
+pub fn call_path(frames: &[Frame]) -> String {
+    let skipped = frames.len().saturating_sub(4);
+    let labels = frames[skipped..].iter().map(Frame::label);
+    (skipped > 0).then(|| "…".to_owned()).into_iter().chain(labels).collect::<Vec<_>>().join(" > ")
 }
 
 /// A word as it would be typed in a shell.

@@ -2,62 +2,135 @@
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::json;
-use trace_analysis::RegionProfile;
+use serde_json::{Value, json};
+use trace_analysis::shared::{Checks, Peers, Share, Sighting};
 use trace_analysis::units::{count, duration};
+use trace_analysis::{Caller, RegionProfile, Tree};
+use trace_core::read::Run;
 
 use crate::args::{self, Sort};
-use crate::{callers, devices, output, suggest};
+use crate::{callers, devices, mpi, output, records, suggest, tree};
 
-pub fn run(args: &args::Profile) -> Result<()> {
-    let run = if args.device || args.callers { args.run.open_events() } else { args.run.open() }?;
+/// The figures that the flags ask for.
+struct Figures {
+    tree: Option<Tree>,
+    regions: Option<Vec<RegionProfile>>,
+    callers: Option<Vec<Caller>>,
+}
+
+impl args::Profile {
+    fn wants_regions(&self) -> bool {
+        self.view().is_none() && !self.callers
+    }
+
+    /// A plain table ends with the callers of MPI.
+    fn wants_callers(&self, uses_mpi: bool) -> bool {
+        self.callers || (uses_mpi && self.wants_regions() && !self.format.json && !self.format.csv)
+    }
+}
+
+pub fn run(args: &args::Profile) -> Result<ExitCode> {
+    if let Some(library) = &args.mpi {
+        return run_together(args, library);
+    }
+    let run = if args.device || !args.wants_regions() { args.run.open_events() } else { args.run.open() }?;
     let scope = args.scope.scope_in(&run)?;
     if args.device {
         let found = output::with_progress("reading events", || trace_analysis::devices(&run, &scope));
         output::warn_of_problems(&run);
-        return Ok(if args.json {
-            devices::print_json(&found)
-        } else {
-            devices::print_text(&found, args.top)
-        }?);
+        if args.format.json { devices::print_json(&found) } else { devices::print_text(&found, args.top) }?;
+        return Ok(ExitCode::SUCCESS);
     }
-    let find_callers = || output::with_progress("reading events", || trace_analysis::callers(&run, &scope));
-    if args.callers {
-        let found = find_callers();
-        output::warn_of_problems(&run);
-        return Ok(if args.json {
-            callers::print_json(&found)
-        } else {
-            callers::print_table(&found, args.top)
-        }?);
+    let uses_mpi =
+        !args.suggest_filter && run.processes().iter().any(|process| !process.communicators.is_empty());
+    let figures = output::with_progress("reading events", || Figures {
+        tree: args.view().map(|view| trace_analysis::tree(&run, &scope, view)),
+        regions: args.wants_regions().then(|| trace_analysis::profile(&run, &scope)),
+        callers: args.wants_callers(uses_mpi).then(|| trace_analysis::callers(&run, &scope)),
+    });
+    output::warn_of_problems(&run);
+    match &figures.regions {
+        Some(regions) if args.suggest_filter => {
+            suggest::print(regions, run.duration() as u64, args.format.json)
+        }
+        _ => print(figures, args),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The same as one process of an MPI job. Only the first prints.
+fn run_together(args: &args::Profile, library: &Path) -> Result<ExitCode> {
+    let job = mpi::Job::join(library)?;
+    let processes = |processes: &[Sighting]| {
+        if !args.wants_regions() && processes.iter().all(|process| process.is_table) {
+            return Err(args::only_tables(&args.run.paths[0]).to_string());
+        }
+        args.scope
+            .check_ranks(processes.iter().map(|process| process.rank))
+            .map_err(|error| error.to_string())
+    };
+    let whole = |run: &Run| args.scope.scope_in(run).map(drop).map_err(|error| error.to_string());
+    let work = || {
+        let (scope, checks) = (
+            args.scope.scope().map_err(|error| error.to_string())?,
+            Checks { processes: &processes, whole: &whole },
+        );
+        let share = Share::open(&job, &args.run.paths, &args.run.options(), &scope, &checks)?;
+        let figures = Figures {
+            tree: args.view().map(|view| share.tree(view)).transpose()?,
+            regions: args.wants_regions().then(|| share.profile()).transpose()?,
+            callers: args.wants_callers(share.uses_mpi).then(|| share.callers()).transpose()?,
+        };
+        Ok::<_, String>((figures, share.warnings()?))
+    };
+    // The first speaks before it finalises: a launcher may kill it as soon as another has exited.
+    Ok(match (work(), job.index()) {
+        (Ok((figures, warnings)), 0) => {
+            output::warn(warnings.into_iter().collect());
+            print(figures, args)?;
+            ExitCode::SUCCESS
+        }
+        (Ok(_), _) => ExitCode::SUCCESS,
+        (Err(error), index) => {
+            if index == 0 {
+                output::say(&error);
+            }
+            ExitCode::FAILURE
+        }
+    })
+}
+
+fn print(figures: Figures, args: &args::Profile) -> io::Result<()> {
+    if let Some((found, view)) = figures.tree.zip(args.view()) {
+        return tree::print(&found, view, args.depth.map_or(usize::MAX, usize::from), args.top, &args.format);
     }
-    let mut regions = output::with_progress("reading events", || trace_analysis::profile(&run, &scope));
+    let found = figures.callers.unwrap_or_default();
+    let Some(mut regions) = figures.regions else { return callers::print(&found, args.top, &args.format) };
     match args.sort {
         Sort::Exclusive => regions.sort_by_key(|region| Reverse(region.exclusive_ns)),
         Sort::Inclusive => regions.sort_by_key(|region| Reverse(region.inclusive_ns)),
         Sort::Calls => regions.sort_by_key(|region| Reverse(region.calls)),
         Sort::Name => regions.sort_by(|a, b| a.name.cmp(&b.name)),
     }
-    output::warn_of_problems(&run);
-    if args.suggest_filter {
-        return Ok(suggest::print(&regions, run.duration() as u64, args.json)?);
-    }
-    if args.json {
-        return Ok(print_json(&regions)?);
+    if args.format.json {
+        return output::json(&json!({"regions": rows(&regions).collect::<Vec<_>>()}));
+    } else if args.format.csv {
+        return records::csv(rows(&regions));
     }
     print_table(&regions, args.top)?;
-    let in_mpi = run.processes().iter().any(|process| !process.communicators.is_empty());
-    if let Some(found) = in_mpi.then(find_callers).filter(|found| !found.is_empty()) {
+    if !found.is_empty() {
         writeln!(io::stdout())?;
         callers::print_table(&found, if args.top == 0 { 0 } else { args.top.min(callers::BRIEFLY) })?;
     }
     Ok(())
 }
 
-fn print_json(regions: &[RegionProfile]) -> io::Result<()> {
-    let regions = regions.iter().map(|region| {
+fn rows(regions: &[RegionProfile]) -> impl Iterator<Item = Value> {
+    regions.iter().map(|region| {
         json!({
             "name": region.name,
             "kind": region.kind.label(),
@@ -71,8 +144,7 @@ fn print_json(regions: &[RegionProfile]) -> io::Result<()> {
             "max_ns": region.max_ns,
             "unfinished": region.unfinished,
         })
-    });
-    output::json(&json!({"regions": regions.collect::<Vec<_>>()}))
+    })
 }
 
 /// Prints the first `top` regions, or all if that is 0.
@@ -83,7 +155,7 @@ pub fn print_table(regions: &[RegionProfile], top: usize) -> io::Result<()> {
         let per_call = |ns: u64| region.mean_ns().map_or("-".into(), |_| duration(ns));
         [
             duration(region.exclusive_ns),
-            format!("{:.1}%", 100.0 * region.exclusive_ns as f64 / all.max(1.0)),
+            output::percent(region.exclusive_ns as f64 / all.max(1.0)),
             duration(region.inclusive_ns),
             count(region.calls),
             per_call(region.mean_ns().unwrap_or(0)),
@@ -94,12 +166,5 @@ pub fn print_table(regions: &[RegionProfile], top: usize) -> io::Result<()> {
     };
     let rows: Vec<_> = regions[..shown].iter().map(row).collect();
     output::table(["Exclusive", "Share", "Inclusive", "Calls", "Mean", "Min", "Max", "Region"], &rows)?;
-    if shown < regions.len() {
-        writeln!(
-            io::stdout(),
-            "and {} more regions, which --top 0 shows",
-            count((regions.len() - shown) as u64)
-        )?;
-    }
-    Ok(())
+    output::more(regions.len() - shown, "regions", "--top 0")
 }

@@ -51,6 +51,11 @@ impl<'a> Addresses<'a> {
         self.communicators.get(&id).copied()
     }
 
+    /// The numbers of its communicators.
+    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+        self.communicators.values().map(|&(number, _)| number)
+    }
+
     /// The envelope of a message to `peer`.
     pub fn sent(&self, communicator: u32, peer: u32, tag: i64) -> Envelope {
         let (communicator, destination) = match self.communicator(communicator) {

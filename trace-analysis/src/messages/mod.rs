@@ -12,9 +12,9 @@ use trace_core::text::mix;
 use trace_core::{LocalNs, RunNs};
 
 use crate::sample::Sample;
-pub(crate) use addresses::Addresses;
-use addresses::Envelope;
+pub(crate) use addresses::{Addresses, Envelope};
 use order::Numbered;
+pub(crate) use order::{Numbering, Place};
 
 /// Where and when a message was sent, or arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -27,6 +27,30 @@ pub struct Numbered {
     pub bytes: u64,
 }
 
+/// Which message something is: its envelope, and how many of that envelope come before it.
+pub type Place = (Envelope, u64);
+
+/// Takes the sends, or the receives, as they are numbered.
+#[allow(unused_variables)]
+pub trait Output {
+    /// One that is known to have taken place.
+    fn seen(&mut self, one: Numbered) {}
+    /// The place of the send or receive that began with the detail at `mark`.
+    fn placed(&mut self, mark: u64, place: Place) {}
+}
+
+impl<F: FnMut(Numbered)> Output for F {
+    fn seen(&mut self, one: Numbered) {
+        self(one);
+    }
+}
+
+impl Output for Vec<(u64, Place)> {
+    fn placed(&mut self, mark: u64, place: Place) {
+        self.push((mark, place));
+    }
+}
+
 /// How many messages of an envelope have places, and how many of those are known to have taken place.
 #[derive(Clone, Copy, Default)]
 pub struct Count {
@@ -47,6 +71,7 @@ struct Item {
     seen: Option<(End, u64)>,
     is_done: bool,
     open: Option<Key>,
+    mark: u64,
 }
 
 /// The sends, or the receives.
@@ -61,7 +86,7 @@ struct Side<F> {
     out: F,
 }
 
-impl<F: FnMut(Numbered)> Side<F> {
+impl<F: Output> Side<F> {
     fn new(out: F) -> Self {
         let (queue, open, placed, counts) = Default::default();
         Self { queue, passed: 0, open, placed, counts, out }
@@ -72,13 +97,13 @@ impl<F: FnMut(Numbered)> Side<F> {
             self.open.insert(key, self.passed + self.queue.len());
         }
         self.queue.push_back(item);
-        self.pass(LONGEST_QUEUE);
+        self.pass(|_, queued| queued > LONGEST_QUEUE);
     }
 
-    /// Numbers the items that wait for none, and more until only `most` are left.
-    fn pass(&mut self, most: usize) {
+    /// Numbers the items that wait for none, and those that are overdue in a queue of that length.
+    fn pass(&mut self, is_overdue: impl Fn(&Item, usize) -> bool) {
         while let Some(&item) =
-            self.queue.front().filter(|item| item.open.is_none() || self.queue.len() > most)
+            self.queue.front().filter(|item| item.open.is_none() || is_overdue(item, self.queue.len()))
         {
             self.queue.pop_front();
             self.passed += 1;
@@ -88,8 +113,9 @@ impl<F: FnMut(Numbered)> Side<F> {
             let number = count.places;
             count.places = number.saturating_add(item.places);
             count.done = count.done.saturating_add(if item.is_done { item.places } else { 0 });
+            self.out.placed(item.mark, (envelope, number));
             match (item.seen, item.open) {
-                (Some((end, bytes)), _) => (self.out)(Numbered { envelope, number, end, bytes }),
+                (Some((end, bytes)), _) => self.out.seen(Numbered { envelope, number, end, bytes }),
                 (None, Some(key)) => _ = self.placed.insert(key, (envelope, number)),
                 (None, None) => {}
             }
@@ -119,14 +145,13 @@ impl<F: FnMut(Numbered)> Side<F> {
         }
     }
 
-    fn complete(&mut self, key: Key, envelope: Envelope, end: End, bytes: u64) {
-        let done =
-            Item { envelope: Some(envelope), places: 1, seen: Some((end, bytes)), is_done: true, open: None };
+    fn complete(&mut self, key: Key, done: Item) {
+        let (Some(envelope), Some((end, bytes))) = (done.envelope, done.seen) else { return };
         if let Some(item) = self.close(key) {
-            *item = done;
+            *item = Item { mark: item.mark, ..done };
         } else if let Some((_, number)) = self.placed.remove(&key).filter(|placed| placed.0 == envelope) {
             self.counts.entry(envelope).or_default().done += 1;
-            (self.out)(Numbered { envelope, number, end, bytes });
+            self.out.seen(Numbered { envelope, number, end, bytes });
         } else {
             self.push(done);
         }
@@ -164,25 +189,37 @@ fn for_each_detail(process: &Process, index: usize, mut visit: impl FnMut(End, D
     }
 }
 
-/// Gives each of a process's sends to `sent` and each receive to `received`, and counts them.
-pub fn number(
-    process: &Process,
-    index: usize,
-    addresses: &Addresses,
-    sent: impl FnMut(Numbered),
-    received: impl FnMut(Numbered),
-) -> [FxHashMap<Envelope, Count>; 2] {
-    let (mut sends, mut receives) = (Side::new(sent), Side::new(received));
-    for_each_detail(process, index, |end, detail| {
+/// Numbers one process's sends and receives, from its details in time order.
+pub struct Numbering<S, R> {
+    sends: Side<S>,
+    receives: Side<R>,
+}
+
+impl<S: Output, R: Output> Numbering<S, R> {
+    pub fn new(sent: S, received: R) -> Self {
+        Self { sends: Side::new(sent), receives: Side::new(received) }
+    }
+
+    /// Takes the next detail. `mark` is the caller's number for it, and rises.
+    pub fn add(&mut self, addresses: &Addresses, end: End, detail: Detail, mark: u64) {
+        let Self { sends, receives } = self;
         let key = |request| (request, if request == 0 { end.track.track } else { 0 });
+        let done = |envelope, places, seen| Item {
+            envelope: Some(envelope),
+            places,
+            seen,
+            is_done: true,
+            open: None,
+            mark,
+        };
         match detail {
             Detail::Send { communicator, peer, tag, bytes, request } => {
                 sends.release(key(request));
                 if request != 0 {
                     receives.release(key(request));
                 }
-                let (envelope, seen) = (Some(addresses.sent(communicator, peer, tag)), Some((end, bytes)));
-                sends.push(Item { envelope, places: 1, seen, is_done: true, open: Some(key(request)) });
+                let sent = done(addresses.sent(communicator, peer, tag), 1, Some((end, bytes)));
+                sends.push(Item { open: Some(key(request)), ..sent });
             }
             Detail::ReceivePosted { communicator, peer, tag, request } => {
                 receives.release(key(request));
@@ -198,10 +235,12 @@ pub fn number(
                     seen: None,
                     is_done: false,
                     open: Some(key(request)),
+                    mark,
                 });
             }
             Detail::Receive { communicator, peer, tag, bytes, request } => {
-                receives.complete(key(request), addresses.received(communicator, peer, tag), end, bytes);
+                let envelope = addresses.received(communicator, peer, tag);
+                receives.complete(key(request), done(envelope, 1, Some((end, bytes))));
             }
             Detail::RequestCompleted { request } => _ = sends.close(key(request)),
             Detail::RequestCancelled { request } => {
@@ -211,20 +250,48 @@ pub fn number(
                 }
             }
             Detail::Unrecorded { communicator, peer, tag, sends: to, receives: from } => {
-                let hidden = |envelope, places| Item {
-                    envelope: Some(envelope),
-                    places,
-                    seen: None,
-                    is_done: true,
-                    open: None,
-                };
-                sends.push(hidden(addresses.sent(communicator, peer, tag), to));
-                receives.push(hidden(addresses.received(communicator, peer, tag), from));
+                sends.push(done(addresses.sent(communicator, peer, tag), to, None));
+                receives.push(done(addresses.received(communicator, peer, tag), from, None));
             }
             _ => {}
         }
-    });
-    sends.pass(0);
-    receives.pass(0);
-    [sends.counts, receives.counts]
+    }
+
+    /// Settles the blocking operations of a call on `track`, and numbers all that can be.
+    pub fn end_call(&mut self, track: usize) {
+        self.sends.close((0, track));
+        self.receives.close((0, track));
+        self.sends.pass(|_, _| false);
+        self.receives.pass(|_, _| false);
+    }
+
+    /// The mark of the first detail that has no number yet.
+    pub fn oldest_open(&self) -> u64 {
+        let fronts = [self.sends.queue.front(), self.receives.queue.front()];
+        fronts.into_iter().flatten().map(|item| item.mark).min().unwrap_or(u64::MAX)
+    }
+
+    /// Numbers all details up to `mark`, settled or not.
+    pub fn give_up_until(&mut self, mark: u64) {
+        self.sends.pass(|item, _| item.mark <= mark);
+        self.receives.pass(|item, _| item.mark <= mark);
+    }
+
+    pub fn outputs(&mut self) -> (&mut S, &mut R) {
+        (&mut self.sends.out, &mut self.receives.out)
+    }
+}
+
+/// Gives each of a process's sends to `sent` and each receive to `received`, and counts them.
+pub fn number(
+    process: &Process,
+    index: usize,
+    addresses: &Addresses,
+    sent: impl FnMut(Numbered),
+    received: impl FnMut(Numbered),
+) -> [FxHashMap<Envelope, Count>; 2] {
+    let mut numbering = Numbering::new(sent, received);
+    for_each_detail(process, index, |end, detail| numbering.add(addresses, end, detail, 0));
+    numbering.give_up_until(0);
+    [numbering.sends.counts, numbering.receives.counts]
 }

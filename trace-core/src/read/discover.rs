@@ -1,12 +1,12 @@
 //! Which files in a directory make up a run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::error::Problems;
 use super::scan::{self, FIRST_FRAME};
 use super::source::Source;
-use super::{Error, table};
+use super::{Error, Problem, table};
 use crate::frame::FrameKind;
 use crate::meta::{self, Definition};
 use crate::text::{HOST_PART_RUN, run_tag};
@@ -24,6 +24,46 @@ pub enum Pick {
     Run(String),
 }
 
+impl Pick {
+    /// Says so if the processes with these run ids are not of one run, and not all runs were asked for.
+    pub fn warning<'a>(&self, ids: impl Iterator<Item = &'a str>) -> Option<String> {
+        let runs = ids.map(job_of).filter(|run| !run.is_empty()).collect::<BTreeSet<_>>().len();
+        (runs > 1 && *self != Self::All)
+            .then(|| format!("these files are from {runs} separate runs, and are taken as one"))
+    }
+}
+
+/// The files that some paths stand for.
+pub struct Files {
+    /// Each file once, and whether it was named rather than found in a directory. Some may be unreadable.
+    pub files: Vec<(PathBuf, bool)>,
+    /// What users should know about the choice.
+    pub problems: Vec<Problem>,
+}
+
+impl Files {
+    /// Takes files as they are, and from each directory those of one run.
+    pub fn of(paths: &[impl AsRef<Path>], pick: &Pick) -> Result<Self, Error> {
+        let (mut files, mut seen, problems) = (Vec::new(), HashSet::new(), Problems::default());
+        for path in paths.iter().map(AsRef::as_ref) {
+            // A shell's glob brings the rings along with their trace.
+            let is_named = |trace: PathBuf| paths.iter().any(|other| other.as_ref() == trace);
+            if path.extension().is_some_and(|extension| extension == "rings")
+                && is_named(path.with_extension(""))
+            {
+                continue;
+            }
+            if path.is_dir() {
+                files.extend(choose(path, pick, &problems)?.into_iter().map(|file| (file, false)));
+            } else {
+                files.push((path.to_owned(), true));
+            }
+        }
+        files.retain(|(path, _)| path.canonicalize().map_or(true, |path| seen.insert(path)));
+        Ok(Self { files, problems: problems.list() })
+    }
+}
+
 #[derive(Default)]
 struct Found {
     /// Its id, or one for each host.
@@ -37,7 +77,7 @@ struct Found {
 const LAUNCH_NS: u64 = 600_000_000_000;
 
 /// What the ids of a job's hosts have in common, where its launcher gives each host another.
-pub(super) fn job_of(run: &str) -> &str {
+fn job_of(run: &str) -> &str {
     run.strip_prefix(HOST_PART_RUN).and_then(|rest| rest.split_once('/')).map_or(run, |(job, _)| job)
 }
 
@@ -109,7 +149,7 @@ pub fn files_of_run(dir: &Path, run: &str) -> Result<Vec<PathBuf>, Error> {
 }
 
 /// The files of the chosen run in `dir`. Some may turn out to be unreadable.
-pub(super) fn choose(dir: &Path, pick: &Pick, problems: &Problems) -> Result<Vec<PathBuf>, Error> {
+fn choose(dir: &Path, pick: &Pick, problems: &Problems) -> Result<Vec<PathBuf>, Error> {
     let paths = traces_in(dir)?;
     if paths.is_empty() {
         return Err(Error::NoTraces(dir.into()));

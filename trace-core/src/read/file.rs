@@ -30,6 +30,8 @@ pub struct Process {
     pub clock_syncs: Vec<meta::ClockSync>,
     /// Whether it ended cleanly.
     pub finished: bool,
+    /// Whether it is known to be writing still.
+    pub running: bool,
     /// If it left a time table in place of events, the time from its first event to its last.
     pub table_ns: Option<u64>,
     /// Its number within its file.
@@ -159,6 +161,7 @@ impl Parts {
             communicators: self.communicators,
             clock_syncs: self.clock_syncs,
             finished: self.finished,
+            running: false,
             table_ns: None,
             slot,
             clock: 0,
@@ -259,8 +262,9 @@ impl Opening<'_> {
             let stopped = parts.notes.iter().any(|note| note.flags & meta::Note::INCOMPLETE != 0);
             let key = text::mix(header.file_id.get()) ^ u64::from(slot);
             let cache = self.cache.filter(|_| !matches!(rings, Rings::InUse(_))).map(|dir| (dir.into(), key));
-            let process = parts.into_process(slot, indexed, self, cache);
+            let mut process = parts.into_process(slot, indexed, self, cache);
             if !process.finished {
+                process.running = matches!(rings, Rings::InUse(_));
                 let fate = match &rings {
                     Rings::InUse(_) => "is still running; what it has recorded so far is here",
                     _ if stopped => "stopped recording early; what it recorded until then is here",

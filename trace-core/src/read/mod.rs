@@ -18,7 +18,7 @@ mod table;
 mod track;
 
 pub use clocks::{Axis, Clock};
-pub use discover::{Pick, files_of_run};
+pub use discover::{Files, Pick, files_of_run};
 pub use error::{Error, Problem};
 pub use file::Process;
 pub use merge::merge;

@@ -1,11 +1,11 @@
 //! Many files as one run, on one time axis.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::clocks::{self, Clock};
-use super::discover::{self, Pick};
+use super::discover::{Files, Pick};
 use super::error::Problems;
 use super::file::{Opening, Process};
 use super::{Error, Problem, Track, table};
@@ -50,37 +50,25 @@ impl Run {
     /// provided that some other file opens.
     pub fn open(paths: &[impl AsRef<Path>], options: &Options) -> Result<Self, Error> {
         let problems = Arc::new(Problems::default());
-        let mut processes = Vec::new();
-        let mut seen = HashSet::new();
-        let mut load = |path: &Path| -> Result<(), Error> {
-            if seen.insert(path.canonicalize().map_err(Error::io(path))?) {
-                let opening = Opening { path, cache: options.cache.as_deref(), problems: &problems };
-                match table::read(path)? {
-                    Some(table) => processes.push(opening.process_of(table)),
-                    None => processes.extend(opening.load()?.processes),
-                }
+        let Files { files, problems: found } = Files::of(paths, &options.pick)?;
+        found.into_iter().for_each(|problem| problems.add(problem.text, problem.incomplete));
+        let (mut processes, mut errors) = (Vec::new(), Vec::new());
+        for (path, is_named) in &files {
+            let opening = Opening { path, cache: options.cache.as_deref(), problems: &problems };
+            let loaded = table::read(path).and_then(|table| match table {
+                Some(table) => Ok(vec![opening.process_of(table)]),
+                None => Ok(opening.load()?.processes),
+            });
+            match loaded {
+                Ok(loaded) => processes.extend(loaded),
+                Err(error) if *is_named => return Err(error),
+                Err(error) => errors.push(error),
             }
-            Ok(())
-        };
-        for path in paths.iter().map(AsRef::as_ref) {
-            // A shell's glob brings the rings along with their trace.
-            let is_named = |trace: PathBuf| paths.iter().any(|other| other.as_ref() == trace);
-            if path.extension().is_some_and(|extension| extension == "rings")
-                && is_named(path.with_extension(""))
-            {
-                continue;
-            }
-            if !path.is_dir() {
-                load(path)?;
-                continue;
-            }
-            let files = discover::choose(path, &options.pick, &problems)?;
-            let mut errors: Vec<Error> = files.iter().filter_map(|file| load(file).err()).collect();
-            if errors.len() == files.len() {
-                return Err(errors.swap_remove(0));
-            }
-            errors.iter().for_each(|error| problems.add(error.to_string(), true));
         }
+        if processes.is_empty() && !errors.is_empty() {
+            return Err(errors.swap_remove(0));
+        }
+        errors.iter().for_each(|error| problems.add(error.to_string(), true));
         // A process that left both must not count twice, and its trace says more.
         let identity =
             |process: &Process| (process.meta.run.clone(), process.meta.pid, process.meta.started_unix_ns);
@@ -88,16 +76,8 @@ impl Run {
             processes.iter().filter(|process| process.table_ns.is_none()).map(identity).collect();
         processes.retain(|process| process.table_ns.is_none() || !traced.contains(&identity(process)));
         processes.sort_by_key(|process| (process.meta.rank, process.meta.started_unix_ns, process.meta.pid));
-        let runs: BTreeSet<&str> = processes
-            .iter()
-            .map(|process| discover::job_of(&process.meta.run))
-            .filter(|run| !run.is_empty())
-            .collect();
-        if runs.len() > 1 && options.pick != Pick::All {
-            problems.add(
-                format!("these files are from {} separate runs, and are taken as one", runs.len()),
-                false,
-            );
+        if let Some(text) = options.pick.warning(processes.iter().map(|process| process.meta.run.as_str())) {
+            problems.add(text, false);
         }
         let mut run = Self { clocks: clocks::by_dates(&mut processes), duration: 0, processes, problems };
         run.lay_out();
@@ -154,9 +134,14 @@ impl Run {
         self.duration
     }
 
+    /// Those of its problems that do not come from its clocks.
+    pub fn problems_of_files(&self) -> Vec<Problem> {
+        self.problems.list()
+    }
+
     /// What is wrong with it, as far as opening it and the queries so far have shown.
     pub fn problems(&self) -> Vec<Problem> {
-        let mut problems = self.problems.list();
+        let mut problems = self.problems_of_files();
         problems.extend(clocks::warning(self).map(|text| Problem { text, incomplete: false }));
         problems
     }

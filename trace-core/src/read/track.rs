@@ -181,6 +181,25 @@ impl Track {
         }
     }
 
+    /// Visits the events of chunk `index` from where `replay` stands, for as long as `go` says so.
+    #[inline]
+    pub fn advance_while(
+        &self,
+        index: usize,
+        replay: &mut Replay,
+        visitor: &mut impl Visitor,
+        go: impl Fn() -> bool,
+    ) {
+        if let Err(cause) = replay.run_while(visitor, |_, _| go()) {
+            self.report(index, &cause);
+        }
+    }
+
+    /// Whether no chunk is missing just before chunk `index`.
+    pub fn follows_on(&self, index: usize) -> bool {
+        index.checked_sub(1).is_none_or(|before| self.gaps.binary_search(&before).is_err())
+    }
+
     /// Visits every event of the track.
     pub fn visit(&self, visitor: &mut impl Visitor) {
         (0..self.chunks.len()).for_each(|index| self.visit_chunk(index, visitor));

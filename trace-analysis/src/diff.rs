@@ -1,0 +1,99 @@
+//! What changed between two runs, by call path.
+
+use std::cmp::Reverse;
+
+use trace_core::read::Run;
+
+use crate::paths::{Frame, Node, Paths, ROOT};
+use crate::scope::Scope;
+use crate::tree::{View, tree};
+
+/// A path's growth counts only if it is this part of the first run's length too.
+const NOTICEABLE: f64 = 0.01;
+
+/// One path's figures in one run, as means over its ranks.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Means {
+    /// Finished calls.
+    pub calls: f64,
+    /// The time during which it was open.
+    pub inclusive_ns: f64,
+    /// The time during which it was innermost.
+    pub exclusive_ns: f64,
+}
+
+/// One path in both runs. Where it is missing, its figures are 0.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    node: Node,
+    /// In the first run.
+    pub before: Means,
+    /// In the second.
+    pub after: Means,
+}
+
+impl Change {
+    /// How much its exclusive time has grown.
+    pub fn exclusive_ns(&self) -> f64 {
+        self.after.exclusive_ns - self.before.exclusive_ns
+    }
+
+    /// How much its inclusive time has grown.
+    pub fn inclusive_ns(&self) -> f64 {
+        self.after.inclusive_ns - self.before.inclusive_ns
+    }
+}
+
+/// Two runs, side by side.
+pub struct Diff {
+    /// Their lengths.
+    pub duration_ns: [u64; 2],
+    /// How many ranks each has.
+    pub ranks: [usize; 2],
+    /// Every path of either, by how much its exclusive time has changed, from the most.
+    pub changes: Vec<Change>,
+    paths: Paths,
+}
+
+impl Diff {
+    /// A path's steps, outermost first.
+    pub fn path(&self, change: &Change) -> Vec<Frame> {
+        self.paths.frames_of(change.node)
+    }
+
+    /// Whether the second run is longer than the first by more than `part` of it.
+    pub fn is_longer_by(&self, part: f64) -> bool {
+        self.duration_ns[1] as f64 > self.duration_ns[0] as f64 * (1.0 + part)
+    }
+
+    /// Whether a path's inclusive time has grown by more than `part` of itself, and enough to matter.
+    pub fn has_grown_by(&self, change: &Change, part: f64) -> bool {
+        change.inclusive_ns()
+            > (part * change.before.inclusive_ns).max(NOTICEABLE * self.duration_ns[0] as f64)
+    }
+}
+
+/// Compares the top-down trees of two runs.
+pub fn diff(runs: [&Run; 2]) -> Diff {
+    let (mut paths, mut means, mut ranks) = (Paths::default(), Vec::<[Means; 2]>::new(), [0; 2]);
+    for (side, run) in runs.into_iter().enumerate() {
+        let (tree, mut nodes) = (tree(run, &Scope::default(), View::TopDown), Vec::new());
+        ranks[side] = tree.ranks.len();
+        for mut node in tree.nodes {
+            // A caller that has no symbol is an address, which a rebuild moves.
+            node.frame.caller.take_if(|caller| caller.contains("+0x"));
+            let merged =
+                paths.child(node.parent.map_or(ROOT, |parent| nodes[parent]), &node.frame, node.category);
+            nodes.push(merged);
+            means.resize(paths.len(), Default::default());
+            let sum = &mut means[merged as usize][side];
+            sum.calls += node.calls.mean;
+            sum.inclusive_ns += node.inclusive_ns.mean;
+            sum.exclusive_ns += node.exclusive_ns.mean;
+        }
+    }
+    let change = |(node, [before, after]): (Node, [Means; 2])| Change { node, before, after };
+    let mut changes: Vec<Change> = (0..).zip(means).skip(1).map(change).collect();
+    changes.sort_by_key(|change| Reverse(change.exclusive_ns().abs() as u64));
+    Diff { duration_ns: runs.map(|run| run.duration().max(0) as u64), ranks, changes, paths }
+}
