@@ -12,6 +12,9 @@ pub(crate) type Node = u32;
 /// The empty path.
 pub(crate) const ROOT: Node = 0;
 
+/// How many children a [`Trie`] keeps at hand.
+const LATEST: usize = 4096;
+
 /// A tree whose branches are labelled with numbers.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Trie {
@@ -20,11 +23,14 @@ pub(crate) struct Trie {
     /// It does not travel, so a trie that was received can be read and cannot grow.
     #[serde(skip)]
     children: FxHashMap<u64, Node>,
+    /// The children that were last asked for, by a cheap hash. It spares nearly every call the map's search.
+    #[serde(skip)]
+    latest: Vec<(u64, Node)>,
 }
 
 impl Default for Trie {
     fn default() -> Self {
-        Self { branches: vec![(ROOT, 0)], children: FxHashMap::default() }
+        Self { branches: vec![(ROOT, 0)], children: FxHashMap::default(), latest: Vec::new() }
     }
 }
 
@@ -43,14 +49,21 @@ impl Trie {
     #[inline]
     pub fn child(&mut self, parent: Node, label: u32) -> Node {
         let key = u64::from(parent) << 32 | u64::from(label);
-        self.children.get(&key).copied().unwrap_or_else(|| self.grow(key))
+        let slot = parent.wrapping_mul(0x9e5).wrapping_add(label) as usize % LATEST;
+        match self.latest.get(slot) {
+            Some(&(known, node)) if known == key => node,
+            _ => self.find(key, slot),
+        }
     }
 
     #[cold]
-    fn grow(&mut self, key: u64) -> Node {
-        let node = self.branches.len() as Node;
-        self.branches.push(((key >> 32) as Node, key as u32));
-        self.children.insert(key, node);
+    fn find(&mut self, key: u64, slot: usize) -> Node {
+        let node = *self.children.entry(key).or_insert_with(|| {
+            self.branches.push(((key >> 32) as Node, key as u32));
+            self.branches.len() as Node - 1
+        });
+        self.latest.resize(LATEST, (u64::MAX, ROOT));
+        self.latest[slot] = (key, node);
         node
     }
 }

@@ -74,7 +74,7 @@ pub struct Steps<'a> {
 impl Step {
     /// Whether it must come after other threads' steps of the same time.
     pub fn comes_last(&self) -> bool {
-        matches!(self.what, What::Leave { .. } | What::Join { .. } | What::End { .. })
+        matches!(self.what, What::Leave { .. } | What::Join { .. } | What::End { .. } | What::Work { .. })
     }
 }
 

@@ -222,18 +222,28 @@ impl Stuck {
             capital(format!("{each}{} {text}", Ranks::from_iter(ranks.iter().copied()).in_words()))
         };
         self.verdicts.extend(said.iter().filter(|(key, _)| !key.0).map(sentence));
-        for cycle in &self.cycles {
-            let mut chain: Vec<String> =
-                cycle[1..].iter().chain(&cycle[..1]).map(|rank| format!("rank {rank}")).collect();
-            if chain.len() > 8 {
-                chain.splice(4..chain.len() - 1, [format!("{} more in turn, the last of", chain.len() - 5)]);
-            }
-            let chain = chain.join(", which waits for ").replace("of, which", "of which");
-            self.verdicts.push(format!("Deadlock: rank {} waits for {chain}.", cycle[0]));
-        }
+        self.verdicts.extend(self.cycles.iter().map(|cycle| deadlock(cycle)));
         self.verdicts.extend(said.iter().filter(|(key, _)| key.0).map(sentence));
         self.missing = missing.into_iter().collect();
     }
+}
+
+fn deadlock(cycle: &[u32]) -> String {
+    let chain = |ranks: &[u32]| {
+        ranks.iter().map(|rank| format!("rank {rank}")).collect::<Vec<_>>().join(", which waits for ")
+    };
+    let (first, ranks) = (cycle[0], cycle.len());
+    let rest = match cycle {
+        [_, second, third, _, _, _, .., last] => {
+            format!(
+                "{}, and so on through {ranks} ranks to {}",
+                chain(&[*second, *third]),
+                chain(&[*last, first])
+            )
+        }
+        _ => chain(&[&cycle[1..], &[first]].concat()),
+    };
+    format!("Deadlock: rank {first} waits for {rest}.")
 }
 
 /// Whether a rank is done with MPI, and where it is: "is in solve".

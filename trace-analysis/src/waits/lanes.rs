@@ -26,7 +26,7 @@ const CAUSES: usize = 16;
 pub struct Point {
     pub lane: u32,
     pub time: RunNs,
-    /// The call that begins there, or the work that ends.
+    /// The call that begins there, or the work that begins or ends.
     pub node: Node,
     pub trail: Trail,
 }
@@ -135,6 +135,14 @@ impl<'a> Lanes<'a> {
         let own = &mut self.all[lane as usize];
         self.trails.extend(&mut own.trail, std::mem::take(&mut own.lately));
         Point { lane, time: own.now.unwrap_or(0), node, trail: own.trail.clone() }
+    }
+
+    /// Where the lane of `point` stands at `time`, if it stays on that point's path.
+    pub fn beyond(&mut self, point: &Point, time: RunNs) -> Point {
+        let (mut later, ns) = (Point { time, ..point.clone() }, between(point.time, time));
+        self.trails
+            .extend(&mut later.trail, Vec::from_iter((ns > 0).then_some(((point.lane, point.node), ns))));
+        later
     }
 
     /// Has the critical path reach `lane` from `point`, and take the time until `until` on `node`.

@@ -7,7 +7,6 @@ use trace_core::RunNs;
 
 use super::WaitKind;
 use super::lanes::{Lanes, Point, Wait};
-use super::ledger::between;
 use crate::paths::Node;
 use crate::recent::Launches;
 
@@ -18,8 +17,8 @@ const SKEW_NS: RunNs = 10_000;
 pub struct Streams {
     /// The start of each launching call, and its path.
     pub launches: Launches<(Point, Node)>,
-    /// By time and lane, the ends of work that has begun. The first may be in the past.
-    ends: BTreeMap<(RunNs, u32), Point>,
+    /// By its end and its lane, the start of each piece of work that has begun. The first may have ended.
+    begun: BTreeMap<(RunNs, u32), Point>,
     /// By device, the end of all that it has begun.
     busy_until: FxHashMap<u32, RunNs>,
 }
@@ -34,9 +33,10 @@ pub struct Work {
 }
 
 impl Streams {
-    /// The last work to end by `time`.
-    fn ended_by(&self, time: RunNs) -> Option<&Point> {
-        self.ends.range(..=(time, u32::MAX)).next_back().map(|(_, point)| point)
+    /// The end of the last work to end by `time`, or by `skew` after it.
+    fn ended_by(&self, lanes: &mut Lanes, time: RunNs, skew: RunNs) -> Option<Point> {
+        let (&(end, _), start) = self.begun.range(..=(time.saturating_add(skew), u32::MAX)).next_back()?;
+        (start.time <= time).then(|| lanes.beyond(start, end.min(time)))
     }
 
     pub fn work(
@@ -55,26 +55,23 @@ impl Streams {
             lanes.charge(&Wait { kind: WaitKind::DeviceStarved, lane, node, from, cause }, causes);
         }
         // It could start after the latest of its launch, the work before it in its stream, and any other work.
-        let earlier =
-            [launch.as_ref(), self.ended_by(start)].into_iter().flatten().max_by_key(|point| point.time);
+        let earlier = launch.into_iter().chain(self.ended_by(lanes, start, 0)).max_by_key(|point| point.time);
         let (free, before) = (lanes.at(lane).now, lanes.atlas.before(node));
         match earlier.filter(|point| Some(point.time) > free) {
-            Some(point) => lanes.follow(lane, point, start, before),
+            Some(point) => lanes.follow(lane, &point, start, before),
             None => _ = lanes.stay(lane, start, before),
         }
+        let begun = lanes.point(lane, node);
         lanes.stay(lane, end, node);
-        let point = lanes.point(lane, node);
-        while self.ends.keys().nth(1).is_some_and(|&(time, _)| time <= start) {
-            self.ends.pop_first();
+        while self.begun.keys().nth(1).is_some_and(|&(time, _)| time <= start) {
+            self.begun.pop_first();
         }
-        self.ends.insert((point.time, lane), point);
+        self.begun.insert((end.max(begun.time), lane), begun);
     }
 
     /// A call that waits for the device has waited for the last work to end within it.
     pub fn leave(&self, lanes: &mut Lanes, call: &Point, time: RunNs) {
-        let Some(last) = self.ended_by(time.saturating_add(SKEW_NS)) else { return };
-        let cause = Point { time: last.time.min(time), ..last.clone() };
-        if between(call.time, cause.time) > 0 {
+        if let Some(cause) = self.ended_by(lanes, time, SKEW_NS).filter(|cause| cause.time > call.time) {
             let wait = Wait {
                 kind: WaitKind::HostWaiting,
                 lane: call.lane,

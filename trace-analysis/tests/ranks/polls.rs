@@ -1,6 +1,6 @@
 //! Folded polling loops and call sites in profiles.
 
-use trace_analysis::{Scope, callers, profile};
+use trace_analysis::{Scope, View, callers, profile, tree};
 use trace_core::{Detail, Event, NameId};
 
 use crate::{Rank, open};
@@ -36,6 +36,17 @@ fn a_loops_time_goes_to_its_functions_wherever_chunks_end() {
             [[1, 2000, 2000, 993, 2000, 2000], [51, 757, 757, 757, 7, 15], [25, 250, 250, 250, 10, 10]];
         assert_eq!(rows(None), wanted, "{chunk_events}");
         assert_eq!(rows(Some(700))[1..], [[50, 300, 300, 300, 6, 6], [25, 100, 100, 100, 4, 4]]);
+
+        let nodes = tree(&run, &Scope::default(), View::TopDown).nodes.into_iter();
+        let nodes: Vec<_> =
+            nodes.map(|node| (node.frame.label(), node.calls.sum, node.exclusive_ns.sum)).collect();
+        let wanted = [
+            ("solve", 1, 993),
+            ("MPI_Test from poll", 50, 750),
+            ("MPI_Iprobe from poll", 25, 250),
+            ("MPI_Test", 1, 7),
+        ];
+        assert_eq!(nodes, wanted.map(|(label, calls, ns)| (label.to_owned(), calls, ns)), "{chunk_events}");
 
         let found = callers(&run, &Scope::default());
         let found: Vec<_> =

@@ -1,9 +1,12 @@
-//! The profile and the summary against plain loops over seeded random runs.
+//! The profiles and the summary against plain loops over seeded random runs.
 
-#[path = "../../trace-core/tests/properties/model.rs"]
+#[path = "../../../trace-core/tests/properties/model.rs"]
 mod model;
-#[path = "../../trace-core/tests/properties/script.rs"]
+mod nonsense;
+#[path = "../../../trace-core/tests/properties/script.rs"]
 mod script;
+mod shared;
+mod trees;
 
 use std::collections::BTreeMap;
 
@@ -113,6 +116,26 @@ fn slow_profile(scripts: &[Script], models: &[Vec<TrackModel>], scope: &Scope) -
     rows
 }
 
+/// The whole run, and `count` more.
+fn random_scopes(rng: &mut Rng, models: &[Vec<TrackModel>], count: usize) -> Vec<Scope> {
+    let origin = extent(models).0;
+    let mut scopes = vec![Scope::default()];
+    for _ in 0..count {
+        // Edges fall on events, where the rules are finest, or near them.
+        let events = &models[rng.usize(..3)][rng.usize(1..Shape::ALL.len())].events;
+        let mut edge = || {
+            let time = (rng.choice(events)?.0 - origin) as i64;
+            [None, Some(time), Some(time), Some(time + rng.i64(-3000..3000))][rng.usize(..4)]
+        };
+        let (mut from, mut to) = (edge(), edge());
+        if from > to && rng.u8(..4) > 0 {
+            (from, to) = (to, from);
+        }
+        scopes.push(Scope { ranks: ["all", "1", "0,2-9"][rng.usize(..3)].parse().unwrap(), from, to });
+    }
+    scopes
+}
+
 #[test]
 fn profiles_equal_the_model_in_any_window() {
     let mut rows = 0;
@@ -121,22 +144,7 @@ fn profiles_equal_the_model_in_any_window() {
         let scripts = random_run(rng);
         let models: Vec<_> = scripts.iter().map(model).collect();
         let (run, _dir) = open(&scripts);
-        let origin = extent(&models).0;
-        let mut scopes = vec![Scope::default()];
-        for _ in 0..20 {
-            // Edges fall on events, where the rules are finest, or near them.
-            let events = &models[rng.usize(..3)][rng.usize(1..Shape::ALL.len())].events;
-            let mut edge = || {
-                let time = (rng.choice(events)?.0 - origin) as i64;
-                [None, Some(time), Some(time), Some(time + rng.i64(-3000..3000))][rng.usize(..4)]
-            };
-            let (mut from, mut to) = (edge(), edge());
-            if from > to && rng.u8(..4) > 0 {
-                (from, to) = (to, from);
-            }
-            scopes.push(Scope { ranks: ["all", "1", "0,2-9"][rng.usize(..3)].parse().unwrap(), from, to });
-        }
-        for scope in scopes {
+        for scope in random_scopes(rng, &models, 20) {
             let (fast, slow) = (profile(&run, &scope), slow_profile(&scripts, &models, &scope));
             fast.iter().zip(&slow).for_each(|(fast, slow)| assert_eq!(fast, slow, "seed {seed}, {scope:?}"));
             assert_eq!(fast.len(), slow.len(), "seed {seed}, {scope:?}");

@@ -1,0 +1,128 @@
+//! Jobs that hang, and jobs that only seem to.
+
+use trace_analysis::{Stuck, stuck};
+use trace_core::Detail;
+
+use crate::{Rank, open, post, receive, send};
+
+fn job(size: usize, write: impl FnOnce(&mut [Rank])) -> Stuck {
+    let mut ranks = vec![Rank::default(); size];
+    ranks.iter_mut().for_each(|rank| _ = rank.collective("MPI_Barrier", 10));
+    write(&mut ranks);
+    stuck(&open(&ranks, 3).0)
+}
+
+fn hang_in(rank: &mut Rank, name: &str) {
+    let part = rank.part(name, -1, 0);
+    rank.enter(name).add(&[part]);
+}
+
+#[test]
+fn a_cycle_runs_through_sends_waits_and_collectives() {
+    let found = job(5, |ranks| {
+        ranks[0].enter("MPI_Recv").add(&[post(1, 0, 0)]);
+        ranks[1].enter("MPI_Ssend").add(&[send(2, 5, 0)]);
+        ranks[2].call("MPI_Irecv", 10, &[post(3, 0, 1)], &[]).enter("MPI_Wait");
+        ranks[3]
+            .call("MPI_Irecv", 10, &[post(1, 0, 1)], &[])
+            .work("MPI_Test", 5)
+            .work("sleep", 50)
+            .work("MPI_Test", 5);
+        hang_in(&mut ranks[4], "MPI_Allreduce");
+    });
+    assert_eq!((found.cycles, found.missing), (vec![vec![1, 2, 3]], vec![]));
+    let waits = Vec::from_iter(found.waits.iter().map(|wait| (wait.ranks[0], &wait.awaited[..])));
+    assert_eq!(waits, [(0, &[1][..]), (1, &[2]), (2, &[3]), (3, &[1]), (4, &[0, 1, 2, 3])]);
+    assert_eq!((found.groups[3].since, found.groups[3].stack[0].name.as_str()), (10, "MPI_Test"));
+}
+
+#[test]
+fn a_wrong_tag_is_pointed_out() {
+    let found = job(2, |ranks| {
+        ranks[0].call("MPI_Send", 20, &[send(1, 3, 0)], &[]).enter("MPI_Recv").add(&[post(1, 0, 0)]);
+        ranks[1].enter("MPI_Recv").add(&[post(0, 4, 0)]);
+    });
+    let wanted = "Rank 1 waits in MPI_Recv for rank 0 to send a message with tag 4 (rank 0 has sent one with tag 3, which \
+                  nothing receives).";
+    assert_eq!((found.waits[1].text.as_str(), found.cycles.len()), (wanted, 1));
+}
+
+#[test]
+fn what_is_under_way_or_can_still_come_is_no_deadlock() {
+    let in_flight = job(2, |ranks| {
+        ranks[0].enter("MPI_Sendrecv").add(&[send(1, 0, 0), post(1, 0, 0)]);
+        ranks[1].enter("MPI_Sendrecv").add(&[send(0, 0, 0), post(-1, -1, 0)]);
+    });
+    assert_eq!((in_flight.waits, in_flight.verdicts), (vec![], vec![]));
+
+    let wildcard = job(3, |ranks| {
+        ranks[0].enter("MPI_Recv").add(&[post(-1, 0, 0)]);
+        ranks[1].enter("MPI_Recv").add(&[post(0, 0, 0)]);
+        ranks[2].enter("compute");
+    });
+    assert_eq!(wildcard.verdicts, ["Rank 2 was last seen in compute, and others wait for that in MPI_Recv."]);
+
+    let helper = job(2, |ranks| {
+        ranks[0].enter("MPI_Recv").add(&[post(1, 0, 0)]);
+        ranks[1].enter("MPI_Recv").add(&[post(0, 0, 0)]).on(1).enter("produce").work("MPI_Send", 5);
+    });
+    assert_eq!((helper.cycles, helper.missing), (vec![], vec![1]));
+
+    let settled = job(2, |ranks| {
+        ranks[0].call("MPI_Irecv", 10, &[post(1, 0, 1)], &[]).call(
+            "MPI_Wait",
+            20,
+            &[],
+            &[Detail::RequestCancelled { request: 1 }],
+        );
+        ranks[0]
+            .call("MPI_Irecv", 20, &[post(1, 1, 2)], &[])
+            .call("MPI_Test", 30, &[], &[receive(1, 1, 2)])
+            .enter("MPI_Wait");
+        ranks[1].call("MPI_Send", 15, &[send(0, 1, 0)], &[]).enter("MPI_Recv").add(&[post(0, 0, 0)]);
+    });
+    assert_eq!((settled.cycles, settled.waits.len()), (vec![], 1));
+}
+
+#[test]
+fn the_rank_that_is_missing_from_a_collective_is_named() {
+    let verdict = |odd: fn(&mut Rank)| {
+        let found = job(300, |ranks| {
+            for (index, rank) in ranks.iter_mut().enumerate() {
+                if index == 77 { odd(rank) } else { hang_in(rank.enter("solve"), "MPI_Allreduce") }
+            }
+        });
+        assert_eq!(
+            (&found.missing[..], found.groups[0].threads, &found.waits[0].awaited[..]),
+            (&[77][..], 299, &[77][..])
+        );
+        found.verdicts[0].clone()
+    };
+    let skipped = "Rank 77 skipped MPI_Allreduce, where others wait, and";
+    assert_eq!(
+        verdict(|rank| _ = rank.enter("MPI_Finalize")),
+        format!("{skipped} has gone on to MPI_Finalize.")
+    );
+    assert_eq!(
+        verdict(|rank| _ = rank.work("exit", 1)),
+        format!("{skipped} has exited without MPI_Finalize.")
+    );
+    assert_eq!(verdict(|rank| hang_in(rank, "MPI_Bcast")), format!("{skipped} was last seen in MPI_Bcast."));
+    assert_eq!(
+        verdict(|rank| rank.events.clear()),
+        "Rank 77 has no trace of MPI, and others wait for that in MPI_Allreduce."
+    );
+}
+
+#[test]
+fn a_long_cycle_is_told_briefly() {
+    let found = job(20, |ranks| {
+        (0..)
+            .zip(ranks)
+            .for_each(|(index, rank)| _ = rank.enter("MPI_Ssend").add(&[send((index + 1) % 20, 0, 0)]));
+    });
+    assert_eq!(found.cycles, [Vec::from_iter(0..20)]);
+    let wanted = "Deadlock: rank 0 waits for rank 1, which waits for rank 2, and so on through 20 ranks to rank 19, which \
+                  waits for rank 0.";
+    assert_eq!(found.verdicts, [wanted]);
+}
