@@ -2,9 +2,11 @@
 
 use std::cmp::Reverse;
 
-use trace_core::read::Run;
+use trace_core::read::{Run, Track};
+use trace_core::{Category, LocalNs};
 
 use crate::paths::{Frame, Node, Paths, ROOT};
+use crate::profile::RegionKind;
 use crate::scope::Scope;
 use crate::tree::{View, tree};
 
@@ -73,12 +75,30 @@ impl Diff {
     }
 }
 
+/// From a thread's first event to its last, or to its process's if it leaves a span open.
+fn life_ns(track: &Track) -> u64 {
+    let Some((start, end)) = track.extent().filter(|_| track.is_nested()) else { return 0 };
+    let last = track.chunks().len() - 1;
+    let is_open = track.replay(last).is_some_and(|mut replay| {
+        track.advance(last, &mut replay, LocalNs::MAX, &mut ());
+        !replay.stack().is_empty()
+    });
+    (if is_open { track.horizon() } else { end }) - start
+}
+
 /// Compares the top-down trees of two runs.
 pub fn diff(runs: [&Run; 2]) -> Diff {
-    let (mut paths, mut means, mut ranks) = (Paths::default(), Vec::<[Means; 2]>::new(), [0; 2]);
+    let (mut paths, mut means, mut ranks) = (Paths::default(), vec![[Means::default(); 2]; 2], [0; 2]);
+    // All of an unannotated program's own work is here.
+    let outside = paths.child(ROOT, &Frame::outside(), Category::User);
     for (side, run) in runs.into_iter().enumerate() {
         let (tree, mut nodes) = (tree(run, &Scope::default(), View::TopDown), Vec::new());
         ranks[side] = tree.ranks.len();
+        let tops = tree.nodes.iter().filter(|node| node.depth == 0 && node.frame.kind == RegionKind::Host);
+        let inside: f64 = tops.map(|node| node.inclusive_ns.sum as f64).sum();
+        let lives: f64 = run.track_indexes().map(|index| life_ns(run.track(index).1) as f64).sum();
+        let ns = (lives - inside).max(0.0) / ranks[side].max(1) as f64;
+        means[outside as usize][side] = Means { calls: 0.0, inclusive_ns: ns, exclusive_ns: ns };
         for mut node in tree.nodes {
             // A caller that has no symbol is an address, which a rebuild moves.
             node.frame.caller.take_if(|caller| caller.contains("+0x"));
@@ -94,6 +114,7 @@ pub fn diff(runs: [&Run; 2]) -> Diff {
     }
     let change = |(node, [before, after]): (Node, [Means; 2])| Change { node, before, after };
     let mut changes: Vec<Change> = (0..).zip(means).skip(1).map(change).collect();
+    changes.retain(|change| change.node != outside || [change.before, change.after] != [Means::default(); 2]);
     changes.sort_by_key(|change| Reverse(change.exclusive_ns().abs() as u64));
     Diff { duration_ns: runs.map(|run| run.duration().max(0) as u64), ranks, changes, paths }
 }

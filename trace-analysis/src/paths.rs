@@ -84,6 +84,11 @@ impl Frame {
         Self { name: name.into(), caller: None, kind }
     }
 
+    /// What stands for a thread's time in no region.
+    pub(crate) fn outside() -> Self {
+        Self::plain("code outside any region", RegionKind::Host)
+    }
+
     /// What tables call it.
     pub fn label(&self) -> String {
         match (&self.caller, self.kind) {

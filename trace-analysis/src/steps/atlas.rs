@@ -131,7 +131,7 @@ impl Atlas {
     pub fn frames_of(&self, node: Node) -> Vec<Frame> {
         let (parent, label) = self.paths.trie.branch(node);
         if node == ROOT {
-            return vec![Frame::plain("code outside any region", RegionKind::Host)];
+            return vec![Frame::outside()];
         } else if label != self.before {
             return self.paths.frames_of(node);
         }

@@ -56,7 +56,7 @@ fn every_wait_has_a_cause_and_the_critical_path_fits_in_the_run() {
         assert!(stuck(&run).groups.iter().all(|group| group.threads >= group.ranks.len()));
         let same = diff([&run, &run]);
         assert!(same.changes.iter().all(|change| change.before == change.after));
-        assert_eq!(same.changes.len(), tree(&run, &Scope::default(), View::TopDown).nodes.len());
+        assert!(same.changes.len() >= tree(&run, &Scope::default(), View::TopDown).nodes.len());
     }
     assert!(lost > 100, "{lost}");
 }

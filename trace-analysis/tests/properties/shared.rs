@@ -60,7 +60,10 @@ fn together<T: Send>(
         peers[to].from.push(receiver);
     }
     let run = |peer: Peer| {
-        let processes = |_: &[_]| Ok(planned());
+        let processes = |_: &[_]| {
+            planned();
+            Ok(())
+        };
         let checks = Checks { processes: &processes, whole: &|_| Ok(()) };
         work(&Share::open(&peer, &[PathBuf::from(path)], &Options::default(), scope, &checks)?)
     };

@@ -25,6 +25,7 @@ fn paths_are_compared_by_their_means_whatever_the_ids_and_addresses() {
         .work("solve", 320)
         .call("MPI_Send", 1034, &[site], &[])
         .leave("main");
+    after[0].at(1036).work("tiny", 0);
     let ((before, _first), (after, _second)) = (open(&before, 9), open(&after, 9));
     let diff = diff([&before, &after]);
     let rows = diff
@@ -35,8 +36,10 @@ fn paths_are_compared_by_their_means_whatever_the_ids_and_addresses() {
         ("main/solve", 120.0, 2.0, true),
         ("main/old", -90.0, 0.0, false),
         ("main/tiny", 4.0, 1.0, false),
+        ("code outside any region", 2.0, 0.0, false),
         ("main", 0.0, 1.0, false),
         ("main/MPI_Send", 0.0, 1.0, false),
+        ("tiny", 0.0, 1.0, false),
     ];
     assert_eq!(Vec::from_iter(rows), wanted.map(|it| (it.0.to_owned(), it.1, it.2, it.3)));
     assert!(

@@ -1,6 +1,7 @@
 //! The main path against its targets: `cargo bench`, or `cargo bench -- --quick` for a rough look.
-//! `--mpi` measures only that.
+//! `--mpi` or `--analysis` measures only that.
 
+mod analysis;
 mod children;
 mod mpi;
 mod reading;
@@ -48,7 +49,8 @@ impl fmt::Display for Samples {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sorted = self.sorted();
         let [least, median, most] = [0, sorted.len() / 2, sorted.len() - 1].map(|index| sorted[index]);
-        f.pad(&format!("{median:.1} ({least:.1} to {most:.1})"))
+        let (digits, width) = (f.precision().unwrap_or(1), f.width().unwrap_or(0));
+        write!(f, "{:<width$}", format!("{median:.digits$} ({least:.digits$} to {most:.digits$})"))
     }
 }
 
@@ -56,7 +58,7 @@ fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let given = |flag: &str| arguments.iter().any(|argument| argument == flag);
     // `cargo test --benches` runs this too, unoptimised and without the flag.
-    if children::run(&arguments) || !given("--bench") {
+    if children::run(&arguments) || analysis::child(&arguments) || !given("--bench") {
         return;
     }
     let scale = if given("--quick") {
@@ -65,24 +67,42 @@ fn main() {
         Scale { rounds: 9, events: 40_000_000 }
     };
 
-    let mut targets = Vec::new();
-    if !given("--mpi") {
-        targets.push(("scope! over the floor", Some(writing::measure(&scale)), 1.3));
-        let (trace, bytes_per_event) = reading::record_sqlite();
-        targets.push(("bytes per event", Some(bytes_per_event), 2.0));
-        reading::chunk_sizes(&trace, &scale);
-        #[cfg(feature = "viewer")]
-        targets.push(("first frame, seconds", Some(reading::first_frame(&trace, &scale) / 1e3), 1.0));
+    let is_all = !given("--mpi") && !given("--analysis");
+    let (mut most, mut least) = (Vec::new(), Vec::new());
+    if is_all {
+        most.push(("scope! over the floor", Some(writing::measure(&scale)), 1.3));
     }
-    targets.push(("MPI call over EZTrace's", mpi::ping_pong(&scale), 1.0 / 3.0));
-    targets.push(("LAMMPS slower, percent", mpi::lammps(&scale), 2.0));
+    if is_all || given("--analysis") {
+        let (trace, bytes_per_event) = reading::record_sqlite();
+        most.push(("bytes per event", Some(bytes_per_event), 2.0));
+        if is_all {
+            reading::chunk_sizes(&trace, &scale);
+            #[cfg(feature = "viewer")]
+            most.push(("first frame, seconds", Some(reading::first_frame(&trace, &scale) / 1e3), 1.0));
+        }
+        let (rate, speedup) = analysis::speed(&trace, &scale);
+        least.extend([
+            ("call paths, M events/s", Some(rate), 100.0),
+            ("the same on two cores", Some(speedup), 1.8),
+        ]);
+        most.push(("memory for 10 x events", Some(analysis::memory(&scale)), 1.5));
+        analysis::many_ranks();
+    }
+    if is_all || given("--mpi") {
+        most.push(("MPI call over EZTrace's", mpi::ping_pong(&scale), 1.0 / 3.0));
+        most.push(("LAMMPS slower, percent", mpi::lammps(&scale), 2.0));
+    }
 
     println!("\nTargets");
-    for (label, figure, limit) in targets {
-        let verdict = match figure {
-            Some(figure) => format!("{figure:.2}, {}", if figure <= limit { "met" } else { "MISSED" }),
-            None => "not measured: a program that it needs is not installed".into(),
-        };
-        println!("  {label:<24} at most {limit:.2}: {verdict}");
+    for (targets, bound, sign) in [(most, "most", 1.0), (least, "least", -1.0)] {
+        for (label, figure, limit) in targets {
+            let verdict = match figure {
+                Some(figure) => {
+                    format!("{figure:.2}, {}", if sign * figure <= sign * limit { "met" } else { "MISSED" })
+                }
+                None => "not measured: a program that it needs is not installed".into(),
+            };
+            println!("  {label:<24} at {bound} {limit:.2}: {verdict}");
+        }
     }
 }

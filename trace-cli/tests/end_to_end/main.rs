@@ -1,5 +1,6 @@
 //! Compiles small programs, records them, and reads the traces back as a user would.
 
+mod analyses;
 mod annotations;
 mod applications;
 mod c_interface;
@@ -12,6 +13,7 @@ mod hooks;
 mod misuse;
 mod mpi_calls;
 mod mpi_jobs;
+mod mpi_profile;
 mod opencl;
 mod options;
 #[cfg(feature = "viewer")]

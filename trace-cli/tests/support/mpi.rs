@@ -64,6 +64,11 @@ impl Sandbox {
         self.compile_mpi(family, &source("mpi/scenes.c"), &["-g"])
     }
 
+    /// `tests/programs/mpi/faults.c`, built.
+    pub fn faults(&self, family: Family) -> PathBuf {
+        self.compile_mpi(family, &source("mpi/faults.c"), &self.flags_with(&[], "-g"))
+    }
+
     /// `mpiexec -n RANKS`, to which a program is to be added.
     pub fn mpiexec(&self, family: Family, ranks: u32) -> Command {
         let launcher = family.launcher();

@@ -1,0 +1,173 @@
+//! `profile --tree`, `stuck` and `diff`, and what the analyses print.
+
+use std::fs::File;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use trace_core::builder::Builder;
+use trace_core::{Category, Detail, Event, TrackKind, meta};
+
+use crate::support::mpi::FAMILIES;
+use crate::support::{Execute, Outcome, Sandbox, assert_mentions, signal};
+
+const ODD: &str = "=SUM(A1), \"x\"\n\x1b[2J";
+
+/// Two ranks, which are in `main` for a second. Rank 0 spends `ms` of it in a region, and rank 1 waits for that.
+fn write_run(sandbox: &Sandbox, dir: &str, ms: u64) {
+    std::fs::create_dir(sandbox.cwd().join(dir)).unwrap();
+    for rank in 0..2 {
+        let file = File::create(sandbox.cwd().join(format!("{dir}/{rank}.rtrace"))).unwrap();
+        let mut trace =
+            Builder::new(file, &meta::Process { rank, clock: "boot".into(), ..Default::default() });
+        let (track, [main, odd]) = (
+            trace.track("main", TrackKind::Thread),
+            ["main", ODD].map(|name| trace.name(name, Category::User)),
+        );
+        let call = trace.name(["MPI_Send", "MPI_Recv"][rank as usize], Category::Mpi);
+        let (communicator, peer, tag, bytes, request) = (0, 1 - rank, 0, 8, 0);
+        let (sent, received) = (
+            Detail::Send { communicator, peer, tag, bytes, request },
+            Detail::Receive { communicator, peer, tag, bytes, request },
+        );
+        let events = match rank {
+            0 => vec![
+                (0, Event::Enter(odd)),
+                (ms, Event::Leave(odd)),
+                (ms, Event::Enter(call)),
+                (ms, Event::Detail(sent)),
+            ],
+            _ => vec![(0, Event::Enter(call)), (ms, Event::Detail(received))],
+        };
+        let ends = [(ms + 1, Event::Leave(call)), (1000, Event::Leave(main))];
+        for (time, event) in [&[(0, Event::Enter(main))][..], &events, &ends].concat() {
+            trace.event(track, time * 1_000_000, event).unwrap();
+        }
+        trace.finish().unwrap();
+    }
+}
+
+#[test]
+fn a_tree_has_the_same_figures_as_a_table_json_and_csv() {
+    let sandbox = Sandbox::new();
+    write_run(&sandbox, "run", 400);
+    let node = &sandbox.json(&["profile", "run", "--tree"])["nodes"][2];
+    let keys = [
+        "parent",
+        "path",
+        "inclusive_ns",
+        "inclusive_mean_ns",
+        "inclusive_min_rank",
+        "inclusive_stddev_ns",
+        "calls_mean",
+    ];
+    assert_eq!(
+        json!(keys.map(|key| &node[key])),
+        json!([0, ["main", ODD], 400_000_000, 200_000_000, 1, 200_000_000, 0.5])
+    );
+
+    let printed =
+        |arguments: &str| sandbox.rtrace(&arguments.split(' ').collect::<Vec<_>>()).succeeds().stdout;
+    let table = printed("profile run --tree --top 2");
+    let words = table.lines().nth(2).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(words, "401 ms 20.1% 401 ms 1 201 ms 0 ns (0) 401 ms (1) 201 ms MPI_Recv");
+    assert!(table.ends_with("and 2 more paths, which --top 0 shows\n"));
+    assert_eq!(printed("profile run --tree --depth 1 --csv").lines().count(), 2);
+
+    for arguments in
+        ["profile run", "profile run --flat", "profile run --bottom-up", "analyze run", "diff run run"]
+    {
+        let (text, table) = (printed(arguments), printed(&format!("{arguments} --csv")));
+        assert!(text.contains("=SUM(A1)") && !text.contains('\x1b') && !table.contains('\x1b'), "{text}");
+        let rows: Vec<_> =
+            csv::Reader::from_reader(table.as_bytes()).into_records().map(Result::unwrap).collect();
+        let cells = || rows.iter().flatten();
+        assert!(
+            cells().any(|cell| cell.contains("=SUM(A1), \"x\""))
+                && !cells().any(|cell| cell.starts_with('=')),
+            "{table}"
+        );
+    }
+}
+
+#[test]
+fn analyze_opens_with_its_findings_and_their_commands() {
+    let sandbox = Sandbox::new();
+    write_run(&sandbox, "my run", 400);
+    let text = sandbox.rtrace(&["analyze", "my run"]).succeeds().stdout;
+    assert!(
+        text.starts_with("1. Rank 0 sends late.\n   Receivers lose 400 ms (20% of the ranks' time)"),
+        "{text}"
+    );
+    assert_mentions(&text, &["rtrace view 'my run' --from 0ns --to 500ms --ranks 0-1", "load balance 80.0%"]);
+    let later = sandbox.json(&["analyze", "my run", "--from", "300ms"]);
+    assert_eq!(
+        (&later["findings"][0]["lost_ns"], &later["critical_path_ns"]),
+        (&json!(100_000_000), &json!(700_000_000))
+    );
+    assert_eq!(sandbox.json(&["analyze", "my run", "--threshold", "21"])["findings"], json!([]));
+    let ranks = sandbox.rtrace(&["analyze", "my run", "--csv=ranks"]).succeeds().stdout;
+    assert_eq!(ranks.lines().nth(2), Some("1,599000000,400000000,0,0"));
+    assert_mentions(
+        &sandbox.rtrace(&["analyze", "my run", "--threshold", "lots"]).fails(),
+        &["lots", "percentage"],
+    );
+}
+
+#[test]
+fn diff_fails_only_above_its_limit() {
+    let sandbox = Sandbox::new();
+    write_run(&sandbox, "a", 400);
+    write_run(&sandbox, "b", 460);
+    let Outcome { status, stdout, stderr } =
+        sandbox.rtrace(&["diff", "a", "b", "--fail-above", "14"]).outcome();
+    assert_eq!(status.code(), Some(3));
+    assert_mentions(&(stdout + &stderr), &["+30.0 ms", "+15.0%", "--fail-above 14"]);
+    assert_eq!(sandbox.json(&["diff", "a", "b", "--fail-above", "16"])["failed"], false);
+    assert_eq!(
+        sandbox.json(&["diff", "b", "a", "--fail-above", "0"])["paths"][0]["exclusive_change_ns"],
+        60_000_000
+    );
+    assert_mentions(&sandbox.rtrace(&["diff", "a", "absent"]).fails(), &["absent"]);
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn a_deadlock_and_a_skipped_collective_are_named_while_they_last_and_after_a_kill() {
+    for family in FAMILIES {
+        let sandbox = Sandbox::new();
+        let program = sandbox.faults(family);
+        let cases = [
+            (
+                "hang-cycle",
+                "cycles",
+                json!([[0, 1, 2]]),
+                "Deadlock: rank 0 waits for rank 1, which waits for rank 2,",
+            ),
+            ("hang-skip", "missing_ranks", json!([2]), "Rank 2 skipped MPI_Allreduce from hang"),
+        ];
+        for (fault, key, wanted, verdict) in cases {
+            sandbox.clear();
+            let job = sandbox.record_ranks(family, 4, &[], &program).arg(fault).start();
+            let look =
+                || serde_json::from_str(&sandbox.rtrace(&["stuck", ".", "--json"]).outcome().stdout).ok();
+            let is_named = |found: &Value| {
+                found[key] == wanted && found["verdicts"][0].as_str().unwrap().starts_with(verdict)
+            };
+            let pause = || std::thread::sleep(Duration::from_millis(100));
+            let running = (0..600).find_map(|_| (pause(), look().filter(is_named)).1);
+            for process in sandbox.open().processes() {
+                signal(process.meta.pid as i32, libc::SIGKILL);
+            }
+            assert!(!Outcome::of(job).status.success());
+            let killed: Value = look().unwrap();
+            assert!(
+                running.is_some_and(|found| found["groups"][0]["state"] == "running") && is_named(&killed),
+                "{killed:#}"
+            );
+            assert!(
+                killed["groups"][0]["state"] == "stopped" && killed["groups"][0]["stack"][0] == "solve",
+                "{killed:#}"
+            );
+        }
+    }
+}

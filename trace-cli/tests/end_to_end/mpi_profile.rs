@@ -1,0 +1,75 @@
+//! `rtrace profile --mpi`.
+
+use std::process::Command;
+
+use crate::support::mpi::{FAMILIES, Family, RTRACE};
+use crate::support::{Execute, Sandbox, assert_mentions};
+
+fn together(sandbox: &Sandbox, family: Family, processes: u32, arguments: &str) -> Command {
+    let mut command = sandbox.mpiexec(family, processes);
+    command.args([RTRACE, "profile", "--mpi"]).args(arguments.split(' '));
+    command
+}
+
+fn record(sandbox: &Sandbox) {
+    let family = Family::OpenMpi;
+    let solver = sandbox.compile_mpi(
+        family,
+        &crate::support::source("mpi/scenes.c"),
+        &["-g", "-finstrument-functions"],
+    );
+    sandbox.record_ranks(family, 5, &["-o", "run"], solver).arg("chatter").succeeds();
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn any_number_of_processes_prints_the_bytes_that_one_does() {
+    let sandbox = Sandbox::new();
+    record(&sandbox);
+    sandbox.rtrace(&["merge", "run", "-o", "job.rtrace"]).succeeds();
+    let kinds = [
+        "run --tree --json",
+        "run",
+        "job.rtrace --bottom-up --csv --ranks 1-3 --from 400ms --to 900ms",
+        "run --tree --top 0",
+    ];
+    for (index, arguments) in kinds.into_iter().enumerate() {
+        let serial = sandbox.rtrace(&["profile"]).args(arguments.split(' ')).succeeds().stdout;
+        assert_mentions(&serial, &["MPI_Sendrecv", "pass_round"]);
+        for (family, &processes) in
+            FAMILIES.into_iter().flat_map(|family| [1, 2, 3, 7].iter().map(move |count| (family, count)))
+        {
+            if index == 0 || processes == 3 {
+                let shared = together(&sandbox, family, processes, arguments).succeeds().stdout;
+                assert!(shared == serial, "{family:?} {processes} {arguments}\n{shared}\n{serial}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn a_failing_process_ends_the_job_with_one_message() {
+    let sandbox = Sandbox::new();
+    record(&sandbox);
+    std::fs::write(sandbox.cwd().join("notes.rtrace"), "no trace, though it is long enough for a header")
+        .unwrap();
+    let other = |family| if family == Family::Mpich { "libmpi.so.40" } else { "libmpich.so.12" };
+    for family in FAMILIES {
+        // The last process is the one that meets the last file.
+        for (arguments, cause) in [
+            ("run notes.rtrace", "notes.rtrace: not an rtrace file"),
+            ("run --ranks 9", "--ranks 9 names none"),
+        ] {
+            let outcome = together(&sandbox, family, 3, arguments).outcome();
+            assert!(!outcome.status.success() && outcome.stderr.matches(cause).count() == 1, "{outcome:?}");
+        }
+        let mut mixed = sandbox.mpiexec(family, 2);
+        let outcome = mixed.args([RTRACE, "profile", "run", &format!("--mpi={}", other(family))]).outcome();
+        assert!(!outcome.status.success() && !outcome.stdout.contains("MPI_Sendrecv"), "{outcome:?}");
+    }
+    assert_mentions(
+        &sandbox.rtrace(&["profile", "run", "--mpi=libm.so.6"]).fails(),
+        &["libm.so.6", "neither"],
+    );
+}
