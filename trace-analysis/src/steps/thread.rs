@@ -13,8 +13,8 @@ use super::{Step, What};
 use crate::paths::{Naming, Node, ROOT, has_sites};
 use crate::scope::Window;
 
-/// About this many steps are decoded at a time.
-const BATCH: usize = 32;
+/// About this many steps are decoded at a time. Each may hold a sum for every call path.
+const BATCH: usize = 8;
 
 pub struct Thread<'a> {
     track: &'a Track,

@@ -83,8 +83,10 @@ pub struct Lanes<'a> {
 
 impl<'a> Lanes<'a> {
     pub fn new(run: &Run, ranks: &'a Ranks) -> Self {
+        let count = run.track_indexes().filter(|&index| !run.track(index).1.chunks().is_empty()).count();
         let lane = |index| {
-            let (now, call, useful_ns, is_worker, history, trail, lately) = Default::default();
+            let (now, call, useful_ns, is_worker, trail, lately) = Default::default();
+            let history = History::new(count);
             let rank = run.track(index).0.meta.rank;
             Lane { index, rank, now, call, useful_ns, is_worker, history, trail, lately }
         };

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::rc::{Rc, Weak};
 
 use trace_core::RunNs;
@@ -12,8 +13,9 @@ use crate::paths::Node;
 pub type Key = (u32, Node);
 pub type Items = Vec<(Key, u64)>;
 
-/// A history is this many stretches at most.
-const STRETCHES: usize = 512;
+/// A history has this many stretches, and no more than the fewest once it has its share of these items.
+const STRETCHES: RangeInclusive<usize> = 16..=512;
+const ITEMS: usize = 1 << 22;
 
 pub fn between(from: RunNs, to: RunNs) -> u64 {
     to.saturating_sub(from).max(0) as u64
@@ -42,27 +44,46 @@ struct Stretch {
 /// Where a lane's time went. Its waits are there under the keys that caused them.
 ///
 /// The older a stretch, the more of its neighbours it has been joined with.
-#[derive(Default)]
-pub struct History(VecDeque<Stretch>);
+pub struct History {
+    stretches: VecDeque<Stretch>,
+    items: usize,
+    most_items: usize,
+}
 
 impl History {
-    pub fn add(&mut self, from: RunNs, to: RunNs, items: Items) {
-        if self.0.len() == STRETCHES {
-            for _ in 0..STRETCHES / 4 {
-                let Some((mut first, second)) = self.0.pop_front().zip(self.0.pop_front()) else { break };
-                first.items.extend(second.items);
-                combine(&mut first.items);
-                self.0.push_back(Stretch { to: second.to, ..first });
-            }
-            self.0.rotate_right(STRETCHES / 4);
+    /// One of so many.
+    pub fn new(lanes: usize) -> Self {
+        Self {
+            stretches: VecDeque::new(),
+            items: 0,
+            most_items: (ITEMS / lanes.max(1)).max(*STRETCHES.end()),
         }
-        self.0.push_back(Stretch { from, to, items });
+    }
+
+    pub fn add(&mut self, from: RunNs, to: RunNs, items: Items) {
+        let count = self.stretches.len();
+        if count >= *STRETCHES.end() || (count >= *STRETCHES.start() && self.items > self.most_items) {
+            for _ in 0..count / 4 {
+                let Some((first, second)) = self.stretches.pop_front().zip(self.stretches.pop_front()) else {
+                    break;
+                };
+                let mut items = [first.items, second.items].concat();
+                self.items -= items.len();
+                combine(&mut items);
+                items.shrink_to_fit();
+                self.items += items.len();
+                self.stretches.push_back(Stretch { from: first.from, to: second.to, items });
+            }
+            self.stretches.rotate_right(count / 4);
+        }
+        self.items += items.len();
+        self.stretches.push_back(Stretch { from, to, items });
     }
 
     /// A stretch that lies only partly in this time counts in proportion.
     pub fn during(&self, from: RunNs, to: RunNs) -> Items {
         let mut items = Items::new();
-        for stretch in self.0.iter().rev().take_while(|stretch| stretch.to > from) {
+        for stretch in self.stretches.iter().rev().take_while(|stretch| stretch.to > from) {
             let (part, whole) =
                 (between(stretch.from.max(from), stretch.to.min(to)), between(stretch.from, stretch.to));
             if part == whole {
@@ -158,10 +179,10 @@ mod tests {
 
     #[test]
     fn a_long_history_stays_small_and_keeps_its_sum() {
-        let mut history = History::default();
+        let mut history = History::new(1);
         (0..100_000)
             .for_each(|step| history.add(10 * step, 10 * step + 10, vec![((0, step as Node % 2), 10)]));
-        assert!(history.0.len() <= STRETCHES);
+        assert!(history.stretches.len() <= *STRETCHES.end());
         assert_eq!(history.during(0, RunNs::MAX), [((0, 0), 500_000), ((0, 1), 500_000)]);
         assert_eq!(history.during(999_975, 999_990), [((0, 0), 10), ((0, 1), 5)]);
     }
