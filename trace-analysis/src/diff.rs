@@ -68,10 +68,14 @@ impl Diff {
         self.duration_ns[1] as f64 > self.duration_ns[0] as f64 * (1.0 + part)
     }
 
-    /// Whether a path's inclusive time has grown by more than `part` of itself, and enough to matter.
+    /// Whether a path's inclusive time has grown by more than `part` of itself, and enough to matter. Starting
+    /// and ending MPI, and the tracer's own work, vary too much to count.
     pub fn has_grown_by(&self, change: &Change, part: f64) -> bool {
-        change.inclusive_ns()
-            > (part * change.before.inclusive_ns).max(NOTICEABLE * self.duration_ns[0] as f64)
+        let (name, category) = (&self.paths.frame(change.node).name, self.paths.category(change.node));
+        let is_noisy = category == Category::Tracer || name.starts_with("MPI_Init") || name == "MPI_Finalize";
+        !is_noisy
+            && change.inclusive_ns()
+                > (part * change.before.inclusive_ns).max(NOTICEABLE * self.duration_ns[0] as f64)
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use serde_json::{Value, json};
 use trace_analysis::units::{count, duration, exact};
-use trace_analysis::{Analysis, Efficiency, Finding, Instance, Ranks};
+use trace_analysis::{Analysis, Efficiency, Finding, Instance, Ranks, WaitKind};
 use trace_core::read::Run;
 use trace_core::text::printable;
 
@@ -137,13 +137,14 @@ impl Report<'_> {
     fn print(&self) -> io::Result<()> {
         let (mut out, findings) = (io::stdout(), &self.analysis.findings);
         if findings.is_empty() {
-            writeln!(out, "No findings: no rank causes waits of {}% of the time.\n", self.args.threshold)?;
+            writeln!(out, "No findings: no rank causes waits of {}% of the run.\n", self.args.threshold)?;
         }
-        let shown = if self.args.top == 0 { findings.len() } else { FINDINGS.min(findings.len()) };
+        let shown =
+            if self.args.top == 0 { findings.len() } else { self.shown(findings.len()).min(FINDINGS) };
         for (number, finding) in (1..).zip(&findings[..shown]) {
-            let Instance { rank, from, to, .. } = finding.worst;
+            let Instance { rank, lost_ns, .. } = finding.worst;
             writeln!(out, "{number}. {}", printable(&finding.text).replace(". ", ".\n   "))?;
-            let length = duration(to.abs_diff(from));
+            let length = duration(lost_ns);
             writeln!(out, "   The worst is {length} on rank {rank}: {}\n", printable(&self.view(finding)))?;
         }
         if shown < findings.len() {
@@ -159,7 +160,18 @@ impl Report<'_> {
                 out,
                 "Parallel efficiency {parallel} = load balance {load_balance} × communication efficiency {communication}"
             )?;
-            writeln!(out, "over {workers} workers and {}\n", duration(elapsed_ns))?;
+            let useful: f64 = self.analysis.ranks.values().map(|rank| rank.useful_ns as f64).sum();
+            let waits = self.analysis.charges.iter().filter(|charge| charge.kind <= WaitKind::OpenMpBarrier);
+            let (idle, waits) = (
+                workers as f64 * elapsed_ns as f64 - useful,
+                waits.map(|charge| charge.lost_ns as f64).sum::<f64>(),
+            );
+            let [elapsed, waited, rest] = [elapsed_ns, waits as u64, (idle - waits) as u64].map(duration);
+            writeln!(
+                out,
+                "In {elapsed}, {workers} workers lose {waited} to waits and {rest} otherwise: to transfers, other MPI calls, locks"
+            )?;
+            writeln!(out, "and serial code, which `rtrace profile` shows.\n")?;
         }
         self.print_waits()?;
         self.print_critical_path()

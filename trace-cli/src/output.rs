@@ -51,6 +51,7 @@ pub fn table<'a>(header: impl IntoIterator<Item = &'a str>, rows: &[impl AsRef<[
 
 /// Says how many rows a table leaves out, if it leaves out any, and which flags show them.
 pub fn more(rows: usize, what: &str, flags: &str) -> io::Result<()> {
+    let what = if rows == 1 { what.trim_end_matches('s') } else { what };
     if rows == 0 {
         Ok(())
     } else {

@@ -16,7 +16,7 @@ use crate::{args, output, records};
 pub fn run(args: &args::Stuck) -> Result<()> {
     let run = args.run.open_events()?;
     let now = now(&run);
-    let stuck = output::with_progress("reading events", || trace_analysis::stuck(&run));
+    let stuck = output::with_progress("reading events", || trace_analysis::stuck(&run, now));
     // That a process has not finished is this command's subject, and no warning.
     let is_news = |text: &String| {
         !["is still running", "did not finish cleanly (a"].iter().any(|fate| text.contains(fate))
@@ -32,6 +32,7 @@ pub fn run(args: &args::Stuck) -> Result<()> {
         output::json(&json!({
             "verdicts": stuck.verdicts,
             "cycles": stuck.cycles,
+            "possible_cycles": stuck.possible_cycles,
             "missing_ranks": stuck.missing,
             "waits": stuck.waits.iter().map(wait).collect::<Vec<_>>(),
             "groups": groups.collect::<Vec<Value>>(),
@@ -65,7 +66,9 @@ fn print(stuck: &Stuck, now: Option<RunNs>, top: usize) -> io::Result<()> {
             () if stuck.groups.iter().all(|group| group.state == State::Finished) => {
                 "Every process has finished."
             }
-            () if stuck.waits.is_empty() => "No rank waits for another.",
+            () if stuck.waits.is_empty() => {
+                "No rank is known to wait for another in MPI. The stacks show where each is."
+            }
             () => "Some ranks wait for others, and none is known to be the cause.",
         };
         writeln!(io::stdout(), "{verdict}\n")?;
@@ -75,7 +78,7 @@ fn print(stuck: &Stuck, now: Option<RunNs>, top: usize) -> io::Result<()> {
     let row = |Group { ranks, threads, state, stack, since }: &Group| {
         let when = match now.filter(|_| *state == State::Running) {
             Some(now) => format!("{} ago", duration(now.saturating_sub(*since).max(0) as u64)),
-            None => duration((*since).max(0) as u64),
+            None => format!("{} into the run", duration((*since).max(0) as u64)),
         };
         let labels: Vec<String> = stack.iter().map(|frame| frame.label()).collect();
         let stack = if stack.is_empty() { "(in no region)".into() } else { labels.join(" > ") };

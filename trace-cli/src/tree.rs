@@ -78,7 +78,15 @@ fn print_table(tree: &Tree, view: View, mut shown: Vec<usize>, top: usize) -> io
     shown.truncate(if top == 0 { paths } else { top });
     shown.sort_unstable();
 
-    let all: f64 = tree.nodes.iter().filter(|node| node.depth == 0).map(|node| main(node).sum as f64).sum();
+    // A share is of all the time on threads, on devices, or elsewhere.
+    let mut all = [0.0; 3];
+    for node in tree.nodes.iter().filter(|node| is_top_down || node.depth == 0) {
+        all[node.frame.kind as usize] += node.exclusive_ns.sum as f64;
+    }
+    let mut tops = vec![0; tree.nodes.len()];
+    (0..tops.len()).for_each(|index| {
+        tops[index] = tree.nodes[index].parent.filter(|_| !is_top_down).map_or(index, |parent| tops[parent])
+    });
     let (has_ranks, has_device) =
         (tree.ranks.len() > 1, tree.nodes.iter().any(|node| node.device_ns.sum > 0));
     let mut header = if is_top_down {
@@ -97,7 +105,9 @@ fn print_table(tree: &Tree, view: View, mut shown: Vec<usize>, top: usize) -> io
     let row = |&index: &usize| {
         let (node, first) = (&tree.nodes[index], main(&tree.nodes[index]));
         let second = if is_top_down { node.exclusive_ns } else { node.inclusive_ns };
-        let share = output::percent(first.sum as f64 / all.max(1.0));
+        let share = output::percent(
+            first.sum as f64 / f64::max(all[tree.nodes[tops[index]].frame.kind as usize], 1.0),
+        );
         let mut row = vec![duration(first.sum), share, duration(second.sum), count(node.calls.sum)];
         row.extend(has_device.then(|| duration(node.device_ns.sum)));
         if has_ranks {

@@ -219,6 +219,13 @@ definitions! {
     }
 }
 
+impl Communicator {
+    /// The world ranks that its peers and roots stand for.
+    pub fn peers(&self) -> &[u32] {
+        if self.remote_members.is_empty() { &self.members } else { &self.remote_members }
+    }
+}
+
 impl Process {
     /// The program's name without its directory.
     pub fn program(&self) -> &str {

@@ -51,6 +51,12 @@ impl<'a> Addresses<'a> {
         self.communicators.get(&id).copied()
     }
 
+    /// The number of its world: the first communicator with the most members.
+    pub fn widest(&self) -> Option<u32> {
+        let widest = self.communicators.values().max_by_key(|(_, known)| (known.members.len(), !known.id));
+        widest.map(|&(number, _)| number)
+    }
+
     /// The numbers of its communicators.
     pub fn numbers(&self) -> impl Iterator<Item = u32> {
         self.communicators.values().map(|&(number, _)| number)
@@ -59,13 +65,18 @@ impl<'a> Addresses<'a> {
     /// The envelope of a message to `peer`.
     pub fn sent(&self, communicator: u32, peer: u32, tag: i64) -> Envelope {
         let (communicator, destination) = match self.communicator(communicator) {
-            Some((number, Communicator { members, remote_members, .. })) => {
-                let peers = if remote_members.is_empty() { members } else { remote_members };
-                (number, peers.get(peer as usize).copied().unwrap_or(u32::MAX))
-            }
+            Some((number, known)) => (number, known.peers().get(peer as usize).copied().unwrap_or(u32::MAX)),
             None => (0, peer),
         };
         Envelope { communicator, source: self.rank, destination, tag }
+    }
+
+    /// Whether a receive that is posted so can take a message to this process. A peer or tag of -1 is any.
+    pub fn fits(&self, message: Envelope, communicator: u32, peer: i64, tag: i64) -> bool {
+        let wanted = self.received(communicator, peer as u32, tag);
+        wanted.communicator == message.communicator
+            && (peer < 0 || wanted.source == message.source)
+            && (tag < 0 || tag == message.tag)
     }
 
     /// The envelope of a message from `peer`.

@@ -50,8 +50,12 @@ impl Role {
             (Category::OpenMp, _) => Self::Runtime,
             (Category::DeviceApi, _) if WAITS.iter().any(|part| name.contains(part)) => Self::DeviceWait,
             // Kokkos's fences are named by their labels, and hold the runtime's own calls.
-            (Category::DeviceApi, _) if name.starts_with("cu") || name.starts_with("cl") => Self::DeviceCall,
-            (Category::User, _) if name.starts_with("omp parallel") => Self::Parallel,
+            (Category::DeviceApi, _) if ["cu", "cl", "hip"].iter().any(|start| name.starts_with(start)) => {
+                Self::DeviceCall
+            }
+            (Category::User, _) if name.trim_start_matches("!$").starts_with("omp parallel") => {
+                Self::Parallel
+            }
             _ => Self::Work,
         }
     }

@@ -4,13 +4,14 @@
 
 use std::collections::VecDeque;
 
+use trace_core::Detail;
 use trace_core::read::TrackIndex;
 
-use super::{Atlas, Step, Steps, What};
+use super::{Atlas, Role, Step, Steps, What};
 use crate::messages::{Addresses, End, Numbering, Place};
 
 /// A probe's receive comes within this many steps.
-const NEAR: usize = 16;
+const NEAR: usize = 512;
 
 /// Each with the number of its step.
 type Places = Vec<(u64, Place)>;
@@ -75,13 +76,27 @@ impl<'a> NumberedSteps<'a> {
         self.ahead.pop_front()
     }
 
-    /// The message that `track` is about to receive, if it is about to receive one.
-    pub fn next_receive(&mut self, atlas: &mut Atlas, track: usize) -> Option<Place> {
-        (0..NEAR).find_map(|skipped| match *self.peek(atlas, skipped)? {
-            Step { track: own, what: What::Detail { detail, place }, .. } if own == track => {
-                place.filter(|_| !matches!(detail, trace_core::Detail::Send { .. }))
+    /// The message that a probe on `track` has just seen: the next that the thread receives, of those that fit
+    /// what the probe `posted`. A poll posts nothing, and has seen nothing if another probe follows.
+    pub fn probed(&mut self, atlas: &mut Atlas, track: usize, posted: Option<Detail>) -> Option<Place> {
+        let addresses = self.addresses;
+        let fits = |(envelope, _): &Place| {
+            let Some(Detail::ReceivePosted { communicator, peer, tag, .. }) = posted else { return true };
+            addresses.fits(*envelope, communicator, peer, tag)
+        };
+        for skipped in 0..NEAR {
+            match self.peek(atlas, skipped).map(|step| (step.track == track, step.what))? {
+                (true, What::Enter { call }) if posted.is_none() && atlas.facts(call).role == Role::Probe => {
+                    break;
+                }
+                (true, What::Detail { detail, place: Some(place) })
+                    if !matches!(detail, Detail::Send { .. }) && fits(&place) =>
+                {
+                    return Some(place);
+                }
+                _ => {}
             }
-            _ => None,
-        })
+        }
+        None
     }
 }

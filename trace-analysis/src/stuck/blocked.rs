@@ -19,7 +19,7 @@ pub struct Member<'a> {
 }
 
 /// One thing that a rank lacks.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lack {
     /// The ranks that could supply it, rising.
     pub ranks: Vec<u32>,
@@ -37,12 +37,8 @@ pub struct Job<'a> {
     pub members: BTreeMap<u32, Member<'a>>,
     /// By destination, the messages that have been sent and not received.
     unreceived: BTreeMap<u32, Vec<(Envelope, i64)>>,
-    /// By communicator, sequence number and name, so that the members of a collective share one answer.
-    collectives: FxHashMap<(u32, u64, &'a str), Option<Rc<Lack>>>,
-}
-
-fn peers(communicator: &Communicator) -> &[u32] {
-    if communicator.remote_members.is_empty() { &communicator.members } else { &communicator.remote_members }
+    /// By communicator, sequence number, name and root, so that the members of a collective share one answer.
+    collectives: FxHashMap<(u32, u64, &'a str, i64), Option<Rc<Lack>>>,
 }
 
 fn with_tag(tag: i64) -> String {
@@ -53,10 +49,7 @@ impl Member<'_> {
     /// Whether `operation` is a receive that can take `envelope`.
     fn takes(&self, operation: &Operation, envelope: Envelope) -> bool {
         let Operation::Receive { communicator, peer, tag } = *operation else { return false };
-        let wanted = self.addresses.received(communicator, peer as u32, tag);
-        wanted.communicator == envelope.communicator
-            && (peer < 0 || wanted.source == envelope.source)
-            && (tag < 0 || tag == envelope.tag)
+        self.addresses.fits(envelope, communicator, peer, tag)
     }
 
     fn operations(&self) -> impl Iterator<Item = &Operation> {
@@ -83,8 +76,9 @@ impl<'a> Job<'a> {
         self.unreceived.get(&rank).into_iter().flatten().copied()
     }
 
-    /// What the call of one of `rank`'s threads lacks. A wait or a test may be for any open request.
-    pub fn lacks(&mut self, rank: u32, thread: &Thread) -> Vec<Rc<Lack>> {
+    /// What the call of one of `rank`'s threads lacks, and whether all of its operations lack something. A wait
+    /// or a test may be for any open request.
+    pub fn lacks(&mut self, rank: u32, thread: &Thread) -> (Vec<Rc<Lack>>, bool) {
         let name = thread.call.as_ref().map_or("", |call| call.0.name.as_str());
         let mut operations = thread.operations.clone();
         if name.starts_with("MPI_Wait") || name.starts_with("MPI_Test") {
@@ -92,9 +86,10 @@ impl<'a> Job<'a> {
         }
         let mut lacks: Vec<_> =
             operations.iter().filter_map(|operation| self.lack(rank, operation)).collect();
+        let is_all_lacking = lacks.len() == operations.len() || !thread.operations.is_empty();
         lacks.sort();
         lacks.dedup();
-        lacks
+        (lacks, is_all_lacking)
     }
 
     fn lack(&mut self, rank: u32, operation: &Operation) -> Option<Rc<Lack>> {
@@ -120,7 +115,7 @@ impl<'a> Job<'a> {
                     return None;
                 }
                 let mut ranks = match member.addresses.communicator(communicator) {
-                    Some((_, definition)) if peer < 0 => peers(definition).to_vec(),
+                    Some((_, definition)) if peer < 0 => definition.peers().to_vec(),
                     _ => vec![member.addresses.received(communicator, peer as u32, tag).source],
                 };
                 ranks.retain(|&other| peer >= 0 || other != rank);
@@ -137,11 +132,12 @@ impl<'a> Job<'a> {
                 let text = format!("to send a message {}{}", with_tag(tag), hint.unwrap_or_default());
                 lack(ranks, peer < 0, text).filter(|lack| !lack.ranks.is_empty())
             }
-            Operation::Collective { communicator, sequence, name } => {
+            Operation::Collective { communicator, sequence, name, root } => {
                 let (number, definition) = member.addresses.communicator(communicator)?;
                 let name = member.process.names().get(name).text.as_str();
-                let find = || collective(&self.members, (number, definition), sequence, name).map(Rc::new);
-                self.collectives.entry((number, sequence, name)).or_insert_with(find).clone()
+                let find =
+                    || collective(&self.members, (number, definition), sequence, (name, root)).map(Rc::new);
+                self.collectives.entry((number, sequence, name, root)).or_insert_with(find).clone()
             }
         }
     }
@@ -152,9 +148,9 @@ fn collective(
     members: &BTreeMap<u32, Member>,
     (number, communicator): (u32, &Communicator),
     sequence: u64,
-    name: &str,
+    (name, root): (&str, i64),
 ) -> Option<Lack> {
-    let (mut absent, mut others, mut present) = (Vec::new(), BTreeMap::<&str, Vec<u32>>::new(), 0);
+    let (mut absent, mut others, mut present) = (Vec::new(), BTreeMap::<String, Vec<u32>>::new(), 0);
     for &rank in communicator.members.iter().chain(&communicator.remote_members) {
         let latest =
             members.get(&rank).and_then(|member| Some((member, member.standing.collectives.get(&number)?)));
@@ -162,8 +158,13 @@ fn collective(
             None => absent.push(rank),
             Some((member, latest)) => {
                 let made = latest.iter().find(|call| call.0 == sequence);
-                match made.map(|call| member.process.names().get(call.1).text.as_str()) {
-                    Some(other) if other != name => others.entry(other).or_default().push(rank),
+                match made.map(|call| (member.process.names().get(call.1).text.as_str(), call.2)) {
+                    Some((other, _)) if other != name => {
+                        others.entry(format!("{other} in its place")).or_default().push(rank)
+                    }
+                    Some((_, other)) if other != root && communicator.remote_members.is_empty() => {
+                        others.entry(format!("it with root {other}")).or_default().push(rank);
+                    }
                     _ => present += 1,
                 }
             }
@@ -171,10 +172,18 @@ fn collective(
     }
     let mut text = "to join it".to_owned();
     for (other, ranks) in &others {
-        text +=
-            &format!(" ({} called {other} in its place)", Ranks::from_iter(ranks.iter().copied()).in_words());
+        text += &format!(" ({} called {other})", Ranks::from_iter(ranks.iter().copied()).in_words());
     }
-    let astray = others.values().filter(|ranks| ranks.len() < present).flatten().copied().collect();
+    let mut astray = Vec::from_iter(others.values().filter(|ranks| ranks.len() < present).flatten().copied());
+    astray.sort_unstable();
+    // Until its root has come, the others need no one else.
+    if let Some(root) = usize::try_from(root)
+        .ok()
+        .and_then(|root| communicator.peers().get(root))
+        .filter(|root| absent.contains(root))
+    {
+        absent = vec![*root];
+    }
     let mut ranks: Vec<u32> = absent.into_iter().chain(others.into_values().flatten()).collect();
     ranks.sort_unstable();
     (!ranks.is_empty()).then_some(Lack { ranks, any: false, astray, is_collective: true, text })

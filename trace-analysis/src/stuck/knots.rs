@@ -3,11 +3,19 @@
 //! The graph has a node for each rank and for each thing that ranks lack, so a collective of thousands
 //! has as many edges as members.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::blocked::Lack;
+
+/// By rank: what it lacks, and whether any one of those things would let it go on.
+pub type Needy = BTreeMap<u32, (Vec<Rc<Lack>>, bool)>;
+
 /// A node waits for all of its targets, or for any one of them.
 #[derive(Clone, Default)]
-pub struct Needs {
-    pub targets: Vec<usize>,
-    pub any: bool,
+struct Needs {
+    targets: Vec<usize>,
+    any: bool,
 }
 
 /// For each node, whether it would still wait if all that wait for nothing went on and did their part.
@@ -29,7 +37,7 @@ fn trapped(graph: &[Needs]) -> Vec<bool> {
 }
 
 /// Cycles that nothing can break, each from its lowest node. There is one if there is any, and no two meet.
-pub fn cycles(graph: &[Needs]) -> Vec<Vec<usize>> {
+fn cycles(graph: &[Needs]) -> Vec<Vec<usize>> {
     let (is_trapped, mut is_seen, mut cycles) = (trapped(graph), vec![false; graph.len()], Vec::new());
     for start in (0..graph.len()).filter(|&node| is_trapped[node]) {
         let (mut walk, mut node) = (Vec::new(), start);
@@ -46,6 +54,27 @@ pub fn cycles(graph: &[Needs]) -> Vec<Vec<usize>> {
         }
     }
     cycles
+}
+
+/// The cycles among these ranks.
+pub fn among(needs: &Needy) -> Vec<Vec<u32>> {
+    // The ranks that wait come first, then one node for all others, then the lacks.
+    let ranks: Vec<u32> = needs.keys().copied().collect();
+    let (mut graph, mut nodes) = (vec![Needs::default(); ranks.len() + 1], BTreeMap::new());
+    for (index, (lacks, any)) in needs.values().enumerate() {
+        let mut node_of = |lack: &Rc<Lack>| {
+            *nodes.entry(Rc::as_ptr(lack)).or_insert_with(|| {
+                let targets = lack.ranks.iter().map(|rank| ranks.binary_search(rank).unwrap_or(ranks.len()));
+                graph.push(Needs { targets: targets.collect(), any: lack.any });
+                graph.len() - 1
+            })
+        };
+        let targets = lacks.iter().map(&mut node_of).collect();
+        graph[index] = Needs { targets, any: *any };
+    }
+    let ranks_of =
+        |cycle: Vec<usize>| cycle.into_iter().filter_map(|node| ranks.get(node).copied()).collect();
+    cycles(&graph).into_iter().map(ranks_of).collect()
 }
 
 #[cfg(test)]

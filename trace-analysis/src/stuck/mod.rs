@@ -3,8 +3,9 @@
 mod blocked;
 mod knots;
 mod standing;
+mod verdicts;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rayon::prelude::*;
@@ -16,8 +17,8 @@ use crate::paths::Frame;
 use crate::scope::Ranks;
 use crate::steps::Role;
 use blocked::{Job, Lack, Member};
-use knots::Needs;
-use standing::{Standing, Thread};
+use knots::Needy;
+use standing::{SETTLED_NS, Standing, Thread};
 
 /// How a process's trace ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,14 +85,20 @@ pub struct Stuck {
     pub waits: Vec<Blocked>,
     /// In each, every rank waits for the next, and the last for the first.
     pub cycles: Vec<Vec<u32>>,
+    /// If there is none of those: cycles that may yet come apart, for all that the trace says.
+    pub possible_cycles: Vec<Vec<u32>>,
     /// Ranks that are waited for and themselves wait for no one, or that skipped a collective.
     pub missing: Vec<u32>,
     /// The causes, in sentences.
     pub verdicts: Vec<String>,
 }
 
-/// Reads every process to its end, and compares what they have left open.
-pub fn stuck(run: &Run) -> Stuck {
+/// By what is lacking and in which call, the ranks that wait.
+type Waits<'a> = BTreeMap<(Rc<Lack>, &'a Frame), Vec<u32>>;
+
+/// Reads every process to its end, and compares what they have left open. `now` is the present, if the run is
+/// going on.
+pub fn stuck(run: &Run, now: Option<RunNs>) -> Stuck {
     let addresses = Addresses::of(run);
     let standings: Vec<Standing> = run
         .processes()
@@ -106,26 +113,56 @@ pub fn stuck(run: &Run) -> Stuck {
         .map(|((process, addresses), standing)| (process.meta.rank, Member { process, addresses, standing }));
     let mut job = Job::new(members.collect());
 
-    let mut waits = BTreeMap::<(Rc<Lack>, &Frame), Vec<u32>>::new();
-    let mut needs = BTreeMap::<u32, (Vec<Rc<Lack>>, bool)>::new();
-    let members: Vec<_> = job.members.iter().map(|(&rank, member)| (rank, member.standing)).collect();
-    for (rank, standing) in members {
-        let (mut lacks, mut any, mut can_act) = (Vec::new(), false, false);
+    let (mut waits, mut certain, mut likely) = (Waits::new(), Needy::new(), Needy::new());
+    let members: Vec<_> =
+        job.members.iter().map(|(&rank, member)| (rank, member.process, member.standing)).collect();
+    for &(rank, process, standing) in &members {
+        let (mut lacks, mut any, mut is_sure, mut can_act) = (Vec::new(), false, true, false);
         for thread in standing.threads.iter().filter(|thread| thread.uses_mpi) {
-            let own = job.lacks(rank, thread);
+            let (own, is_all_lacking) = job.lacks(rank, thread);
+            // With nothing open, it may as well have ended.
             can_act |= own.is_empty() && !thread.stack.is_empty();
-            if let Some((call, ..)) = thread.call.as_ref().filter(|_| !own.is_empty()) {
-                own.iter().for_each(|lack| waits.entry((lack.clone(), call)).or_default().push(rank));
-                // One thread that goes on may be enough, and so may one request of a call that takes only some.
-                any |= !lacks.is_empty() || (thread.operations.is_empty() && !call.name.ends_with("all"));
-                lacks.extend(own);
-            }
+            let Some((call, _, since)) = thread.call.as_ref().filter(|_| !own.is_empty()) else {
+                is_sure = false;
+                continue;
+            };
+            own.iter().for_each(|lack| waits.entry((lack.clone(), call)).or_default().push(rank));
+            let is_fresh = process.running
+                && now.is_some_and(|now| {
+                    now.saturating_sub(process.run_from_local(*since)) < SETTLED_NS as RunNs
+                });
+            is_sure &= is_all_lacking && !is_fresh && !thread.polls;
+            // One thread that goes on may be enough, and so may one request of a call that takes only some.
+            any |= !lacks.is_empty() || (thread.operations.is_empty() && !call.name.ends_with("all"));
+            lacks.extend(own);
         }
-        needs.extend((!can_act && !lacks.is_empty()).then_some((rank, (lacks, any))));
+        if !can_act && !lacks.is_empty() {
+            let has_requests =
+                standing.threads.iter().any(|thread| thread.uses_mpi && thread.operations.is_empty());
+            certain.extend(is_sure.then(|| (rank, (lacks.clone(), any || has_requests))));
+            likely.insert(rank, (lacks, any));
+        }
+    }
+    // `MPI_Finalize` waits for all. Those that wait themselves are told of already.
+    let busy =
+        members.iter().filter(|(rank, _, standing)| !standing.has_finalized && !likely.contains_key(rank));
+    let last = Rc::new(Lack {
+        ranks: busy.map(|member| member.0).collect(),
+        text: "to join it".into(),
+        ..Lack::default()
+    });
+    for (rank, _, standing) in members.iter().filter(|_| !last.ranks.is_empty()) {
+        if let Some((call, ..)) =
+            standing.threads.iter().flat_map(|thread| &thread.call).find(|call| call.1 == Role::Finalize)
+        {
+            waits.entry((last.clone(), call)).or_default().push(*rank);
+        }
     }
 
-    let mut stuck = Stuck { groups: groups(run, &standings), cycles: cycles(&needs), ..Stuck::default() };
-    stuck.judge(&job, &needs, waits.keys().map(|(lack, call)| (&**lack, *call)).collect());
+    let cycles = knots::among(&certain);
+    let possible_cycles = if cycles.is_empty() { knots::among(&likely) } else { Vec::new() };
+    let mut stuck = Stuck { groups: groups(run, &standings), cycles, possible_cycles, ..Stuck::default() };
+    verdicts::judge(&mut stuck, &job, &likely, &waits);
     for ((lack, call), mut ranks) in waits {
         ranks.dedup();
         let any = lack.any && lack.ranks.len() > 1;
@@ -156,9 +193,13 @@ fn capital(mut text: String) -> String {
 fn groups(run: &Run, standings: &[Standing]) -> Vec<Group> {
     let mut groups = BTreeMap::<(State, &[Frame]), Group>::new();
     for (process, standing) in run.processes().iter().zip(standings) {
-        let is_idle = standing.threads.iter().all(|thread| thread.stack.is_empty());
-        let shown = standing.threads.iter().filter(|thread| is_idle || !thread.stack.is_empty());
-        for Thread { track, stack, call, .. } in shown.take(if is_idle { 1 } else { usize::MAX }) {
+        // Other threads that are in no region have mostly ended.
+        let shown = standing
+            .threads
+            .iter()
+            .enumerate()
+            .filter(|(index, thread)| *index == 0 || !thread.stack.is_empty());
+        for (_, Thread { track, stack, call, .. }) in shown {
             let last = process.tracks[*track].extent().map_or(0, |(_, last)| last);
             let (state, since) =
                 (State::of(process), process.run_from_local(call.as_ref().map_or(last, |call| call.2)));
@@ -171,94 +212,4 @@ fn groups(run: &Run, standings: &[Standing]) -> Vec<Group> {
     let mut groups: Vec<Group> = groups.into_values().collect();
     groups.sort_by_key(|group| group.ranks[0]);
     groups
-}
-
-fn cycles(needs: &BTreeMap<u32, (Vec<Rc<Lack>>, bool)>) -> Vec<Vec<u32>> {
-    // The ranks that wait come first, then one node for all others, then the lacks.
-    let ranks: Vec<u32> = needs.keys().copied().collect();
-    let (mut graph, mut nodes) = (vec![Needs::default(); ranks.len() + 1], BTreeMap::new());
-    for (index, (lacks, any)) in needs.values().enumerate() {
-        let mut node_of = |lack: &Rc<Lack>| {
-            *nodes.entry(Rc::as_ptr(lack)).or_insert_with(|| {
-                let targets = lack.ranks.iter().map(|rank| ranks.binary_search(rank).unwrap_or(ranks.len()));
-                graph.push(Needs { targets: targets.collect(), any: lack.any });
-                graph.len() - 1
-            })
-        };
-        let targets = lacks.iter().map(&mut node_of).collect();
-        graph[index] = Needs { targets, any: *any };
-    }
-    let ranks_of =
-        |cycle: Vec<usize>| cycle.into_iter().filter_map(|node| ranks.get(node).copied()).collect();
-    knots::cycles(&graph).into_iter().map(ranks_of).collect()
-}
-
-impl Stuck {
-    /// Fills in the missing ranks and the verdicts.
-    fn judge(
-        &mut self,
-        job: &Job,
-        needs: &BTreeMap<u32, (Vec<Rc<Lack>>, bool)>,
-        lacks: Vec<(&Lack, &Frame)>,
-    ) {
-        // By what is said of them. Those that can never come are first.
-        let (mut said, mut missing) = (BTreeMap::<(bool, String), BTreeSet<u32>>::new(), BTreeSet::new());
-        for (lack, call) in lacks {
-            for &rank in
-                lack.ranks.iter().filter(|rank| lack.astray.contains(rank) || !needs.contains_key(rank))
-            {
-                let (is_gone, place) = whereabouts(job.members.get(&rank));
-                let text = match lack.is_collective && (is_gone || lack.astray.contains(&rank)) {
-                    true => format!("skipped {}, where others wait, and {place}.", call.label()),
-                    false => format!("{place}, and others wait for that in {}.", call.label()),
-                };
-                if missing.insert(rank) {
-                    said.entry((!is_gone && lack.astray.is_empty(), text)).or_default().insert(rank);
-                }
-            }
-        }
-        let sentence = |((_, text), ranks): (&(bool, String), &BTreeSet<u32>)| {
-            let each = if ranks.len() > 1 { "Each of " } else { "" };
-            capital(format!("{each}{} {text}", Ranks::from_iter(ranks.iter().copied()).in_words()))
-        };
-        self.verdicts.extend(said.iter().filter(|(key, _)| !key.0).map(sentence));
-        self.verdicts.extend(self.cycles.iter().map(|cycle| deadlock(cycle)));
-        self.verdicts.extend(said.iter().filter(|(key, _)| key.0).map(sentence));
-        self.missing = missing.into_iter().collect();
-    }
-}
-
-fn deadlock(cycle: &[u32]) -> String {
-    let chain = |ranks: &[u32]| {
-        ranks.iter().map(|rank| format!("rank {rank}")).collect::<Vec<_>>().join(", which waits for ")
-    };
-    let (first, ranks) = (cycle[0], cycle.len());
-    let rest = match cycle {
-        [_, second, third, _, _, _, .., last] => {
-            format!(
-                "{}, and so on through {ranks} ranks to {}",
-                chain(&[*second, *third]),
-                chain(&[*last, first])
-            )
-        }
-        _ => chain(&[&cycle[1..], &[first]].concat()),
-    };
-    format!("Deadlock: rank {first} waits for {rest}.")
-}
-
-/// Whether a rank is done with MPI, and where it is: "is in solve".
-fn whereabouts(member: Option<&Member>) -> (bool, String) {
-    let Some(Member { process, standing, .. }) = member else { return (false, "has no trace of MPI".into()) };
-    let threads = || standing.threads.iter().filter(|thread| thread.uses_mpi);
-    let is_finalizing = threads().any(|thread| matches!(thread.call, Some((_, Role::Finalize, _))));
-    let place = match threads().find_map(|thread| thread.stack.last()) {
-        _ if is_finalizing => "has gone on to MPI_Finalize".into(),
-        _ if standing.has_finalized => "has finished with MPI".into(),
-        _ if process.finished => "has exited without MPI_Finalize".into(),
-        Some(frame) if process.running => format!("is in {}", frame.label()),
-        Some(frame) => format!("was last seen in {}", frame.label()),
-        None if process.running => "is outside MPI, in its own code".into(),
-        None => "was last seen outside MPI, in its own code".into(),
-    };
-    (standing.has_finalized || process.finished, place)
 }

@@ -13,6 +13,8 @@ use crate::steps::{Atlas, Role, Steps, What};
 
 /// This many of the latest collectives on each communicator are remembered.
 const REMEMBERED: usize = 256;
+/// A rank that has waited this long is not merely between two things.
+pub const SETTLED_NS: u64 = 500_000_000;
 
 /// Something that has been started, and is not known to be complete.
 #[derive(Clone, Copy)]
@@ -28,6 +30,7 @@ pub enum Operation {
         communicator: u32,
         sequence: u64,
         name: NameId,
+        root: i64,
     },
 }
 
@@ -40,6 +43,8 @@ pub struct Thread {
     /// What that call itself has started.
     pub operations: Vec<Operation>,
     pub uses_mpi: bool,
+    /// Whether its latest MPI call is one that never blocks.
+    pub polls: bool,
 }
 
 #[derive(Default)]
@@ -49,8 +54,8 @@ pub struct Standing {
     pub requests: FxHashMap<u64, (LocalNs, Operation)>,
     /// Its sends less its receives.
     pub balance: FxHashMap<Envelope, i64>,
-    /// By communicator's number, the sequence numbers and names of its latest collectives.
-    pub collectives: FxHashMap<u32, VecDeque<(u64, NameId)>>,
+    /// By communicator's number, the sequence numbers, names and roots of its latest collectives.
+    pub collectives: FxHashMap<u32, VecDeque<(u64, NameId, i64)>>,
     /// Whether it has called `MPI_Finalize`.
     pub has_finalized: bool,
 }
@@ -60,6 +65,8 @@ struct Progress {
     /// Its present or latest MPI call, and since when it has made no other and completed nothing.
     call: Option<(Node, LocalNs)>,
     is_inside: bool,
+    /// When it last left a call.
+    left: LocalNs,
     has_completed: bool,
     operations: Vec<Operation>,
 }
@@ -74,19 +81,26 @@ impl Standing {
             match step.what {
                 What::Enter { call } if atlas.facts(call).role.is_mpi() => {
                     standing.has_finalized |= atlas.facts(call).role == Role::Finalize;
-                    let again = thread
-                        .call
-                        .filter(|last| last.0 == call && !thread.has_completed && is_poll(&atlas, call));
-                    let call = again.or(Some((call, step.time)));
+                    let again = thread.call.filter(|last| {
+                        !thread.has_completed && [last.0, call].iter().all(|&call| is_poll(&atlas, call))
+                    });
+                    let call = Some((call, again.map_or(step.time, |last| last.1)));
                     *thread = Progress { call, is_inside: true, ..Progress::default() };
                 }
-                What::Leave { .. } => thread.is_inside = false,
+                What::Leave { .. } => (thread.is_inside, thread.left) = (false, step.time),
                 What::Detail { detail, .. } => standing.note(addresses, thread, step.time, detail),
                 What::End { path } => {
-                    let is_polling = |call| !thread.has_completed && is_poll(&atlas, call);
-                    let call = thread
-                        .call
-                        .filter(|call| thread.is_inside || (is_polling(call.0) && !process.finished));
+                    // A program polls in passing too. It waits only if it has done little else for a while.
+                    let polled = if thread.is_inside { step.time } else { thread.left };
+                    let is_polling = |since| {
+                        !thread.has_completed
+                            && polled.saturating_sub(since)
+                                >= SETTLED_NS.max(step.time.saturating_sub(polled))
+                    };
+                    let polls = thread.call.is_some_and(|call| is_poll(&atlas, call.0));
+                    let call = thread.call.filter(|call| {
+                        if polls { is_polling(call.1) && !process.finished } else { thread.is_inside }
+                    });
                     let path = call.filter(|_| !thread.is_inside).map_or(path, |call| call.0);
                     standing.threads.push(Thread {
                         track: step.track,
@@ -100,6 +114,7 @@ impl Standing {
                             Vec::new()
                         },
                         uses_mpi: thread.call.is_some(),
+                        polls,
                     });
                 }
                 _ => {}
@@ -124,12 +139,12 @@ impl Standing {
             Detail::ReceivePosted { communicator, peer, tag, request } => {
                 (request, Some(Operation::Receive { communicator, peer, tag }))
             }
-            Detail::Collective { communicator, operation: name, request, sequence, .. } => {
+            Detail::Collective { communicator, operation: name, root, request, sequence, .. } => {
                 let Some((number, _)) = addresses.communicator(communicator) else { return };
                 let latest = self.collectives.entry(number).or_default();
                 latest.drain(..latest.len().saturating_sub(REMEMBERED));
-                latest.push_back((sequence, name));
-                (request, Some(Operation::Collective { communicator, sequence, name }))
+                latest.push_back((sequence, name, root));
+                (request, Some(Operation::Collective { communicator, sequence, name, root }))
             }
             Detail::Receive { communicator, peer, tag, request, .. } => {
                 self.count(addresses.received(communicator, peer, tag), -1);
@@ -163,5 +178,7 @@ impl Standing {
 }
 
 fn is_poll(atlas: &Atlas, call: Node) -> bool {
-    atlas.paths.frame(call).name.starts_with("MPI_Test")
+    ["MPI_Test", "MPI_Iprobe", "MPI_Improbe"]
+        .iter()
+        .any(|name| atlas.paths.frame(call).name.starts_with(name))
 }

@@ -88,11 +88,9 @@ fn finding(
         WaitKind::LateSender => ("sends late", "Receivers lose", "ranks'"),
         WaitKind::LateReceiver => ("receives late", "Senders lose", "ranks'"),
         WaitKind::Collective => ("comes late to collectives", "The others lose", "ranks'"),
-        WaitKind::OpenMpBarrier => {
-            ("has a thread that comes late to OpenMP barriers", "The others lose", "threads'")
-        }
+        WaitKind::OpenMpBarrier => ("holds up OpenMP barriers", "Threads lose", "threads'"),
         WaitKind::HostWaiting => ("waits for its device", "The host loses", "ranks'"),
-        WaitKind::DeviceStarved => ("leaves its device without work", "The device loses", "ranks'"),
+        WaitKind::DeviceStarved => ("leaves a device without work", "The device loses", "ranks'"),
     };
     let text = format!(
         "{who} {what}. {losers} {} ({} of the {base} time), {} of it {} {}. {} of the delay comes from {}.",
@@ -120,17 +118,18 @@ fn finding(
     }
 }
 
-/// The findings, costliest first. `whole` gives the time of which a kind's waits are a share.
-pub fn of(atlas: &Atlas, charges: &Charges, threshold: f64, whole: impl Fn(WaitKind) -> u64) -> Vec<Finding> {
+/// The findings, costliest first. `times` gives, for a kind, the least that is a finding and the time of which
+/// it is a share.
+pub fn of(atlas: &Atlas, charges: &Charges, times: impl Fn(WaitKind) -> (f64, u64)) -> Vec<Finding> {
     let mut groups = BTreeMap::<WaitKind, BTreeMap<u32, Group>>::new();
     for (&(kind, waiting, rank, causing), &ns) in &charges.lost {
         groups.entry(kind).or_default().entry(rank).or_default().add(waiting, causing, ns);
     }
     let mut findings = Vec::new();
     for (kind, ranks) in groups {
-        let (whole, mut rest) = (whole(kind), Group::default());
+        let ((least, whole), mut rest) = (times(kind), Group::default());
         let (large, small): (BTreeMap<_, _>, BTreeMap<_, _>) =
-            ranks.into_iter().partition(|(_, group)| group.lost_ns as f64 >= threshold * whole as f64);
+            ranks.into_iter().partition(|(_, group)| group.lost_ns as f64 >= least);
         findings.extend(
             large.iter().map(|(&rank, group)| finding(atlas, charges, kind, (rank, 0), group, whole)),
         );
@@ -140,7 +139,7 @@ pub fn of(atlas: &Atlas, charges: &Charges, threshold: f64, whole: impl Fn(WaitK
             rest.add(waiting, causing, ns);
         }
         if let Some((&rank, _)) = small.iter().min_by_key(|(_, group)| Reverse(group.lost_ns))
-            && rest.lost_ns as f64 >= SCATTERED * threshold * whole as f64
+            && rest.lost_ns as f64 >= SCATTERED * least
         {
             findings.push(finding(atlas, charges, kind, (rank, small.len() - 1), &rest, whole));
         }

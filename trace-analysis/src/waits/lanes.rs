@@ -7,8 +7,8 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use trace_core::RunNs;
 use trace_core::read::{Run, TrackIndex};
+use trace_core::{Detail, RunNs};
 
 use super::ledger::{History, Items, Key, Trail, Trails, between, combine, scaled};
 use super::{Instance, WaitKind};
@@ -38,6 +38,10 @@ pub struct Lane {
     pub now: Option<RunNs>,
     /// The start of the call that it is in.
     pub call: Option<Point>,
+    /// That call's latest detail.
+    pub posted: Option<Detail>,
+    /// Whether it has done anything that another lane could wait for.
+    pub meets: bool,
     /// Its time in the program's own work, while its process was counting that.
     pub useful_ns: u64,
     /// Whether it joins teams that other threads start, and so has nothing to do outside them.
@@ -88,7 +92,19 @@ impl<'a> Lanes<'a> {
             let (now, call, useful_ns, is_worker, trail, lately) = Default::default();
             let history = History::new(count);
             let rank = run.track(index).0.meta.rank;
-            Lane { index, rank, now, call, useful_ns, is_worker, history, trail, lately }
+            Lane {
+                index,
+                rank,
+                now,
+                call,
+                posted: None,
+                meets: false,
+                useful_ns,
+                is_worker,
+                history,
+                trail,
+                lately,
+            }
         };
         let (atlas, charges, trails, met) = Default::default();
         Self { atlas, all: run.track_indexes().map(lane).collect(), charges, ranks, trails, met }

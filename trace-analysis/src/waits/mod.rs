@@ -67,7 +67,7 @@ pub struct Finding {
     pub kind: WaitKind,
     /// Their sum, over all who waited.
     pub lost_ns: u64,
-    /// That as a part of the ranks' time, or for OpenMP of the threads'.
+    /// That as a part of the elapsed time on all ranks, or for OpenMP on all workers.
     pub share: f64,
     /// The rank. If many take turns, the one that causes most.
     pub cause_rank: u32,
@@ -144,7 +144,7 @@ pub struct Analysis {
 }
 
 /// Finds the waits of the ranks in `scope`, whichever rank caused them. Those that one rank causes are a
-/// finding if they reach `threshold` as a part of all the time.
+/// finding if they reach `threshold` as a part of the whole run on all ranks.
 pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Analysis {
     let replayed = replay::replay(run, scope);
     let (atlas, charges) = (&replayed.lanes.atlas, &replayed.lanes.charges);
@@ -155,11 +155,13 @@ pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Analysis {
     let elapsed =
         ledger::between(scope.from.unwrap_or(0), scope.to.unwrap_or(RunNs::MAX).min(run.duration()));
     let ranks = workers.chunk_by(|a, b| a.0 == b.0).count().max(1);
-    let whole = |kind| {
-        let count = if kind == WaitKind::OpenMpBarrier { workers.len().max(1) } else { ranks };
-        elapsed.saturating_mul(count as u64)
+    let times = |kind| {
+        let count = if kind == WaitKind::OpenMpBarrier { workers.len().max(1) } else { ranks } as u64;
+        // With its start-up, so that a run that does next to nothing has no findings.
+        let least = threshold * elapsed as f64 * count as f64;
+        (least, efficiency.map_or(elapsed, |figures| figures.elapsed_ns).saturating_mul(count))
     };
-    analysis.findings = findings::of(atlas, charges, threshold, whole);
+    analysis.findings = findings::of(atlas, charges, times);
 
     let mut indexes = BTreeMap::new();
     let mut index_of = |node| {

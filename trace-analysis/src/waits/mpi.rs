@@ -46,6 +46,7 @@ struct Meeting {
     root: Option<Point>,
     /// When its members were last in step before it.
     together: Option<RunNs>,
+    came: usize,
     left: usize,
 }
 
@@ -82,7 +83,7 @@ impl<'a> Mpi<'a> {
             world.size += usize::from(addresses.numbers().next().is_some());
         }
         let (messages, meetings, requests) = Default::default();
-        let (worlds, needs) = (vec![None; addresses.len()], vec![Vec::new(); lanes]);
+        let (worlds, needs) = (addresses.iter().map(Addresses::widest).collect(), vec![Vec::new(); lanes]);
         Self { addresses, groups, world, worlds, messages, meetings, requests, needs, unexplained: 0 }
     }
 
@@ -94,7 +95,7 @@ impl<'a> Mpi<'a> {
         let together = self.together(operation.0);
         let meeting = self.meetings.or_default(operation);
         meeting.together.get_or_insert(together);
-        meeting.last = Some(point.clone());
+        (meeting.last, meeting.came) = (Some(point.clone()), meeting.came + 1);
         if part == Part::Root {
             meeting.root = Some(point.clone());
         }
@@ -155,11 +156,9 @@ impl<'a> Mpi<'a> {
                     return;
                 };
                 let name = process.names().get(operation).text.to_ascii_lowercase();
-                if role == Role::Init {
-                    return self.worlds[index] = Some(number);
-                }
-                // Each member of these waits for only some others, and the trace does not say which.
-                if name.contains("neighbor")
+                // Starting up is no waiting. In the others, the trace does not say whom each member needs.
+                if role == Role::Init
+                    || name.contains("neighbor")
                     || name.contains("scan")
                     || !communicator.remote_members.is_empty()
                 {
@@ -200,7 +199,13 @@ impl<'a> Mpi<'a> {
             Need::Others(operation, part) => {
                 let (meeting, group) =
                     (self.meetings.get_mut(&operation)?, self.groups.get_mut(&operation.0)?);
-                let point = if part == Part::Member { &meeting.root } else { &meeting.last }.clone();
+                // One that leaves before all have come has needed only the root.
+                let point = if part == Part::Member && meeting.came < group.size {
+                    &meeting.root
+                } else {
+                    &meeting.last
+                }
+                .clone();
                 let together = meeting.together.unwrap_or(0);
                 meeting.left += 1;
                 if meeting.left >= group.size {

@@ -78,7 +78,9 @@ pub fn replay<'a>(run: &'a Run, scope: &'a Scope) -> Replayed<'a> {
             }
             let Some(step) = player.steps.next(&mut lanes.atlas) else { break };
             let end = player.play(&mut lanes, &mut mpi, &step);
-            if end.as_ref().is_some_and(|end| last.as_ref().is_none_or(|last| end.time > last.time)) {
+            // A thread that never meets another, such as a profiler's own, sets the length of nothing else.
+            let key = |point: &Point| (lanes.all[point.lane as usize].meets, point.time);
+            if end.as_ref().map(key) > last.as_ref().map(key) {
                 last = end;
             }
         }
@@ -112,9 +114,11 @@ impl Player<'_> {
                     }
                     _ => {}
                 }
-                lanes.at(lane).call = Some(point);
+                let own = lanes.at(lane);
+                (own.call, own.posted, own.meets) = (Some(point), None, true);
             }
             What::Detail { detail, place } => {
+                lanes.at(lane).posted = Some(detail);
                 let call = lanes.all[lane as usize].call.as_ref()?;
                 mpi.detail(
                     (self.index, self.process),
@@ -135,6 +139,7 @@ impl Player<'_> {
                     step.track > 0 && is_outermost && self.teams.is_running(facts.team);
                 lanes.work(lane, time, &step.spent, region, is_counting);
                 self.teams.fork(lanes, lane, region, time);
+                lanes.at(lane).meets = true;
             }
             What::Join { region } => {
                 lanes.work(lane, time, &step.spent, ROOT, is_counting);
@@ -158,6 +163,7 @@ impl Player<'_> {
                     let work =
                         Work { lane, device: track.meta.device, node, start: time, end: self.time(span.end) };
                     self.streams.work(lanes, work, launch);
+                    lanes.at(lane).meets = true;
                     return Some(lanes.point(lane, node));
                 }
             }
@@ -180,10 +186,8 @@ impl Player<'_> {
             Role::Barrier => self.teams.leave(lanes, lane, facts.team, has_returned),
             Role::DeviceWait => self.streams.leave(lanes, &call, time),
             Role::Probe if !mpi.has_needs(lane) => {
-                self.steps
-                    .next_receive(&mut lanes.atlas, track)
-                    .into_iter()
-                    .for_each(|place| mpi.probe(lane, place));
+                let seen = self.steps.probed(&mut lanes.atlas, track, lanes.all[lane as usize].posted.take());
+                seen.into_iter().for_each(|place| mpi.probe(lane, place));
             }
             _ => {}
         }

@@ -53,7 +53,7 @@ fn every_wait_has_a_cause_and_the_critical_path_fits_in_the_run() {
         assert!(sum(|rank| rank.critical_ns) <= run.duration() as u64, "seed {seed}");
         lost += analysis.charges.len();
 
-        assert!(stuck(&run).groups.iter().all(|group| group.threads >= group.ranks.len()));
+        assert!(stuck(&run, None).groups.iter().all(|group| group.threads >= group.ranks.len()));
         let same = diff([&run, &run]);
         assert!(same.changes.iter().all(|change| change.before == change.after));
         assert!(same.changes.len() >= tree(&run, &Scope::default(), View::TopDown).nodes.len());

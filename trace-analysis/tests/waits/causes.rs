@@ -166,3 +166,15 @@ fn a_neighbourhood_collective_blames_no_stranger() {
     ranks[1].work("far away", 400).collective("MPI_Neighbor_alltoall", 500);
     assert_charges(&analysis_of(&ranks), &[]);
 }
+
+#[test]
+fn a_probe_is_for_the_receive_that_fits_it_and_not_for_the_next() {
+    let mut ranks = vec![Rank::default(); 3];
+    ranks[0].call("MPI_Probe", 505, &[post(1, 0, 0)], &[]).call("MPI_Probe", 506, &[post(2, 0, 0)], &[]);
+    for peer in [2, 1] {
+        ranks[0].call("MPI_Recv", 510, &[post(peer.into(), 0, 0)], &[receive(peer, 0, 0)]);
+    }
+    ranks[1].work("slow", 500).call("MPI_Send", 501, &[send(0, 0, 0)], &[]);
+    ranks[2].call("MPI_Send", 1, &[send(0, 0, 0)], &[]);
+    assert_charges(&analysis_of(&ranks), &[(LateSender, "MPI_Probe", 1, "slow", 500)]);
+}

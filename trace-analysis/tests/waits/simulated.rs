@@ -81,9 +81,12 @@ impl Job {
     fn collective(&mut self, name: &str, root: Option<usize>) {
         let arrivals: Vec<_> = self.ranks.iter().map(Rank::now).zip(0..).collect();
         for rank in 0..self.ranks.len() {
-            let needed = root
-                .filter(|&root| root != rank)
-                .map_or(*arrivals.iter().max().unwrap(), |root| arrivals[root]);
+            let (last, own) = (*arrivals.iter().max().unwrap(), arrivals[rank].0);
+            // Some need only the root, and leave before the last has come.
+            let early = root.filter(|&root| {
+                root != rank && own.max(arrivals[root].0) + (1 << 20) < last.0 && self.rng.bool()
+            });
+            let needed = early.map_or(last, |root| arrivals[root]);
             let root = root.map_or(-1, |root| root as i64);
             if name == "MPI_Iallreduce" {
                 let part = self.ranks[rank].part(name, root, self.requests + 1);

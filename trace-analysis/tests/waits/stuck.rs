@@ -9,7 +9,7 @@ fn job(size: usize, write: impl FnOnce(&mut [Rank])) -> Stuck {
     let mut ranks = vec![Rank::default(); size];
     ranks.iter_mut().for_each(|rank| _ = rank.collective("MPI_Barrier", 10));
     write(&mut ranks);
-    stuck(&open(&ranks, 3).0)
+    stuck(&open(&ranks, 3).0, None)
 }
 
 fn hang_in(rank: &mut Rank, name: &str) {
@@ -23,17 +23,12 @@ fn a_cycle_runs_through_sends_waits_and_collectives() {
         ranks[0].enter("MPI_Recv").add(&[post(1, 0, 0)]);
         ranks[1].enter("MPI_Ssend").add(&[send(2, 5, 0)]);
         ranks[2].call("MPI_Irecv", 10, &[post(3, 0, 1)], &[]).enter("MPI_Wait");
-        ranks[3]
-            .call("MPI_Irecv", 10, &[post(1, 0, 1)], &[])
-            .work("MPI_Test", 5)
-            .work("sleep", 50)
-            .work("MPI_Test", 5);
+        ranks[3].call("MPI_Irecv", 10, &[post(1, 0, 1), post(2, 1, 2)], &[]).enter("MPI_Waitany");
         hang_in(&mut ranks[4], "MPI_Allreduce");
     });
     assert_eq!((found.cycles, found.missing), (vec![vec![1, 2, 3]], vec![]));
     let waits = Vec::from_iter(found.waits.iter().map(|wait| (wait.ranks[0], &wait.awaited[..])));
-    assert_eq!(waits, [(0, &[1][..]), (1, &[2]), (2, &[3]), (3, &[1]), (4, &[0, 1, 2, 3])]);
-    assert_eq!((found.groups[3].since, found.groups[3].stack[0].name.as_str()), (10, "MPI_Test"));
+    assert_eq!(waits, [(0, &[1][..]), (1, &[2]), (2, &[3]), (3, &[1]), (3, &[2]), (4, &[0, 1, 2, 3])]);
 }
 
 #[test]
@@ -60,7 +55,7 @@ fn what_is_under_way_or_can_still_come_is_no_deadlock() {
         ranks[1].enter("MPI_Recv").add(&[post(0, 0, 0)]);
         ranks[2].enter("compute");
     });
-    assert_eq!(wildcard.verdicts, ["Rank 2 was last seen in compute, and others wait for that in MPI_Recv."]);
+    assert_eq!(wildcard.verdicts, ["Rank 2 was last seen in compute, and is waited for in MPI_Recv."]);
 
     let helper = job(2, |ranks| {
         ranks[0].enter("MPI_Recv").add(&[post(1, 0, 0)]);
@@ -110,7 +105,7 @@ fn the_rank_that_is_missing_from_a_collective_is_named() {
     assert_eq!(verdict(|rank| hang_in(rank, "MPI_Bcast")), format!("{skipped} was last seen in MPI_Bcast."));
     assert_eq!(
         verdict(|rank| rank.events.clear()),
-        "Rank 77 has no trace of MPI, and others wait for that in MPI_Allreduce."
+        "Rank 77 has no trace of MPI, and is waited for in MPI_Allreduce."
     );
 }
 
@@ -125,4 +120,69 @@ fn a_long_cycle_is_told_briefly() {
     let wanted = "Deadlock: rank 0 waits for rank 1, which waits for rank 2, and so on through 20 ranks to rank 19, which \
                   waits for rank 0.";
     assert_eq!(found.verdicts, [wanted]);
+}
+
+#[test]
+fn a_poll_waits_only_once_it_has_gone_on_for_a_while_and_makes_no_cycle_certain() {
+    let polling = |ns: u64| {
+        job(2, |ranks| {
+            ranks[0]
+                .call("MPI_Irecv", 10, &[post(1, 0, 1)], &[])
+                .work("MPI_Test", 5)
+                .work("sleep", ns)
+                .work("MPI_Testany", 5);
+            ranks[1].enter("MPI_Recv").add(&[post(0, 0, 0)]);
+        })
+    };
+    assert_eq!(
+        polling(1000).verdicts,
+        ["Rank 0 was last seen outside MPI, in its own code, and is waited for in MPI_Recv."]
+    );
+    let found = polling(2_000_000_000);
+    assert_eq!((found.cycles.len(), found.possible_cycles, found.groups[0].since), (0, vec![vec![0, 1]], 10));
+}
+
+#[test]
+fn a_busy_rank_comes_before_a_cycle_that_rests_on_a_guess() {
+    // The send may long have been buffered.
+    let buffered = job(3, |ranks| {
+        ranks[0].call("MPI_Isend", 10, &[send(1, 0, 1), post(2, 0, 2)], &[]).enter("MPI_Waitall");
+        ranks[1].enter("MPI_Recv").add(&[post(0, 9, 0)]);
+    });
+    assert!(
+        buffered.verdicts[0].starts_with("Rank 2") && buffered.verdicts[1].starts_with("Possible deadlock")
+    );
+
+    let listeners = job(2, |ranks| {
+        (0..)
+            .zip(ranks)
+            .for_each(|(index, rank)| _ = rank.on(1).enter("MPI_Recv").add(&[post(1 - index, 0, 0)]));
+    });
+    assert_eq!((listeners.cycles.len(), listeners.possible_cycles.len(), listeners.groups.len()), (0, 1, 2));
+}
+
+#[test]
+fn roots_and_the_end_of_the_job_are_waited_for_too() {
+    let broadcast = |rank: &mut Rank, root| {
+        let part = rank.part("MPI_Bcast", root, 0);
+        rank.enter("MPI_Bcast").add(&[part]);
+    };
+    let slow_root = job(3, |ranks| {
+        broadcast(&mut ranks[1], 0);
+        ranks[2].enter("MPI_Recv").add(&[post(1, 0, 0)]);
+    });
+    assert_eq!((slow_root.verdicts.len(), slow_root.missing), (1, vec![0]));
+    assert_eq!(
+        job(3, |ranks| ranks.iter_mut().zip([0, 0, 2]).for_each(|(rank, root)| broadcast(rank, root)))
+            .missing,
+        [2]
+    );
+
+    let looping = job(3, |ranks| {
+        ranks
+            .iter_mut()
+            .zip(["MPI_Finalize", "loop", "MPI_Finalize"])
+            .for_each(|(rank, name)| _ = rank.enter(name))
+    });
+    assert_eq!(looping.verdicts, ["Rank 1 was last seen in loop, and is waited for in MPI_Finalize."]);
 }

@@ -151,7 +151,7 @@ fn a_deadlock_and_a_skipped_collective_are_named_while_they_last_and_after_a_kil
             let look =
                 || serde_json::from_str(&sandbox.rtrace(&["stuck", ".", "--json"]).outcome().stdout).ok();
             let is_named = |found: &Value| {
-                found[key] == wanted && found["verdicts"][0].as_str().unwrap().starts_with(verdict)
+                found[key] == wanted && found["verdicts"][0].as_str().unwrap_or_default().starts_with(verdict)
             };
             let pause = || std::thread::sleep(Duration::from_millis(100));
             let running = (0..600).find_map(|_| (pause(), look().filter(is_named)).1);
