@@ -192,11 +192,11 @@ impl Survey {
 }
 
 impl<'a> Share<'a> {
-    /// Shares out the run at `paths`, and opens this process's part. Every process calls this, and then the
+    /// Shares out the run at the first process's `paths`, and opens this process's part. Every process calls this, and then the
     /// same methods in the same order. All but the first get only a part of each result.
     pub fn open(
         peers: &'a dyn Peers,
-        paths: &[PathBuf],
+        paths: Outcome<&[PathBuf]>,
         options: &Options,
         scope: &'a Scope,
         checks: &Checks,
@@ -204,7 +204,7 @@ impl<'a> Share<'a> {
         let mut warnings = Vec::new();
         let files: Vec<(OsString, bool)> = broadcast(peers, || {
             let Files { files, problems } =
-                Files::of(paths, &options.pick).map_err(|error| error.to_string())?;
+                Files::of(paths.clone()?, &options.pick).map_err(|error| error.to_string())?;
             warnings.extend(problems.into_iter().map(|problem| problem.text));
             Ok(files.into_iter().map(|(path, is_named)| (path.into(), is_named)).collect())
         })?;
@@ -223,7 +223,7 @@ impl<'a> Share<'a> {
                 .extend(options.pick.warning(survey.sightings.iter().map(|sighting| sighting.run.as_str())));
             // Where a time is on each host's clock follows from the messages of all ranks.
             let windows = scope.from.or(scope.to).map(|_| {
-                let run = crate::open(paths, options).map_err(|error| error.to_string())?;
+                let run = crate::open(paths?, options).map_err(|error| error.to_string())?;
                 (checks.whole)(&run)?;
                 warnings.extend(run.problems().into_iter().map(|problem| problem.text));
                 Ok::<_, String>(

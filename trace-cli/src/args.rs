@@ -12,7 +12,7 @@ use trace_analysis::{Ranks, Scope};
 use trace_core::RunNs;
 use trace_core::read::{self, Options, Pick, Run};
 
-use crate::output::{quoted, typed_path};
+use crate::output::{quoted, typed_path, with_imports};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -30,6 +30,12 @@ Examples:
   rtrace profile run --sort calls --top 10
   rtrace profile run --tree --ranks 0-15 --from 2s
   mpirun -n 64 rtrace profile --mpi --tree run";
+
+const CONVERT_EXAMPLES: &str = "\
+Examples:
+  rtrace convert run traces.otf2
+  rtrace convert torch-trace.json.gz spans.parquet
+  rtrace convert run piece.rtrace --from 1.5s --to 1.6s --ranks 0-3";
 
 const FLAGS_EXAMPLES: &str = "\
 Examples:
@@ -74,6 +80,9 @@ pub enum Command {
     /// Print every event as a line of JSON, track by track
     #[command(before_help = "Example:\n  rtrace dump run | head")]
     Dump(RunArgs),
+    /// Write a run, or a piece of it, in another format
+    #[command(before_help = CONVERT_EXAMPLES)]
+    Convert(Convert),
     /// Pack the files of a run into one
     #[command(before_help = "Example:\n  rtrace merge run -o job.rtrace")]
     Merge(Merge),
@@ -111,6 +120,17 @@ pub struct Merge {
 }
 
 #[derive(Args)]
+pub struct Convert {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// The file to make: .rtrace, .otf2, .json, .json.gz, .pftrace, .folded or .parquet
+    #[arg(value_name = "OUT")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub scope: ScopeArgs,
+}
+
+#[derive(Args)]
 pub struct Demo {
     /// Solve on this many MPI ranks. It needs mpicc and mpiexec
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64))]
@@ -138,7 +158,7 @@ pub struct Flags {
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// A .rtrace file, a time table, a directory, or several
+    /// A .rtrace file, a time table, OTF2, Chrome JSON or Nsight SQLite; a directory; or several
     #[arg(required = true, value_name = "RUN")]
     pub paths: Vec<PathBuf>,
     /// Which run, in a directory with several: its tag, or "all" [default: the newest]
@@ -157,7 +177,7 @@ impl RunArgs {
     }
 
     pub fn open(&self) -> Result<Run> {
-        Ok(trace_analysis::open(&self.paths, &self.options())?)
+        Ok(with_imports(|progress| trace_convert::open(&self.paths, &self.options(), progress))?)
     }
 
     /// The run, provided that some of it is a trace.
@@ -409,7 +429,7 @@ pub struct Stuck {
 
 #[derive(Args)]
 pub struct Diff {
-    /// The run before: a .rtrace file or a directory
+    /// The run before: a file or a directory
     #[arg(value_name = "A")]
     pub before: PathBuf,
     /// The run after

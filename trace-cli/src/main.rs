@@ -4,6 +4,7 @@ mod analyze;
 mod args;
 mod callers;
 mod child;
+mod convert;
 mod demo;
 mod devices;
 mod diff;
@@ -44,6 +45,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Stuck(args) => stuck::run(&args),
         Command::Diff(args) => return diff::run(&args),
         Command::Dump(args) => dump::run(&args),
+        Command::Convert(args) => convert::run(&args),
         Command::Merge(args) => merge::run(&args),
         Command::Flags(args) => library::print_flags(&args),
         Command::Doctor => doctor::run(),

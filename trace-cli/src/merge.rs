@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use trace_analysis::units::count;
+use trace_convert::Native;
 use trace_core::read::{self, Run};
 
 use crate::args::Merge;
@@ -15,7 +16,8 @@ pub fn run(args: &Merge) -> Result<()> {
         path.display()
     );
     // Times are copied as they are, so the clocks need no correction.
-    let run = Run::open(&args.run.paths, &args.run.options())?;
+    let native = output::with_imports(|progress| Native::of(&args.run.paths, &args.run.options(), progress))?;
+    let run = native.adopted_by(|paths| Run::open(paths, &args.run.options()))?;
     output::with_progress("merging", || read::merge(&run, path))?;
     output::warn_of_problems(&run);
     say(&format!("processes merged into {}: {}", typed_path(path), count(run.processes().len() as u64)));

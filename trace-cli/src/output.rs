@@ -8,6 +8,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use trace_analysis::Frame;
 use trace_analysis::units::count;
+use trace_convert::Progress;
 use trace_core::read::Run;
 use trace_core::text::printable;
 
@@ -85,6 +86,16 @@ pub fn typed_path(path: &Path) -> String {
 
 /// Runs `work`. If it takes a while and standard error is a terminal, shows that it is going on.
 pub fn with_progress<R>(label: &'static str, work: impl FnOnce() -> R) -> R {
+    watched(label, &Progress::default(), work)
+}
+
+/// The same for opening a run, with a bar while a file is imported.
+pub fn with_imports<R>(work: impl FnOnce(&Progress) -> R) -> R {
+    let progress = Progress::default();
+    watched("opening", &progress, || work(&progress))
+}
+
+fn watched<R>(label: &'static str, progress: &Progress, work: impl FnOnce() -> R) -> R {
     if !io::stderr().is_terminal() {
         return work();
     }
@@ -92,13 +103,19 @@ pub fn with_progress<R>(label: &'static str, work: impl FnOnce() -> R) -> R {
         // Dropping the sender, also in a panic, ends the spinner.
         let (_working, finished) = mpsc::channel::<()>();
         scope.spawn(move || {
-            let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})");
-            let spinner = ProgressBar::new_spinner().with_message(label);
-            spinner.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            let shown = ProgressBar::new(1000).with_message(label);
             while finished.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
-                spinner.tick();
+                let part = progress.part();
+                let template = part
+                    .map_or("{spinner} {msg} ({elapsed})", |_| "importing {bar:30} {percent}% ({elapsed})");
+                shown.set_style(
+                    ProgressStyle::with_template(template)
+                        .unwrap_or_else(|_| ProgressStyle::default_spinner()),
+                );
+                shown.set_position((1000.0 * part.unwrap_or(0.0)) as u64);
+                shown.tick();
             }
-            spinner.finish_and_clear();
+            shown.finish_and_clear();
         });
         work()
     })

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use trace_analysis::shared::{Checks, Peers, Share, Sighting};
 use trace_analysis::units::{count, duration};
 use trace_analysis::{Caller, RegionProfile, Tree};
+use trace_convert::{Native, Progress};
 use trace_core::read::Run;
 
 use crate::args::{self, Sort};
@@ -74,12 +75,21 @@ fn run_together(args: &args::Profile, library: &Path) -> Result<ExitCode> {
             .map_err(|error| error.to_string())
     };
     let whole = |run: &Run| args.scope.scope_in(run).map(drop).map_err(|error| error.to_string());
+    // The first process imports what is in another format. Only its paths count.
+    let paths = if job.index() == 0 { &args.run.paths[..] } else { &[] };
+    let native = Native::of(paths, &args.run.options(), &Progress::default());
     let work = || {
         let (scope, checks) = (
             args.scope.scope().map_err(|error| error.to_string())?,
             Checks { processes: &processes, whole: &whole },
         );
-        let share = Share::open(&job, &args.run.paths, &args.run.options(), &scope, &checks)?;
+        let share = Share::open(
+            &job,
+            native.as_ref().map(|native| &native.paths[..]).map_err(ToString::to_string),
+            &args.run.options(),
+            &scope,
+            &checks,
+        )?;
         let figures = Figures {
             tree: args.view().map(|view| share.tree(view)).transpose()?,
             regions: args.wants_regions().then(|| share.profile()).transpose()?,
@@ -90,7 +100,9 @@ fn run_together(args: &args::Profile, library: &Path) -> Result<ExitCode> {
     // The first speaks before it finalises: a launcher may kill it as soon as another has exited.
     Ok(match (work(), job.index()) {
         (Ok((figures, warnings)), 0) => {
-            output::warn(warnings.into_iter().collect());
+            let failed =
+                native.iter().flat_map(|native| &native.problems).map(|problem| problem.text.clone());
+            output::warn(failed.chain(warnings).collect());
             print(figures, args)?;
             ExitCode::SUCCESS
         }

@@ -18,7 +18,7 @@ pub struct Builder<W> {
     columns: Columns,
     chunk_events: usize,
     names: u32,
-    tracks: BTreeMap<TrackId, (TrackState, Vec<(LocalNs, Event)>)>,
+    tracks: BTreeMap<TrackId, TrackBuilder>,
 }
 
 impl<W: Write> Builder<W> {
@@ -58,29 +58,25 @@ impl<W: Write> Builder<W> {
     pub fn track(&mut self, name: &str, kind: TrackKind) -> TrackId {
         let id = TrackId(self.tracks.len() as u32 + 1);
         self.define(&meta::Track { id, kind, device: 0, system_id: id.0.into(), name: name.into() });
-        self.tracks.insert(id, (TrackState::new(id, kind), Vec::new()));
+        self.tracks.insert(id, TrackBuilder::new(id, kind));
         id
     }
 
     /// Adds an event to a track that this builder defined.
     pub fn event(&mut self, track: TrackId, time: LocalNs, event: Event) -> io::Result<()> {
-        let (state, events) = self.tracks.get_mut(&track).ok_or(io::ErrorKind::InvalidInput)?;
-        let stays = matches!(event, Event::Detail(detail) if detail.annotates())
-            || matches!(events.last(), Some((_, Event::Detail(Detail::Repeat { .. }))));
-        if events.len() >= self.chunk_events && !stays {
-            encode(state, events, &mut self.columns, &mut self.pending);
+        let track = self.tracks.get_mut(&track).ok_or(io::ErrorKind::InvalidInput)?;
+        if track.must_cut_before(&event, self.chunk_events) {
+            track.encode(&mut self.columns, &mut self.pending, 0);
             self.out.write_all(&self.pending)?;
             self.pending.clear();
         }
-        events.push((time, event));
+        track.push(time, event);
         Ok(())
     }
 
     /// Writes what is left, marks the process as finished, and returns the stream.
     pub fn finish(mut self) -> io::Result<W> {
-        for (state, events) in self.tracks.values_mut() {
-            encode(state, events, &mut self.columns, &mut self.pending);
-        }
+        self.tracks.values_mut().for_each(|track| track.encode(&mut self.columns, &mut self.pending, 0));
         frame::append(&mut self.pending, FrameKind::End, 0, &[], &[]);
         self.out.write_all(&self.pending)?;
         self.out.flush()?;
@@ -88,13 +84,36 @@ impl<W: Write> Builder<W> {
     }
 }
 
-fn encode(
-    state: &mut TrackState,
-    events: &mut Vec<(LocalNs, Event)>,
-    columns: &mut Columns,
-    out: &mut Vec<u8>,
-) {
-    let mut chunk = ChunkEncoder::new(state, columns);
-    events.drain(..).for_each(|(time, event)| chunk.event(time, event));
-    chunk.finish(out, 0, 0);
+/// One track's events, until they make a chunk.
+pub struct TrackBuilder {
+    state: TrackState,
+    events: Vec<(LocalNs, Event)>,
+}
+
+impl TrackBuilder {
+    /// A track with no events.
+    pub fn new(id: TrackId, kind: TrackKind) -> Self {
+        Self { state: TrackState::new(id, kind), events: Vec::new() }
+    }
+
+    /// Whether a chunk of `chunk_events` ends before `event`. What describes a span stays with it.
+    #[inline]
+    pub fn must_cut_before(&self, event: &Event, chunk_events: usize) -> bool {
+        self.events.len() >= chunk_events
+            && !matches!(event, Event::Detail(detail) if detail.annotates())
+            && !matches!(self.events.last(), Some((_, Event::Detail(Detail::Repeat { .. }))))
+    }
+
+    /// Adds an event.
+    #[inline]
+    pub fn push(&mut self, time: LocalNs, event: Event) {
+        self.events.push((time, event));
+    }
+
+    /// Appends the events so far to `out`, as a chunk of the process with this number.
+    pub fn encode(&mut self, columns: &mut Columns, out: &mut Vec<u8>, process: u32) {
+        let mut chunk = ChunkEncoder::new(&mut self.state, columns);
+        self.events.drain(..).for_each(|(time, event)| chunk.event(time, event));
+        chunk.finish(out, process, 0);
+    }
 }

@@ -100,6 +100,19 @@ macro_rules! details {
                 }
             }
 
+            /// The same, with each name as `map` gives it.
+            #[inline]
+            pub fn map_names(self, mut map: impl FnMut(NameId) -> NameId) -> Self {
+                match self {
+                    $(Self::$variant { $($field),* } => Self::$variant {
+                        $($field: match $field.field() {
+                            Field::Name(name) => Word::from_word(map(name).word()),
+                            _ => $field,
+                        }),*
+                    },)*
+                }
+            }
+
             /// The kind's name in JSON.
             pub fn label(&self) -> &'static str {
                 match self {

@@ -102,6 +102,9 @@ impl App {
         if let Some(loading) = &self.loading {
             ui.spinner();
             ui.weak(format!("Opening {}", brief(&title_of(loading), 60)));
+            if let Some(part) = loading.progress.part() {
+                ui.add(egui::ProgressBar::new(part).desired_width(120.0).desired_height(8.0));
+            }
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             toolbar::theme_button(ui);
@@ -134,7 +137,7 @@ impl App {
         ui.vertical_centered(|ui| {
             ui.add_space(ui.available_height() / 3.0);
             ui.label(egui::RichText::new("rtrace").size(34.0));
-            ui.weak("Drop a .rtrace file or a run's folder here.");
+            ui.weak("Drop a trace or a run's folder here: .rtrace, OTF2, Chrome JSON or Nsight SQLite.");
             ui.add_space(10.0);
             if ui.button("Open a trace…").clicked() {
                 self.ask_what_to_open();

@@ -65,7 +65,7 @@ fn together<T: Send>(
             Ok(())
         };
         let checks = Checks { processes: &processes, whole: &|_| Ok(()) };
-        work(&Share::open(&peer, &[PathBuf::from(path)], &Options::default(), scope, &checks)?)
+        work(&Share::open(&peer, Ok(&[PathBuf::from(path)]), &Options::default(), scope, &checks)?)
     };
     std::thread::scope(|threads| {
         let started: Vec<_> = peers.into_iter().map(|peer| threads.spawn(|| run(peer))).collect();

@@ -15,7 +15,7 @@ pub enum Error {
     Io { path: PathBuf, cause: io::Error },
     #[error("{}: the file is empty", .0.display())]
     Empty(PathBuf),
-    #[error("{}: not an rtrace file (it does not start with the .rtrace signature)", .0.display())]
+    #[error("{}: not an rtrace file, nor OTF2, Chrome JSON or an Nsight Systems export", .0.display())]
     Foreign(PathBuf),
     #[error("{}: this holds the last events of a trace; open the .rtrace file beside it", .0.display())]
     Rings(PathBuf),
@@ -30,7 +30,7 @@ pub enum Error {
     Table { path: PathBuf, cause: String },
     #[error("{}: this file exists already, and rtrace replaces no trace", .0.display())]
     Exists(PathBuf),
-    #[error("{}: this directory holds no .rtrace file or time table", .0.display())]
+    #[error("{}: this directory holds no .rtrace file, time table or other trace", .0.display())]
     NoTraces(PathBuf),
     #[error("{}: no run is called {wanted}; the runs here are {known}", path.display())]
     NoSuchRun { path: PathBuf, wanted: String, known: String },

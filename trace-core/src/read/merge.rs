@@ -54,8 +54,10 @@ pub fn merge(run: &Run, output: &Path) -> Result<(), Error> {
     let mut last = Vec::new();
     let is_elsewhere =
         |text: &str| !files.iter().any(|(path, _)| text.starts_with(&format!("{}: ", path.display())));
-    for problem in
-        run.problems().into_iter().filter(|problem| problem.incomplete && is_elsewhere(&problem.text))
+    for problem in run
+        .problems_of_files()
+        .into_iter()
+        .filter(|problem| problem.incomplete && is_elsewhere(&problem.text))
     {
         Note { flags: Note::INCOMPLETE, text: problem.text }.append(&mut last, 0);
     }

@@ -41,6 +41,10 @@ pub struct Run {
     clocks: Vec<Clock>,
     duration: RunNs,
     problems: Arc<Problems>,
+    /// For each file that was imported, what its problems start with, and what they should start with.
+    sources: Vec<[String; 2]>,
+    /// What its files last as long as.
+    _keeper: Option<Box<dyn Send + Sync>>,
 }
 
 impl Run {
@@ -79,9 +83,32 @@ impl Run {
         if let Some(text) = options.pick.warning(processes.iter().map(|process| process.meta.run.as_str())) {
             problems.add(text, false);
         }
-        let mut run = Self { clocks: clocks::by_dates(&mut processes), duration: 0, processes, problems };
+        let mut run = Self {
+            clocks: clocks::by_dates(&mut processes),
+            duration: 0,
+            processes,
+            problems,
+            sources: Vec::new(),
+            _keeper: None,
+        };
         run.lay_out();
         Ok(run)
+    }
+
+    /// Has it speak of each imported file by the one that it was made from, adds the importer's problems, and
+    /// keeps `keeper` for as long as it lives.
+    pub fn adopt(
+        &mut self,
+        sources: Vec<(PathBuf, PathBuf)>,
+        problems: Vec<Problem>,
+        keeper: Box<dyn Send + Sync>,
+    ) {
+        self.sources = sources
+            .into_iter()
+            .map(|paths| <[_; 2]>::from(paths).map(|path| format!("{}: ", path.display())))
+            .collect();
+        problems.into_iter().for_each(|problem| self.problems.add(problem.text, problem.incomplete));
+        self._keeper = Some(keeper);
     }
 
     /// Its distinct clocks. The first is that of its first process.
@@ -142,6 +169,11 @@ impl Run {
     /// What is wrong with it, as far as opening it and the queries so far have shown.
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = self.problems_of_files();
+        for Problem { text, .. } in &mut problems {
+            if let Some([import, source]) = self.sources.iter().find(|[import, _]| text.starts_with(import)) {
+                text.replace_range(..import.len(), source);
+            }
+        }
         problems.extend(clocks::warning(self).map(|text| Problem { text, incomplete: false }));
         problems
     }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use trace_analysis::Scope;
-use trace_core::read::{Error, Options, Run};
+use trace_convert::{Error, Progress};
+use trace_core::read::{Options, Run};
 
 use super::Job;
 
@@ -13,15 +14,20 @@ use super::Job;
 pub struct Loading {
     pub(crate) paths: Vec<PathBuf>,
     pub(crate) scope: Scope,
+    /// That of an import.
+    pub(crate) progress: Arc<Progress>,
     pub(crate) job: Job<Result<Arc<Run>, Arc<Error>>>,
 }
 
 impl Loading {
     /// Starts to open `paths` as one run, of which the window will show `scope`.
     pub fn start(paths: Vec<PathBuf>, options: Options, scope: Scope) -> Self {
-        let opened = paths.clone();
-        let job = Job::start(move || trace_analysis::open(&opened, &options).map(Arc::new).map_err(Arc::new));
-        Self { paths, scope, job }
+        let (opened, progress) = (paths.clone(), Arc::new(Progress::default()));
+        let watched = progress.clone();
+        let job = Job::start(move || {
+            trace_convert::open(&opened, &options, &watched).map(Arc::new).map_err(Arc::new)
+        });
+        Self { paths, scope, progress, job }
     }
 
     /// The run or the reason why there is none, if either is known within `patience`.

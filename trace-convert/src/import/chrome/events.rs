@@ -1,0 +1,316 @@
+//! What each event of a Chrome trace becomes.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::path::Path;
+
+use rustc_hash::FxBuildHasher;
+use trace_core::text::{brief, mix};
+use trace_core::{Category, Detail, NameId};
+
+use super::pairs::{BEGIN, END, Pairs};
+use super::places::{Places, Role};
+use super::scan::{Scanned, Scanner, Shape, Stop, Value};
+use crate::import::category_by_name;
+use crate::spans::{BATCH_BYTES, BIAS, Item, OPEN, Sorter, Texts, Words, kind};
+
+/// Later times do not fit in a trace. It is the year 2110.
+const LATEST: i64 = trace_core::TIME_LIMIT as i64 - 2 * BIAS;
+
+/// An event's keys. Those that it lacks are absent.
+#[derive(Default)]
+struct Fields<'a> {
+    phase: Value<'a>,
+    name: Value<'a>,
+    category: Value<'a>,
+    ts: Value<'a>,
+    dur: Value<'a>,
+    pid: Value<'a>,
+    tid: Value<'a>,
+    id: Value<'a>,
+    id2: Value<'a>,
+    scope: Value<'a>,
+    binding: Value<'a>,
+    bind_id: Value<'a>,
+    flow_in: bool,
+    flow_out: bool,
+    /// Its arguments as they are written. They are in [`Events::words`] too.
+    args: Value<'a>,
+    correlation: Option<u64>,
+    has_keys: bool,
+}
+
+/// What was wrong with how many events.
+#[derive(Default)]
+pub struct Flaws {
+    pub no_phase: u64,
+    pub no_time: u64,
+    pub negative: u64,
+    pub unshown: BTreeMap<String, u64>,
+}
+
+pub struct Events {
+    pub items: Sorter,
+    pub pairs: Pairs,
+    pub texts: Texts,
+    pub places: Places,
+    pub flaws: Flaws,
+    /// The least time that is not 0, and how many spans of no length are at 0.
+    pub earliest: i64,
+    pub at_zero: u64,
+    words: Words,
+    /// How many events there have been.
+    order: u64,
+}
+
+fn link_of(parts: [&[u8]; 3]) -> u64 {
+    // The top bit keeps it apart from 0, and from PyTorch's correlations.
+    mix(FxBuildHasher.hash_one(parts)) | 1 << 63
+}
+
+impl Events {
+    pub fn new(dir: &Path) -> Self {
+        let (texts, places, flaws, words) = Default::default();
+        let (items, pairs) = (Sorter::new(dir, BATCH_BYTES), Pairs::new(dir));
+        Self { items, pairs, texts, places, flaws, earliest: i64::MAX, at_zero: 0, words, order: 0 }
+    }
+
+    pub fn count_unshown(&mut self, what: &str) {
+        *self.flaws.unshown.entry(what.into()).or_default() += 1;
+    }
+
+    pub fn header(&mut self, key: &[u8], value: Value) {
+        self.places.header(key, value);
+    }
+
+    /// Reads the event that starts here. If the buffer ends first, nothing of it is kept.
+    #[inline]
+    pub fn read(&mut self, scanner: &mut Scanner) -> Scanned<()> {
+        let (mut fields, start) = (Fields::default(), scanner.at);
+        self.words.0.clear();
+        scanner.object(|key, scanner| {
+            fields.has_keys = true;
+            if key.bytes == b"args" && scanner.peek()? == b'{' {
+                let start = scanner.at;
+                self.read_args(scanner, &mut fields.correlation)?;
+                fields.args = Value { bytes: &scanner.bytes[start..scanner.at], shape: Shape::Nested };
+                return Ok(());
+            }
+            let value = scanner.value()?;
+            match key.bytes {
+                b"ph" => fields.phase = value,
+                b"name" => fields.name = value,
+                b"cat" => fields.category = value,
+                b"ts" => fields.ts = value,
+                b"dur" => fields.dur = value,
+                b"pid" => fields.pid = value,
+                b"tid" => fields.tid = value,
+                b"id" => fields.id = value,
+                b"id2" => fields.id2 = value,
+                b"scope" => fields.scope = value,
+                b"bp" => fields.binding = value,
+                b"bind_id" => fields.bind_id = value,
+                b"flow_in" => fields.flow_in = value.bytes == b"true",
+                b"flow_out" => fields.flow_out = value.bytes == b"true",
+                _ => {}
+            }
+            Ok(())
+        })?;
+        self.order += 1;
+        self.add(&fields).map_err(|cause| Stop::Bad(start, cause.into()))
+    }
+
+    #[inline]
+    fn read_args(&mut self, scanner: &mut Scanner, correlation: &mut Option<u64>) -> Scanned<()> {
+        scanner.object(|key, scanner| {
+            let value = scanner.value()?;
+            if key.bytes == b"correlation" {
+                *correlation = value.parse();
+            }
+            let Some(key) = self.texts.value(&key.text()).filter(|_| !value.is_absent()) else {
+                return Ok(());
+            };
+            let number = Some(value).filter(|value| value.shape == Shape::Bare);
+            if let Some(value) = number.and_then(Value::parse) {
+                self.words.add(Detail::AttributeInt { key, value });
+            } else if let Some(value) =
+                number.filter(|number| !number.bytes.iter().all(u8::is_ascii_digit)).and_then(Value::parse)
+            {
+                self.words.add(Detail::AttributeFloat { key, value });
+            } else if let Some(value) = self.texts.value(&value.text()) {
+                self.words.add(Detail::AttributeText { key, value });
+            }
+            Ok(())
+        })
+    }
+
+    fn time(key: &str, value: Value) -> Result<i64, String> {
+        value.nanoseconds().filter(|ns| (-BIAS..LATEST).contains(ns)).ok_or_else(|| {
+            let fault = if value.parse::<f64>().is_some_and(f64::is_finite) {
+                "is out of range for"
+            } else {
+                "is not a number of"
+            };
+            format!(
+                "this event's {key}, {:?}, {fault} microseconds",
+                brief(&String::from_utf8_lossy(value.bytes), 40)
+            )
+        })
+    }
+
+    #[inline]
+    fn add(&mut self, fields: &Fields) -> Result<(), String> {
+        let phase = if let [phase] = *fields.phase.bytes { phase } else { 0 };
+        match phase {
+            b'M' => self.places.metadata(fields.pid, fields.tid, fields.name.bytes, fields.args),
+            _ if fields.phase.bytes.is_empty() => self.flaws.no_phase += u64::from(fields.has_keys),
+            _ if !b"XBEiIRCbenSFTpstf".contains(&phase) => self
+                .count_unshown(&format!("phase {}", brief(&String::from_utf8_lossy(fields.phase.bytes), 8))),
+            _ if fields.ts.is_absent() => self.flaws.no_time += 1,
+            _ => return self.add_timed(phase, fields),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add_timed(&mut self, phase: u8, fields: &Fields) -> Result<(), String> {
+        let (start, text) = (Self::time("ts", fields.ts)?, fields.name.text());
+        self.earliest = if start == 0 { self.earliest } else { self.earliest.min(start) };
+        let name = self.texts.number(&text);
+        let mut item = Item { name: name.0, start, end: start, order: self.order, ..Item::default() };
+        match phase {
+            b'X' | b'B' | b'E' => {
+                item.location = self.places.thread(fields.pid, fields.tid);
+                if phase != b'E' {
+                    item.category = self.categorise(item.location, &text, fields) as u8;
+                }
+                match phase {
+                    b'B' => self.pairs.push(Item { kind: BEGIN, ..item }, None, &self.words),
+                    b'E' => self.pairs.push(Item { kind: END, ..item }, None, &self.words),
+                    _ if fields.dur.is_absent() => self.items.push(Item { end: OPEN, ..item }, &self.words.0),
+                    _ => match Self::time("dur", fields.dur)? {
+                        ..0 => {
+                            self.flaws.negative += 1;
+                            self.point(item, Detail::Mark { name });
+                        }
+                        ns => {
+                            self.at_zero += u64::from((start, ns) == (0, 0));
+                            self.items.push(Item { end: start + ns, ..item }, &self.words.0);
+                        }
+                    },
+                }
+            }
+            b'i' | b'I' | b'R' if self.words.0.is_empty() => {
+                item.location = self.places.thread(fields.pid, fields.tid);
+                self.point(item, Detail::Mark { name });
+            }
+            // A mark has no attributes, so one with arguments is an interval of no length.
+            b'i' | b'I' | b'R' | b'n' | b'T' | b'p' => {
+                item.location = self.places.shared(fields.pid, b"instants");
+                self.items.push(item, &self.words.0);
+            }
+            b'C' => self.add_counters(item, &text, fields),
+            b'b' | b'e' | b'S' | b'F' => {
+                let local = fields.id2.get("local");
+                let id = local.or(fields.id2.get("global")).unwrap_or(fields.id);
+                let scope = link_of([
+                    fields.scope.bytes,
+                    local.map_or(b"", |_| fields.pid.bytes),
+                    if phase < b'a' { &text } else { b"" },
+                ]);
+                let key = link_of([fields.category.bytes, id.bytes, &scope.to_le_bytes()]);
+                item.location = self.places.shared(fields.pid, &fields.category.text());
+                self.pairs.push(
+                    Item { kind: if matches!(phase, b'b' | b'S') { BEGIN } else { END }, ..item },
+                    Some(key),
+                    &self.words,
+                );
+            }
+            // PyTorch says the same in `correlation`, also where it writes no flows.
+            _ if matches!(fields.category.bytes, b"ac2g" | b"async_cpu_to_gpu" | b"async_gpu") => {}
+            _ => {
+                let id = fields.id2.get("local").or(fields.id2.get("global")).unwrap_or(fields.id);
+                let link = link_of([fields.category.bytes, &text, id.bytes]);
+                item.location = self.places.thread(fields.pid, fields.tid);
+                if phase == b'f' && fields.binding.bytes != b"e" {
+                    self.point(Item { kind: kind::FOR_NEXT, end: OPEN, ..item }, Detail::LinkTarget { link });
+                } else if phase != b's' {
+                    self.point(item, Detail::LinkTarget { link });
+                }
+                if phase != b'f' {
+                    self.point(item, Detail::LinkSource { link });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds one detail, after the spans that start at its time.
+    fn point(&mut self, item: Item, detail: Detail) {
+        self.words.0.clear();
+        self.words.add(detail);
+        let item = if item.kind == kind::FOR_NEXT {
+            item
+        } else {
+            Item { kind: kind::POINT, end: i64::MIN, ..item }
+        };
+        self.items.push(item, &self.words.0);
+    }
+
+    /// Gives a span its category and its links, and learns from it what its location is.
+    #[inline]
+    fn categorise(&mut self, location: u32, name: &[u8], fields: &Fields) -> Category {
+        let (role, category) = match fields.category.bytes {
+            b"kernel" | b"Kernel" | b"mtia_ccp_events" => (Role::Stream, Category::Kernel),
+            b"gpu_memcpy" | b"gpu_memset" | b"Memcpy" | b"Memset" => (Role::Stream, Category::Copy),
+            b"gpu_user_annotation" | b"cuda_sync" | b"cuda_profiler_range" => (Role::Stream, Category::User),
+            b"cuda_runtime" | b"cuda_driver" | b"mtia_runtime" | b"xpu_runtime" | b"Runtime" => {
+                (Role::Host, Category::DeviceApi)
+            }
+            b"cpu_op" | b"Operator" => (Role::Host, Category::User),
+            // As we write them.
+            own => {
+                let label = own.strip_prefix(b"rtrace.");
+                let known = label.and_then(|label| {
+                    Category::ALL.into_iter().find(|known| known.label().as_bytes() == label)
+                });
+                (Role::Unknown, known.unwrap_or_else(|| category_by_name(name)))
+            }
+        };
+        self.places.note(location, role);
+        match (fields.correlation.filter(|&link| link > 0), role) {
+            (Some(link), Role::Stream) => self.words.add(Detail::LinkTarget { link }),
+            (Some(link), _) if category == Category::DeviceApi => self.words.add(Detail::LinkSource { link }),
+            _ => {}
+        }
+        if !fields.bind_id.is_absent() {
+            let link = link_of([b"", b"", fields.bind_id.bytes]);
+            let ends = [
+                (fields.flow_in, Detail::LinkTarget { link }),
+                (fields.flow_out, Detail::LinkSource { link }),
+            ];
+            ends.into_iter().filter(|end| end.0).for_each(|end| self.words.add(end.1));
+        }
+        category
+    }
+
+    /// Each argument is a counter of its own.
+    fn add_counters(&mut self, mut item: Item, name: &[u8], fields: &Fields) {
+        item.location = self.places.shared(fields.pid, b"counters");
+        let mut scanner = Scanner { bytes: fields.args.bytes, at: 0 };
+        // These bytes have been read once already, so they are sound or absent.
+        let _ = scanner.object(|key, scanner| {
+            let (value, key) = (scanner.value()?, key.text());
+            let parts = [name, fields.id.bytes, if *key == *b"value" { b"" } else { &key }];
+            let name: NameId = self
+                .texts
+                .number(&Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(&b' '));
+            let whole = value.parse().map(|value| Detail::CounterInt { name, value });
+            match whole.or_else(|| Some(Detail::Counter { name, value: value.parse()? })) {
+                Some(counter) => self.point(item, counter),
+                None => self.count_unshown("counter value that is no number"),
+            }
+            Ok(())
+        });
+    }
+}

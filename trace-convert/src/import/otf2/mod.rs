@@ -1,0 +1,211 @@
+//! OTF2 archives, of versions 2 and 3. Their processes are read on all cores.
+
+mod definitions;
+mod events;
+mod local;
+mod process;
+mod records;
+mod timeline;
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use trace_core::{TrackKind, meta};
+
+use super::{Job, tell, tell_unshown};
+use crate::Error;
+use crate::otf2::{self, location, paradigm};
+use crate::sink::Sink;
+use definitions::Definitions;
+use events::Events;
+use local::Local;
+use process::Process;
+use timeline::Timeline;
+
+/// This many damaged files are named.
+const NAMED: usize = 8;
+
+struct Archive {
+    definitions: Definitions,
+    /// By the location group that is a process: its rank, and its locations from the main one on.
+    processes: BTreeMap<u32, (u32, Vec<u64>)>,
+}
+
+/// What was wrong with some locations.
+#[derive(Default)]
+struct Flaws {
+    faults: Vec<String>,
+    unshown: BTreeMap<String, u64>,
+    unpaired: u64,
+    has_events: bool,
+}
+
+/// The group that stands for a location's process. An accelerator has a group of its own.
+fn process_of(definitions: &Definitions, location: u64) -> Option<u32> {
+    let group = definitions.locations.get(&location)?.group;
+    let creator = definitions.location_groups.get(&group).map(|group| group.creator);
+    let is_accelerator = definitions.locations[&location].kind != location::THREAD;
+    Some(
+        creator
+            .filter(|creator| is_accelerator && definitions.location_groups.contains_key(creator))
+            .unwrap_or(group),
+    )
+}
+
+impl Archive {
+    fn new(definitions: Definitions, first_rank: u32) -> Self {
+        let mut processes = BTreeMap::new();
+        let world = definitions.worlds.get(&paradigm::MPI).map_or(&[][..], Vec::as_slice);
+        for (rank, &main) in (0..).zip(world) {
+            process_of(&definitions, main)
+                .into_iter()
+                .for_each(|group| _ = processes.entry(group).or_insert((rank, vec![main])));
+        }
+        let mut others = Vec::from_iter(
+            definitions.locations.keys().filter_map(|&id| Some((process_of(&definitions, id)?, id))),
+        );
+        others.sort_unstable();
+        let mut ranks = if world.is_empty() { first_rank } else { world.len() as u32 }..=u32::MAX;
+        for (group, id) in others {
+            let (_, own) =
+                processes.entry(group).or_insert_with(|| (ranks.next().unwrap_or(u32::MAX), Vec::new()));
+            own.extend((own.first() != Some(&id)).then_some(id));
+        }
+        Self { definitions, processes }
+    }
+
+    fn rank_of(&self, location: u64) -> Option<u32> {
+        Some(self.processes.get(&process_of(&self.definitions, location)?)?.0)
+    }
+
+    fn write_process(&self, job: &Job, sink: &Sink, slot: u32, group: u32) -> Flaws {
+        let (definitions, (rank, locations), [_, folder]) =
+            (&self.definitions, &self.processes[&group], otf2::beside(job.path));
+        let (own, world) = (definitions.location_groups.get(&group), definitions.worlds.get(&paradigm::MPI));
+        let about = meta::Process {
+            rank: *rank,
+            world_size: world.map_or(0, Vec::len) as u32,
+            started: Local::new(definitions).time(definitions.first_tick),
+            started_unix_ns: definitions.unix_ns,
+            host: own
+                .and_then(|own| definitions.nodes.get(&own.node))
+                .map_or("", |&name| definitions.string(name))
+                .into(),
+            // Its offsets have put all hosts on one clock.
+            clock: format!("OTF2 {}", job.first_rank),
+            command: Vec::from_iter(own.map(|own| definitions.string(own.name).into())),
+            ..Default::default()
+        };
+        let (mut process, mut flaws) =
+            (Process::new(self, about.clone(), sink.process(slot, &about)), Flaws::default());
+        // The analyses know an MPI process by its having a communicator, also if it never uses one.
+        let is_world =
+            |(_, comm): &(&u32, &definitions::Comm)| definitions.string(comm.name) == "MPI_COMM_WORLD";
+        if let Some((&id, _)) =
+            definitions.comms.iter().find(is_world).filter(|_| about.rank < about.world_size)
+        {
+            process.communicator(id);
+        }
+        let mut devices = Vec::new();
+        for (number, id) in (0..).zip(locations) {
+            let [own_path, path] = ["def", "evt"].map(|ending| folder.join(format!("{id}.{ending}")));
+            let (place, mut local) = (definitions.locations[id], Local::new(definitions));
+            let mut note = |path: &std::path::Path, outcome: Result<(), String>| {
+                flaws.faults.extend(
+                    outcome.err().map(|fault| format!("not all of {} can be read: {fault}", path.display())),
+                );
+            };
+            if own_path.metadata().is_ok_and(|about| about.len() > 0) {
+                note(
+                    &own_path,
+                    records::read(
+                        &own_path,
+                        definitions.definition_chunk,
+                        false,
+                        job.progress,
+                        |kind, fields| local.add(kind, fields),
+                    ),
+                );
+            }
+            let kind = match place.kind {
+                location::STREAM => TrackKind::Device,
+                location::METRIC => TrackKind::Async,
+                location::UNKNOWN if number > 0 => TrackKind::Async,
+                _ => TrackKind::Thread,
+            };
+            devices.extend(
+                (kind == TrackKind::Device && !devices.contains(&place.group)).then_some(place.group),
+            );
+            let device = devices
+                .iter()
+                .position(|&group| kind == TrackKind::Device && group == place.group)
+                .unwrap_or(0);
+            let track = process.out.track(definitions.string(place.name), kind, device as u32, number);
+            if place.events == 0 && !path.exists() {
+                continue;
+            }
+            let mut events = Events::new(
+                &mut process,
+                local,
+                Timeline::new(track, kind == TrackKind::Thread),
+                kind == TrackKind::Device,
+            );
+            note(
+                &path,
+                records::read(&path, definitions.event_chunk, true, job.progress, |kind, fields| {
+                    events.take(kind, fields)
+                }),
+            );
+            for (kind, &count) in (0..=u8::MAX).zip(&events.unshown).filter(|(_, count)| **count > 0) {
+                *flaws.unshown.entry(otf2::event::family(kind)).or_default() += count;
+            }
+            flaws.unpaired += events.finish();
+            flaws.has_events |= path.exists();
+        }
+        process.out.finish(true);
+        flaws
+    }
+}
+
+pub fn import(job: &Job, sink: &Sink) -> Result<(), Error> {
+    job.progress.begin(
+        otf2::parts_of(job.path).iter().flat_map(|part| part.metadata()).map(|about| about.len()).sum(),
+    );
+    let (definitions, fault) = Definitions::read(job.path, job.progress)?;
+    let (archive, [definitions_path, folder]) =
+        (Archive::new(definitions, job.first_rank), otf2::beside(job.path));
+    let groups = Vec::from_iter((0..).zip(archive.processes.keys().copied()));
+    let found: Vec<Flaws> =
+        groups.into_par_iter().map(|(slot, group)| archive.write_process(job, sink, slot, group)).collect();
+    let mut all = Flaws::default();
+    all.faults
+        .extend(fault.map(|fault| format!("not all of {} can be read: {fault}", definitions_path.display())));
+    for flaws in found {
+        all.faults.extend(flaws.faults);
+        flaws.unshown.into_iter().for_each(|(kind, count)| *all.unshown.entry(kind).or_default() += count);
+        (all.unpaired, all.has_events) = (all.unpaired + flaws.unpaired, all.has_events || flaws.has_events);
+    }
+    if !all.has_events {
+        return Err(Error::new(
+            job.path,
+            format!("the archive's events belong in {}, and none are there", folder.display()),
+        ));
+    }
+    let unnamed = all.faults.split_off(all.faults.len().min(NAMED));
+    all.faults.into_iter().for_each(|fault| sink.note(fault, true));
+    tell(sink, unnamed.len() as u64, "more files that cannot be read whole", true);
+    tell(
+        sink,
+        archive.definitions.duplicates,
+        "definitions that repeat an id, and replace the one before",
+        false,
+    );
+    tell(
+        sink,
+        all.unpaired,
+        "enters and leaves on accelerators that have no partner, and are left out",
+        true,
+    );
+    tell_unshown(sink, &all.unshown);
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! One process of an archive as it is written: its names and its communicators.
+
+use rustc_hash::FxHashMap;
+use trace_core::{Category, NameId, meta};
+
+use super::Archive;
+use crate::otf2::{UNDEFINED, group};
+use crate::sink::{ProcessSink, plain_name};
+
+pub struct Communicator {
+    pub id: u32,
+    /// Its peers' world ranks, if events give those and not their places here.
+    global: Option<Vec<u32>>,
+    /// How many collectives it has had.
+    pub collectives: u64,
+}
+
+impl Communicator {
+    pub fn peer(&self, rank: u32) -> u32 {
+        let place = |peers: &Vec<u32>| {
+            peers.iter().position(|&peer| peer == rank).map_or(UNDEFINED, |place| place as u32)
+        };
+        self.global.as_ref().map_or(rank, place)
+    }
+}
+
+pub struct Process<'a> {
+    pub archive: &'a Archive,
+    pub about: meta::Process,
+    /// A region may have several definitions, and must have one id for its leaves to find their enters.
+    pub out: ProcessSink<'a, (String, Category)>,
+    strings: FxHashMap<u32, NameId>,
+    communicators: FxHashMap<u32, Communicator>,
+}
+
+impl<'a> Process<'a> {
+    pub fn new(archive: &'a Archive, about: meta::Process, out: ProcessSink<'a, (String, Category)>) -> Self {
+        Self { archive, about, out, strings: FxHashMap::default(), communicators: FxHashMap::default() }
+    }
+
+    pub fn name(&mut self, name: meta::Name) -> NameId {
+        self.out.name((name.text.clone(), name.category), || name)
+    }
+
+    pub fn word(&mut self, text: &str) -> NameId {
+        self.name(plain_name(text, Category::User))
+    }
+
+    pub fn string(&mut self, id: u32) -> NameId {
+        let name =
+            self.strings.get(&id).copied().unwrap_or_else(|| self.word(self.archive.definitions.string(id)));
+        self.strings.insert(id, name);
+        name
+    }
+
+    /// The communicator with this id in the archive. One that is not defined is taken for the world.
+    pub fn communicator(&mut self, id: u32) -> &mut Communicator {
+        let (archive, rank, next) = (self.archive, self.about.rank, self.communicators.len() as u32 + 1);
+        self.communicators.entry(id).or_insert_with(|| {
+            let (definitions, comm) = (&archive.definitions, archive.definitions.comms.get(&id));
+            let groups = comm.map_or([None; 2], |comm| comm.groups.map(|id| definitions.groups.get(&id)));
+            let [mut members, mut remote_members] = groups.map(|found| match found {
+                None => Vec::new(),
+                Some(found) if found.kind == group::COMM_SELF => vec![rank],
+                Some(found) => {
+                    let world =
+                        definitions.worlds.get(&found.paradigm).filter(|_| found.kind == group::COMM_GROUP);
+                    let location = |&member: &u64| {
+                        world.map_or(Some(member), |world| world.get(member as usize).copied())
+                    };
+                    Vec::from_iter(found.members.iter().map(|member| {
+                        location(member).and_then(|at| archive.rank_of(at)).unwrap_or(UNDEFINED)
+                    }))
+                }
+            });
+            if members.is_empty() {
+                members = (0..self.about.world_size).collect();
+            } else if remote_members.contains(&rank) {
+                std::mem::swap(&mut members, &mut remote_members);
+            }
+            let name = comm.map_or("", |comm| definitions.string(comm.name)).into();
+            let definition =
+                meta::Communicator { id: next, parent: 0, key: id.into(), name, members, remote_members };
+            self.out.define(&definition);
+            let global =
+                groups[0].is_some_and(|found| found.has_global_ranks).then(|| definition.peers().to_vec());
+            Communicator { id: next, global, collectives: 0 }
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! Writing a `.rtrace` file that holds many processes, from any number of threads.
+
+use std::fs::File;
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+use trace_core::builder::TrackBuilder;
+use trace_core::chunk::{CHUNK_EVENTS, Columns};
+use trace_core::frame::{self, FileHeader, FrameKind};
+use trace_core::meta::{self, Definition};
+use trace_core::text::name_from_bytes;
+use trace_core::{Category, Detail, Event, LocalNs, NameId, TrackId, TrackKind};
+use zerocopy::IntoBytes;
+
+use crate::Error;
+
+/// A failure to write is kept for the end, so that the code that makes events need not ask after each.
+pub struct Sink<'a> {
+    file: &'a File,
+    outcome: Mutex<io::Result<()>>,
+    /// The folder that it is in, which also takes temporary files.
+    pub dir: &'a Path,
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(file: &'a File, dir: &'a Path) -> Self {
+        let sink = Self { file, outcome: Mutex::new(Ok(())), dir };
+        sink.write(FileHeader::new(RandomState::new().hash_one(0)).as_bytes());
+        sink
+    }
+
+    fn write(&self, frames: &[u8]) {
+        if let outcome @ Ok(()) = &mut *self.outcome.lock().unwrap_or_else(PoisonError::into_inner) {
+            *outcome = { self.file }.write_all(frames);
+        }
+    }
+
+    /// Starts the process with this number. Number 0 must be among them.
+    pub fn process<K>(&'a self, slot: u32, about: &meta::Process) -> ProcessSink<'a, K> {
+        let (pending, columns, names) = Default::default();
+        let mut process = ProcessSink { sink: self, slot, pending, columns, names, tracks: 0 };
+        process.define(about);
+        process
+    }
+
+    /// Adds a sentence for users. `incomplete` says that events are missing.
+    pub fn note(&self, text: String, incomplete: bool) {
+        let mut bytes = Vec::new();
+        meta::Note { flags: if incomplete { meta::Note::INCOMPLETE } else { 0 }, text }.append(&mut bytes, 0);
+        self.write(&bytes);
+    }
+
+    pub fn finish(self) -> Result<(), Error> {
+        self.outcome.into_inner().unwrap_or_else(PoisonError::into_inner).map_err(Error::io(self.dir))
+    }
+}
+
+/// One process. Its source knows a name by a `K`.
+pub struct ProcessSink<'a, K> {
+    sink: &'a Sink<'a>,
+    slot: u32,
+    pending: Vec<u8>,
+    columns: Columns,
+    names: FxHashMap<K, NameId>,
+    tracks: u32,
+}
+
+impl<K> ProcessSink<'_, K> {
+    pub fn define(&mut self, definition: &impl Definition) {
+        definition.append(&mut self.pending, self.slot);
+        self.flush(1 << 16);
+    }
+
+    fn flush(&mut self, above: usize) {
+        if self.pending.len() > above {
+            self.sink.write(&self.pending);
+            self.pending.clear();
+        }
+    }
+
+    /// The id of the name with this key. The first time, `make` gives its definition.
+    #[inline]
+    pub fn name(&mut self, key: K, make: impl FnOnce() -> meta::Name) -> NameId
+    where
+        K: Hash + Eq,
+    {
+        if let Some(&id) = self.names.get(&key) {
+            return id;
+        }
+        let id = NameId(self.names.len() as u32 + 1);
+        self.names.insert(key, id);
+        self.define(&meta::Name { id, ..make() });
+        id
+    }
+
+    pub fn track(&mut self, name: &str, kind: TrackKind, device: u32, system_id: u64) -> TrackBuilder {
+        self.tracks += 1;
+        let id = TrackId(self.tracks);
+        self.define(&meta::Track { id, kind, device, system_id, name: name_from_bytes(name.as_bytes()) });
+        TrackBuilder::new(id, kind)
+    }
+
+    #[inline]
+    pub fn event(&mut self, track: &mut TrackBuilder, time: LocalNs, event: Event) {
+        if track.must_cut_before(&event, CHUNK_EVENTS) {
+            self.end_chunk(track);
+        }
+        track.push(time, event);
+    }
+
+    #[inline]
+    pub fn detail(&mut self, track: &mut TrackBuilder, time: LocalNs, detail: Detail) {
+        self.event(track, time, Event::Detail(detail));
+    }
+
+    /// Each track needs this after its last event.
+    pub fn end_chunk(&mut self, track: &mut TrackBuilder) {
+        track.encode(&mut self.columns, &mut self.pending, self.slot);
+        self.flush(1 << 16);
+    }
+
+    /// `is_whole` says that the process ended cleanly.
+    pub fn finish(mut self, is_whole: bool) {
+        if is_whole {
+            frame::append(&mut self.pending, FrameKind::End, self.slot, &[], &[]);
+        }
+        self.flush(0);
+    }
+}
+
+/// A definition that has no source place, and no id yet.
+pub fn plain_name(text: &str, category: Category) -> meta::Name {
+    meta::Name {
+        id: NameId::NONE,
+        category,
+        line: 0,
+        text: name_from_bytes(text.as_bytes()),
+        file: String::new(),
+    }
+}
