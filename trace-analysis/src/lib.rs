@@ -30,7 +30,7 @@ pub use callers::{Caller, callers};
 pub use clocks::open;
 pub use devices::{DeviceSummary, devices};
 pub use diff::{Change, Diff, Means, diff};
-pub use links::{Launch, details_of, launches};
+pub use links::{Launch, details_of, flows, launches};
 pub use messages::{End, Listing, Message, Messages, messages};
 pub use paths::Frame;
 pub use profile::{RegionKind, RegionProfile, profile};

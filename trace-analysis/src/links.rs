@@ -80,6 +80,61 @@ pub fn launches(process: &Process) -> Vec<Launch> {
     launches
 }
 
+/// Every link from one of a process's calls to another, as imports have them. Each leads from the last source
+/// before it.
+pub fn flows(process: &Process) -> Vec<Launch> {
+    #[derive(Default)]
+    struct Ends {
+        track: usize,
+        sources: HashMap<u64, Vec<(LocalNs, usize, u32, Open)>>,
+        /// Those whose call is open, each with its level, its link and its time.
+        awaited: Vec<(usize, u64, LocalNs)>,
+        targets: Vec<(u64, LocalNs, usize, Span)>,
+    }
+    impl Visitor for Ends {
+        fn leave(&mut self, end: LocalNs, Open { name, start }: Open, stack: &[Open]) {
+            while let Some((level, link, time)) = self.awaited.pop_if(|target| target.0 >= stack.len()) {
+                let span = Span { depth: level as u32 - 1, start, end, name, finished: true };
+                self.targets.push((link, time, self.track, span));
+            }
+        }
+
+        fn detail(&mut self, time: LocalNs, detail: Detail, stack: &[Open]) {
+            match (detail, stack.last()) {
+                (Detail::LinkSource { link }, Some(&call)) => self.sources.entry(link).or_default().push((
+                    time,
+                    self.track,
+                    stack.len() as u32 - 1,
+                    call,
+                )),
+                (Detail::LinkTarget { link }, Some(_)) => self.awaited.push((stack.len(), link, time)),
+                _ => {}
+            }
+        }
+    }
+    let mut ends = Ends::default();
+    for (index, track) in process.tracks.iter().enumerate().filter(|(_, track)| track.is_nested()) {
+        (ends.track, ends.awaited) = (index, Vec::new());
+        track.visit(&mut ends);
+    }
+    ends.sources.values_mut().for_each(|sources| sources.sort_by_key(|source| source.0));
+    let flow = |&(link, time, queue, work): &(u64, LocalNs, usize, Span)| {
+        let sources = ends.sources.get(&link)?;
+        let is_other = |source: &&(_, _, _, Open)| {
+            (source.1, source.2, source.3.start) != (queue, work.depth, work.start)
+        };
+        let earlier = &sources[..sources.partition_point(|source| source.0 <= time)];
+        earlier.iter().rfind(is_other).map(|&(_, thread, depth, call)| Launch {
+            thread,
+            depth,
+            call,
+            queue,
+            work,
+        })
+    };
+    ends.targets.iter().filter_map(flow).collect()
+}
+
 /// The first `most` details that are directly in `span`, or attached to it if it is an interval.
 pub fn details_of(track: &Track, span: Span, most: usize) -> Vec<Detail> {
     let mut found = Vec::new();

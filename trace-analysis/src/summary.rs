@@ -97,8 +97,9 @@ pub fn summary(run: &Run) -> Summary {
         }
     };
     // Its seed is not that of the sample which the clocks were fitted to.
-    let listing =
-        Listing { most: if run.clocks().len() > 1 { MOST_CHECKED } else { 0 }, within: None, seed: 1 };
+    let is_in_doubt =
+        run.clocks().len() > 1 || run.processes().iter().any(|process| process.meta.is_imported());
+    let listing = Listing { most: if is_in_doubt { MOST_CHECKED } else { 0 }, within: None, seed: 1 };
     let messages = if totals.has_messages { messages(run, &listing) } else { Default::default() };
     let backward: Vec<&Message> =
         messages.listed.iter().filter(|message| lateness(run, message) > 0).collect();

@@ -67,6 +67,9 @@ fn clocks_sentence(run: &Run, summary: &Summary) -> String {
     let offset = all.iter().map(|clock| clock.offset_ns.unsigned_abs()).max().unwrap_or(0);
     let drift = all.iter().map(|clock| clock.drift_ppm.abs()).fold(0.0, f64::max);
     match (all.len(), summary.clock_error_ns) {
+        (1, _) if run.processes().iter().any(|process| process.meta.is_imported()) => {
+            "one, as the file has it".into()
+        }
         (1, _) => "one, which all processes share exactly".into(),
         (clocks, None) => format!("{clocks}, not all of them aligned"),
         (clocks, Some(error)) => format!(
@@ -83,10 +86,15 @@ fn print_text(run: &Run, summary: &Summary) -> io::Result<()> {
     if let Some(first) = run.processes().first().filter(|first| !first.meta.command.is_empty()) {
         let words: Vec<String> = first.meta.command.iter().map(|word| output::quoted(word)).collect();
         line("Command", words.join(" "))?;
-        let hosts: BTreeSet<&str> =
-            run.processes().iter().map(|process| process.meta.host.as_str()).collect();
-        let others = if hosts.len() > 1 { format!(" and {} more", hosts.len() - 1) } else { String::new() };
-        line("Run", format!("{} on {}{others}", run_tag(&first.meta.run), first.meta.host))?;
+    }
+    let hosts: BTreeSet<&str> = run.processes().iter().map(|process| process.meta.host.as_str()).collect();
+    let others = if hosts.len() > 1 { format!(" and {} more", hosts.len() - 1) } else { String::new() };
+    match run.processes().first().map(|first| &first.meta) {
+        Some(meta) if !meta.is_imported() => {
+            line("Run", format!("{} on {}{others}", run_tag(&meta.run), meta.host))?
+        }
+        Some(meta) if !meta.host.is_empty() => line("Host", format!("{}{others}", meta.host))?,
+        _ => {}
     }
     line("Duration", duration(summary.duration_ns as u64))?;
     line("Processes", count(summary.processes as u64))?;
@@ -117,7 +125,8 @@ fn print_text(run: &Run, summary: &Summary) -> io::Result<()> {
     let rows: Vec<_> = (summary.tracks.iter().take(TRACKS_SHOWN))
         .map(|track| {
             let kind = kind_label(track.kind).into();
-            [track.rank.to_string(), track.pid.to_string(), kind, count(track.spans), track.name.clone()]
+            let pid = if track.pid == 0 { String::new() } else { track.pid.to_string() };
+            [track.rank.to_string(), pid, kind, count(track.spans), track.name.clone()]
         })
         .collect();
     output::table(["Rank", "Pid", "Kind", "Spans", "Track"], &rows)?;

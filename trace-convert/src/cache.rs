@@ -110,16 +110,18 @@ impl Native {
             progress.begin(0);
             match imported {
                 Err(error) if *is_named => return Err(error),
-                Err(error) => errors.push(error),
+                // A log may start with a bracket too.
+                Err(error) => errors.push((formats::is_named_like_a_trace(path), error)),
                 Ok(()) => {}
             }
         }
         if native.paths.is_empty() && !errors.is_empty() {
-            return Err(errors.swap_remove(0));
+            return Err(errors.swap_remove(errors.iter().position(|error| error.0).unwrap_or(0)).1);
         }
+        errors.retain(|error| error.0);
         native
             .problems
-            .extend(errors.iter().map(|error| Problem { text: error.to_string(), incomplete: true }));
+            .extend(errors.iter().map(|(_, error)| Problem { text: error.to_string(), incomplete: true }));
         Ok(native)
     }
 

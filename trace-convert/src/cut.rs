@@ -204,6 +204,9 @@ impl Visitor for Cutter<'_, '_> {
             self.catch_up(stack);
             let detail = detail.map_names(|name| self.name(name));
             self.add(time, Event::Detail(detail));
+        } else if is_within && self.process.extent().is_some_and(|(_, last)| last == time) {
+            // Unfinished spans last until their process's last event, so one that means nothing takes its place.
+            self.add(time, Event::Detail(Detail::RequestCompleted { request: 0 }));
         }
     }
 }

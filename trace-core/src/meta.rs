@@ -227,6 +227,11 @@ impl Communicator {
 }
 
 impl Process {
+    /// Whether another tool recorded it. Our writer gives every run an id.
+    pub fn is_imported(&self) -> bool {
+        self.run.is_empty()
+    }
+
     /// The program's name without its directory.
     pub fn program(&self) -> &str {
         self.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default()

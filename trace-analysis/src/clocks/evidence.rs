@@ -186,7 +186,10 @@ impl Evidence {
 
     fn add_syncs(&mut self, run: &Run, process: &Process) {
         for sync in process.clock_syncs.iter().filter(|sync| sync.reference_rank != ClockSync::REAL_TIME) {
-            let Some(other) = run.processes().iter().find(|other| other.meta.rank == sync.reference_rank)
+            let Some(other) = run
+                .processes()
+                .iter()
+                .find(|other| (other.meta.rank, &other.meta.run) == (sync.reference_rank, &process.meta.run))
             else {
                 continue;
             };

@@ -105,7 +105,10 @@ fn along_tree(run: &Run, fits: &[(Pair, Fit)]) -> Vec<Clock> {
             };
             // The dates move a clock by a constant, which the parent's axis has in it already.
             let axis = clocks[parent].as_ref().map_or(&dated[parent].axis, |parent| &parent.axis);
-            axis.run_from_local(dated[parent].axis.local_from_run(time))
+            // The time may be from before the parent's clock began to count.
+            let reading = dated[parent].axis.local_from_run(time);
+            let before = dated[parent].axis.run_from_local(reading).saturating_sub(time);
+            axis.run_from_local(reading).saturating_sub(before)
         };
         let ([early, late], times) = (readings[clock], readings[clock].map(place));
         clocks[clock] = Some(Clock {

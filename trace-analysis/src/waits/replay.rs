@@ -115,7 +115,9 @@ impl Player<'_> {
                     _ => {}
                 }
                 let own = lanes.at(lane);
-                (own.call, own.posted, own.meets) = (Some(point), None, true);
+                (own.call, own.posted) = (Some(point), None);
+                // NCCL's watchdog only asks after events.
+                own.meets |= facts.role != Role::DeviceCall;
             }
             What::Detail { detail, place } => {
                 lanes.at(lane).posted = Some(detail);

@@ -45,6 +45,7 @@ impl Streams {
         Work { lane, device, node, start, end }: Work,
         launch: Option<Point>,
     ) {
+        launch.iter().for_each(|launch| lanes.at(launch.lane).meets = true);
         // A device is not starved before its first work.
         let idle_since = self.busy_until.get(&device).copied();
         self.busy_until.insert(device, idle_since.map_or(end, |time| time.max(end)));

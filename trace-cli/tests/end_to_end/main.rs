@@ -8,6 +8,7 @@ mod commands;
 mod cuda;
 mod deaths;
 mod drop_ins;
+mod formats;
 mod guest;
 mod hooks;
 mod misuse;

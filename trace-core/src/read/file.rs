@@ -71,7 +71,10 @@ impl Process {
 
     /// How messages name it.
     pub fn label(&self) -> String {
-        format!("rank {} (pid {})", self.meta.rank, self.meta.pid)
+        match self.meta.pid {
+            0 if self.meta.is_imported() => format!("rank {}", self.meta.rank),
+            pid => format!("rank {} (pid {pid})", self.meta.rank),
+        }
     }
 }
 

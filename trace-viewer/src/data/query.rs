@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use trace_analysis::{Launch, Listing, Message, details_of, launches, messages};
+use trace_analysis::{Launch, Listing, Message, details_of, flows, launches, messages};
 use trace_core::read::{Run, TrackIndex};
 use trace_core::zoom::{BINS, Tile, TileKey};
 use trace_core::{Category, Detail, LocalNs, RunNs, Span};
@@ -116,7 +116,15 @@ impl Query {
                     part: found.part,
                 })
             }
-            Self::Launches(process) => Answer::Launches(launches(&run.processes()[process])),
+            Self::Launches(process) => {
+                let process = &run.processes()[process];
+                let mut all = launches(process);
+                if process.meta.is_imported() {
+                    all.extend(flows(process));
+                    all.sort_by_key(|launch| launch.work.start);
+                }
+                Answer::Launches(all)
+            }
             Self::Span(Probe { track, depth, sample, from, to }) => {
                 let track = run.track(track).1;
                 let sampled = track.first_span(depth, sample, sample + 1);

@@ -71,7 +71,7 @@ pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
     let launch = timeline.launches(call.track.process).iter().find(|launch| call.is_end_of(launch)).copied();
     let (names, mut extra) = (track.names(), Vec::new());
     if let Some(launch) = launch {
-        let (label, other, when) = if track.is_nested() {
+        let (label, other, when) = if (launch.queue, launch.work) != (call.track.track, call.span) {
             ("Launches", launch.work.name, "later")
         } else {
             ("Launched by", launch.call.name, "earlier")

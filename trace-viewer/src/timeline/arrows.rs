@@ -26,8 +26,9 @@ impl Call {
 impl Timeline {
     /// The launches of a process, once they are known.
     pub fn launches(&mut self, process: usize) -> &[Launch] {
-        let has_queues = self.run.processes()[process].tracks.iter().any(|track| !track.is_nested());
-        if has_queues { self.store.launches(Query::Launches(process)) } else { &[] }
+        let own = &self.run.processes()[process];
+        let may_have = own.meta.is_imported() || own.tracks.iter().any(|track| !track.is_nested());
+        if may_have { self.store.launches(Query::Launches(process)) } else { &[] }
     }
 
     pub(super) fn paint_arrows(&mut self, painter: &Painter, palette: &Palette) {

@@ -80,10 +80,11 @@ fn step(scanner: &mut Scanner, place: Place, skip: &mut Option<Skip>, events: &m
             (b"distributedInfo" | b"baseTimeNanoseconds" | b"host_name", _) => {
                 events.header(key.bytes, scanner.value()?)
             }
-            (_, b'"' | b'[' | b'{') => {
+            (_, first @ (b'"' | b'[' | b'{')) => {
                 // These hold events of other kinds, unless they are empty.
-                let next = scanner.bytes.get(scanner.at + 1).ok_or(Stop::Short)?;
-                if matches!(key.bytes, b"systemTraceEvents" | b"samples") && !b"\"]}".contains(next) {
+                let next = Scanner { bytes: scanner.bytes, at: scanner.at + 1 }.peek()?;
+                let is_empty = matches!([first, next], [b'"', b'"'] | [_, b']' | b'}']);
+                if matches!(key.bytes, b"systemTraceEvents" | b"samples") && !is_empty {
                     events.count_unshown(&format!("the section {}", String::from_utf8_lossy(key.bytes)));
                 }
                 *skip = Some(Skip::default());

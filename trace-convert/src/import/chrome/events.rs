@@ -46,6 +46,7 @@ pub struct Flaws {
     pub no_phase: u64,
     pub no_time: u64,
     pub negative: u64,
+    pub mpi_calls: u64,
     pub unshown: BTreeMap<String, u64>,
 }
 
@@ -89,15 +90,16 @@ impl Events {
         let (mut fields, start) = (Fields::default(), scanner.at);
         self.words.0.clear();
         scanner.object(|key, scanner| {
+            let key = key.text();
             fields.has_keys = true;
-            if key.bytes == b"args" && scanner.peek()? == b'{' {
+            if *key == *b"args" && scanner.peek()? == b'{' {
                 let start = scanner.at;
                 self.read_args(scanner, &mut fields.correlation)?;
                 fields.args = Value { bytes: &scanner.bytes[start..scanner.at], shape: Shape::Nested };
                 return Ok(());
             }
             let value = scanner.value()?;
-            match key.bytes {
+            match &*key {
                 b"ph" => fields.phase = value,
                 b"name" => fields.name = value,
                 b"cat" => fields.category = value,
@@ -265,7 +267,7 @@ impl Events {
             b"gpu_memcpy" | b"gpu_memset" | b"Memcpy" | b"Memset" => (Role::Stream, Category::Copy),
             b"gpu_user_annotation" | b"cuda_sync" | b"cuda_profiler_range" => (Role::Stream, Category::User),
             b"cuda_runtime" | b"cuda_driver" | b"mtia_runtime" | b"xpu_runtime" | b"Runtime" => {
-                (Role::Host, Category::DeviceApi)
+                (Role::Caller, Category::DeviceApi)
             }
             b"cpu_op" | b"Operator" => (Role::Host, Category::User),
             // As we write them.
@@ -278,6 +280,7 @@ impl Events {
             }
         };
         self.places.note(location, role);
+        self.flaws.mpi_calls += u64::from(category == Category::Mpi);
         match (fields.correlation.filter(|&link| link > 0), role) {
             (Some(link), Role::Stream) => self.words.add(Detail::LinkTarget { link }),
             (Some(link), _) if category == Category::DeviceApi => self.words.add(Detail::LinkSource { link }),

@@ -59,6 +59,7 @@ pub fn import(&Job { path, first_rank, progress }: &Job, sink: &Sink) -> Result<
     tell(sink, flaws.no_phase, "objects that have no \"ph\", and are left out", true);
     tell(sink, flaws.no_time, "events that have no \"ts\", and are left out", true);
     tell(sink, flaws.negative, "events that have a negative length, and are taken as marks", false);
+    tell(sink, flaws.mpi_calls, "MPI calls whose waits cannot be found, since JSON has no messages", false);
     tell(sink, unpaired.ends, "ends that have no begin, and are left out", false);
     tell(sink, unpaired.renamed, "ends that close a span of another name", false);
     tell(sink, unpaired.async_begins, "asynchronous spans that have no end, and are given no length", false);

@@ -13,7 +13,9 @@ use crate::spans::{BIAS, Layout, Location};
 pub enum Role {
     #[default]
     Unknown,
-    /// A thread of PyTorch's.
+    /// It calls a device's API.
+    Caller,
+    /// It runs PyTorch's operators.
     Host,
     Stream,
     /// No thread's, such as the asynchronous events of one category.
@@ -27,7 +29,8 @@ struct Id(Result<i64, String>);
 impl Id {
     fn of(bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes);
-        Self(text.parse().map_err(|_| text.into()))
+        // A table library writes whole numbers with a point once a column has gaps.
+        Self(text.trim().strip_suffix(".0").unwrap_or(text.trim()).parse().map_err(|_| text.into()))
     }
 
     fn text(&self) -> String {
@@ -46,7 +49,9 @@ struct Named {
 #[derive(Default)]
 pub struct Places {
     all: Vec<(Id, Id, Role)>,
+    /// By the ids as they are written, and as they are meant.
     numbers: FxHashMap<Vec<u8>, u32>,
+    meant: BTreeMap<(Id, Id, Role), u32>,
     /// The latest key, and its location. Events of one thread mostly come together.
     latest: (Vec<u8>, u32),
     key: Vec<u8>,
@@ -94,9 +99,13 @@ impl Places {
         self.key.extend_from_slice(tid);
         if self.key != self.latest.0 {
             self.latest.1 = self.numbers.get(&self.key).copied().unwrap_or_else(|| {
-                self.all.push((Id::of(pid), Id::of(tid), role));
-                self.numbers.insert(self.key.clone(), self.all.len() as u32 - 1);
-                self.all.len() as u32 - 1
+                let number =
+                    *self.meant.entry((Id::of(pid), Id::of(tid), role)).or_insert_with_key(|place| {
+                        self.all.push(place.clone());
+                        self.all.len() as u32 - 1
+                    });
+                self.numbers.insert(self.key.clone(), number);
+                number
             });
             std::mem::swap(&mut self.latest.0, &mut self.key);
         }
@@ -133,7 +142,8 @@ impl Places {
             pids
         };
         // PyTorch and rocprof write one process, and use further pids for its devices and their own notes.
-        let hosts = pids_with(&|_, role| role == Role::Host);
+        let hosts = [Role::Host, Role::Caller].map(|wanted| pids_with(&|_, role| role == wanted));
+        let hosts = hosts.into_iter().find(|pids| !pids.is_empty()).unwrap_or_default();
         let rocprof = pids_with(&|pid, _| title(pid).starts_with("CPU H") && title(pid).ends_with(" API"));
         let only = rocprof.first().or(hosts.first().filter(|_| hosts.len() == 1)).copied();
         let pids = only.map_or_else(|| pids_with(&|_, _| true), |only| vec![only]);

@@ -207,6 +207,7 @@ impl Definitions {
         let is_copy = region.role == role::DATA_TRANSFER
             || ["memcpy", "memset"].iter().any(|word| text.to_ascii_lowercase().contains(word));
         let category = match (region.paradigm, region.role) {
+            (paradigm::MEASUREMENT, _) if text.starts_with("rtrace: ") => Category::Tracer,
             // Score-P fills a stream's gaps with regions of its own.
             (paradigm::MEASUREMENT, _) => Category::User,
             _ if is_on_device && (text.ends_with("IDLE") || region.role == role::CODE) => Category::User,

@@ -31,6 +31,8 @@ pub struct Events<'a, 'b> {
     sparse: FxHashMap<u32, Region>,
     /// The MPI call that was entered last, until any region is left.
     call: Option<NameId>,
+    /// When the latest blocking collective began.
+    began: LocalNs,
     /// Those of the next event.
     attributes: Vec<Detail>,
     pub unshown: [u64; 256],
@@ -53,6 +55,7 @@ impl<'a, 'b> Events<'a, 'b> {
             dense,
             sparse,
             call,
+            began: LocalNs::MAX,
             attributes,
             unshown: [0; 256],
         }
@@ -183,10 +186,17 @@ impl<'a, 'b> Events<'a, 'b> {
         let (code, communicator, root) = (it.byte()?, self.local.global(Ids::Comm, it.id()?), it.id()?);
         let (sent_bytes, received_bytes) = (it.long()?, it.long()?);
         let request = if kind == event::COLLECTIVE_END { 0 } else { request(&mut it)? };
+        let began = std::mem::replace(&mut self.began, LocalNs::MAX).min(self.now);
+        let operation = otf2::COLLECTIVES.get(usize::from(code));
+        if request == 0
+            && (operation == Some(&"Barrier") || (operation == Some(&"Allreduce") && sent_bytes > 0))
+        {
+            self.process.meet(communicator, [began, self.now]);
+        }
         let has_root = otf2::has_root(code) && root < otf2::UNDEFINED - 2;
         let root = if has_root { self.process.communicator(communicator).peer(root).into() } else { -1 };
         let operation = self.call.filter(|_| request == 0).unwrap_or_else(|| {
-            let name = otf2::COLLECTIVES.get(usize::from(code)).unwrap_or(&"Comm_create");
+            let name = operation.unwrap_or(&"Comm_create");
             let name = if request == 0 {
                 format!("MPI_{name}")
             } else {
@@ -265,6 +275,7 @@ impl<'a, 'b> Events<'a, 'b> {
             event::CANCELLED => Detail::RequestCancelled { request: request(&mut it)? },
             event::COLLECTIVE_BEGIN | event::ICOLLECTIVE_REQUEST => {
                 let request = if kind == event::COLLECTIVE_BEGIN { 0 } else { request(&mut it)? };
+                self.began = self.now;
                 self.timeline.keep_place(self.now, Awaited::Collective(request));
                 return Some(());
             }
@@ -321,6 +332,8 @@ impl<'a, 'b> Events<'a, 'b> {
                 return Some(());
             }
         };
+        self.process.open_receives += i64::from(kind == event::IRECV_REQUEST);
+        self.process.open_receives -= i64::from(matches!(kind, event::IRECV | event::CANCELLED));
         self.add(detail);
         Some(())
     }

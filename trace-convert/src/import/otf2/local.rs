@@ -61,6 +61,10 @@ impl Local {
         Some(())
     }
 
+    pub fn has_offsets(&self) -> bool {
+        self.offsets.len() > 1
+    }
+
     pub fn global(&self, ids: Ids, own: u32) -> u32 {
         self.ids.get(&(ids as u8, own)).copied().unwrap_or(own)
     }

@@ -10,7 +10,8 @@ mod timeline;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use trace_core::{TrackKind, meta};
+use trace_analysis::units::duration;
+use trace_core::{LocalNs, TrackKind, meta};
 
 use super::{Job, tell, tell_unshown};
 use crate::Error;
@@ -24,6 +25,8 @@ use timeline::Timeline;
 
 /// This many damaged files are named.
 const NAMED: usize = 8;
+/// Clocks that disagree by less than this are taken for one.
+const SKEW_NS: u64 = 10_000;
 
 struct Archive {
     definitions: Definitions,
@@ -31,13 +34,17 @@ struct Archive {
     processes: BTreeMap<u32, (u32, Vec<u64>)>,
 }
 
-/// What was wrong with some locations.
+/// What reading a process has shown.
 #[derive(Default)]
-struct Flaws {
+struct Found {
     faults: Vec<String>,
     unshown: BTreeMap<String, u64>,
     unpaired: u64,
+    open_receives: u64,
     has_events: bool,
+    has_offsets: bool,
+    about: meta::Process,
+    meetings: Vec<((u32, u64), [LocalNs; 2])>,
 }
 
 /// The group that stands for a location's process. An accelerator has a group of its own.
@@ -78,7 +85,7 @@ impl Archive {
         Some(self.processes.get(&process_of(&self.definitions, location)?)?.0)
     }
 
-    fn write_process(&self, job: &Job, sink: &Sink, slot: u32, group: u32) -> Flaws {
+    fn write_process(&self, job: &Job, sink: &Sink, slot: u32, group: u32) -> Found {
         let (definitions, (rank, locations), [_, folder]) =
             (&self.definitions, &self.processes[&group], otf2::beside(job.path));
         let (own, world) = (definitions.location_groups.get(&group), definitions.worlds.get(&paradigm::MPI));
@@ -93,11 +100,15 @@ impl Archive {
                 .into(),
             // Its offsets have put all hosts on one clock.
             clock: format!("OTF2 {}", job.first_rank),
-            command: Vec::from_iter(own.map(|own| definitions.string(own.name).into())),
+            // Its name is worth showing unless it only repeats the rank.
+            command: Vec::from_iter(
+                own.map(|own| definitions.string(own.name).to_owned())
+                    .filter(|name| !name.starts_with("MPI Rank")),
+            ),
             ..Default::default()
         };
-        let (mut process, mut flaws) =
-            (Process::new(self, about.clone(), sink.process(slot, &about)), Flaws::default());
+        let (mut process, mut found) =
+            (Process::new(self, about.clone(), sink.process(slot, &about)), Found::default());
         // The analyses know an MPI process by its having a communicator, also if it never uses one.
         let is_world =
             |(_, comm): &(&u32, &definitions::Comm)| definitions.string(comm.name) == "MPI_COMM_WORLD";
@@ -111,7 +122,7 @@ impl Archive {
             let [own_path, path] = ["def", "evt"].map(|ending| folder.join(format!("{id}.{ending}")));
             let (place, mut local) = (definitions.locations[id], Local::new(definitions));
             let mut note = |path: &std::path::Path, outcome: Result<(), String>| {
-                flaws.faults.extend(
+                found.faults.extend(
                     outcome.err().map(|fault| format!("not all of {} can be read: {fault}", path.display())),
                 );
             };
@@ -127,6 +138,7 @@ impl Archive {
                     ),
                 );
             }
+            found.has_offsets |= local.has_offsets();
             let kind = match place.kind {
                 location::STREAM => TrackKind::Device,
                 location::METRIC => TrackKind::Async,
@@ -157,13 +169,36 @@ impl Archive {
                 }),
             );
             for (kind, &count) in (0..=u8::MAX).zip(&events.unshown).filter(|(_, count)| **count > 0) {
-                *flaws.unshown.entry(otf2::event::family(kind)).or_default() += count;
+                *found.unshown.entry(otf2::event::family(kind)).or_default() += count;
             }
-            flaws.unpaired += events.finish();
-            flaws.has_events |= path.exists();
+            found.unpaired += events.finish();
+            found.has_events |= path.exists();
         }
         process.out.finish(true);
-        flaws
+        let Process { about, meetings, open_receives, .. } = process;
+        Found { about, meetings, open_receives: open_receives.max(0) as u64, ..found }
+    }
+}
+
+/// EZTrace counts from each process's own start, and gives no offsets. A barrier that one process leaves well
+/// before another comes shows that. Each then has a clock of its own, which is corrected as a host's would be.
+fn part_clocks(all: &[Found], sink: &Sink) {
+    let mut meetings = BTreeMap::new();
+    for &(key, [start, end]) in all.iter().flat_map(|found| &found.meetings) {
+        let [last_start, first_end] = meetings.entry(key).or_insert([start, end]);
+        (*last_start, *first_end) = (start.max(*last_start), end.min(*first_end));
+    }
+    let apart = meetings.values().map(|[last_start, first_end]| last_start.saturating_sub(*first_end)).max();
+    if let Some(ns) = apart.filter(|&ns| ns > SKEW_NS && !all.iter().any(|found| found.has_offsets)) {
+        for (slot, Found { about, .. }) in (0..).zip(all) {
+            let clock = format!("{} {slot}", about.clock);
+            sink.process::<()>(slot, &meta::Process { clock, ..about.clone() }).finish(false);
+        }
+        let ns = duration(ns);
+        sink.note(
+            format!("its processes' clocks are {ns} or more apart, and are aligned by their MPI calls"),
+            false,
+        );
     }
 }
 
@@ -175,15 +210,18 @@ pub fn import(job: &Job, sink: &Sink) -> Result<(), Error> {
     let (archive, [definitions_path, folder]) =
         (Archive::new(definitions, job.first_rank), otf2::beside(job.path));
     let groups = Vec::from_iter((0..).zip(archive.processes.keys().copied()));
-    let found: Vec<Flaws> =
+    let each: Vec<Found> =
         groups.into_par_iter().map(|(slot, group)| archive.write_process(job, sink, slot, group)).collect();
-    let mut all = Flaws::default();
+    part_clocks(&each, sink);
+    let mut all = Found::default();
     all.faults
         .extend(fault.map(|fault| format!("not all of {} can be read: {fault}", definitions_path.display())));
-    for flaws in found {
-        all.faults.extend(flaws.faults);
-        flaws.unshown.into_iter().for_each(|(kind, count)| *all.unshown.entry(kind).or_default() += count);
-        (all.unpaired, all.has_events) = (all.unpaired + flaws.unpaired, all.has_events || flaws.has_events);
+    for found in each {
+        all.faults.extend(found.faults);
+        found.unshown.into_iter().for_each(|(kind, count)| *all.unshown.entry(kind).or_default() += count);
+        all.unpaired += found.unpaired;
+        all.open_receives += found.open_receives;
+        all.has_events |= found.has_events;
     }
     if !all.has_events {
         return Err(Error::new(
@@ -205,6 +243,12 @@ pub fn import(job: &Job, sink: &Sink) -> Result<(), Error> {
         all.unpaired,
         "enters and leaves on accelerators that have no partner, and are left out",
         true,
+    );
+    tell(
+        sink,
+        all.open_receives,
+        "nonblocking receives that never end in the archive, and so have no arrow and no wait",
+        false,
     );
     tell_unshown(sink, &all.unshown);
     Ok(())

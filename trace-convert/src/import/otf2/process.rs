@@ -1,7 +1,7 @@
 //! One process of an archive as it is written: its names and its communicators.
 
 use rustc_hash::FxHashMap;
-use trace_core::{Category, NameId, meta};
+use trace_core::{Category, LocalNs, NameId, meta};
 
 use super::Archive;
 use crate::otf2::{UNDEFINED, group};
@@ -13,6 +13,8 @@ pub struct Communicator {
     global: Option<Vec<u32>>,
     /// How many collectives it has had.
     pub collectives: u64,
+    /// How many of them no member leaves before all have come.
+    meetings: u64,
 }
 
 impl Communicator {
@@ -29,13 +31,25 @@ pub struct Process<'a> {
     pub about: meta::Process,
     /// A region may have several definitions, and must have one id for its leaves to find their enters.
     pub out: ProcessSink<'a, (String, Category)>,
+    /// A few of its barriers and the like: the archive's communicator, which one on it, its start and its end.
+    pub meetings: Vec<((u32, u64), [LocalNs; 2])>,
+    /// Its nonblocking receives that have begun, less those that have ended.
+    pub open_receives: i64,
     strings: FxHashMap<u32, NameId>,
     communicators: FxHashMap<u32, Communicator>,
 }
 
 impl<'a> Process<'a> {
     pub fn new(archive: &'a Archive, about: meta::Process, out: ProcessSink<'a, (String, Category)>) -> Self {
-        Self { archive, about, out, strings: FxHashMap::default(), communicators: FxHashMap::default() }
+        let (meetings, strings, communicators) = Default::default();
+        Self { archive, about, out, meetings, open_receives: 0, strings, communicators }
+    }
+
+    pub fn meet(&mut self, communicator: u32, times: [LocalNs; 2]) {
+        let known = self.communicator(communicator);
+        known.meetings += 1;
+        let number = known.meetings;
+        self.meetings.extend(number.is_power_of_two().then_some(((communicator, number), times)));
     }
 
     pub fn name(&mut self, name: meta::Name) -> NameId {
@@ -84,7 +98,7 @@ impl<'a> Process<'a> {
             self.out.define(&definition);
             let global =
                 groups[0].is_some_and(|found| found.has_global_ranks).then(|| definition.peers().to_vec());
-            Communicator { id: next, global, collectives: 0 }
+            Communicator { id: next, global, collectives: 0, meetings: 0 }
         })
     }
 }

@@ -1,0 +1,228 @@
+//! Other tools' writers and readers against our imports and exports.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::devices::wheels;
+use crate::support::mpi::{Family, RTRACE, checked_messages};
+use crate::support::{Execute, Sandbox, assert_mentions, count, source, warnings};
+
+const FAMILY: Family = Family::OpenMpi;
+
+impl Sandbox {
+    /// Runs a script in `tests/peers`.
+    fn peer(&self, script: &str, file: &str) -> String {
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/peers").join(script);
+        self.command(wheels("python").join("bin/python")).arg(script).arg(file).succeeds().stdout
+    }
+
+    fn read_by_peer(&self, file: &str) -> Value {
+        serde_json::from_str(&self.peer("read.py", file)).unwrap()
+    }
+
+    /// Our profile, in the shape that `read.py` gives.
+    fn figures(&self, run: &str) -> Value {
+        let mut sums = BTreeMap::<String, [u64; 4]>::new();
+        for region in self.json(&["profile", run])["regions"].as_array().unwrap() {
+            let own = sums.entry(region["name"].as_str().unwrap().into()).or_default();
+            let keys = ["calls", "total_ns", "inclusive_ns", "exclusive_ns"];
+            own.iter_mut().zip(keys).for_each(|(sum, key)| *sum += count(region, key));
+        }
+        json!(sums)
+    }
+
+    /// The lost time of each kind of wait.
+    fn waits(&self, run: &str) -> BTreeMap<String, u64> {
+        let mut sums = BTreeMap::new();
+        for finding in self.json(&["analyze", run, "--threshold", "0"])["findings"].as_array().unwrap() {
+            *sums.entry(finding["kind"].as_str().unwrap().into()).or_default() += count(finding, "lost_ns");
+        }
+        sums
+    }
+
+    #[track_caller]
+    fn write_valid_otf2(&self, arguments: &[&str]) {
+        self.rtrace(&["convert"]).args(arguments).succeeds();
+        let printed = self.command("otf2-print").args(["--silent", "-Werror", arguments[1]]).succeeds();
+        assert_eq!(printed.stderr, "");
+    }
+}
+
+#[test]
+fn every_command_takes_json_and_convert_cuts_it() {
+    let sandbox = Sandbox::new();
+    let event = |pid, ts| format!(r#"{{"ph":"X","name":"step","pid":{pid},"ts":{ts},"dur":1000}}"#);
+    fs::write(sandbox.cwd().join("in"), [event(7, 0), event(7, 2000), event(9, 0)].join("\n")).unwrap();
+    for command in
+        ["info", "profile", "profile --tree", "analyze", "stuck", "dump", "diff in", "merge -o all.rtrace"]
+    {
+        sandbox.rtrace(&Vec::from_iter(command.split(' '))).arg("in").succeeds();
+    }
+    assert_eq!(sandbox.figures("all.rtrace"), json!({"step": [3, 3_000_000, 3_000_000, 3_000_000]}));
+    sandbox
+        .rtrace(&["convert", "in", "piece.json.gz", "--from", "0.9ms", "--to", "2.2ms", "--ranks", "0"])
+        .succeeds();
+    assert_eq!(sandbox.figures("piece.json.gz"), json!({"step": [2, 300_000, 300_000, 300_000]}));
+    assert_mentions(
+        &sandbox.rtrace(&["convert", "in", "piece.json.gz"]).fails(),
+        &["piece.json.gz", "exists"],
+    );
+}
+
+#[test]
+#[ignore = "needs otf2-print and Python's otf2"]
+fn libotf2s_archive_has_its_teams_streams_metrics_and_waits_and_comes_back_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.peer("write_otf2.py", "theirs");
+    let theirs = sandbox.read_by_peer("theirs/job.otf2");
+    sandbox.rtrace(&["convert", "theirs", "ours.rtrace"]).succeeds();
+    sandbox.write_valid_otf2(&["ours.rtrace", "back.otf2"]);
+    assert_eq!(sandbox.read_by_peer("back.otf2"), theirs);
+    assert_eq!(sandbox.details("attribute"), ["size=12"]);
+    assert_eq!(
+        sandbox.details("counter"),
+        ["heap=5.0", "faults=0", "heap=9.0", "faults=10", "heap=7.0", "faults=25"]
+    );
+    for run in ["theirs", "back.otf2"] {
+        assert_eq!(sandbox.figures(run), theirs["regions"]);
+        let ticks = [("collective_wait", 150), ("late_sender", 100), ("openmp_barrier", 60)];
+        assert_eq!(sandbox.waits(run), ticks.map(|(kind, ticks)| (kind.into(), 4 * ticks)).into());
+        let stream = json!({"rank": 1, "pid": 0, "kind": "device", "name": "CUDA[0:7]", "spans": 2});
+        assert_eq!(sandbox.json(&["info", run])["tracks"][3], stream);
+    }
+    assert_mentions(&warnings(&sandbox.json(&["info", "theirs"])), &["ThreadFork and ThreadJoin (2)"]);
+}
+
+#[test]
+#[ignore = "needs Open MPI, otf2-print, and Python's otf2, duckdb and perfetto"]
+fn other_readers_find_our_profile_and_messages_in_our_exports() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile_mpi(FAMILY, &source("mpi/every_call.c"), &["-g"]);
+    sandbox.record_ranks(FAMILY, 4, &[], program).succeeds();
+    let (run, figures) = (sandbox.open(), sandbox.figures("."));
+    let rank = |end: trace_analysis::End| i64::from(run.track(end.track).0.meta.rank);
+    let mut messages = Vec::from_iter(
+        checked_messages(&run).iter().map(|it| [rank(it.sent), rank(it.received), it.tag, it.bytes as i64]),
+    );
+    messages.sort_unstable();
+    assert!(messages.len() > 100);
+
+    sandbox.write_valid_otf2(&[".", "../a.otf2"]);
+    sandbox.write_valid_otf2(&[".", "../piece.otf2", "--ranks", "1-2", "--from", "1ms"]);
+    ["../a.parquet", "../a.pftrace"]
+        .iter()
+        .for_each(|name| _ = sandbox.rtrace(&["convert", ".", name]).succeeds());
+    for file in ["../a.otf2", "../a.parquet", "../a.pftrace"] {
+        let found = sandbox.read_by_peer(file);
+        assert_eq!(found["messages"], json!(messages), "{file}");
+        // Only the table has a row for each kind of call in a folded polling loop.
+        let is_exact = |name: &str| {
+            file.ends_with("parquet")
+                || !(name.contains("Test") || name.contains("probe") || name.contains("get_status"))
+        };
+        for (name, row) in figures.as_object().unwrap().iter().filter(|(name, _)| is_exact(name)) {
+            assert_eq!(&found["regions"][name], row, "{file} {name}");
+        }
+    }
+    let [ours, back] = [".", "../a.otf2"].map(|run| sandbox.json(&["info", run]));
+    ["messages", "message_bytes", "unmatched_messages", "duration_ns"]
+        .iter()
+        .for_each(|key| assert_eq!(ours[key], back[key]));
+}
+
+#[test]
+#[ignore = "needs ViTE and Xvfb"]
+fn vite_draws_our_archive() {
+    let sandbox = Sandbox::new();
+    sandbox.record_ranks(FAMILY, 3, &[], sandbox.scenes(FAMILY)).arg("ring").succeeds();
+    sandbox.write_valid_otf2(&[".", "ring.otf2"]);
+    sandbox
+        .command("vite")
+        .env("QT_QPA_PLATFORM", "offscreen")
+        .args(["-f", "ring.otf2", "-e", "ring.svg"])
+        .succeeds();
+    assert_mentions(&fs::read_to_string(sandbox.cwd().join("ring.svg")).unwrap(), &["MPI Rank 2", "<rect"]);
+}
+
+#[test]
+#[ignore = "needs Open MPI, EZTrace, LAMMPS and otf2-print"]
+fn eztraces_archive_has_the_calls_that_we_record_and_gets_its_clocks_aligned() {
+    let sandbox = Sandbox::new();
+    let lammps = ["/usr/bin/lmp", "-in", "/usr/share/lammps/examples/melt/in.melt", "-log", "none"];
+    sandbox.mpiexec(FAMILY, 2).args(["eztrace", "-t", "openmpi"]).args(lammps).succeeds();
+    sandbox.record_ranks(FAMILY, 2, &[], lammps[0]).args(&lammps[1..]).succeeds();
+    let [theirs, ours] = ["lmp_trace", "."].map(|run| sandbox.figures(run));
+    for name in ["MPI_Send", "MPI_Irecv", "MPI_Wait", "MPI_Allreduce", "MPI_Bcast", "MPI_Sendrecv"] {
+        assert!(theirs[name][0] == ours[name][0] && theirs[name][0].as_u64() > Some(0), "{name}");
+    }
+    let info = sandbox.json(&["info", "lmp_trace"]);
+    assert_eq!(info["messages"], theirs["MPI_Send"][0]);
+    assert_mentions(&warnings(&info), &["repeat an id", "receives that never end"]);
+
+    // No rank may leave a barrier before the other has come.
+    let mut times = BTreeMap::<_, Vec<u64>>::new();
+    for line in sandbox
+        .rtrace(&["dump", "lmp_trace"])
+        .succeeds()
+        .stdout
+        .lines()
+        .filter(|line| line.contains(r#""name":"MPI_Barrier""#))
+    {
+        let line: Value = serde_json::from_str(line).unwrap();
+        times
+            .entry((line["event"] == "leave", count(&line, "rank")))
+            .or_default()
+            .push(count(&line, "time_ns"));
+    }
+    for rank in 0..2 {
+        let (came, left) = (&times[&(false, rank)], &times[&(true, 1 - rank)]);
+        assert!(
+            came.len() == 5 && came.iter().zip(left).all(|(came, left)| *came <= left + 10_000),
+            "{times:?}"
+        );
+    }
+    sandbox.write_valid_otf2(&["lmp_trace", "again.otf2"]);
+}
+
+#[test]
+#[ignore = "needs clang, CMake and Node"]
+fn what_compilers_and_runtimes_write_has_the_spans_that_a_json_parser_finds() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.cwd().join("a.cpp"), "#include <vector>\nstd::vector<int> v(3);\n").unwrap();
+    fs::write(
+        sandbox.cwd().join("CMakeLists.txt"),
+        "project(a NONE)\nforeach(i RANGE 9)\nset(x ${i})\nendforeach()\n",
+    )
+    .unwrap();
+    let script = "for (let i = 0; i < 5; i++) require('fs').statSync('.')";
+    for (file, command) in [
+        ("a.json", &["clang++", "-ftime-trace", "-c", "a.cpp"][..]),
+        (
+            "cmake.json",
+            &["cmake", "-B", "build", "--profiling-format=google-trace", "--profiling-output=cmake.json"],
+        ),
+        ("node_trace.1.log", &["node", "--trace-event-categories", "v8,node.fs.sync", "-e", script]),
+    ] {
+        sandbox.command(command[0]).args(&command[1..]).succeeds();
+        let all: Value = serde_json::from_slice(&fs::read(sandbox.cwd().join(file)).unwrap()).unwrap();
+        let mut wanted = BTreeMap::<&str, u64>::new();
+        for event in all.get("traceEvents").unwrap_or(&all).as_array().unwrap() {
+            if "XBb".contains(event["ph"].as_str().unwrap()) {
+                *wanted.entry(event["name"].as_str().unwrap()).or_default() += 1;
+            }
+        }
+        let found = sandbox.figures(file);
+        assert!(wanted.len() > 2);
+        wanted.iter().for_each(|(name, calls)| assert_eq!(found[name][0], *calls, "{file} {name}"));
+    }
+}
+
+#[test]
+#[ignore = "needs Python, and the public traces in ../shared"]
+fn the_public_traces_have_the_figures_of_independent_readers() {
+    let check = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/traces/check.py");
+    Sandbox::new().command("python3").arg(check).arg(RTRACE).succeeds();
+}

@@ -1,0 +1,120 @@
+//! Databases with Nsight Systems' tables. Process 1 has the thread 0x1000001, and process 2 has 0x2000002.
+
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+use trace_analysis::{Listing, Scope, WaitKind, analyze, launches, messages};
+
+use crate::{assert_mentions, contents, convert, file, open, refusal, timeline, tracks, warnings};
+
+const CUDA: &str = "
+    CREATE TABLE StringIds(id INTEGER PRIMARY KEY, value);
+    INSERT INTO StringIds VALUES (1, 'cudaLaunchKernel_v7000'), (2, 'void axpy<float>()'), (3, 'axpy'), (4, 'step'),
+        (5, 'TOKEN=hunter2'), (6, 'python'), (7, 'MPI_Isend'), (8, 'MPI_Irecv'), (9, 'MPI_Waitall'), (10, 'MPI_Bcast');
+    CREATE TABLE TARGET_INFO_SYSTEM_ENV(name, value);
+    INSERT INTO TARGET_INFO_SYSTEM_ENV VALUES ('DeviceEnvironment', 'TOKEN=hunter2');
+    CREATE TABLE ThreadNames(nameId, globalTid);
+    INSERT INTO ThreadNames VALUES (6, 0x1000001);
+    CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME(start, end, globalTid, correlationId, nameId);
+    INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (10, 20, 0x1000001, 9, 1), (11, 21, 0x2000002, 9, 1);
+    CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL(start, end, deviceId, streamId, correlationId, globalPid, demangledName, shortName, gridX);
+    INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (50, 90, 1, 7, 9, 0x2000000, 2, 3, 64), (30, 40, 0, 7, 9, 0x1000000, 2, 3, 32);
+    CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY(start, end, deviceId, streamId, globalPid, bytes, copyKind);
+    INSERT INTO CUPTI_ACTIVITY_KIND_MEMCPY VALUES (41, 45, 0, 8, 0x1000000, 4096, 2);
+    CREATE TABLE GPU_METRICS(timestamp, value);
+    INSERT INTO GPU_METRICS VALUES (1, 1), (2, 1);";
+
+fn database(sql: &str) -> (PathBuf, TempDir) {
+    let (path, dir) = file("");
+    rusqlite::Connection::open(&path).unwrap().execute_batch(sql).unwrap();
+    (path, dir)
+}
+
+#[test]
+fn an_export_without_nvtx_has_its_kernels_copies_and_launches_and_not_its_environment() {
+    let run = open(&database(CUDA).0);
+    let wanted = [
+        "cudaLaunchKernel 0-10",
+        "cudaLaunchKernel 1-11",
+        "void axpy<float>() 20-30",
+        "memcpy DtoH 31-35",
+        "void axpy<float>() 40-80",
+    ];
+    assert_eq!(timeline(&run), wanted);
+    assert_eq!(
+        tracks(&run),
+        [
+            "0 Thread python",
+            "0 Device stream 7",
+            "0 Device stream 8",
+            "1 Thread thread 2",
+            "1 Device stream 7"
+        ]
+    );
+    assert_eq!(
+        contents(&run).notes,
+        ["memcpy DtoH: bytes=4096", "void axpy<float>(): grid_x=32", "void axpy<float>(): grid_x=64"]
+    );
+    let delays =
+        run.processes().iter().flat_map(launches).map(|launch| launch.work.start - launch.call.start);
+    assert_eq!(Vec::from_iter(delays), [20, 39]);
+    assert!(warnings(&run).ends_with("does not show: GPU_METRICS (2)"));
+    let (path, _dir) = convert(&run, &Scope::default(), "all.rtrace");
+    let text = String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
+    assert!(text.contains("axpy<float>") && !text.contains("hunter2"));
+}
+
+#[test]
+fn nvtx_ranges_nest_by_domain_and_the_others_are_asynchronous() {
+    let (path, _dir) = database(&format!(
+        "{CUDA} DELETE FROM CUPTI_ACTIVITY_KIND_KERNEL; DELETE FROM CUPTI_ACTIVITY_KIND_MEMCPY;
+        CREATE TABLE NVTX_EVENTS(start, end, eventType, text, globalTid, textId, domainId, int64Value);
+        INSERT INTO NVTX_EVENTS VALUES (0, 30, 59, NULL, 0x1000001, 4, 0, 3), (25, NULL, 34, 'tick', 0x1000001, NULL, 0, NULL),
+            (0, NULL, 75, 'NCCL', 0x1000001, NULL, 1, NULL), (15, 40, 59, 'ring', 0x1000001, NULL, 1, NULL),
+            (5, 50, 60, 'load', 0x1000001, NULL, 0, NULL);"
+    ));
+    let run = open(&path);
+    assert_eq!(
+        timeline(&run),
+        ["step 0-30", "load 5-50", "step/cudaLaunchKernel 10-20", "cudaLaunchKernel 11-21", "ring 15-40"]
+    );
+    assert_eq!(contents(&run).notes, ["step: payload=3", "step: tick"]);
+    assert_eq!(tracks(&run)[..3], ["0 Thread python", "0 Thread python: NCCL", "0 Async NVTX ranges"]);
+}
+
+#[test]
+fn mpi_rows_become_messages_and_waits() {
+    let (path, _dir) = database(&format!(
+        "{CUDA} DROP TABLE CUPTI_ACTIVITY_KIND_KERNEL; DROP TABLE CUPTI_ACTIVITY_KIND_MEMCPY; DROP TABLE CUPTI_ACTIVITY_KIND_RUNTIME;
+        CREATE TABLE MPI_RANKS(globalTid, rank);
+        INSERT INTO MPI_RANKS VALUES (0x1000001, 1), (0x2000002, 0);
+        CREATE TABLE MPI_COMMUNICATORS(rank, timestamp, commHandle, parentHandle, size);
+        INSERT INTO MPI_COMMUNICATORS VALUES (0, 0, 500, NULL, 2), (1, 0, 600, NULL, 2);
+        CREATE TABLE MPI_P2P_EVENTS(start, end, globalTid, textId, commHandle, tag, remoteRank, size, requestHandle);
+        INSERT INTO MPI_P2P_EVENTS VALUES (0, 1, 0x2000002, 8, 500, 3, 1, 16, 71), (2, 3, 0x2000002, 8, 500, 4, 1, 8, 72),
+            (100, 101, 0x1000001, 7, 600, 3, 0, 16, 81), (110, 111, 0x1000001, 7, 600, 4, 0, 8, 82);
+        CREATE TABLE MPI_START_WAIT_EVENTS(start, end, globalTid, textId, requestHandle);
+        INSERT INTO MPI_START_WAIT_EVENTS VALUES (10, 120, 0x2000002, 9, 71), (10, 120, 0x2000002, 9, 72);
+        CREATE TABLE MPI_COLLECTIVES_EVENTS(start, end, globalTid, textId, commHandle, rootRank, size);
+        INSERT INTO MPI_COLLECTIVES_EVENTS VALUES (150, 160, 0x2000002, 10, 500, 0, 4), (130, 160, 0x1000001, 10, 600, 0, 4);"
+    ));
+    let run = open(&path);
+    let found = messages(&run, &Listing { most: 9, ..Listing::default() });
+    assert_eq!(
+        (found.listed.len(), found.bytes, found.unmatched, crate::figures(&run)["MPI_Waitall"][0]),
+        (2, 24, 0, 1)
+    );
+    let findings = analyze(&run, &Scope::default(), 0.0).findings;
+    let lost = |kind| findings.iter().filter(|it| it.kind == kind).map(|it| it.lost_ns).sum::<u64>();
+    assert_eq!([WaitKind::LateSender, WaitKind::Collective].map(lost), [100, 20]);
+}
+
+#[test]
+fn other_databases_and_reports_are_refused_with_the_way_on() {
+    assert_mentions(&refusal(&database("CREATE TABLE other(a)").0), &["no export of Nsight Systems"]);
+    let (path, dir) = database(CUDA);
+    std::fs::write(&path, &std::fs::read(&path).unwrap()[..5000]).unwrap();
+    assert_mentions(&refusal(&path), &["cannot be read"]);
+    std::fs::write(dir.path().join("job.nsys-rep"), "any bytes").unwrap();
+    assert_mentions(&refusal(&dir.path().join("job.nsys-rep")), &["nsys export --type sqlite"]);
+}
