@@ -53,7 +53,7 @@ pub fn write(run: &Run, scope: &Scope, file: &File, dir: &Path) -> Result<(), Er
             .map(|(time, or)| time.map_or(or, |time| process.local_from_run(time)));
         for (number, track) in process.tracks.iter().enumerate() {
             let about = &track.meta;
-            let built = out.track(&about.name, about.kind, about.device, about.system_id);
+            let built = out.track(number, &about.name, about.kind, about.device, about.system_id);
             let (index, ends, used) =
                 (TrackIndex { process: index, track: number }, ends.as_ref(), Ends::default());
             let (open, is_kept) = (Vec::new(), false);

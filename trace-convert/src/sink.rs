@@ -4,7 +4,7 @@ use std::fs::File;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 use trace_core::builder::TrackBuilder;
@@ -40,10 +40,15 @@ impl<'a> Sink<'a> {
 
     /// Starts the process with this number. Number 0 must be among them.
     pub fn process<K>(&'a self, slot: u32, about: &meta::Process) -> ProcessSink<'a, K> {
-        let (pending, columns, names) = Default::default();
-        let mut process = ProcessSink { sink: self, slot, pending, columns, names, tracks: 0 };
+        let mut process = self.resume(&Arc::new(Ids { slot, names: Mutex::default() }));
         process.define(about);
         process
+    }
+
+    /// Goes on with a process. Any number of threads may, each with tracks of its own.
+    pub fn resume<K>(&'a self, ids: &Arc<Ids<K>>) -> ProcessSink<'a, K> {
+        let (pending, columns, names) = Default::default();
+        ProcessSink { sink: self, ids: ids.clone(), pending, columns, names }
     }
 
     /// Adds a sentence for users. `incomplete` says that events are missing.
@@ -58,19 +63,25 @@ impl<'a> Sink<'a> {
     }
 }
 
+/// What all who write one process share.
+pub struct Ids<K> {
+    slot: u32,
+    names: Mutex<FxHashMap<K, NameId>>,
+}
+
 /// One process. Its source knows a name by a `K`.
 pub struct ProcessSink<'a, K> {
     sink: &'a Sink<'a>,
-    slot: u32,
+    ids: Arc<Ids<K>>,
     pending: Vec<u8>,
     columns: Columns,
+    /// Those of the shared ones that it has used.
     names: FxHashMap<K, NameId>,
-    tracks: u32,
 }
 
 impl<K> ProcessSink<'_, K> {
     pub fn define(&mut self, definition: &impl Definition) {
-        definition.append(&mut self.pending, self.slot);
+        definition.append(&mut self.pending, self.ids.slot);
         self.flush(1 << 16);
     }
 
@@ -85,25 +96,42 @@ impl<K> ProcessSink<'_, K> {
     #[inline]
     pub fn name(&mut self, key: K, make: impl FnOnce() -> meta::Name) -> NameId
     where
-        K: Hash + Eq,
+        K: Hash + Eq + Clone,
     {
-        if let Some(&id) = self.names.get(&key) {
-            return id;
-        }
-        let id = NameId(self.names.len() as u32 + 1);
+        self.names.get(&key).copied().unwrap_or_else(|| self.new_name(key, make))
+    }
+
+    #[cold]
+    fn new_name(&mut self, key: K, make: impl FnOnce() -> meta::Name) -> NameId
+    where
+        K: Hash + Eq + Clone,
+    {
+        let mut shared = self.ids.names.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = NameId(shared.len() as u32 + 1);
+        let id = *shared.entry(key.clone()).or_insert(next);
+        drop(shared);
         self.names.insert(key, id);
-        self.define(&meta::Name { id, ..make() });
+        if id == next {
+            self.define(&meta::Name { id, ..make() });
+        }
         id
     }
 
-    pub fn track(&mut self, name: &str, kind: TrackKind, device: u32, system_id: u64) -> TrackBuilder {
-        self.tracks += 1;
-        let id = TrackId(self.tracks);
+    /// Tracks are numbered from 0, and those that are otherwise alike are shown in that order.
+    pub fn track(
+        &mut self,
+        number: usize,
+        name: &str,
+        kind: TrackKind,
+        device: u32,
+        system_id: u64,
+    ) -> TrackBuilder {
+        let id = TrackId(number as u32 + 1);
         self.define(&meta::Track { id, kind, device, system_id, name: name_from_bytes(name.as_bytes()) });
         TrackBuilder::new(id, kind)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn event(&mut self, track: &mut TrackBuilder, time: LocalNs, event: Event) {
         if track.must_cut_before(&event, CHUNK_EVENTS) {
             self.end_chunk(track);
@@ -117,15 +145,22 @@ impl<K> ProcessSink<'_, K> {
     }
 
     /// Each track needs this after its last event.
+    #[inline(never)]
     pub fn end_chunk(&mut self, track: &mut TrackBuilder) {
-        track.encode(&mut self.columns, &mut self.pending, self.slot);
+        track.encode(&mut self.columns, &mut self.pending, self.ids.slot);
         self.flush(1 << 16);
+    }
+
+    /// Writes what it has, for [`Sink::resume`] to go on from.
+    pub fn pause(mut self) -> Arc<Ids<K>> {
+        self.flush(0);
+        self.ids
     }
 
     /// `is_whole` says that the process ended cleanly.
     pub fn finish(mut self, is_whole: bool) {
         if is_whole {
-            frame::append(&mut self.pending, FrameKind::End, self.slot, &[], &[]);
+            frame::append(&mut self.pending, FrameKind::End, self.ids.slot, &[], &[]);
         }
         self.flush(0);
     }

@@ -9,6 +9,8 @@ use zerocopy::IntoBytes;
 use crate::chunk::{CHUNK_EVENTS, ChunkEncoder, Columns, TrackState};
 use crate::frame::{self, FileHeader, FrameKind};
 use crate::meta::{self, Definition};
+use crate::ring::{Slot, enter_word, leave_word};
+use crate::ticks::Line;
 use crate::{Category, Detail, Event, LocalNs, NameId, TrackId, TrackKind};
 
 /// Writes one process's trace to a stream, holding at most a chunk of events per track.
@@ -87,13 +89,17 @@ impl<W: Write> Builder<W> {
 /// One track's events, until they make a chunk.
 pub struct TrackBuilder {
     state: TrackState,
-    events: Vec<(LocalNs, Event)>,
+    /// As a ring has them, so that the writer's fast loop encodes them. Each detail has one, which is [`DETAIL`].
+    events: Vec<Slot>,
+    details: Vec<Detail>,
 }
+
+const DETAIL: u64 = u64::MAX;
 
 impl TrackBuilder {
     /// A track with no events.
     pub fn new(id: TrackId, kind: TrackKind) -> Self {
-        Self { state: TrackState::new(id, kind), events: Vec::new() }
+        Self { state: TrackState::new(id, kind), events: Vec::new(), details: Vec::new() }
     }
 
     /// Whether a chunk of `chunk_events` ends before `event`. What describes a span stays with it.
@@ -101,19 +107,44 @@ impl TrackBuilder {
     pub fn must_cut_before(&self, event: &Event, chunk_events: usize) -> bool {
         self.events.len() >= chunk_events
             && !matches!(event, Event::Detail(detail) if detail.annotates())
-            && !matches!(self.events.last(), Some((_, Event::Detail(Detail::Repeat { .. }))))
+            && !(self.events.last().is_some_and(|last| last.word == DETAIL)
+                && matches!(self.details.last(), Some(Detail::Repeat { .. })))
     }
 
     /// Adds an event.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, time: LocalNs, event: Event) {
-        self.events.push((time, event));
+        let word = match event {
+            Event::Enter(name) => enter_word(name),
+            Event::Leave(name) => leave_word(name),
+            Event::Detail(detail) => {
+                self.details.push(detail);
+                DETAIL
+            }
+        };
+        self.events.push(Slot { ticks: time, word });
     }
 
     /// Appends the events so far to `out`, as a chunk of the process with this number.
     pub fn encode(&mut self, columns: &mut Columns, out: &mut Vec<u8>, process: u32) {
         let mut chunk = ChunkEncoder::new(&mut self.state, columns);
-        self.events.drain(..).for_each(|(time, event)| chunk.event(time, event));
+        let (slots, mut details, mut at) = (&self.events[..], self.details.drain(..), 0);
+        while let Some(&Slot { ticks: time, word }) = slots.get(at) {
+            let name = NameId(word as u32);
+            match word {
+                DETAIL => {
+                    details.next().into_iter().for_each(|detail| chunk.event(time, Event::Detail(detail)))
+                }
+                _ if word == enter_word(name) => chunk.event(time, Event::Enter(name)),
+                _ => chunk.event(time, Event::Leave(name)),
+            }
+            at += 1;
+            if slots.get(at..at + 4).is_some_and(|next| next.iter().all(|slot| slot.word != DETAIL)) {
+                let rest = at as u64..slots.len() as u64;
+                at = chunk.plain_run(|at| slots[at as usize], rest, Line::of_nanoseconds(time)) as usize;
+            }
+        }
+        self.events.clear();
         chunk.finish(out, process, 0);
     }
 }

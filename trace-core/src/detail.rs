@@ -51,8 +51,11 @@ trait Word: Copy {
 macro_rules! words {
     ($($type:ty: $to:expr, $from:expr, $field:expr;)*) => {$(
         impl Word for $type {
+            #[inline]
             fn word(self) -> u64 { $to(self) }
+            #[inline]
             fn from_word(word: u64) -> Self { $from(word) }
+            #[inline]
             fn field(self) -> Field { $field(self) }
         }
     )*};
@@ -90,6 +93,7 @@ macro_rules! details {
             }
 
             /// The detail of this kind, if it is known. Missing words are zero.
+            #[inline]
             pub fn from_words(kind: u32, words: &[u64]) -> Option<Self> {
                 let mut words = words.iter().copied();
                 match kind {
@@ -173,6 +177,7 @@ details! {
 
 impl Detail {
     /// Whether it is part of the story of a message. Whoever records those decides what a pause hides.
+    #[inline]
     pub fn is_about_messages(&self) -> bool {
         matches!(
             self,
@@ -186,6 +191,7 @@ impl Detail {
     }
 
     /// Whether it describes the span around or before it, and so must stay in that span's chunk.
+    #[inline]
     pub fn annotates(&self) -> bool {
         matches!(
             self,

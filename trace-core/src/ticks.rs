@@ -32,6 +32,12 @@ pub(crate) struct Line {
 }
 
 impl Line {
+    /// A stretch from `time` on, of ticks that are nanoseconds already.
+    pub(crate) fn of_nanoseconds(time: LocalNs) -> Self {
+        let reach = crate::TIME_LIMIT.saturating_sub(time).min(1 << 32);
+        Self { base: ClockPair { ticks: time, ns: time }, reach, rate: 1 << 32, fraction: 0 }
+    }
+
     /// The monotonic clock's reading at `ticks`, if they are on this stretch.
     #[inline(always)]
     pub(crate) fn local_from_ticks(self, ticks: u64) -> Option<LocalNs> {

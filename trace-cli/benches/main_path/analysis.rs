@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use trace_analysis::{Scope, View, analyze, summary, tree};
 use trace_core::builder::Builder;
@@ -12,16 +11,10 @@ use trace_core::read::Options;
 use trace_core::{Category, Detail, Event, TrackKind, meta};
 
 use crate::support::{Execute, Sandbox};
-use crate::{Samples, Scale};
+use crate::{Samples, Scale, peak_megabytes, seconds};
 
 /// A simulated rank calls this many functions in each step, from ten others.
 const FUNCTIONS: u64 = 200;
-
-fn seconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
-    let start = Instant::now();
-    let result = work();
-    (start.elapsed().as_secs_f64(), result)
-}
 
 /// Returns the call-path profile's millions of events per second on one core, and its gain from a second.
 pub fn speed(trace: &Path, scale: &Scale) -> (f64, f64) {
@@ -48,7 +41,7 @@ pub fn speed(trace: &Path, scale: &Scale) -> (f64, f64) {
 }
 
 /// Writes a job in which each step is work, an exchange around a ring, and a reduction. Rank 5 is slow.
-fn simulate(dir: &Path, ranks: u32, steps: u64) {
+pub fn simulate(dir: &Path, ranks: u32, steps: u64) {
     fs::create_dir(dir).unwrap();
     let members: Vec<u32> = (0..ranks).collect();
     for rank in 0..ranks {
@@ -144,10 +137,7 @@ pub fn child(arguments: &[String]) -> bool {
             assert_eq!(findings[0].cause_rank, 5);
         }
     });
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let peak: f64 =
-        status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()?.parse().ok()).unwrap();
-    println!("{opening} {working} {}", peak / 1e3);
+    println!("{opening} {working} {}", peak_megabytes());
     true
 }
 

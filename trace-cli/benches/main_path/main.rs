@@ -1,8 +1,9 @@
 //! The main path against its targets: `cargo bench`, or `cargo bench -- --quick` for a rough look.
-//! `--mpi` or `--analysis` measures only that.
+//! `--mpi`, `--analysis` or `--imports` measures only that.
 
 mod analysis;
 mod children;
+mod imports;
 mod mpi;
 mod reading;
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -54,11 +55,28 @@ impl fmt::Display for Samples {
     }
 }
 
+fn seconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
+    let start = std::time::Instant::now();
+    let result = work();
+    (start.elapsed().as_secs_f64(), result)
+}
+
+/// The most memory that this process has had.
+fn peak_megabytes() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let kilobytes = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
+    kilobytes.unwrap().parse::<f64>().unwrap() * 1.024e-3
+}
+
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let given = |flag: &str| arguments.iter().any(|argument| argument == flag);
     // `cargo test --benches` runs this too, unoptimised and without the flag.
-    if children::run(&arguments) || analysis::child(&arguments) || !given("--bench") {
+    if children::run(&arguments)
+        || analysis::child(&arguments)
+        || imports::child(&arguments)
+        || !given("--bench")
+    {
         return;
     }
     let scale = if given("--quick") {
@@ -67,7 +85,7 @@ fn main() {
         Scale { rounds: 9, events: 40_000_000 }
     };
 
-    let is_all = !given("--mpi") && !given("--analysis");
+    let is_all = !["--mpi", "--analysis", "--imports"].into_iter().any(given);
     let (mut most, mut least) = (Vec::new(), Vec::new());
     if is_all {
         most.push(("scope! over the floor", Some(writing::measure(&scale)), 1.3));
@@ -87,6 +105,14 @@ fn main() {
         ]);
         most.push(("memory for 10 x events", Some(analysis::memory(&scale)), 1.5));
         analysis::many_ranks();
+    }
+    if is_all || given("--imports") {
+        let (rate, megabytes, growth) = imports::json(&scale);
+        least.extend([("OTF2 over libotf2", imports::otf2(&scale), 2.0), ("JSON, MB/s", Some(rate), 300.0)]);
+        most.extend([
+            ("JSON, MB of memory", Some(megabytes), 500.0),
+            ("time for 10 x JSON", Some(growth), 11.0),
+        ]);
     }
     if is_all || given("--mpi") {
         most.push(("MPI call over EZTrace's", mpi::ping_pong(&scale), 1.0 / 3.0));

@@ -50,7 +50,13 @@ pub fn convert(run: &Run, scope: &Scope, output: &Path) -> Result<Vec<PathBuf>, 
     let names = [others, vec![name.into()]].concat();
     let made = Vec::from_iter(names.iter().map(|name| output.with_file_name(name)));
     let refuse_taken = || match made.iter().rfind(|path| path.symlink_metadata().is_ok()) {
-        Some(taken) => Err(Error::new(taken, "this exists already, and rtrace replaces no trace")),
+        Some(taken) if taken == output => {
+            Err(Error::new(taken, "this exists already, and rtrace replaces no trace"))
+        }
+        Some(taken) => Err(Error::new(
+            taken,
+            format!("this exists already, and would be a part of {}; choose another name", name.display()),
+        )),
         None => Ok(()),
     };
     refuse_taken()?;

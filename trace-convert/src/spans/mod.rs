@@ -5,17 +5,19 @@ mod sorter;
 mod texts;
 
 use std::io;
+use std::sync::atomic::AtomicUsize;
 
+use rayon::prelude::*;
 use trace_core::{Category, Detail, LocalNs, NameId, TrackKind, meta};
 
 use crate::sink::{ProcessSink, Sink};
 use crate::{Progress, import};
 use nest::Nester;
-pub use sorter::{Item, Sorter};
+pub use sorter::{Batch, Item, Sorter};
 pub use texts::Texts;
 
-/// A sorter holds two batches of this many bytes, and half as much again while it sorts.
-pub const BATCH_BYTES: usize = 40 << 20;
+/// A sorter holds two batches of this many bytes, and as much again while it sorts.
+pub const BATCH_BYTES: usize = 32 << 20;
 /// The end of a span that has none.
 pub const OPEN: i64 = i64::MAX;
 /// It is added to every time, since a file's may be negative.
@@ -51,7 +53,8 @@ impl Words {
     #[inline(always)]
     fn put(&mut self, detail: Detail, flags: u64) {
         detail.with_words(|kind, words| {
-            if self.0.len() + words.len() < Self::MOST {
+            // A few are kept for whoever handles the item.
+            if self.0.len() + words.len() + 8 < Self::MOST {
                 self.0.push(flags | (words.len() as u64) << 32 | u64::from(kind));
                 self.0.extend_from_slice(words);
             }
@@ -59,6 +62,7 @@ impl Words {
     }
 
     /// Each detail, and whether it is at the end.
+    #[inline]
     fn read(mut words: &[u64]) -> impl Iterator<Item = (Detail, bool)> {
         std::iter::from_fn(move || {
             let &head = words.split_off_first()?;
@@ -102,48 +106,41 @@ impl Layout {
     pub fn write(
         &self,
         items: Sorter,
-        keep: impl Fn(&Item) -> bool,
+        keep: impl Fn(&Item) -> bool + Sync,
         texts: &Texts,
         sink: &Sink,
         progress: &Progress,
     ) -> io::Result<()> {
-        let mut outs: Vec<Out> =
-            (0..).zip(&self.processes).map(|(slot, (about, _))| sink.process(slot, about)).collect();
-        for (out, (_, communicators)) in outs.iter_mut().zip(&self.processes) {
+        let start = |(slot, (about, communicators)): (u32, &(meta::Process, Vec<meta::Communicator>))| {
+            let mut out = sink.process(slot, about);
             communicators.iter().for_each(|communicator| out.define(communicator));
-        }
-        let (mut current, mut overlaps, mut done) = (None::<(u32, Nester)>, 0, 0_u64);
-        let mut finish = |current: Option<(u32, Nester)>, outs: &mut [Out]| {
-            if let Some((location, nester)) = current {
-                overlaps += nester.finish(&mut outs[self.locations[location as usize].process]);
-            }
+            out.pause()
         };
+        let processes = Vec::from_iter((0..).zip(&self.processes).map(start));
         progress.begin(items.count >> 12);
-        items.drain(|item, words| {
-            done += 1;
-            if done.is_multiple_of(1 << 12) {
-                progress.add(1);
-            }
-            if keep(item) {
-                finish(current.take_if(|current| current.0 != item.location), &mut outs);
-                let location = &self.locations[item.location as usize];
-                let (_, nester) =
-                    current.get_or_insert_with(|| (item.location, Nester::new(self, location, texts)));
-                nester.add(&mut outs[location.process], item, words);
-            }
-        })?;
-        finish(current, &mut outs);
-        outs.into_iter().for_each(|out| out.finish(true));
+        let (items, tracks) = (items.finish()?, AtomicUsize::new(self.locations.len()));
+        let write = |number: u32| {
+            let mut out = sink.resume(&processes[self.locations[number as usize].process]);
+            let (mut nester, mut done) = (Nester::new(self, number as usize, &tracks, texts), 0_u64);
+            items.each(number, |item, words| {
+                done += 1;
+                if done.is_multiple_of(1 << 12) {
+                    progress.add(1);
+                }
+                if keep(item) {
+                    nester.add(&mut out, item, words);
+                }
+            })?;
+            let overlaps = nester.finish(&mut out);
+            out.pause();
+            Ok(overlaps)
+        };
+        let overlaps = items.locations().into_iter().par_bridge().map(write).sum::<io::Result<u64>>()?;
+        processes.iter().for_each(|process| sink.resume(process).finish(true));
         import::tell(
             sink,
             overlaps,
             "spans overlap others of their thread without nesting, and are on tracks of their own",
-            false,
-        );
-        import::tell(
-            sink,
-            texts.left_out,
-            "arguments are left out, since the file has too many different texts",
             false,
         );
         Ok(())

@@ -1,5 +1,7 @@
 //! One location's sorted items as the events of a track.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use trace_core::builder::TrackBuilder;
 use trace_core::{Category, Detail, Event, NameId, TrackKind};
 
@@ -25,15 +27,20 @@ struct Lane {
 pub struct Nester<'a> {
     layout: &'a Layout,
     location: &'a Location,
+    /// The location's, which its first track has too.
+    number: usize,
+    /// The number of the next track that is no location's first.
+    tracks: &'a AtomicUsize,
     texts: &'a Texts,
     lanes: Vec<Lane>,
-    intervals: Option<TrackBuilder>,
+    intervals: Option<Box<TrackBuilder>>,
     /// The latest interval, which a flow may still end in, and its details.
     held: Option<(Item, Vec<u64>)>,
     for_next: Vec<u64>,
     overlaps: u64,
 }
 
+#[inline]
 fn name(out: &mut Out, texts: &Texts, text: NameId, category: Category) -> NameId {
     out.name((text, category), || plain_name(texts.get(text), category))
 }
@@ -51,10 +58,12 @@ impl Lane {
 }
 
 impl<'a> Nester<'a> {
-    pub fn new(layout: &'a Layout, location: &'a Location, texts: &'a Texts) -> Self {
+    pub fn new(layout: &'a Layout, number: usize, tracks: &'a AtomicUsize, texts: &'a Texts) -> Self {
         Self {
             layout,
-            location,
+            location: &layout.locations[number],
+            number,
+            tracks,
             texts,
             lanes: Vec::new(),
             intervals: None,
@@ -66,14 +75,15 @@ impl<'a> Nester<'a> {
 
     fn track(&self, out: &mut Out, kind: TrackKind, is_first: bool) -> TrackBuilder {
         let Location { name, device, system_id, .. } = self.location;
-        out.track(
-            &if is_first { name.clone() } else { format!("{name} (overlapping)") },
-            kind,
-            *device,
-            *system_id,
-        )
+        if is_first {
+            out.track(self.number, name, kind, *device, *system_id)
+        } else {
+            let number = self.tracks.fetch_add(1, Ordering::Relaxed);
+            out.track(number, &format!("{name} (overlapping)"), kind, *device, *system_id)
+        }
     }
 
+    #[inline]
     fn region(&self, out: &mut Out, item: &Item) -> NameId {
         let category = if item.category == 0 {
             self.location.category
@@ -111,7 +121,7 @@ impl<'a> Nester<'a> {
         let depth = |lane: &Lane| lane.stack.last().map(|top| (top.end != OPEN, top.start, -top.end));
         let index = match fitting.max_by_key(|&(index, lane)| (depth(lane), !index)) {
             Some((index, _)) => index,
-            None if self.lanes.len() == LANES && item.end != OPEN => {
+            None if self.lanes.len() >= LANES && item.end != OPEN => {
                 self.overlaps += 1;
                 return false;
             }
@@ -167,7 +177,7 @@ impl<'a> Nester<'a> {
         let Some((item, mut words)) = self.held.take() else { return Vec::new() };
         let is_own = self.location.kind != TrackKind::Thread;
         let mut track = self.intervals.take().unwrap_or_else(|| {
-            self.track(out, if is_own { self.location.kind } else { TrackKind::Async }, is_own)
+            self.track(out, if is_own { self.location.kind } else { TrackKind::Async }, is_own).into()
         });
         let (time, mut link) = (self.layout.time(item.start), 0);
         let details = || Words::read(&words).map(|(detail, _)| detail);
@@ -180,7 +190,9 @@ impl<'a> Nester<'a> {
             let name = self.region(out, &item);
             out.detail(&mut track, time, Detail::Interval { name, duration_ns, lane: 0, link });
         }
-        for detail in details().filter(|detail| *detail != Detail::LinkTarget { link }) {
+        for detail in
+            details().filter(|detail| !matches!(*detail, Detail::LinkTarget { link: own } if own == link))
+        {
             let detail = detail.map_names(|text| name(out, self.texts, text, Category::User));
             out.detail(&mut track, time, detail);
         }

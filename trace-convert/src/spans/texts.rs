@@ -13,8 +13,6 @@ pub struct Texts {
     /// By the bytes as they were given.
     numbers: FxHashMap<Box<[u8]>, u32>,
     bytes: usize,
-    /// How many values found no room.
-    pub left_out: u64,
 }
 
 impl Texts {
@@ -28,7 +26,6 @@ impl Texts {
     pub fn value(&mut self, text: &[u8]) -> Option<NameId> {
         let has_room = self.all.len() < MOST.0 && self.bytes < MOST.1;
         let number = self.numbers.get(text).copied().or_else(|| has_room.then(|| self.add(text)));
-        self.left_out += u64::from(number.is_none());
         number.map(NameId)
     }
 

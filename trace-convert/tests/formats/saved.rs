@@ -118,6 +118,25 @@ fn events_and_other_values_may_straddle_the_buffers_ends() {
 }
 
 #[test]
+fn what_looks_like_an_event_within_another_is_none() {
+    let fake = r#"{"ph":"X","name":"fake","ts":0,"dur":1}"#;
+    let event = |at: usize| {
+        let (list, text) =
+            ([fake].repeat(at % 9).join(","), [fake].repeat(at % 4).join(",").replace('"', "'"));
+        format!(r#"{{"ph":"X","name":"real","ts":{at},"dur":1,"list":[{list}],"args":{{"text":"{text}"}}}}"#)
+    };
+    let text = format!("[{}]", Vec::from_iter((0..50_000).map(event)).join(",\n"));
+    assert_eq!(
+        Vec::from_iter(crate::figures(&import(&text))),
+        [("real".into(), [50_000, 50_000_000, 50_000_000, 50_000_000])]
+    );
+    assert_mentions(
+        &refusal(&file(text.replace("\"ts\":41234,", "\"ts\":x,")).0),
+        &["line 41235, column 30"],
+    );
+}
+
+#[test]
 fn damaged_text_never_panics() {
     let (rng, mut opened) = (&mut Rng::with_seed(2), 0);
     for _ in 0..1500 {

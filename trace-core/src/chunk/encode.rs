@@ -141,6 +141,7 @@ impl<'a> ChunkEncoder<'a> {
     }
 
     /// Adds any event.
+    #[inline]
     pub fn event(&mut self, time: LocalNs, event: Event) {
         let time = time.min(TIME_LIMIT - 1);
         match event {

@@ -67,8 +67,8 @@ pub struct Definitions {
     pub world: Vec<u64>,
     /// Each a name, a file, a line, a role and a paradigm.
     regions: Numbered<(u32, u32, u32, u8, u8)>,
-    /// Each a key and its two groups.
-    comms: Numbered<(u64, Vec<u32>, Vec<u32>)>,
+    /// Each a key and its members.
+    comms: Numbered<(u64, Vec<u32>)>,
     comm_names: Vec<u32>,
     /// Each a name and a type.
     pub metrics: Numbered<(u32, u8)>,
@@ -125,10 +125,12 @@ impl Definitions {
         self.regions.of((text, file, name.line, role, paradigm))
     }
 
-    pub fn comm(&mut self, known: &meta::Communicator) -> u32 {
+    /// Its id, and what to add to a peer's rank. Python's otf2 reads no archive that has an intercommunicator, so
+    /// one is written as a communicator of both its groups.
+    pub fn comm(&mut self, known: &meta::Communicator) -> (u32, u32) {
         let (own, remote) = (&known.members, &known.remote_members);
-        let (first, second) = if remote.is_empty() || own < remote { (own, remote) } else { (remote, own) };
-        let number = self.comms.of((known.key, first.clone(), second.clone()));
+        let (first, second) = if own < remote { (own, remote) } else { (remote, own) };
+        let number = self.comms.of((known.key, [&first[..], second].concat()));
         if number as usize == self.comm_names.len() {
             let name = self.string(&if known.name.is_empty() {
                 format!("communicator {number}")
@@ -137,7 +139,7 @@ impl Definitions {
             });
             self.comm_names.push(name);
         }
-        number
+        (number, if own < remote { own.len() as u32 } else { 0 })
     }
 
     /// `clock` is the first time, the length, and the date.
@@ -179,11 +181,7 @@ impl Definitions {
             });
         }
         let mut groups = Numbered::default();
-        self.comms
-            .each()
-            .flat_map(|(_, (_, first, second))| [first, second])
-            .filter(|members| !members.is_empty())
-            .for_each(|members| _ = groups.of(members));
+        let own_groups = Vec::from_iter(self.comms.each().map(|(_, (_, members))| groups.of(members)));
         let members = groups.each().map(|(id, members)| {
             (id + 1, group::COMM_GROUP, members.iter().map(|&rank| rank.into()).collect())
         });
@@ -205,17 +203,8 @@ impl Definitions {
                     .id(0)
             });
         }
-        for ((id, (_, first, second)), &name) in self.comms.each().zip(&self.comm_names) {
-            match [first, second]
-                .map(|members| groups.numbers.get(&members).map_or(UNDEFINED, |group| group + 1))
-            {
-                [first, UNDEFINED] => {
-                    add(definition::COMM, &|it| it.id(id).id(name).id(first).id(UNDEFINED).id(0))
-                }
-                [first, second] => add(definition::INTERCOMM, &|it| {
-                    it.id(id).id(name).id(first).id(second).id(UNDEFINED).id(0)
-                }),
-            }
+        for (id, (&name, group)) in (0..).zip(self.comm_names.iter().zip(own_groups)) {
+            add(definition::COMM, &|it| it.id(id).id(name).id(group + 1).id(UNDEFINED).id(0));
         }
         for (id, &(name, kind)) in self.metrics.each() {
             // A user's metric, whose value holds until the next; decimal, with no exponent and no unit.

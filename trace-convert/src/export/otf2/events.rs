@@ -21,7 +21,7 @@ pub struct Shared<'a> {
     /// For messages that name no communicator.
     pub world: &'a meta::Communicator,
     pub regions: FxHashMap<(NameId, bool), u32>,
-    pub comms: FxHashMap<u32, u32>,
+    pub comms: FxHashMap<u32, (u32, u32)>,
     /// By request, the nonblocking collectives that are under way.
     pub collectives: FxHashMap<u64, Detail>,
 }
@@ -39,7 +39,7 @@ impl Shared<'_> {
         self.definitions.string(&self.process.names().get(name).text)
     }
 
-    fn comm(&mut self, id: u32) -> u32 {
+    fn comm(&mut self, id: u32) -> (u32, u32) {
         *self.comms.entry(id).or_insert_with(|| {
             self.definitions
                 .comm(self.process.communicators.iter().find(|known| known.id == id).unwrap_or(self.world))
@@ -72,7 +72,7 @@ impl Events<'_, '_> {
         else {
             return;
         };
-        let (code, comm) =
+        let (code, (comm, first)) =
             (self.shared.code(operation).unwrap_or(MAKES_HANDLE), self.shared.comm(communicator));
         self.event(
             time,
@@ -81,7 +81,7 @@ impl Events<'_, '_> {
                 let it = it
                     .byte(code)
                     .id(comm)
-                    .id(root.try_into().unwrap_or(UNDEFINED))
+                    .id(u32::try_from(root).unwrap_or(UNDEFINED).saturating_add(first))
                     .long(sent_bytes)
                     .long(received_bytes);
                 if request == 0 { it } else { it.long(request - 1) }
@@ -95,9 +95,9 @@ impl Events<'_, '_> {
         kinds: [u8; 2],
         (communicator, peer, tag, bytes, request): (u32, u32, i64, u64, u64),
     ) {
-        let comm = self.shared.comm(communicator);
+        let (comm, first) = self.shared.comm(communicator);
         self.event(time, kinds[usize::from(request > 0)], |it| {
-            let it = it.id(peer).id(comm).id(tag as u32).long(bytes);
+            let it = it.id(peer.saturating_add(first)).id(comm).id(tag as u32).long(bytes);
             if request == 0 { it } else { it.long(request - 1) }
         });
     }

@@ -2,10 +2,9 @@
 
 use std::io::{self, Read};
 
-use super::events::Events;
+use super::gather::Gathered;
 use super::scan::{Scanned, Scanner, Skip, Stop};
 
-const BLOCK: usize = 1 << 20;
 /// No event is this long. A text that seems to be has lost its closing quote.
 const LONGEST: usize = 64 << 20;
 
@@ -30,11 +29,12 @@ struct Document<R> {
 }
 
 /// Gives every event to `events`. Returns where the text is cut short, if it is.
-pub fn read(text: impl Read, events: &mut Events) -> Result<Option<String>, String> {
+pub fn read(text: impl Read, events: &mut Gathered) -> Result<Option<String>, String> {
     let mut document = Document { text, buffer: Vec::new(), at: 0, end: 0, passed: (0, 0), is_cut: false };
     let (mut place, mut skip) = (Place::Top, None::<Skip>);
     loop {
         let mut scanner = Scanner { bytes: &document.buffer[..document.end], at: document.at };
+        let mut has_split = false;
         let stop = loop {
             if let Some(walk) = &mut skip {
                 let len = walk.over(&scanner.bytes[scanner.at..]);
@@ -45,6 +45,14 @@ pub fn read(text: impl Read, events: &mut Events) -> Result<Option<String>, Stri
                 }
                 skip = None;
             }
+            if !matches!(place, Place::Object(_))
+                && events.has_any()
+                && !std::mem::replace(&mut has_split, true)
+            {
+                events
+                    .read_many(&mut scanner, |scanner| place != Place::Top || is_event(scanner) == Ok(true));
+                document.at = scanner.at;
+            }
             match step(&mut scanner, place, &mut skip, events) {
                 Ok(next) => (place, document.at) = (next, scanner.at),
                 Err(stop) => break stop,
@@ -52,7 +60,7 @@ pub fn read(text: impl Read, events: &mut Events) -> Result<Option<String>, Stri
         };
         match stop {
             Stop::Bad(at, cause) => return Err(format!("{}: {cause}", document.place(at))),
-            Stop::Short if document.refill()? => {}
+            Stop::Short if document.refill(events.block())? => {}
             Stop::Short => {
                 let rest = document.buffer[document.at..document.end].trim_ascii();
                 // The format lets a bare array go without its bracket. One that lacks a brace has lost no event.
@@ -68,7 +76,12 @@ pub fn read(text: impl Read, events: &mut Events) -> Result<Option<String>, Stri
 
 /// Reads one event, bracket or key.
 #[inline]
-fn step(scanner: &mut Scanner, place: Place, skip: &mut Option<Skip>, events: &mut Events) -> Scanned<Place> {
+fn step(
+    scanner: &mut Scanner,
+    place: Place,
+    skip: &mut Option<Skip>,
+    events: &mut Gathered,
+) -> Scanned<Place> {
     if let Place::Object(is_first) = place {
         let Some(key) = scanner.key(is_first)? else { return Ok(Place::Top) };
         match (key.bytes, scanner.peek()?) {
@@ -78,14 +91,16 @@ fn step(scanner: &mut Scanner, place: Place, skip: &mut Option<Skip>, events: &m
             }
             (b"traceEvents", _) => return scanner.bad("an array of events"),
             (b"distributedInfo" | b"baseTimeNanoseconds" | b"host_name", _) => {
-                events.header(key.bytes, scanner.value()?)
+                events.places.header(key.bytes, scanner.value()?)
             }
             (_, first @ (b'"' | b'[' | b'{')) => {
                 // These hold events of other kinds, unless they are empty.
                 let next = Scanner { bytes: scanner.bytes, at: scanner.at + 1 }.peek()?;
                 let is_empty = matches!([first, next], [b'"', b'"'] | [_, b']' | b'}']);
                 if matches!(key.bytes, b"systemTraceEvents" | b"samples") && !is_empty {
-                    events.count_unshown(&format!("the section {}", String::from_utf8_lossy(key.bytes)));
+                    events
+                        .flaws
+                        .count_unshown(&format!("the section {}", String::from_utf8_lossy(key.bytes)));
                 }
                 *skip = Some(Skip::default());
             }
@@ -133,7 +148,7 @@ impl<R: Read> Document<R> {
     }
 
     /// Drops what has been read, and says whether there is more.
-    fn refill(&mut self) -> Result<bool, String> {
+    fn refill(&mut self, block: usize) -> Result<bool, String> {
         self.passed = self.before(self.at);
         self.buffer.copy_within(self.at..self.end, 0);
         (self.at, self.end) = (0, self.end - self.at);
@@ -145,7 +160,7 @@ impl<R: Read> Document<R> {
             ));
         }
         let before = self.end;
-        self.buffer.resize(self.buffer.len().max(2 * before + BLOCK), 0);
+        self.buffer.resize(self.buffer.len().max(2 * before + block), 0);
         while self.end < self.buffer.len() && !self.is_cut {
             match self.text.read(&mut self.buffer[self.end..]) {
                 Ok(0) => break,

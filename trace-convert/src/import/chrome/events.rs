@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::path::Path;
 
 use rustc_hash::FxBuildHasher;
 use trace_core::text::{brief, mix};
 use trace_core::{Category, Detail, NameId};
 
-use super::pairs::{BEGIN, END, Pairs};
+use super::known::Known;
+use super::pairs::{BEGIN, END, IS_ASYNC};
 use super::places::{Places, Role};
 use super::scan::{Scanned, Scanner, Shape, Stop, Value};
 use crate::import::category_by_name;
-use crate::spans::{BATCH_BYTES, BIAS, Item, OPEN, Sorter, Texts, Words, kind};
+use crate::spans::{BIAS, Batch, Item, OPEN, Words, kind};
 
 /// Later times do not fit in a trace. It is the year 2110.
 const LATEST: i64 = trace_core::TIME_LIMIT as i64 - 2 * BIAS;
@@ -47,21 +47,42 @@ pub struct Flaws {
     pub no_time: u64,
     pub negative: u64,
     pub mpi_calls: u64,
+    /// Arguments whose texts found no room.
+    pub left_out: u64,
+    /// Spans of no length at time 0.
+    pub at_zero: u64,
     pub unshown: BTreeMap<String, u64>,
 }
 
-pub struct Events {
-    pub items: Sorter,
-    pub pairs: Pairs,
-    pub texts: Texts,
+impl Flaws {
+    pub fn count_unshown(&mut self, what: &str) {
+        *self.unshown.entry(what.into()).or_default() += 1;
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.no_phase += more.no_phase;
+        self.no_time += more.no_time;
+        self.negative += more.negative;
+        self.mpi_calls += more.mpi_calls;
+        self.left_out += more.left_out;
+        self.at_zero += more.at_zero;
+        more.unshown.into_iter().for_each(|(kind, count)| *self.unshown.entry(kind).or_default() += count);
+    }
+}
+
+/// The events of one piece of a file. Their locations and their order count within it.
+pub struct Events<'a> {
+    /// Those that are whole, and begins and ends. An asynchronous one's last word is the key to its partner.
+    pub items: Batch,
+    pub halves: Batch,
+    pub texts: Known<'a>,
     pub places: Places,
     pub flaws: Flaws,
-    /// The least time that is not 0, and how many spans of no length are at 0.
+    /// The least time that is not 0.
     pub earliest: i64,
-    pub at_zero: u64,
+    /// How many there are.
+    pub order: u64,
     words: Words,
-    /// How many events there have been.
-    order: u64,
 }
 
 fn link_of(parts: [&[u8]; 3]) -> u64 {
@@ -69,19 +90,18 @@ fn link_of(parts: [&[u8]; 3]) -> u64 {
     mix(FxBuildHasher.hash_one(parts)) | 1 << 63
 }
 
-impl Events {
-    pub fn new(dir: &Path) -> Self {
-        let (texts, places, flaws, words) = Default::default();
-        let (items, pairs) = (Sorter::new(dir, BATCH_BYTES), Pairs::new(dir));
-        Self { items, pairs, texts, places, flaws, earliest: i64::MAX, at_zero: 0, words, order: 0 }
+impl<'a> Events<'a> {
+    pub fn new(texts: Known<'a>) -> Self {
+        let (items, halves, places, flaws, words) = Default::default();
+        Self { items, halves, texts, places, flaws, earliest: i64::MAX, order: 0, words }
     }
 
-    pub fn count_unshown(&mut self, what: &str) {
-        *self.flaws.unshown.entry(what.into()).or_default() += 1;
-    }
-
-    pub fn header(&mut self, key: &[u8], value: Value) {
-        self.places.header(key, value);
+    /// Forgets all but the texts.
+    pub fn clear(&mut self) {
+        self.items.clear();
+        self.halves.clear();
+        (self.places, self.flaws, self.earliest, self.order) =
+            (Places::default(), Flaws::default(), i64::MAX, 0);
     }
 
     /// Reads the event that starts here. If the buffer ends first, nothing of it is kept.
@@ -126,26 +146,32 @@ impl Events {
     fn read_args(&mut self, scanner: &mut Scanner, correlation: &mut Option<u64>) -> Scanned<()> {
         scanner.object(|key, scanner| {
             let value = scanner.value()?;
-            if key.bytes == b"correlation" {
-                *correlation = value.parse();
-            }
-            let Some(key) = self.texts.value(&key.text()).filter(|_| !value.is_absent()) else {
+            if value.is_absent() {
                 return Ok(());
-            };
-            let number = Some(value).filter(|value| value.shape == Shape::Bare);
-            if let Some(value) = number.and_then(Value::parse) {
-                self.words.add(Detail::AttributeInt { key, value });
-            } else if let Some(value) =
-                number.filter(|number| !number.bytes.iter().all(u8::is_ascii_digit)).and_then(Value::parse)
-            {
-                self.words.add(Detail::AttributeFloat { key, value });
-            } else if let Some(value) = self.texts.value(&value.text()) {
-                self.words.add(Detail::AttributeText { key, value });
+            }
+            let whole = if value.shape == Shape::Bare { value.integer() } else { None };
+            if key.bytes == b"correlation" {
+                *correlation = whole.map(|link| link as u64).or_else(|| value.parse());
+            }
+            let is_real = || value.shape == Shape::Bare && !value.bytes.iter().all(u8::is_ascii_digit);
+            let attribute = self.texts.value(key).and_then(|key| {
+                Some(if let Some(value) = whole {
+                    Detail::AttributeInt { key, value }
+                } else if let Some(value) = is_real().then(|| value.parse()).flatten() {
+                    Detail::AttributeFloat { key, value }
+                } else {
+                    Detail::AttributeText { key, value: self.texts.value(value)? }
+                })
+            });
+            match attribute {
+                Some(attribute) => self.words.add(attribute),
+                None => self.flaws.left_out += 1,
             }
             Ok(())
         })
     }
 
+    #[inline]
     fn time(key: &str, value: Value) -> Result<i64, String> {
         value.nanoseconds().filter(|ns| (-BIAS..LATEST).contains(ns)).ok_or_else(|| {
             let fault = if value.parse::<f64>().is_some_and(f64::is_finite) {
@@ -167,6 +193,7 @@ impl Events {
             b'M' => self.places.metadata(fields.pid, fields.tid, fields.name.bytes, fields.args),
             _ if fields.phase.bytes.is_empty() => self.flaws.no_phase += u64::from(fields.has_keys),
             _ if !b"XBEiIRCbenSFTpstf".contains(&phase) => self
+                .flaws
                 .count_unshown(&format!("phase {}", brief(&String::from_utf8_lossy(fields.phase.bytes), 8))),
             _ if fields.ts.is_absent() => self.flaws.no_time += 1,
             _ => return self.add_timed(phase, fields),
@@ -178,7 +205,7 @@ impl Events {
     fn add_timed(&mut self, phase: u8, fields: &Fields) -> Result<(), String> {
         let (start, text) = (Self::time("ts", fields.ts)?, fields.name.text());
         self.earliest = if start == 0 { self.earliest } else { self.earliest.min(start) };
-        let name = self.texts.number(&text);
+        let name = self.texts.name(&text);
         let mut item = Item { name: name.0, start, end: start, order: self.order, ..Item::default() };
         match phase {
             b'X' | b'B' | b'E' => {
@@ -187,8 +214,8 @@ impl Events {
                     item.category = self.categorise(item.location, &text, fields) as u8;
                 }
                 match phase {
-                    b'B' => self.pairs.push(Item { kind: BEGIN, ..item }, None, &self.words),
-                    b'E' => self.pairs.push(Item { kind: END, ..item }, None, &self.words),
+                    b'B' => self.halves.push(Item { kind: BEGIN, ..item }, &self.words.0),
+                    b'E' => self.halves.push(Item { kind: END, ..item }, &self.words.0),
                     _ if fields.dur.is_absent() => self.items.push(Item { end: OPEN, ..item }, &self.words.0),
                     _ => match Self::time("dur", fields.dur)? {
                         ..0 => {
@@ -196,7 +223,7 @@ impl Events {
                             self.point(item, Detail::Mark { name });
                         }
                         ns => {
-                            self.at_zero += u64::from((start, ns) == (0, 0));
+                            self.flaws.at_zero += u64::from((start, ns) == (0, 0));
                             self.items.push(Item { end: start + ns, ..item }, &self.words.0);
                         }
                     },
@@ -222,11 +249,9 @@ impl Events {
                 ]);
                 let key = link_of([fields.category.bytes, id.bytes, &scope.to_le_bytes()]);
                 item.location = self.places.shared(fields.pid, &fields.category.text());
-                self.pairs.push(
-                    Item { kind: if matches!(phase, b'b' | b'S') { BEGIN } else { END }, ..item },
-                    Some(key),
-                    &self.words,
-                );
+                let kind = if matches!(phase, b'b' | b'S') { BEGIN } else { END };
+                self.words.0.push(key);
+                self.halves.push(Item { kind: kind | IS_ASYNC, ..item }, &self.words.0);
             }
             // PyTorch says the same in `correlation`, also where it writes no flows.
             _ if matches!(fields.category.bytes, b"ac2g" | b"async_cpu_to_gpu" | b"async_gpu") => {}
@@ -307,11 +332,11 @@ impl Events {
             let parts = [name, fields.id.bytes, if *key == *b"value" { b"" } else { &key }];
             let name: NameId = self
                 .texts
-                .number(&Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(&b' '));
+                .name(&Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(&b' '));
             let whole = value.parse().map(|value| Detail::CounterInt { name, value });
             match whole.or_else(|| Some(Detail::Counter { name, value: value.parse()? })) {
                 Some(counter) => self.point(item, counter),
-                None => self.count_unshown("counter value that is no number"),
+                None => self.flaws.count_unshown("counter value that is no number"),
             }
             Ok(())
         });

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use trace_core::{Category, TrackKind, meta};
 
+use super::known::Short;
 use super::scan::Value;
 use crate::spans::{BIAS, Layout, Location};
 
@@ -52,8 +53,8 @@ pub struct Places {
     /// By the ids as they are written, and as they are meant.
     numbers: FxHashMap<Vec<u8>, u32>,
     meant: BTreeMap<(Id, Id, Role), u32>,
-    /// The latest key, and its location. Events of one thread mostly come together.
-    latest: (Vec<u8>, u32),
+    /// The same for threads whose ids are short.
+    threads: FxHashMap<[Short; 2], u32>,
     key: Vec<u8>,
     /// Of threads, and with no `tid` of processes.
     named: BTreeMap<(Id, Option<Id>), Named>,
@@ -91,30 +92,42 @@ impl Places {
         self.named.insert((Id::of(&pid.text()), tid), Named { name, numbers, host });
     }
 
-    #[inline]
+    fn number_of(&mut self, place: (Id, Id, Role)) -> u32 {
+        *self.meant.entry(place).or_insert_with_key(|place| {
+            self.all.push(place.clone());
+            self.all.len() as u32 - 1
+        })
+    }
+
     fn number(&mut self, pid: &[u8], tid: &[u8], role: Role) -> u32 {
         self.key.clear();
-        self.key.extend_from_slice(pid);
-        self.key.extend([0xff, role as u8]);
-        self.key.extend_from_slice(tid);
-        if self.key != self.latest.0 {
-            self.latest.1 = self.numbers.get(&self.key).copied().unwrap_or_else(|| {
-                let number =
-                    *self.meant.entry((Id::of(pid), Id::of(tid), role)).or_insert_with_key(|place| {
-                        self.all.push(place.clone());
-                        self.all.len() as u32 - 1
-                    });
-                self.numbers.insert(self.key.clone(), number);
-                number
-            });
-            std::mem::swap(&mut self.latest.0, &mut self.key);
-        }
-        self.latest.1
+        [pid, &[0xff, role as u8], tid].iter().for_each(|part| self.key.extend_from_slice(part));
+        self.numbers.get(&self.key).copied().unwrap_or_else(|| {
+            let number = self.number_of((Id::of(pid), Id::of(tid), role));
+            self.numbers.insert(self.key.clone(), number);
+            number
+        })
     }
 
     #[inline]
     pub fn thread(&mut self, pid: Value, tid: Value) -> u32 {
-        self.number(&pid.text(), &tid.text(), Role::Unknown)
+        let key = Short::of(pid.bytes).zip(Short::of(tid.bytes)).map(<[_; 2]>::from);
+        key.and_then(|key| self.threads.get(&key).copied()).unwrap_or_else(|| {
+            let number = self.number(&pid.text(), &tid.text(), Role::Unknown);
+            self.threads.extend(key.map(|key| (key, number)));
+            number
+        })
+    }
+
+    /// Takes in what a later piece of the file has shown, and returns the number here of each of its locations.
+    pub fn absorb(&mut self, piece: Self) -> Vec<u32> {
+        self.named.extend(piece.named);
+        let take = |(pid, tid, role): (Id, Id, Role)| {
+            let number = self.number_of((pid, tid, if role == Role::Shared { role } else { Role::Unknown }));
+            self.note(number, role);
+            number
+        };
+        piece.all.into_iter().map(take).collect()
     }
 
     /// The location with this name that a process's threads share.

@@ -70,10 +70,11 @@ impl Skip {
     }
 }
 
+const ONES: u64 = u64::MAX / 255;
+
 /// The offset of the first quote or backslash. Most texts are too short for a call of `memchr` to pay.
 #[inline(always)]
 fn next_special(bytes: &[u8], mut at: usize) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
     while let Some(&word) = bytes.get(at..)?.first_chunk() {
         let zeros = |byte: u8| {
             let rest = u64::from_le_bytes(word) ^ (ONES * u64::from(byte));
@@ -85,6 +86,44 @@ fn next_special(bytes: &[u8], mut at: usize) -> Option<usize> {
         }
     }
     memchr::memchr2(b'"', b'\\', &bytes[at..]).map(|more| at + more)
+}
+
+/// How many digits `bytes` starts with, up to 19, and their value.
+#[inline(always)]
+fn digits(bytes: &[u8]) -> (usize, u64) {
+    let (mut len, mut value) = (0, 0);
+    while let Some(&word) = bytes[len..].first_chunk().filter(|_| len < 16) {
+        let word = u64::from_le_bytes(word) ^ (ONES * u64::from(b'0'));
+        if (word.wrapping_add(ONES * 6) | word) & (ONES * 0xf0) != 0 {
+            break;
+        }
+        // Neighbours join into pairs, then fours, then all eight.
+        let pairs = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0xffff_0000_ffff;
+        (len, value) =
+            (len + 8, value * 100_000_000 + ((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff));
+    }
+    while let Some(digit) = bytes.get(len).filter(|byte| byte.is_ascii_digit() && len < 19) {
+        (len, value) = (len + 1, value * 10 + u64::from(digit - b'0'));
+    }
+    (len, value)
+}
+
+/// The length of a number or a word.
+#[inline(always)]
+fn bare_length(bytes: &[u8]) -> Option<usize> {
+    let mut len = 0;
+    while let Some(&word) = bytes[len..].first_chunk() {
+        // The high bit of each byte that is outside the hyphen to the nine.
+        let word = u64::from_le_bytes(word);
+        let low = word & (ONES * 0x7f);
+        let others = (word | !(low + ONES * (0x80 - 0x2d)) | (low + ONES * (0x80 - 0x3a))) & ONES << 7;
+        len += others.trailing_zeros() as usize / 8;
+        if others != 0 {
+            break;
+        }
+    }
+    Some(len + bytes[len..].iter().position(|&byte| matches!(byte, 0..=b'"' | b',' | b':' | b']' | b'}'))?)
 }
 
 impl<'a> Scanner<'a> {
@@ -125,10 +164,9 @@ impl<'a> Scanner<'a> {
         let (len, shape) = match first {
             b'"' => return self.text(),
             b'[' | b'{' => (Skip::default().over(rest), Shape::Nested),
-            b'0'..=b'9' | b'-' | b'+' | b'.' | b't' | b'f' | b'n' | b'N' | b'I' | b'i' => (
-                rest.iter().position(|&byte| matches!(byte, 0..=b'"' | b',' | b':' | b']' | b'}')),
-                Shape::Bare,
-            ),
+            b'0'..=b'9' | b'-' | b'+' | b'.' | b't' | b'f' | b'n' | b'N' | b'I' | b'i' => {
+                (bare_length(rest), Shape::Bare)
+            }
             _ => return self.bad("a value"),
         };
         let bytes = &rest[..len.ok_or(Stop::Short)?];
@@ -139,6 +177,24 @@ impl<'a> Scanner<'a> {
     /// Moves past the next key of an object and its colon. At the object's end, moves past that.
     #[inline(always)]
     pub fn key(&mut self, is_first: bool) -> Scanned<Option<Value<'a>>> {
+        match self.bytes[self.at..] {
+            [b',', b'"', ..] => self.at += 1,
+            [b',', b' ', b'"', ..] => self.at += 2,
+            _ if self.reach_key(is_first)? => {}
+            _ => return Ok(None),
+        }
+        let key = self.text()?;
+        match self.bytes[self.at..] {
+            [b':', b' ', ..] => self.at += 2,
+            _ if self.peek()? == b':' => self.at += 1,
+            _ => return self.bad("a colon"),
+        }
+        Ok(Some(key))
+    }
+
+    /// Says whether there is one.
+    #[inline(always)]
+    fn reach_key(&mut self, is_first: bool) -> Scanned<bool> {
         match self.peek()? {
             b',' => self.at += 1,
             b'}' => {}
@@ -146,19 +202,13 @@ impl<'a> Scanner<'a> {
             _ => return self.bad("a comma or a closing brace"),
         }
         match self.peek()? {
-            b'"' => {}
+            b'"' => Ok(true),
             b'}' => {
                 self.at += 1;
-                return Ok(None);
+                Ok(false)
             }
-            _ => return self.bad("a key in double quotes"),
+            _ => self.bad("a key in double quotes"),
         }
-        let key = self.text()?;
-        if self.peek()? != b':' {
-            return self.bad("a colon");
-        }
-        self.at += 1;
-        Ok(Some(key))
     }
 
     /// Gives each key of the object that starts here to `take`, which must move past its value.
@@ -207,18 +257,27 @@ impl<'a> Value<'a> {
     /// A decimal number of microseconds, quoted or not, as the nearest nanosecond. A tie goes to the even one.
     #[inline]
     pub fn nanoseconds(self) -> Option<i64> {
-        let (mut digits, mut point) = (0_u64, None);
-        for (index, &byte) in self.bytes.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' if index < 18 => digits = digits * 10 + u64::from(byte - b'0'),
-                b'.' if point.is_none() && index > 0 => point = Some(index + 1),
-                _ => return any_nanoseconds(self.bytes.trim_ascii()),
+        let (len, whole) = digits(self.bytes);
+        let digit = |byte: u8| u64::from(byte - b'0');
+        let fraction = match self.bytes[len..] {
+            _ if !(1..=16).contains(&len) => return any_nanoseconds(self.bytes.trim_ascii()),
+            [] => 0,
+            [b'.', a @ b'0'..=b'9'] => 100 * digit(a),
+            [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9'] => 100 * digit(a) + 10 * digit(b),
+            [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9'] => {
+                100 * digit(a) + 10 * digit(b) + digit(c)
             }
-        }
-        match [1000, 100, 10, 1].get(point.map_or(0, |point| self.bytes.len() - point)) {
-            Some(&scale) if !self.bytes.is_empty() => (digits as i64).checked_mul(scale),
-            _ => any_nanoseconds(self.bytes),
-        }
+            _ => return any_nanoseconds(self.bytes.trim_ascii()),
+        };
+        (whole * 1000 + fraction).try_into().ok()
+    }
+
+    #[inline(always)]
+    pub fn integer(self) -> Option<i64> {
+        let sign = usize::from(self.bytes.first() == Some(&b'-'));
+        let (len, value) = digits(&self.bytes[sign..]);
+        let value = if sign == 0 { i128::from(value) } else { -i128::from(value) };
+        value.try_into().ok().filter(|_| len > 0 && sign + len == self.bytes.len())
     }
 }
 
@@ -298,6 +357,26 @@ mod tests {
         cases.into_iter().for_each(|(text, wanted)| assert_eq!(ns(text), Some(wanted), "{text}"));
         for text in ["", ".", "-", "1,5", "1.2.3", "12us", "0x10", "NaN", "1e", "1e16", "99999999999999999"] {
             assert_eq!(ns(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn numbers_of_every_length_are_read_as_the_standard_library_reads_them() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let len = rng.usize(1..22);
+            let byte =
+                |_| if rng.u8(..30) == 0 { *rng.choice(b"-./;e").unwrap() } else { rng.u8(b'0'..=b'9') };
+            let mut bytes = Vec::from_iter((0..len).map(byte));
+            // JSON has no leading zeros, so those past 19 digits need not be read.
+            bytes[0] = if len > 19 { b'1' } else { bytes[0] };
+            let value = Value { bytes: &bytes, shape: Shape::Bare };
+            assert_eq!(
+                (value.integer(), value.nanoseconds()),
+                (value.parse(), any_nanoseconds(&bytes)),
+                "{bytes:?}"
+            );
+            assert_eq!(bare_length(&[&bytes[..], b", 12345678"].concat()), Some(bytes.len()));
         }
     }
 

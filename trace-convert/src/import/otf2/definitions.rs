@@ -6,7 +6,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use trace_core::{Category, meta};
 
-use super::records::{self, Fields};
+use super::records::{self, Fields, Taker};
 use crate::import::category_by_name;
 use crate::otf2::{self, LITTLE_ENDIAN, UNDEFINED, definition, group, paradigm, role};
 use crate::sink::plain_name;
@@ -102,10 +102,7 @@ impl Definitions {
             Some((event_chunk, definition_chunk, ..)) => {
                 let (mut all, [path, _]) =
                     (Self { event_chunk, definition_chunk, ..Self::default() }, otf2::beside(anchor));
-                let fault = records::read(&path, definition_chunk, false, progress, |kind, fields| {
-                    all.add(kind, fields)
-                })
-                .err();
+                let fault = records::read(&path, definition_chunk, false, progress, &mut all).err();
                 return match fault {
                     Some(fault) if all.locations.is_empty() => {
                         Err(Error::new(&path, format!("the archive's definitions cannot be read: {fault}")))
@@ -123,7 +120,48 @@ impl Definitions {
         Err(Error::new(anchor, refusal))
     }
 
-    fn add(&mut self, kind: u8, mut it: Fields) -> Option<()> {
+    pub fn string(&self, id: u32) -> &str {
+        self.strings.get(&id).map_or("", String::as_str)
+    }
+
+    /// A region as a name, on a device's stream or elsewhere.
+    pub fn region(&self, id: u32, is_on_device: bool) -> meta::Name {
+        let Some(region) = self.regions.get(&id) else {
+            return plain_name(&format!("(undefined region {id})"), Category::User);
+        };
+        let text = self.string(region.name);
+        let is_copy = region.role == role::DATA_TRANSFER
+            || ["memcpy", "memset"].iter().any(|word| text.to_ascii_lowercase().contains(word));
+        let category = match (region.paradigm, region.role) {
+            (paradigm::MEASUREMENT, _) if text.starts_with("rtrace: ") => Category::Tracer,
+            // Score-P fills a stream's gaps with regions of its own.
+            (paradigm::MEASUREMENT, _) => Category::User,
+            _ if is_on_device && (text.ends_with("IDLE") || region.role == role::CODE) => Category::User,
+            _ if is_on_device => {
+                if is_copy {
+                    Category::Copy
+                } else {
+                    Category::Kernel
+                }
+            }
+            (_, role::FILE_IO | role::FILE_IO_METADATA) if text.starts_with("MPI_") => Category::Io,
+            (paradigm::MPI, _) => category_by_name(text.as_bytes()).max(Category::Mpi),
+            (
+                paradigm::OPENMP,
+                role::BARRIER | role::IMPLICIT_BARRIER | role::TASK_WAIT | role::THREAD_WAIT,
+            ) => Category::OpenMp,
+            (paradigm::CUDA | paradigm::OPENCL | paradigm::OPENACC | paradigm::HIP, role::WRAPPER) => {
+                Category::DeviceApi
+            }
+            _ if text.starts_with("OpenMP") && text.contains("barrier") => Category::OpenMp,
+            _ => category_by_name(text.as_bytes()),
+        };
+        meta::Name { line: region.line, file: self.string(region.file).into(), ..plain_name(text, category) }
+    }
+}
+
+impl Taker for Definitions {
+    fn take(&mut self, kind: u8, mut it: Fields) -> Option<()> {
         let is_again = match kind {
             definition::CLOCK => {
                 (self.ticks_per_second, self.first_tick, _) = (it.long()?, it.long()?, it.long()?);
@@ -192,44 +230,5 @@ impl Definitions {
         };
         self.duplicates += u64::from(is_again);
         Some(())
-    }
-
-    pub fn string(&self, id: u32) -> &str {
-        self.strings.get(&id).map_or("", String::as_str)
-    }
-
-    /// A region as a name, on a device's stream or elsewhere.
-    pub fn region(&self, id: u32, is_on_device: bool) -> meta::Name {
-        let Some(region) = self.regions.get(&id) else {
-            return plain_name(&format!("(undefined region {id})"), Category::User);
-        };
-        let text = self.string(region.name);
-        let is_copy = region.role == role::DATA_TRANSFER
-            || ["memcpy", "memset"].iter().any(|word| text.to_ascii_lowercase().contains(word));
-        let category = match (region.paradigm, region.role) {
-            (paradigm::MEASUREMENT, _) if text.starts_with("rtrace: ") => Category::Tracer,
-            // Score-P fills a stream's gaps with regions of its own.
-            (paradigm::MEASUREMENT, _) => Category::User,
-            _ if is_on_device && (text.ends_with("IDLE") || region.role == role::CODE) => Category::User,
-            _ if is_on_device => {
-                if is_copy {
-                    Category::Copy
-                } else {
-                    Category::Kernel
-                }
-            }
-            (_, role::FILE_IO | role::FILE_IO_METADATA) if text.starts_with("MPI_") => Category::Io,
-            (paradigm::MPI, _) => category_by_name(text.as_bytes()).max(Category::Mpi),
-            (
-                paradigm::OPENMP,
-                role::BARRIER | role::IMPLICIT_BARRIER | role::TASK_WAIT | role::THREAD_WAIT,
-            ) => Category::OpenMp,
-            (paradigm::CUDA | paradigm::OPENCL | paradigm::OPENACC | paradigm::HIP, role::WRAPPER) => {
-                Category::DeviceApi
-            }
-            _ if text.starts_with("OpenMP") && text.contains("barrier") => Category::OpenMp,
-            _ => category_by_name(text.as_bytes()),
-        };
-        meta::Name { line: region.line, file: self.string(region.file).into(), ..plain_name(text, category) }
     }
 }

@@ -5,7 +5,7 @@ use trace_core::{Category, Detail, Event, LocalNs, NameId};
 
 use super::local::{Ids, Local};
 use super::process::Process;
-use super::records::Fields;
+use super::records::{Fields, Taker};
 use super::timeline::{Awaited, Timeline};
 use crate::otf2::{self, event, value};
 use crate::sink::plain_name;
@@ -121,27 +121,6 @@ impl<'a, 'b> Events<'a, 'b> {
         if !self.attributes.is_empty() {
             std::mem::take(&mut self.attributes).into_iter().for_each(|detail| self.add(detail));
         }
-    }
-
-    #[inline(always)]
-    pub fn take(&mut self, kind: u8, mut fields: Fields) -> Option<()> {
-        match kind {
-            event::TIME => self.now = self.local.time(fields.full()?),
-            event::ENTER => {
-                let region = self.region(fields.id()?);
-                self.enter(region);
-            }
-            event::LEAVE => {
-                let region = self.region(fields.id()?);
-                self.leave(region);
-            }
-            event::ATTRIBUTES => self.read_attributes(fields),
-            _ => {
-                self.take_other(kind, fields)?;
-                self.add_attributes();
-            }
-        }
-        Some(())
     }
 
     fn string(&mut self, own: u32) -> NameId {
@@ -343,4 +322,48 @@ fn unsigned(key: NameId, value: u64) -> Detail {
     i64::try_from(value).map_or(Detail::AttributeFloat { key, value: value as f64 }, |value| {
         Detail::AttributeInt { key, value }
     })
+}
+
+impl Taker for Events<'_, '_> {
+    #[inline(always)]
+    fn take(&mut self, kind: u8, mut fields: Fields) -> Option<()> {
+        match kind {
+            event::TIME => self.now = self.local.time(fields.full()?),
+            event::ENTER => {
+                let region = self.region(fields.id()?);
+                self.enter(region);
+            }
+            event::LEAVE => {
+                let region = self.region(fields.id()?);
+                self.leave(region);
+            }
+            event::ATTRIBUTES => self.read_attributes(fields),
+            _ => {
+                self.take_other(kind, fields)?;
+                self.add_attributes();
+            }
+        }
+        Some(())
+    }
+
+    /// Most of an archive is times, and enters and leaves of regions that are known and are no MPI calls.
+    #[inline(never)]
+    fn take_many(&mut self, all: &mut &[u8]) {
+        let Some(track) = self.timeline.direct().filter(|_| self.attributes.is_empty()) else { return };
+        let (mut rest, mut now) = (*all, self.now);
+        loop {
+            if let [event::TIME, after @ ..] = rest
+                && let Some((tick, after)) = after.split_first_chunk()
+            {
+                (now, rest) = (self.local.time(u64::from_le_bytes(*tick)), after);
+            }
+            let [kind @ (event::ENTER | event::LEAVE), len @ 0..=2, low, high, ..] = *rest else { break };
+            let id = usize::from(u16::from_le_bytes([low, high])) & ((1 << (8 * len)) - 1);
+            let Some(&Some(Region { name, is_mpi: false, .. })) = self.dense.get(id) else { break };
+            let event = if kind == event::ENTER { Event::Enter(name) } else { Event::Leave(name) };
+            self.process.out.event(track, now, event);
+            (rest, self.call) = (&rest[2 + usize::from(len)..], None);
+        }
+        (*all, self.now) = (rest, now);
+    }
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use trace_core::{LocalNs, TIME_LIMIT};
 
 use super::definitions::Definitions;
-use super::records::Fields;
+use super::records::{Fields, Taker};
 use crate::otf2::definition;
 
 #[derive(Clone, Copy)]
@@ -43,7 +43,34 @@ impl Local {
         Self { ids: FxHashMap::default(), offsets: Vec::new(), origin, rate }
     }
 
-    pub fn add(&mut self, kind: u8, mut fields: Fields) -> Option<()> {
+    pub fn has_offsets(&self) -> bool {
+        self.offsets.len() > 1
+    }
+
+    pub fn global(&self, ids: Ids, own: u32) -> u32 {
+        self.ids.get(&(ids as u8, own)).copied().unwrap_or(own)
+    }
+
+    /// Offsets are joined by straight lines, which go on past both ends. OTF2 ignores a lone one.
+    #[inline(always)]
+    pub fn time(&self, mut tick: u64) -> LocalNs {
+        if self.offsets.len() > 1 {
+            let next =
+                self.offsets.partition_point(|offset| offset.0 < tick).clamp(1, self.offsets.len() - 1);
+            let (from, to) = (self.offsets[next - 1], self.offsets[next]);
+            let slope = to.1.wrapping_sub(from.1) as f64 / (to.0 - from.0) as f64;
+            let drift = slope * tick.wrapping_sub(from.0) as i64 as f64;
+            tick =
+                tick.saturating_add_signed(from.1.saturating_add((drift + 0.5_f64.copysign(drift)) as i64));
+        }
+        let ticks = tick.saturating_sub(self.origin);
+        let fraction = (u128::from(ticks) * u128::from(self.rate.1) + (1 << 63)) >> 64;
+        ticks.saturating_mul(self.rate.0).saturating_add(fraction as u64)
+    }
+}
+
+impl Taker for Local {
+    fn take(&mut self, kind: u8, mut fields: Fields) -> Option<()> {
         match kind {
             definition::MAPPING => {
                 let (ids, count, is_sparse) = (fields.byte()?, fields.long()?, fields.byte()? != 0);
@@ -59,30 +86,5 @@ impl Local {
             _ => {}
         }
         Some(())
-    }
-
-    pub fn has_offsets(&self) -> bool {
-        self.offsets.len() > 1
-    }
-
-    pub fn global(&self, ids: Ids, own: u32) -> u32 {
-        self.ids.get(&(ids as u8, own)).copied().unwrap_or(own)
-    }
-
-    /// Offsets are joined by straight lines, which go on past both ends. OTF2 ignores a lone one.
-    #[inline]
-    pub fn time(&self, mut tick: u64) -> LocalNs {
-        if self.offsets.len() > 1 {
-            let next =
-                self.offsets.partition_point(|offset| offset.0 < tick).clamp(1, self.offsets.len() - 1);
-            let (from, to) = (self.offsets[next - 1], self.offsets[next]);
-            let slope = to.1.wrapping_sub(from.1) as f64 / (to.0 - from.0) as f64;
-            let drift = slope * tick.wrapping_sub(from.0) as i64 as f64;
-            tick =
-                tick.saturating_add_signed(from.1.saturating_add((drift + 0.5_f64.copysign(drift)) as i64));
-        }
-        let ticks = tick.saturating_sub(self.origin);
-        let fraction = (u128::from(ticks) * u128::from(self.rate.1) + (1 << 63)) >> 64;
-        ticks.saturating_mul(self.rate.0).saturating_add(fraction as u64)
     }
 }

@@ -129,13 +129,7 @@ impl Archive {
             if own_path.metadata().is_ok_and(|about| about.len() > 0) {
                 note(
                     &own_path,
-                    records::read(
-                        &own_path,
-                        definitions.definition_chunk,
-                        false,
-                        job.progress,
-                        |kind, fields| local.add(kind, fields),
-                    ),
+                    records::read(&own_path, definitions.definition_chunk, false, job.progress, &mut local),
                 );
             }
             found.has_offsets |= local.has_offsets();
@@ -152,7 +146,13 @@ impl Archive {
                 .iter()
                 .position(|&group| kind == TrackKind::Device && group == place.group)
                 .unwrap_or(0);
-            let track = process.out.track(definitions.string(place.name), kind, device as u32, number);
+            let track = process.out.track(
+                number as usize,
+                definitions.string(place.name),
+                kind,
+                device as u32,
+                number,
+            );
             if place.events == 0 && !path.exists() {
                 continue;
             }
@@ -162,12 +162,7 @@ impl Archive {
                 Timeline::new(track, kind == TrackKind::Thread),
                 kind == TrackKind::Device,
             );
-            note(
-                &path,
-                records::read(&path, definitions.event_chunk, true, job.progress, |kind, fields| {
-                    events.take(kind, fields)
-                }),
-            );
+            note(&path, records::read(&path, definitions.event_chunk, true, job.progress, &mut events));
             for (kind, &count) in (0..=u8::MAX).zip(&events.unshown).filter(|(_, count)| **count > 0) {
                 *found.unshown.entry(otf2::event::family(kind)).or_default() += count;
             }
@@ -192,7 +187,7 @@ fn part_clocks(all: &[Found], sink: &Sink) {
     if let Some(ns) = apart.filter(|&ns| ns > SKEW_NS && !all.iter().any(|found| found.has_offsets)) {
         for (slot, Found { about, .. }) in (0..).zip(all) {
             let clock = format!("{} {slot}", about.clock);
-            sink.process::<()>(slot, &meta::Process { clock, ..about.clone() }).finish(false);
+            sink.process::<()>(slot, &meta::Process { clock, ..about.clone() }).pause();
         }
         let ns = duration(ns);
         sink.note(

@@ -54,15 +54,22 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// Gives each record to `take`, which returns nothing for one that lacks a field.
-///
-/// The error says where the file stops making sense. All before that has been given.
+/// What records are given to.
+pub trait Taker {
+    /// Returns nothing for one that lacks a field.
+    fn take(&mut self, kind: u8, fields: Fields) -> Option<()>;
+
+    /// Takes as many whole records from the start of a chunk's rest as it has a faster way for.
+    fn take_many(&mut self, _rest: &mut &[u8]) {}
+}
+
+/// Reads a file. The error says where the file stops making sense. All before that has been given.
 pub fn read(
     path: &Path,
     chunk_size: u64,
     has_events: bool,
     progress: &Progress,
-    mut take: impl FnMut(u8, Fields) -> Option<()>,
+    taker: &mut impl Taker,
 ) -> Result<(), String> {
     let (mut file, mut chunk, mut offset) =
         (File::open(path).map_err(|error| error.to_string())?, Vec::new(), 0);
@@ -85,6 +92,7 @@ pub fn read(
             return Err(fault(0, false));
         }
         loop {
+            taker.take_many(&mut rest.0);
             let at = chunk.len() - rest.0.len();
             let kind = match rest.byte() {
                 Some(END_OF_FILE) => return Ok(()),
@@ -101,7 +109,7 @@ pub fn read(
             let fields = len
                 .and_then(|len| rest.0.split_off(..len.try_into().ok()?))
                 .ok_or_else(|| fault(at, true))?;
-            take(kind, Fields(fields)).ok_or_else(|| fault(at, false))?;
+            taker.take(kind, Fields(fields)).ok_or_else(|| fault(at, false))?;
         }
     }
 }

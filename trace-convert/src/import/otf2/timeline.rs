@@ -46,6 +46,12 @@ impl Timeline {
         Self { track, open: (!is_nested).then(Vec::new), queue, passed: 0, places, unpaired: 0 }
     }
 
+    /// Its track, if enters and leaves go straight to that.
+    #[inline]
+    pub fn direct(&mut self) -> Option<&mut TrackBuilder> {
+        (self.queue.is_empty() && self.open.is_none()).then_some(&mut self.track)
+    }
+
     #[inline]
     pub fn add(&mut self, process: &mut Process, time: LocalNs, event: Event) {
         if self.queue.is_empty()
