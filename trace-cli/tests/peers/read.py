@@ -35,8 +35,8 @@ def from_otf2(path):
     profile, sends, receives, lines = Profile(), [], [], defaultdict(list)
     with otf2.reader.open(path) as trace:
         ticks = trace.timer_resolution
-        is_world = lambda group: (group.group_type, group.paradigm) == (otf2.GroupType.COMM_LOCATIONS, otf2.Paradigm.MPI)  # noqa: E731
-        ranks = {main.group: rank for rank, main in enumerate(next(filter(is_world, trace.definitions.groups)).members)}
+        groups = {(group.group_type, group.paradigm): group for group in trace.definitions.groups}
+        ranks = {main.group: rank for rank, main in enumerate(groups[otf2.GroupType.COMM_LOCATIONS, otf2.Paradigm.MPI].members)}
         for location, event in trace.events:
             time = (event.time * 2_000_000_000 + ticks) // (2 * ticks)
             rank = ranks[location.group.creating_location_group or location.group]
