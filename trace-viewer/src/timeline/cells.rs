@@ -40,7 +40,7 @@ pub fn of_tile(tile: &Tile, nested: bool, color: impl Fn(NameId) -> Color32) -> 
             match tile.path(bin).get(row) {
                 _ if sampled[cell] => {}
                 Some(&name) if name != NameId::NONE => pixels[cell] = color(name),
-                _ if !touched[cell] && (all_rows || row + 1 == depth.into()) => pixels[cell] = GHOST,
+                _ if !touched[cell] && (all_rows || row + 1 == usize::from(depth)) => pixels[cell] = GHOST,
                 _ => {}
             }
         }
