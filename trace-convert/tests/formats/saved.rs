@@ -137,6 +137,15 @@ fn what_looks_like_an_event_within_another_is_none() {
 }
 
 #[test]
+fn a_counter_without_an_object_of_arguments_has_no_values() {
+    for args in ["", r#","args":null"#, r#","args":5"#, r#","args":"""#, r#","args":["a",1]"#] {
+        let call = r#"{"ph":"X","name":"a","ts":1,"dur":1}"#;
+        let run = import(format!(r#"[{call},{{"ph":"C","name":"n","ts":1{args}}}]"#));
+        assert_eq!(summary(&run).events, 2, "{args}");
+    }
+}
+
+#[test]
 fn damaged_text_never_panics() {
     let (rng, mut opened) = (&mut Rng::with_seed(2), 0);
     for _ in 0..1500 {

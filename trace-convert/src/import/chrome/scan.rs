@@ -214,6 +214,9 @@ impl<'a> Scanner<'a> {
     /// Gives each key of the object that starts here to `take`, which must move past its value.
     #[inline(always)]
     pub fn object(&mut self, mut take: impl FnMut(Value<'a>, &mut Self) -> Scanned<()>) -> Scanned<()> {
+        if self.peek()? != b'{' {
+            return self.bad("an object");
+        }
         self.at += 1;
         let mut is_first = true;
         while let Some(key) = self.key(std::mem::take(&mut is_first))? {
