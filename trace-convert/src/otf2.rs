@@ -81,6 +81,7 @@ pub mod definition {
     pub const METRIC_INSTANCE: u8 = 21;
     pub const COMM: u8 = 22;
     pub const PARAMETER: u8 = 23;
+    pub const LOCATION_GROUP_PROPERTY: u8 = 28;
     pub const CONTEXT: u8 = 34;
     pub const INTERCOMM: u8 = 43;
     /// In a location's own file.
@@ -132,6 +133,13 @@ pub mod location {
     pub const METRIC: u8 = 3;
 }
 
+/// What an instance of a metric measures.
+pub mod scope {
+    pub const LOCATION: u8 = 0;
+    pub const LOCATION_GROUP: u8 = 1;
+    pub const NODE: u8 = 2;
+}
+
 pub mod value {
     pub const UNSIGNED: u8 = 4;
     pub const SIGNED: u8 = 8;
@@ -166,6 +174,12 @@ pub fn has_root(collective: u8) -> bool {
 
 /// The parameter that our marks are written as, since OTF2 has no event for them.
 pub const MARK: &str = "rtrace mark";
+/// The property of a location group whose process did not end cleanly.
+pub const UNFINISHED: &str = "rtrace unfinished";
+/// The property of the first group, if events of the run are missing.
+pub const INCOMPLETE: &str = "rtrace incomplete";
+/// What the name of a process's group starts with, here and in Score-P.
+pub const RANK: &str = "MPI Rank ";
 
 /// The global definitions and the folder of events that go with an anchor file.
 pub fn beside(anchor: &Path) -> [PathBuf; 2] {

@@ -39,7 +39,7 @@ def from_otf2(path):
         ranks = {main.group: rank for rank, main in enumerate(groups[otf2.GroupType.COMM_LOCATIONS, otf2.Paradigm.MPI].members)}
         for location, event in trace.events:
             time = (event.time * 2_000_000_000 + ticks) // (2 * ticks)
-            rank = ranks[location.group.creating_location_group or location.group]
+            rank = ranks.get(location.group.creating_location_group or location.group)
             line = None
             if isinstance(event, events.Enter):
                 profile.enter(location, time, line := event.region.name)

@@ -27,6 +27,11 @@ pub fn origin(run: &Run) -> LocalNs {
     run.processes().first().map_or(0, |process| process.local_from_run(0))
 }
 
+/// Whether no events are known to be missing.
+pub fn is_complete(run: &Run) -> bool {
+    !run.problems().iter().any(|problem| problem.incomplete)
+}
+
 fn write_file(path: &Path, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 18, File::create_new(path)?);
     write(&mut out)?;

@@ -36,6 +36,11 @@ pub fn tell(sink: &Sink, number: u64, what: &str, incomplete: bool) {
     }
 }
 
+/// Tells them that one of our own exports lacks events, where no unfinished process says so.
+fn tell_incomplete(sink: &Sink) {
+    sink.note("this is written from a run that was incomplete".into(), true);
+}
+
 /// Tells them how many records of each kind have no counterpart here.
 fn tell_unshown(sink: &Sink, kinds: &BTreeMap<String, u64>) {
     if !kinds.is_empty() {

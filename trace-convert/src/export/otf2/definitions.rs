@@ -10,7 +10,7 @@ use trace_core::{Category, meta};
 
 use super::chunks::{Chunks, Fields};
 use crate::otf2::{
-    self, CHUNK, END_OF_FILE, LITTLE_ENDIAN, MAGIC, UNDEFINED, definition, group, paradigm, role,
+    self, CHUNK, END_OF_FILE, LITTLE_ENDIAN, MAGIC, UNDEFINED, definition, group, paradigm, role, value,
 };
 
 pub const EVENT_CHUNK: usize = 1 << 20;
@@ -62,6 +62,8 @@ pub struct Definitions {
     strings: Numbered<String>,
     pub hosts: Numbered<u32>,
     pub groups: Vec<LocationGroup>,
+    /// Each a group, and the name and the value of a property that it has.
+    flags: Vec<(u32, [u32; 2])>,
     pub locations: Vec<Location>,
     /// By rank, its location.
     pub world: Vec<u64>,
@@ -87,6 +89,12 @@ pub fn collective_code(name: &str) -> Option<u8> {
 impl Definitions {
     pub fn string(&mut self, text: &str) -> u32 {
         self.strings.of(text.into())
+    }
+
+    /// Gives a location group the property with this name.
+    pub fn flag(&mut self, group: u32, name: &str) {
+        let texts = [name, "true"].map(|text| self.string(text));
+        self.flags.push((group, texts));
     }
 
     pub fn region(&mut self, name: &meta::Name, is_on_device: bool) -> u32 {
@@ -160,6 +168,12 @@ impl Definitions {
             let kind = 1 + u8::from(creator.is_some());
             add(definition::LOCATION_GROUP, &|it| {
                 it.id(id).id(*name).byte(kind).id(node + 1).id(creator.unwrap_or(UNDEFINED))
+            });
+        }
+        for &(group, [name, text]) in &self.flags {
+            // Before version 2, the value had no type.
+            add(definition::LOCATION_GROUP_PROPERTY, &|it| {
+                it.id(group).id(name).id(text).byte(value::STRING).id(text)
             });
         }
         for (id, Location { name, kind, events, group }) in (0..).zip(&self.locations) {

@@ -13,6 +13,9 @@ use crate::otf2::{self, UNDEFINED, event, value};
 /// The code for a collective that makes a handle.
 const MAKES_HANDLE: u8 = 17;
 
+/// A communicator, a peer, a tag, a size and a request.
+type Message = (u32, u32, i64, u64, u64);
+
 /// What a process's locations share.
 pub struct Shared<'a> {
     pub process: &'a Process,
@@ -32,6 +35,8 @@ pub struct Events<'a, 'b> {
     pub is_on_device: bool,
     /// The regions that are open, each with the blocking collective that it is.
     pub open: Vec<(u32, Option<Detail>)>,
+    /// The latest send, until another event follows. OTF2 cannot say that one has failed, so that is left out.
+    pub send: Option<(LocalNs, Message)>,
 }
 
 impl Shared<'_> {
@@ -56,7 +61,14 @@ impl Shared<'_> {
 
 impl Events<'_, '_> {
     fn event(&mut self, time: LocalNs, kind: u8, write: impl FnOnce(&mut Fields) -> &mut Fields) {
+        self.release_send();
         self.out.event(self.shared.origin + run_time(self.shared.process, time), kind, write);
+    }
+
+    pub fn release_send(&mut self) {
+        if let Some((time, message)) = self.send.take() {
+            self.message(time, [event::SEND, event::ISEND], message);
+        }
     }
 
     pub fn close(&mut self, time: LocalNs) {
@@ -89,12 +101,7 @@ impl Events<'_, '_> {
         );
     }
 
-    fn message(
-        &mut self,
-        time: LocalNs,
-        kinds: [u8; 2],
-        (communicator, peer, tag, bytes, request): (u32, u32, i64, u64, u64),
-    ) {
+    fn message(&mut self, time: LocalNs, kinds: [u8; 2], (communicator, peer, tag, bytes, request): Message) {
         let (comm, first) = self.shared.comm(communicator);
         self.event(time, kinds[usize::from(request > 0)], |it| {
             let it = it.id(peer.saturating_add(first)).id(comm).id(tag as u32).long(bytes);
@@ -138,7 +145,13 @@ impl Visitor for Events<'_, '_> {
         let text = |name| process.names().get(name).text.as_str();
         match detail {
             Detail::Send { communicator, peer, tag, bytes, request } => {
-                self.message(time, [event::SEND, event::ISEND], (communicator, peer, tag, bytes, request))
+                self.release_send();
+                self.send = Some((time, (communicator, peer, tag, bytes, request)));
+            }
+            Detail::RequestCancelled { request }
+                if self.send.is_some_and(|(_, (.., own))| own == request) =>
+            {
+                self.send = None
             }
             Detail::Receive { communicator, peer, tag, bytes, request } => {
                 self.message(time, [event::RECV, event::IRECV], (communicator, peer, tag, bytes, request))

@@ -61,10 +61,13 @@ pub fn write(run: &Run, anchor: &Path) -> io::Result<()> {
     for rank in 0..size {
         let next = definitions.locations.len() as u64;
         if !mains.contains_key(&rank) {
-            let group = add_group(&mut definitions, &format!("MPI Rank {rank}"), "", None);
+            let group = add_group(&mut definitions, &format!("{}{rank}", otf2::RANK), "", None);
             add_location(&mut definitions, &folder, ("not recorded", location::THREAD, group), |_, out| out)?;
         }
         definitions.world.push(mains.get(&rank).copied().unwrap_or(next));
+    }
+    if !super::is_complete(run) {
+        definitions.flag(0, otf2::INCOMPLETE);
     }
     let dated = run.processes().first().filter(|process| process.meta.started_unix_ns > 0);
     let date = dated.map(|process| {
@@ -110,7 +113,10 @@ impl AsMut<Definitions> for Shared<'_> {
 
 fn write_process(shared: &mut Shared, folder: &Path) -> io::Result<()> {
     let Process { meta: about, tracks, .. } = shared.process;
-    let group = add_group(shared.definitions, &format!("MPI Rank {}", about.rank), &about.host, None);
+    let group = add_group(shared.definitions, &format!("{}{}", otf2::RANK, about.rank), &about.host, None);
+    if !shared.process.finished {
+        shared.definitions.flag(group, otf2::UNFINISHED);
+    }
     let mut devices = BTreeMap::new();
     for track in tracks {
         let (name, device) = (track.meta.name.as_str(), track.meta.device);
@@ -130,12 +136,13 @@ fn write_process(shared: &mut Shared, folder: &Path) -> io::Result<()> {
         };
         for lane in if track.is_nested() { vec![Vec::new()] } else { lanes_of(track) } {
             add_location(shared, folder, (name, kind, group), |shared, out| {
-                let mut events = Events { shared, out, is_on_device, open: Vec::new() };
+                let mut events = Events { shared, out, is_on_device, open: Vec::new(), send: None };
                 if track.is_nested() {
                     write_thread(track, &mut events)
                 } else {
                     write_lane(&lane, &mut events)
                 }
+                events.release_send();
                 events.out
             })?;
         }

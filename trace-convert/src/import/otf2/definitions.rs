@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trace_core::{Category, meta};
 
 use super::records::{self, Fields, Taker};
@@ -37,6 +37,7 @@ pub struct Location {
 }
 
 pub struct Group {
+    pub name: u32,
     pub kind: u8,
     pub paradigm: u8,
     /// Whether events give ranks in the paradigm's world, and not in the group.
@@ -50,6 +51,14 @@ pub struct Comm {
     pub groups: [u32; 2],
 }
 
+/// A metric that one location records about something else.
+pub struct Instance {
+    pub class: u32,
+    pub recorder: u64,
+    /// A kind of definition, and an id.
+    pub scope: (u8, u64),
+}
+
 #[derive(Default)]
 pub struct Definitions {
     pub event_chunk: u64,
@@ -60,6 +69,8 @@ pub struct Definitions {
     strings: FxHashMap<u32, String>,
     pub nodes: FxHashMap<u32, u32>,
     pub location_groups: BTreeMap<u32, LocationGroup>,
+    /// Each a location group, and the name of a property that it has.
+    properties: FxHashSet<(u32, String)>,
     pub locations: BTreeMap<u64, Location>,
     regions: FxHashMap<u32, Region>,
     /// By paradigm, the locations in the order of their ranks.
@@ -69,11 +80,11 @@ pub struct Definitions {
     /// Each with its name, and what to multiply its values by.
     pub metric_members: FxHashMap<u32, (u32, f64)>,
     pub metric_classes: FxHashMap<u32, Vec<u64>>,
-    pub metric_instances: FxHashMap<u32, u32>,
+    pub metric_instances: FxHashMap<u32, Instance>,
     pub attributes: FxHashMap<u32, u32>,
     pub parameters: FxHashMap<u32, u32>,
-    /// Each calling context's region.
-    pub contexts: FxHashMap<u32, u32>,
+    /// Each calling context's region and parent.
+    pub contexts: FxHashMap<u32, (u32, u32)>,
     /// Definitions of an id that had one already.
     pub duplicates: u64,
 }
@@ -122,6 +133,10 @@ impl Definitions {
 
     pub fn string(&self, id: u32) -> &str {
         self.strings.get(&id).map_or("", String::as_str)
+    }
+
+    pub fn has_property(&self, group: u32, name: &str) -> bool {
+        self.properties.contains(&(group, name.into()))
     }
 
     /// A region as a name, on a device's stream or elsewhere.
@@ -173,7 +188,14 @@ impl Taker for Definitions {
             }
             definition::ATTRIBUTE => self.attributes.insert(it.id()?, it.id()?).is_some(),
             definition::PARAMETER => self.parameters.insert(it.id()?, it.id()?).is_some(),
-            definition::CONTEXT => self.contexts.insert(it.id()?, it.id()?).is_some(),
+            definition::CONTEXT => {
+                let (id, region, _, parent) = (it.id()?, it.id()?, it.id()?, it.id()?);
+                self.contexts.insert(id, (region, parent)).is_some()
+            }
+            definition::LOCATION_GROUP_PROPERTY => {
+                self.properties.insert((it.id()?, self.string(it.id()?).into()));
+                false
+            }
             definition::NODE => self.nodes.insert(it.id()?, it.id()?).is_some(),
             definition::LOCATION_GROUP => {
                 let (id, name, _, node) = (it.id()?, it.id()?, it.byte()?, it.id()?);
@@ -193,14 +215,14 @@ impl Taker for Definitions {
                 self.regions.insert(id, Region { name, file, line, role, paradigm }).is_some()
             }
             definition::GROUP => {
-                let (id, _, _, count) = (it.id()?, it.id()?, it.byte()?, it.long()?);
+                let (id, name, _, count) = (it.id()?, it.id()?, it.byte()?, it.long()?);
                 let (members, kind, paradigm) =
                     (it.list(count)?, it.byte().unwrap_or(0), it.byte().unwrap_or(0));
                 if kind == group::COMM_LOCATIONS {
                     self.worlds.insert(paradigm, members.clone());
                 }
                 let (new, old) = (
-                    Group { kind, paradigm, has_global_ranks: it.id().unwrap_or(0) & 1 != 0, members },
+                    Group { name, kind, paradigm, has_global_ranks: it.id().unwrap_or(0) & 1 != 0, members },
                     self.groups.remove(&id),
                 );
                 let is_again = old.is_some();
@@ -225,7 +247,10 @@ impl Taker for Definitions {
                 let (id, count) = (it.id()?, it.byte()?);
                 self.metric_classes.insert(id, it.list(count.into())?).is_some()
             }
-            definition::METRIC_INSTANCE => self.metric_instances.insert(it.id()?, it.id()?).is_some(),
+            definition::METRIC_INSTANCE => {
+                let (id, class, recorder, scope) = (it.id()?, it.id()?, it.long()?, (it.byte()?, it.long()?));
+                self.metric_instances.insert(id, Instance { class, recorder, scope }).is_some()
+            }
             _ => false,
         };
         self.duplicates += u64::from(is_again);

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use trace_core::{Category, Detail, Event, LocalNs, NameId};
 
+use super::contexts::{self, Contexts, Step};
 use super::local::{Ids, Local};
 use super::process::Process;
 use super::records::{Fields, Taker};
@@ -29,6 +30,7 @@ pub struct Events<'a, 'b> {
     now: LocalNs,
     dense: Vec<Option<Region>>,
     sparse: FxHashMap<u32, Region>,
+    contexts: Contexts,
     /// The MPI call that was entered last, until any region is left.
     call: Option<NameId>,
     /// When the latest blocking collective began.
@@ -45,7 +47,7 @@ fn request(fields: &mut Fields) -> Option<u64> {
 
 impl<'a, 'b> Events<'a, 'b> {
     pub fn new(process: &'a mut Process<'b>, local: Local, timeline: Timeline, is_on_device: bool) -> Self {
-        let (dense, sparse, call, attributes) = Default::default();
+        let (dense, sparse, contexts, call, attributes) = Default::default();
         Self {
             process,
             local,
@@ -54,6 +56,7 @@ impl<'a, 'b> Events<'a, 'b> {
             now: 0,
             dense,
             sparse,
+            contexts,
             call,
             began: LocalNs::MAX,
             attributes,
@@ -62,7 +65,9 @@ impl<'a, 'b> Events<'a, 'b> {
     }
 
     /// Returns how many enters and leaves were left out.
-    pub fn finish(self) -> u64 {
+    pub fn finish(mut self) -> u64 {
+        let last = self.contexts.unwind(&[], 0);
+        self.take_steps(last);
         self.timeline.finish(self.process)
     }
 
@@ -121,6 +126,39 @@ impl<'a, 'b> Events<'a, 'b> {
         if !self.attributes.is_empty() {
             std::mem::take(&mut self.attributes).into_iter().for_each(|detail| self.add(detail));
         }
+    }
+
+    fn take_steps(&mut self, steps: Vec<Step>) {
+        for step in steps {
+            let (Step::Enter(id) | Step::Leave(id) | Step::EnterCaller(id) | Step::LeaveCaller(id)) = step;
+            let region = self.global_region(id);
+            match step {
+                Step::Enter(_) => self.enter(region),
+                Step::Leave(_) => self.leave(region),
+                Step::EnterCaller(_) => {
+                    self.process.callers += 1;
+                    self.timeline.add(self.process, self.now, Event::Enter(region.name));
+                }
+                Step::LeaveCaller(_) => self.timeline.add(self.process, self.now, Event::Leave(region.name)),
+            }
+        }
+    }
+
+    fn context(&mut self, kind: u8, mut it: Fields) -> Option<()> {
+        let path =
+            contexts::path_of(&self.process.archive.definitions, self.local.global(Ids::Context, it.id()?));
+        let steps = match kind {
+            event::CONTEXT_ENTER => self.contexts.enter(&path, it.id()?),
+            event::CONTEXT_LEAVE => self.contexts.leave(*path.last()?),
+            _ => self.contexts.unwind(&path, it.id()?),
+        };
+        self.take_steps(steps);
+        if kind == event::CONTEXT_SAMPLE {
+            let name = self.global_region(*path.last()?).name;
+            self.process.samples += 1;
+            self.add(Detail::Mark { name });
+        }
+        Some(())
     }
 
     fn string(&mut self, own: u32) -> NameId {
@@ -201,13 +239,14 @@ impl<'a, 'b> Events<'a, 'b> {
 
     fn metric(&mut self, mut it: Fields) -> Option<()> {
         let (definitions, id) = (&self.process.archive.definitions, self.local.global(Ids::Metric, it.id()?));
-        let members = definitions.metric_classes.get(definitions.metric_instances.get(&id).unwrap_or(&id));
+        let class = definitions.metric_instances.get(&id).map_or(id, |instance| instance.class);
+        let members = definitions.metric_classes.get(&class);
         for index in 0..usize::from(it.byte()?) {
             let (kind, bits) = (it.byte()?, it.long()?);
             let member =
                 members.and_then(|members| definitions.metric_members.get(&(*members.get(index)? as u32)));
             let (name, scale) = match member {
-                Some(&(name, scale)) => (self.process.string(name), scale),
+                Some(&(name, scale)) => (self.process.counter(id, name), scale),
                 None => (self.process.word(&format!("(undefined metric {id}, value {index})")), 1.0),
             };
             self.add(match kind {
@@ -283,14 +322,7 @@ impl<'a, 'b> Events<'a, 'b> {
                 unsigned(bytes_key, bytes)
             }
             event::CONTEXT_ENTER | event::CONTEXT_LEAVE | event::CONTEXT_SAMPLE => {
-                let id = definitions.contexts.get(&self.local.global(Ids::Context, it.id()?));
-                let region = self.global_region(id.copied().unwrap_or(otf2::UNDEFINED));
-                match kind {
-                    event::CONTEXT_ENTER => self.enter(region),
-                    event::CONTEXT_LEAVE => self.leave(region),
-                    _ => self.add(Detail::Mark { name: region.name }),
-                }
-                return Some(());
+                return self.context(kind, it);
             }
             event::FLUSH => Detail::Mark { name: self.process.word("buffer flush") },
             event::MEASUREMENT => Detail::Mark {

@@ -1,19 +1,22 @@
 //! OTF2 archives, of versions 2 and 3. Their processes are read on all cores.
 
+mod contexts;
 mod definitions;
 mod events;
 mod local;
 mod process;
 mod records;
+mod scopes;
 mod timeline;
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use trace_analysis::units::duration;
 use trace_core::{LocalNs, TrackKind, meta};
 
-use super::{Job, tell, tell_unshown};
+use super::{Job, tell, tell_incomplete, tell_unshown};
 use crate::Error;
 use crate::otf2::{self, location, paradigm};
 use crate::sink::Sink;
@@ -32,6 +35,8 @@ struct Archive {
     definitions: Definitions,
     /// By the location group that is a process: its rank, and its locations from the main one on.
     processes: BTreeMap<u32, (u32, Vec<u64>)>,
+    /// By the instance of a metric, what it measures.
+    scopes: FxHashMap<u32, String>,
 }
 
 /// What reading a process has shown.
@@ -41,6 +46,8 @@ struct Found {
     unshown: BTreeMap<String, u64>,
     unpaired: u64,
     open_receives: u64,
+    samples: u64,
+    callers: u64,
     has_events: bool,
     has_offsets: bool,
     about: meta::Process,
@@ -74,11 +81,16 @@ impl Archive {
         others.sort_unstable();
         let mut ranks = if world.is_empty() { first_rank } else { world.len() as u32 }..=u32::MAX;
         for (group, id) in others {
-            let (_, own) =
-                processes.entry(group).or_insert_with(|| (ranks.next().unwrap_or(u32::MAX), Vec::new()));
+            // A rank's further processes are not in MPI's list.
+            let named = || {
+                let name = definitions.string(definitions.location_groups.get(&group)?.name);
+                name.strip_prefix(otf2::RANK)?.parse().ok().filter(|&rank| (rank as usize) < world.len())
+            };
+            let mut rank = || named().or_else(|| ranks.next()).unwrap_or(u32::MAX);
+            let (_, own) = processes.entry(group).or_insert_with(|| (rank(), Vec::new()));
             own.extend((own.first() != Some(&id)).then_some(id));
         }
-        Self { definitions, processes }
+        Self { scopes: scopes::labels(&definitions), definitions, processes }
     }
 
     fn rank_of(&self, location: u64) -> Option<u32> {
@@ -103,7 +115,7 @@ impl Archive {
             // Its name is worth showing unless it only repeats the rank.
             command: Vec::from_iter(
                 own.map(|own| definitions.string(own.name).to_owned())
-                    .filter(|name| !name.starts_with("MPI Rank")),
+                    .filter(|name| !name.starts_with(otf2::RANK)),
             ),
             ..Default::default()
         };
@@ -112,9 +124,8 @@ impl Archive {
         // The analyses know an MPI process by its having a communicator, also if it never uses one.
         let is_world =
             |(_, comm): &(&u32, &definitions::Comm)| definitions.string(comm.name) == "MPI_COMM_WORLD";
-        if let Some((&id, _)) =
-            definitions.comms.iter().find(is_world).filter(|_| about.rank < about.world_size)
-        {
+        let is_listed = world.and_then(|world| world.get(*rank as usize)) == locations.first();
+        if let Some((&id, _)) = definitions.comms.iter().find(is_world).filter(|_| is_listed) {
             process.communicator(id);
         }
         let mut devices = Vec::new();
@@ -169,9 +180,9 @@ impl Archive {
             found.unpaired += events.finish();
             found.has_events |= path.exists();
         }
-        process.out.finish(true);
-        let Process { about, meetings, open_receives, .. } = process;
-        Found { about, meetings, open_receives: open_receives.max(0) as u64, ..found }
+        process.out.finish(!definitions.has_property(group, otf2::UNFINISHED));
+        let Process { about, meetings, open_receives, samples, callers, .. } = process;
+        Found { about, meetings, open_receives: open_receives.max(0) as u64, samples, callers, ..found }
     }
 }
 
@@ -216,6 +227,8 @@ pub fn import(job: &Job, sink: &Sink) -> Result<(), Error> {
         found.unshown.into_iter().for_each(|(kind, count)| *all.unshown.entry(kind).or_default() += count);
         all.unpaired += found.unpaired;
         all.open_receives += found.open_receives;
+        all.samples += found.samples;
+        all.callers += found.callers;
         all.has_events |= found.has_events;
     }
     if !all.has_events {
@@ -245,6 +258,17 @@ pub fn import(job: &Job, sink: &Sink) -> Result<(), Error> {
         "nonblocking receives that never end in the archive, and so have no arrow and no wait",
         false,
     );
+    tell(sink, all.samples, "samples, which are marks without their callers, and are in no profile", false);
+    tell(
+        sink,
+        all.callers,
+        "spans that are known only as callers, and whose calls and times are estimates",
+        false,
+    );
+    let has = |group, property| archive.definitions.has_property(group, property);
+    if has(0, otf2::INCOMPLETE) && !archive.processes.keys().any(|&group| has(group, otf2::UNFINISHED)) {
+        tell_incomplete(sink);
+    }
     tell_unshown(sink, &all.unshown);
     Ok(())
 }

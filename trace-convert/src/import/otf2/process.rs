@@ -26,23 +26,42 @@ impl Communicator {
     }
 }
 
+/// A region may have several definitions, and must have one id for its leaves to find their enters. So a name is
+/// known by its text, its category, its file and its line.
+type Out<'a> = ProcessSink<'a, (String, Category, String, u32)>;
+
 pub struct Process<'a> {
     pub archive: &'a Archive,
     pub about: meta::Process,
-    /// A region may have several definitions, and must have one id for its leaves to find their enters.
-    pub out: ProcessSink<'a, (String, Category)>,
+    pub out: Out<'a>,
     /// A few of its barriers and the like: the archive's communicator, which one on it, its start and its end.
     pub meetings: Vec<((u32, u64), [LocalNs; 2])>,
     /// Its nonblocking receives that have begun, less those that have ended.
     pub open_receives: i64,
+    /// Its samples, and the spans that it knows only as callers.
+    pub samples: u64,
+    pub callers: u64,
     strings: FxHashMap<u32, NameId>,
+    /// By a metric's instance and its member's name.
+    counters: FxHashMap<(u32, u32), NameId>,
     communicators: FxHashMap<u32, Communicator>,
 }
 
 impl<'a> Process<'a> {
-    pub fn new(archive: &'a Archive, about: meta::Process, out: ProcessSink<'a, (String, Category)>) -> Self {
-        let (meetings, strings, communicators) = Default::default();
-        Self { archive, about, out, meetings, open_receives: 0, strings, communicators }
+    pub fn new(archive: &'a Archive, about: meta::Process, out: Out<'a>) -> Self {
+        let (meetings, strings, counters, communicators) = Default::default();
+        Self {
+            archive,
+            about,
+            out,
+            meetings,
+            open_receives: 0,
+            samples: 0,
+            callers: 0,
+            strings,
+            counters,
+            communicators,
+        }
     }
 
     pub fn meet(&mut self, communicator: u32, times: [LocalNs; 2]) {
@@ -53,7 +72,7 @@ impl<'a> Process<'a> {
     }
 
     pub fn name(&mut self, name: meta::Name) -> NameId {
-        self.out.name((name.text.clone(), name.category), || name)
+        self.out.name((name.text.clone(), name.category, name.file.clone(), name.line), || name)
     }
 
     pub fn word(&mut self, text: &str) -> NameId {
@@ -65,6 +84,16 @@ impl<'a> Process<'a> {
             self.strings.get(&id).copied().unwrap_or_else(|| self.word(self.archive.definitions.string(id)));
         self.strings.insert(id, name);
         name
+    }
+
+    /// The name of a metric's member, with the metric's scope if it has one.
+    pub fn counter(&mut self, metric: u32, member: u32) -> NameId {
+        let Some(scope) = self.archive.scopes.get(&metric) else { return self.string(member) };
+        self.counters.get(&(metric, member)).copied().unwrap_or_else(|| {
+            let name = self.word(&format!("{} ({scope})", self.archive.definitions.string(member)));
+            self.counters.insert((metric, member), name);
+            name
+        })
     }
 
     /// The communicator with this id in the archive. One that is not defined is taken for the world.
