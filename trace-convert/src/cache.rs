@@ -11,10 +11,10 @@ use trace_core::text::stable_hash;
 use crate::formats::{self, Format};
 use crate::import::{self, Job};
 use crate::sink::Sink;
-use crate::{Error, Progress, otf2};
+use crate::{Error, Progress, cautions, otf2};
 
 /// It must rise whenever an import would come out differently.
-const IMPORTER: u32 = 1;
+const IMPORTER: u32 = 2;
 /// Past this many bytes, the imports that have gone unused the longest are removed.
 const BUDGET: u64 = 4 << 30;
 /// One that was used within this time may be open in a window, and stays.
@@ -119,15 +119,24 @@ impl Native {
             return Err(errors.swap_remove(errors.iter().position(|error| error.0).unwrap_or(0)).1);
         }
         errors.retain(|error| error.0);
-        native
-            .problems
-            .extend(errors.iter().map(|(_, error)| Problem { text: error.to_string(), incomplete: true }));
+        native.problems.extend(errors.into_iter().map(|(_, error)| match error {
+            // Build folders have other JSON too.
+            Error::NoEvents(path) => Problem {
+                text: format!("{}: this JSON is no trace, and is left out", path.display()),
+                incomplete: false,
+            },
+            _ => Problem { text: error.to_string(), incomplete: true },
+        }));
         Ok(native)
     }
 
     /// The run that `open` makes of its paths.
-    pub fn adopted_by(self, open: impl FnOnce(&[PathBuf]) -> Result<Run, read::Error>) -> Result<Run, Error> {
+    pub fn adopted_by(
+        mut self,
+        open: impl FnOnce(&[PathBuf]) -> Result<Run, read::Error>,
+    ) -> Result<Run, Error> {
         let mut run = open(&self.paths)?;
+        self.problems.extend(cautions::of(&run));
         run.adopt(self.sources, self.problems, Box::new(self.scratch));
         Ok(run)
     }

@@ -4,6 +4,7 @@
 //! format to read. An export reads a whole run; a piece of one is cut into a `.rtrace` file first.
 
 mod cache;
+mod cautions;
 mod cut;
 mod export;
 mod formats;
@@ -34,6 +35,13 @@ pub enum Error {
         /// What is wrong with it, and where.
         cause: String,
     },
+    /// It is sound JSON, and no trace.
+    #[error(
+        "{}: this JSON holds no trace events: a Chrome trace has objects with the keys \"ph\" and \"ts\", in an \
+         array or under \"traceEvents\"",
+        .0.display()
+    )]
+    NoEvents(PathBuf),
 }
 
 impl Error {

@@ -97,6 +97,45 @@ fn libotf2s_archive_has_its_teams_streams_metrics_and_waits_and_comes_back_whole
 }
 
 #[test]
+#[ignore = "needs otf2-print and Python's otf2"]
+fn calling_contexts_scopes_of_metrics_and_regions_of_one_name_are_kept_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.peer("write_contexts.py", "theirs");
+    sandbox.rtrace(&["convert", "theirs", "ours.rtrace"]).succeeds();
+    let wanted = json!({
+        "main": [1, 900, 900, 200], "solve": [2, 650, 650, 350], "send": [3, 300, 300, 300], "init": [2, 50, 50, 50]
+    });
+    assert_eq!(sandbox.figures("theirs"), wanted);
+    assert_eq!(
+        sandbox.details("counter"),
+        ["power (left)=10", "power (cpu #3)=20", "power (cpu #4)=30", "power=40"]
+    );
+    assert_mentions(&warnings(&sandbox.json(&["info", "theirs"])), &["in no profile: 1", "estimates: 3"]);
+
+    sandbox.write_valid_otf2(&["theirs", "back.otf2"]);
+    let definitions = sandbox.command("otf2-print").args(["-G", "back.otf2"]).succeeds().stdout;
+    assert_mentions(&definitions, &[r#"File: "a.c""#, r#"File: "b.c""#]);
+}
+
+#[test]
+#[ignore = "needs otf2-print and Python's otf2"]
+fn libotf2_reads_an_archive_of_an_unfinished_rank_that_has_two_processes() {
+    let sandbox = Sandbox::new();
+    let process = |pid| {
+        format!(
+            r#"{{"ph":"M","name":"process_name","pid":{pid},"args":{{"rank":0,"finished":false}}}}
+               {{"ph":"X","name":"step","pid":{pid},"ts":0,"dur":1}}"#
+        )
+    };
+    fs::write(sandbox.cwd().join("in.json"), [1, 2].map(process).concat()).unwrap();
+    sandbox.write_valid_otf2(&["in.json", "out.otf2"]);
+    let definitions = sandbox.command("otf2-print").args(["-G", "out.otf2"]).succeeds().stdout;
+    assert_mentions(&definitions, &["LOCATION_GROUP_PROPERTY", r#""rtrace unfinished""#, r#"Value: "true""#]);
+    assert_eq!(sandbox.read_by_peer("out.otf2")["regions"], json!({"step": [2, 2000, 2000, 2000]}));
+    assert!(!sandbox.rtrace(&["stuck", "out.otf2"]).succeeds().stdout.contains("has finished"));
+}
+
+#[test]
 #[ignore = "needs Open MPI, otf2-print, and Python's otf2, duckdb and perfetto"]
 fn other_readers_find_our_profile_and_messages_in_our_exports() {
     let sandbox = Sandbox::new();

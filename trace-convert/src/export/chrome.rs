@@ -31,9 +31,10 @@ pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
         let meta::Process { rank, pid, host, .. } = &process.meta;
         json.place = (index + 1, 0);
         let name = format!("rank {rank} {}", process.meta.program());
+        let name = name.trim_end();
         json.metadata(
             "process_name",
-            json!({"name": name.trim_end(), "rank": rank, "pid": pid, "host": host}),
+            json!({"name": name, "rank": rank, "pid": pid, "host": host, "finished": process.finished}),
         )?;
         json.metadata("process_sort_index", json!({"sort_index": index}))?;
         process
@@ -50,7 +51,7 @@ pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
             write!(json.out, r#","cat":"message","name":"message","id":{id}}}"#)?;
         }
     }
-    json.out.write_all(b"\n]}\n")
+    json.out.write_all(if super::is_complete(run) { b"\n]}\n" } else { b"\n],\"rtraceComplete\":false}\n" })
 }
 
 impl<W: Write> Json<W> {

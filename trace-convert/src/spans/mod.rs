@@ -5,15 +5,15 @@ mod sorter;
 mod texts;
 
 use std::io;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use trace_core::{Category, Detail, LocalNs, NameId, TrackKind, meta};
+use trace_core::{Category, Detail, LocalNs, NameId, TIME_LIMIT, TrackKind, meta};
 
 use crate::sink::{ProcessSink, Sink};
 use crate::{Progress, import};
 use nest::Nester;
-pub use sorter::{Batch, Item, Sorter};
+pub use sorter::{Batch, Item, Sorted, Sorter};
 pub use texts::Texts;
 
 /// A sorter holds two batches of this many bytes, and as much again while it sorts.
@@ -88,6 +88,8 @@ pub struct Location {
 #[derive(Default)]
 pub struct Layout {
     pub processes: Vec<(meta::Process, Vec<meta::Communicator>)>,
+    /// The indexes of those that did not end cleanly.
+    pub unfinished: Vec<usize>,
     /// By the number that items have.
     pub locations: Vec<Location>,
     /// What to add to the items' times, besides [`BIAS`].
@@ -100,6 +102,13 @@ type Out<'a> = ProcessSink<'a, (NameId, Category)>;
 impl Layout {
     fn time(&self, time: i64) -> LocalNs {
         time.saturating_add(self.base_ns).saturating_add(BIAS).max(0) as LocalNs
+    }
+
+    /// Whether a trace can hold an item's times.
+    #[inline]
+    fn has_room_for(&self, item: &Item) -> bool {
+        let last = if item.end == OPEN { item.start } else { item.end.max(item.start) };
+        item.start.saturating_add(self.base_ns) >= -BIAS && self.time(last) < TIME_LIMIT
     }
 
     /// Writes the items that `keep` accepts.
@@ -119,6 +128,7 @@ impl Layout {
         let processes = Vec::from_iter((0..).zip(&self.processes).map(start));
         progress.begin(items.count >> 12);
         let (items, tracks) = (items.finish()?, AtomicUsize::new(self.locations.len()));
+        let clamped = AtomicU64::new(0);
         let write = |number: u32| {
             let mut out = sink.resume(&processes[self.locations[number as usize].process]);
             let (mut nester, mut done) = (Nester::new(self, number as usize, &tracks, texts), 0_u64);
@@ -128,6 +138,9 @@ impl Layout {
                     progress.add(1);
                 }
                 if keep(item) {
+                    if !self.has_room_for(item) {
+                        clamped.fetch_add(1, Ordering::Relaxed);
+                    }
                     nester.add(&mut out, item, words);
                 }
             })?;
@@ -136,7 +149,15 @@ impl Layout {
             Ok(overlaps)
         };
         let overlaps = items.locations().into_iter().par_bridge().map(write).sum::<io::Result<u64>>()?;
-        processes.iter().for_each(|process| sink.resume(process).finish(true));
+        for (index, process) in processes.iter().enumerate() {
+            sink.resume(process).finish(self.unfinished.binary_search(&index).is_err());
+        }
+        import::tell(
+            sink,
+            clamped.into_inner(),
+            "events whose times are out of range, and are moved to its edge",
+            true,
+        );
         import::tell(
             sink,
             overlaps,

@@ -1,9 +1,9 @@
 //! What Chrome JSON's events become. Times are written in microseconds, and checked in nanoseconds.
 
 use fastrand::Rng;
-use trace_analysis::{flows, launches, summary};
+use trace_analysis::{Scope, flows, launches, summary};
 
-use crate::{assert_mentions, contents, figures, import, open, timeline, tracks, warnings};
+use crate::{assert_mentions, contents, convert, figures, import, open, timeline, tracks, warnings};
 
 /// An array of complete events on one thread, each a name, a start and a length.
 fn complete(events: &[(&str, &str, &str)]) -> String {
@@ -87,6 +87,52 @@ fn begins_and_ends_pair_by_thread_and_what_has_no_partner_is_told() {
     assert_mentions(&warnings(&run), &["ends that have no begin", "unfinished", "\"endless\""]);
 }
 
+/// An array of begins and ends on one thread. Each is a phase, a name and a time, such as `B a 10`.
+fn halves<'a>(events: impl IntoIterator<Item = &'a str>) -> String {
+    let each = events.into_iter().map(|event| {
+        let [ph, name, ts] = Vec::from_iter(event.split(' '))[..] else { panic!("{event}") };
+        format!(r#"{{"ph":"{ph}","name":"{name}","ts":{ts},"id":1}}"#)
+    });
+    format!("[{}]", Vec::from_iter(each).join(","))
+}
+
+#[test]
+fn names_pair_begins_and_ends_of_one_time_in_any_order() {
+    let all =
+        "B o 0,B a 0,E a 10,B b 10,B z 12,E z 12,B c 15,B d 17,E d 20,E c 20,E b 20,E o 30,B y 40,E y 40";
+    // The asynchronous ones are all within the first.
+    for all in [all.into(), all.replace(" 40", " 25").to_lowercase()] {
+        let mut events = Vec::from_iter(all.split(','));
+        for seed in 0..60 {
+            Rng::with_seed(seed).shuffle(&mut events);
+            let run = import(halves(events.clone()));
+            let lengths =
+                Vec::from_iter(figures(&run).into_iter().map(|(name, row)| format!("{name} {}", row[1])));
+            assert_eq!(
+                lengths,
+                ["a 10000", "b 10000", "c 5000", "d 3000", "o 30000", "y 0", "z 0"],
+                "{events:?}"
+            );
+            assert_eq!(warnings(&run), "", "{events:?}");
+        }
+    }
+}
+
+#[test]
+fn an_end_whose_name_does_not_help_goes_by_the_files_order() {
+    let run = import(halves("B a 0,E x 10,B b 10,E y 30".split(',')));
+    assert_eq!(timeline(&run), ["a 0-10000", "b 10000-30000"]);
+    assert_mentions(&warnings(&run), &["another name: 2"]);
+
+    // The trace starts inside the first step.
+    let steps = "E step 10,B step 10,E step 30,B step 30,E step 35";
+    for steps in [steps.into(), steps.to_lowercase()] {
+        let run = import(halves(steps.split(',')));
+        assert_eq!(timeline(&run), ["step 0-20000", "step 20000-25000"]);
+        assert_mentions(&warnings(&run), &["no begin, and are left out: 1"]);
+    }
+}
+
 #[test]
 fn odd_bytes_in_names_stay_text() {
     let mut bytes = complete(&[
@@ -110,6 +156,9 @@ fn lost_times_do_not_stretch_the_run() {
     ]));
     assert_eq!((run.duration(), timeline(&run)), (8000, vec!["work 0-8000".into()]));
     assert_mentions(&warnings(&run), &["time 0", "negative length"]);
+    let run =
+        import(r#"[{"ph":"i","name":"start","ts":0},{"ph":"X","name":"a","ts":1790000000000000,"dur":5}]"#);
+    assert_mentions(&warnings(&run), &["time 0", "left out: 1"]);
     assert_eq!(
         timeline(&import(complete(&[("a", "-5", "5"), ("b", "0", "0")]))),
         ["a 0-5000", "b 5000-5000"]
@@ -130,6 +179,62 @@ fn asynchronous_events_pair_by_category_and_id_across_threads() {
         ["file 0-8000", "old 0-1000", "get 1000-5000", "get 2000-7000", "file 3000-4000"]
     );
     assert_eq!(warnings(&run), "");
+}
+
+#[test]
+fn an_asynchronous_end_prefers_its_own_thread_and_then_its_own_process() {
+    let event = |(ph, ts, pid, tid)| {
+        format!(r#"{{"ph":"{ph}","name":"r","id":1,"ts":{ts},"pid":{pid},"tid":{tid}}}"#)
+    };
+    let begins = [("b", 0, 1, 1), ("b", 1, 1, 2), ("b", 2, 2, 1), ("b", 3, 3, 1)];
+    let ends = [("e", 10, 1, 1), ("e", 20, 1, 9), ("e", 30, 4, 1), ("e", 40, 2, 1)];
+    let run = import([begins, ends].map(|events| events.map(event).join("\n")).join("\n"));
+    assert_eq!(timeline(&run), ["r 0-10000", "r 1000-20000", "r 2000-40000", "r 3000-30000"]);
+}
+
+#[test]
+fn a_files_own_start_places_it_unless_that_is_out_of_range() {
+    let dir = tempfile::tempdir().unwrap();
+    for (name, start) in [("a", 1_790_000_000_000_000_u64), ("b", 1_790_000_000_000_020)] {
+        let text =
+            format!(r#"{{"traceEvents":{},"beginningOfTime":{start}}}"#, complete(&[(name, "0", "5")]));
+        std::fs::write(dir.path().join(format!("{name}.json")), text).unwrap();
+    }
+    std::fs::write(dir.path().join("compile_commands.json"), r#"[{"command":"cc","file":"a.c"}]"#).unwrap();
+    let run = open(dir.path());
+    assert_eq!(timeline(&run), ["a 0-5000", "b 20000-25000"]);
+    assert!(
+        summary(&run).complete && warnings(&run).contains("compile_commands.json: this JSON is no trace")
+    );
+
+    let with = |base: &str| {
+        let events = complete(&[("a", "4000000000000000", "5")]);
+        import(format!(r#"{{"baseTimeNanoseconds":{base},"traceEvents":{events}}}"#))
+    };
+    for run in ["9000000000000000000", r#""noon""#].map(with) {
+        assert_eq!(timeline(&run), ["a 0-5000"]);
+        assert_mentions(&warnings(&run), &["baseTimeNanoseconds", "ignored"]);
+    }
+    assert_mentions(&warnings(&with("1.7e18")), &["out of range, and are moved to its edge: 1"]);
+}
+
+#[test]
+fn instants_keep_their_thread_and_arguments_of_any_shape_are_kept() {
+    let run = import(
+        r#"[{"ph":"i","s":"t","name":"a","tid":1,"ts":1,"args":[1, 2]},{"ph":"i","name":"b","tid":2,"ts":2,"args":"hi"},
+            {"ph":"i","s":"p","name":"c","tid":2,"ts":2,"args":{"k":1}},{"ph":"C","name":"d","ts":3,"args":5},
+            {"ph":"X","name":"e","tid":1,"ts":0,"dur":9,"args":null},
+            {"ph":"M","tid":2,"name":"thread_name","args":{"name":"worker"}}]"#,
+    );
+    let wanted = [
+        "0 Thread thread 1",
+        "0 Async instants of thread 1",
+        "0 Async instants of worker",
+        "0 Async instants",
+    ];
+    assert_eq!(tracks(&run), wanted);
+    assert_eq!(contents(&run).notes, ["a: args='[1,2]'", "b: args='hi'", "c: k=1"]);
+    assert_mentions(&warnings(&run), &["counter whose args are no object (1)"]);
 }
 
 #[test]
@@ -196,6 +301,52 @@ fn pytorchs_files_are_ranks_with_streams_and_launches_on_one_axis() {
     // The thread that only polls is last to end, and holds nothing up.
     let analysis = trace_analysis::analyze(&run, &Default::default(), 0.02);
     assert!(analysis.critical_path.iter().all(|part| run.track(part.track).1.meta.name != "thread 78"));
+}
+
+#[test]
+fn pytorchs_older_categories_make_one_rank_only_with_its_arguments() {
+    let cases = [
+        ("Runtime", "{}", 2),
+        ("Operator", r#"{"id":1}"#, 2),
+        ("Runtime", r#"{"correlation":5}"#, 1),
+        ("Operator", r#"{"External id":1}"#, 1),
+    ];
+    for (category, args, processes) in cases {
+        let run = import(format!(
+            r#"[{{"ph":"X","cat":"{category}","name":"a","pid":1,"ts":0,"dur":1,"args":{args}}},
+                {{"ph":"X","name":"b","pid":2,"ts":0,"dur":1}}]"#
+        ));
+        assert_eq!(run.processes().len(), processes, "{category} {args}");
+    }
+}
+
+#[test]
+fn several_files_of_one_rank_are_told_and_keep_their_rank_in_exports() {
+    let dir = tempfile::tempdir().unwrap();
+    for (name, rank, base_ns) in [("a", 0, 0), ("b", 0, 90_000), ("c", 1, 0)] {
+        std::fs::write(dir.path().join(format!("{name}.json")), pytorch(rank, base_ns)).unwrap();
+    }
+    let run = open(dir.path());
+    assert_mentions(&warnings(&run), &["several processes", "Rank 0 has 2"]);
+    for name in ["a.otf2", "a.json"] {
+        let (path, _dir) = convert(&run, &Scope::default(), name);
+        let back = open(&path);
+        assert_eq!(Vec::from_iter(back.processes().iter().map(|process| process.meta.rank)), [0, 0, 1]);
+        assert_mentions(&warnings(&back), &["Rank 0 has 2"]);
+    }
+}
+
+#[test]
+fn a_profiler_that_outlasts_the_work_is_told_with_the_times_of_the_work() {
+    let with = |dur: u32| {
+        warnings(&import(format!(
+            r#"[{{"ph":"X","cat":"Trace","name":"PyTorch Profiler (0)","pid":"Spans","tid":"PyTorch Profiler","ts":0,"dur":{dur}}},
+                {{"ph":"i","name":"Record Window End","pid":"","tid":"","ts":{dur}}},
+                {{"ph":"X","cat":"cpu_op","name":"aten::mm","pid":7,"tid":7,"ts":2,"dur":100}}]"#
+        )))
+    };
+    assert_mentions(&with(300), &["--from 2us --to 102us"]);
+    assert_eq!(with(105), "");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::fs;
 use fastrand::Rng;
 use trace_analysis::{Scope, summary};
 
+use crate::script::{Script, Shape};
 use crate::{Span, assert_same, contents, convert, from_zero, open, random_run, try_open, warnings};
 
 /// JSON does not say on which side of a span's edge one of no length is.
@@ -33,6 +34,31 @@ fn every_span_comes_back_with_its_rank_its_times_and_its_path() {
             let counters =
                 |run| Vec::from_iter(contents(run).notes.into_iter().filter(|note| note.contains(" is ")));
             assert_eq!(counters(&back), counters(&run), "{name} {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_process_that_did_not_finish_and_a_run_that_lacks_events_stay_so() {
+    let dir = tempfile::tempdir().unwrap();
+    for rank in 0..2 {
+        let mut script = Script::random(&mut Rng::with_seed(1), &[Shape::Calls], 40, 8);
+        script.process.rank = rank;
+        // Its last frame says that it has ended.
+        let bytes = script.bytes();
+        fs::write(dir.path().join(format!("{rank}.rtrace")), &bytes[..bytes.len() - rank as usize]).unwrap();
+    }
+    let short = crate::import(r#"[{"ph":"X","name":"a","ts":0,"dur":1},{"ph":"#);
+    for (run, wanted) in [(open(dir.path()), &[true, false][..]), (short, &[true])] {
+        for name in ["a.otf2", "a.json"] {
+            let (path, _dir) = convert(&run, &Scope::default(), name);
+            let back = open(&path);
+            assert_eq!(
+                Vec::from_iter(back.processes().iter().map(|process| process.finished)),
+                wanted,
+                "{name}"
+            );
+            assert!(!summary(&back).complete, "{name}");
         }
     }
 }

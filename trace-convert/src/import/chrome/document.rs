@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 
 use super::gather::Gathered;
+use super::places::HEADERS;
 use super::scan::{Scanned, Scanner, Skip, Stop};
 
 /// No event is this long. A text that seems to be has lost its closing quote.
@@ -90,9 +91,7 @@ fn step(
                 return Ok(Place::Array(true));
             }
             (b"traceEvents", _) => return scanner.bad("an array of events"),
-            (b"distributedInfo" | b"baseTimeNanoseconds" | b"host_name", _) => {
-                events.places.header(key.bytes, scanner.value()?)
-            }
+            (key, _) if HEADERS.contains(&key) => events.places.header(key, scanner.value()?),
             (_, first @ (b'"' | b'[' | b'{')) => {
                 // These hold events of other kinds, unless they are empty.
                 let next = Scanner { bytes: scanner.bytes, at: scanner.at + 1 }.peek()?;

@@ -15,7 +15,7 @@ use crate::import::category_by_name;
 use crate::spans::{BIAS, Batch, Item, OPEN, Words, kind};
 
 /// Later times do not fit in a trace. It is the year 2110.
-const LATEST: i64 = trace_core::TIME_LIMIT as i64 - 2 * BIAS;
+pub const LATEST: i64 = trace_core::TIME_LIMIT as i64 - 2 * BIAS;
 
 /// An event's keys. Those that it lacks are absent.
 #[derive(Default)]
@@ -30,6 +30,8 @@ struct Fields<'a> {
     id: Value<'a>,
     id2: Value<'a>,
     scope: Value<'a>,
+    /// What an instant belongs to: its thread, its process or all.
+    reach: Value<'a>,
     binding: Value<'a>,
     bind_id: Value<'a>,
     flow_in: bool,
@@ -49,8 +51,6 @@ pub struct Flaws {
     pub mpi_calls: u64,
     /// Arguments whose texts found no room.
     pub left_out: u64,
-    /// Spans of no length at time 0.
-    pub at_zero: u64,
     pub unshown: BTreeMap<String, u64>,
 }
 
@@ -65,14 +65,14 @@ impl Flaws {
         self.negative += more.negative;
         self.mpi_calls += more.mpi_calls;
         self.left_out += more.left_out;
-        self.at_zero += more.at_zero;
         more.unshown.into_iter().for_each(|(kind, count)| *self.unshown.entry(kind).or_default() += count);
     }
 }
 
 /// The events of one piece of a file. Their locations and their order count within it.
 pub struct Events<'a> {
-    /// Those that are whole, and begins and ends. An asynchronous one's last word is the key to its partner.
+    /// Those that are whole, and begins and ends. An asynchronous one's last words are the key to its partner,
+    /// and a hash of its `tid`.
     pub items: Batch,
     pub halves: Batch,
     pub texts: Known<'a>,
@@ -130,10 +130,14 @@ impl<'a> Events<'a> {
                 b"id" => fields.id = value,
                 b"id2" => fields.id2 = value,
                 b"scope" => fields.scope = value,
+                b"s" => fields.reach = value,
                 b"bp" => fields.binding = value,
                 b"bind_id" => fields.bind_id = value,
                 b"flow_in" => fields.flow_in = value.bytes == b"true",
                 b"flow_out" => fields.flow_out = value.bytes == b"true",
+                b"args" if !value.is_absent() && !matches!(value.bytes, b"" | b"[]") => {
+                    self.add_odd_args(value)
+                }
                 _ => {}
             }
             Ok(())
@@ -169,6 +173,15 @@ impl<'a> Events<'a> {
             }
             Ok(())
         })
+    }
+
+    /// Arguments that are no object are one attribute.
+    #[cold]
+    fn add_odd_args(&mut self, args: Value) {
+        match self.texts.value(args) {
+            Some(value) => self.words.add(Detail::AttributeText { key: self.texts.name(b"args"), value }),
+            None => self.flaws.left_out += 1,
+        }
     }
 
     #[inline]
@@ -222,10 +235,7 @@ impl<'a> Events<'a> {
                             self.flaws.negative += 1;
                             self.point(item, Detail::Mark { name });
                         }
-                        ns => {
-                            self.flaws.at_zero += u64::from((start, ns) == (0, 0));
-                            self.items.push(Item { end: start + ns, ..item }, &self.words.0);
-                        }
+                        ns => self.items.push(Item { end: start + ns, ..item }, &self.words.0),
                     },
                 }
             }
@@ -235,8 +245,14 @@ impl<'a> Events<'a> {
             }
             // A mark has no attributes, so one with arguments is an interval of no length.
             b'i' | b'I' | b'R' | b'n' | b'T' | b'p' => {
-                item.location = self.places.shared(fields.pid, b"instants");
+                item.location = match (phase, fields.reach.bytes) {
+                    (b'i' | b'I' | b'R', b"" | b"t") => self.places.instants(fields.pid, fields.tid),
+                    _ => self.places.shared(fields.pid, b"instants"),
+                };
                 self.items.push(item, &self.words.0);
+            }
+            b'C' if fields.args.is_absent() && !self.words.0.is_empty() => {
+                self.flaws.count_unshown("counter whose args are no object")
             }
             b'C' => self.add_counters(item, &text, fields),
             b'b' | b'e' | b'S' | b'F' => {
@@ -250,7 +266,7 @@ impl<'a> Events<'a> {
                 let key = link_of([fields.category.bytes, id.bytes, &scope.to_le_bytes()]);
                 item.location = self.places.shared(fields.pid, &fields.category.text());
                 let kind = if matches!(phase, b'b' | b'S') { BEGIN } else { END };
-                self.words.0.push(key);
+                self.words.0.extend([key, FxBuildHasher.hash_one(fields.tid.bytes)]);
                 self.halves.push(Item { kind: kind | IS_ASYNC, ..item }, &self.words.0);
             }
             // PyTorch says the same in `correlation`, also where it writes no flows.
@@ -291,10 +307,13 @@ impl<'a> Events<'a> {
             b"kernel" | b"Kernel" | b"mtia_ccp_events" => (Role::Stream, Category::Kernel),
             b"gpu_memcpy" | b"gpu_memset" | b"Memcpy" | b"Memset" => (Role::Stream, Category::Copy),
             b"gpu_user_annotation" | b"cuda_sync" | b"cuda_profiler_range" => (Role::Stream, Category::User),
-            b"cuda_runtime" | b"cuda_driver" | b"mtia_runtime" | b"xpu_runtime" | b"Runtime" => {
+            b"cuda_runtime" | b"cuda_driver" | b"mtia_runtime" | b"xpu_runtime" => {
                 (Role::Caller, Category::DeviceApi)
             }
-            b"cpu_op" | b"Operator" => (Role::Host, Category::User),
+            b"cpu_op" => (Role::Host, Category::User),
+            // PyTorch's older names are common words, so its arguments must be there too.
+            b"Runtime" if fields.correlation.is_some() => (Role::Caller, Category::DeviceApi),
+            b"Operator" if fields.args.get("External id").is_some() => (Role::Host, Category::User),
             // As we write them.
             own => {
                 let label = own.strip_prefix(b"rtrace.");

@@ -110,8 +110,8 @@ impl<'a> Gathered<'a> {
         piece.items.items.iter().for_each(|item| self.items.push(placed(item), piece.items.words_of(item)));
         for item in &piece.halves.items {
             match (placed(item), piece.halves.words_of(item)) {
-                (item, [own @ .., key]) if item.kind & IS_ASYNC != 0 => {
-                    words.splice(.., [*key, item.location.into()].iter().chain(own).copied());
+                (item, [own @ .., key, thread]) if item.kind & IS_ASYNC != 0 => {
+                    words.splice(.., [*key, item.location.into(), *thread].iter().chain(own).copied());
                     self.halves.push(Item { location: ASYNC, kind: item.kind & !IS_ASYNC, ..item }, &words);
                 }
                 (item, own) => self.halves.push(item, own),

@@ -10,9 +10,10 @@ mod scan;
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::{Job, tell, tell_unshown};
+use super::{Job, tell, tell_incomplete, tell_unshown};
 use crate::sink::Sink;
 use crate::spans::Item;
 use crate::{Error, Progress, formats};
@@ -40,25 +41,43 @@ pub fn import(&Job { path, first_rank, progress }: &Job, sink: &Sink) -> Result<
     let Gathered { mut items, halves, places, flaws, earliest, .. } = all;
     let texts = texts.lock().unwrap_or_else(PoisonError::into_inner);
     let unpaired = pairs::join(halves, &mut items, &texts).map_err(Error::io(sink.dir))?;
-    if items.count == 0 {
-        let cause = match cut {
-            Some(place) => format!("the file is cut short at {place}, before any whole event"),
-            None => "this JSON holds no trace events: a Chrome trace has objects with the keys \"ph\" and \"ts\", in an \
-                     array or under \"traceEvents\""
-                .into(),
-        };
-        return Err(Error::new(path, cause));
+    let layout = places.layout(first_rank);
+    // An empty piece that we wrote still names its processes.
+    if items.count == 0 && (layout.processes.is_empty() || !layout.locations.is_empty()) {
+        return Err(match cut {
+            Some(place) => {
+                Error::new(path, format!("the file is cut short at {place}, before any whole event"))
+            }
+            None if flaws.no_time + unpaired.ends > 0 => {
+                Error::new(path, "this JSON holds no trace events but those that lack a \"ts\" or a begin")
+            }
+            None => Error::NoEvents(path.into()),
+        });
     }
-    let is_far = (FAR_NS..i64::MAX).contains(&earliest);
-    let keep = |item: &Item| !is_far || item.start != 0 || item.end > 0;
-    places.layout(first_rank).write(items, keep, &texts, sink, progress).map_err(Error::io(sink.dir))?;
+    let (is_far, at_zero) = ((FAR_NS..i64::MAX).contains(&earliest), AtomicU64::new(0));
+    let keep = |item: &Item| {
+        let is_lost = is_far && item.start == 0 && item.end <= 0;
+        if is_lost {
+            at_zero.fetch_add(1, Ordering::Relaxed);
+        }
+        !is_lost
+    };
+    layout.write(items, keep, &texts, sink, progress).map_err(Error::io(sink.dir))?;
 
+    if places.is_incomplete && layout.unfinished.is_empty() {
+        tell_incomplete(sink);
+    }
+    if places.has_bad_base {
+        let text = "its baseTimeNanoseconds or beginningOfTime is no time in range, and is ignored; it may not line up \
+                    with other files";
+        sink.note(text.into(), false);
+    }
     cut.into_iter().for_each(|place| {
         sink.note(format!("the file is cut short at {place}; what is before that is here"), true)
     });
     tell(
         sink,
-        if is_far { flaws.at_zero } else { 0 },
+        at_zero.into_inner(),
         "events that have time 0 and no length, far before all others, and are left out",
         false,
     );

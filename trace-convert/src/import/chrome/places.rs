@@ -1,13 +1,18 @@
 //! Which processes, threads and streams a Chrome trace's `pid` and `tid` stand for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use trace_core::{Category, TrackKind, meta};
 
+use super::events::LATEST;
 use super::known::Short;
 use super::scan::Value;
 use crate::spans::{BIAS, Layout, Location};
+
+/// The keys beside the events that say something about them.
+pub const HEADERS: [&[u8]; 5] =
+    [b"distributedInfo", b"baseTimeNanoseconds", b"beginningOfTime", b"host_name", b"rtraceComplete"];
 
 /// What a location's spans say that it is. The highest wins.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +26,8 @@ pub enum Role {
     Stream,
     /// No thread's, such as the asynchronous events of one category.
     Shared,
+    /// The instants of one thread that have arguments.
+    Instants,
 }
 
 /// A `pid` or a `tid`. Numbers come first, in their order.
@@ -42,9 +49,10 @@ impl Id {
 #[derive(Default)]
 struct Named {
     name: Option<String>,
-    /// What our own export adds: a process's rank and id and a stream's device, and a process's host.
+    /// What our own export adds: a process's rank and id and a stream's device, and a process's host and fate.
     numbers: [Option<u32>; 3],
     host: Option<String>,
+    is_unfinished: bool,
 }
 
 #[derive(Default)]
@@ -62,6 +70,10 @@ pub struct Places {
     world_size: u32,
     base_ns: i64,
     host: String,
+    /// Whether the file gives a time to count from that is no number, or out of range.
+    pub has_bad_base: bool,
+    /// Whether it is our export of a run that lacks events.
+    pub is_incomplete: bool,
 }
 
 fn text(value: Value) -> String {
@@ -75,9 +87,19 @@ impl Places {
                 self.rank = value.get("rank").and_then(Value::parse);
                 self.world_size = value.get("world_size").and_then(Value::parse).unwrap_or(0);
             }
-            b"baseTimeNanoseconds" => self.base_ns = value.parse().unwrap_or(0),
+            _ if value.is_absent() => {}
+            b"baseTimeNanoseconds" => self.set_base(
+                value.parse().or_else(|| value.parse().filter(|ns: &f64| ns.is_finite()).map(|ns| ns as i64)),
+            ),
+            b"beginningOfTime" => self.set_base(value.nanoseconds()),
+            b"rtraceComplete" => self.is_incomplete = value.bytes == b"false",
             _ => self.host = text(value),
         }
+    }
+
+    fn set_base(&mut self, ns: Option<i64>) {
+        let ns = ns.filter(|ns| (-BIAS..LATEST).contains(ns));
+        (self.base_ns, self.has_bad_base) = (ns.unwrap_or(0), ns.is_none());
     }
 
     pub fn metadata(&mut self, pid: Value, tid: Value, what: &[u8], args: Value) {
@@ -89,7 +111,8 @@ impl Places {
         let [name, host] =
             ["name", "host"].map(|key| args.get(key).map(text).filter(|text| !text.is_empty()));
         let numbers = ["rank", "pid", "device"].map(|key| args.get(key).and_then(Value::parse));
-        self.named.insert((Id::of(&pid.text()), tid), Named { name, numbers, host });
+        let is_unfinished = args.get("finished").is_some_and(|value| value.bytes == b"false");
+        self.named.insert((Id::of(&pid.text()), tid), Named { name, numbers, host, is_unfinished });
     }
 
     fn number_of(&mut self, place: (Id, Id, Role)) -> u32 {
@@ -123,7 +146,7 @@ impl Places {
     pub fn absorb(&mut self, piece: Self) -> Vec<u32> {
         self.named.extend(piece.named);
         let take = |(pid, tid, role): (Id, Id, Role)| {
-            let number = self.number_of((pid, tid, if role == Role::Shared { role } else { Role::Unknown }));
+            let number = self.number_of((pid, tid, if role >= Role::Shared { role } else { Role::Unknown }));
             self.note(number, role);
             number
         };
@@ -133,6 +156,11 @@ impl Places {
     /// The location with this name that a process's threads share.
     pub fn shared(&mut self, pid: Value, name: &[u8]) -> u32 {
         self.number(&pid.text(), if name.is_empty() { b"async" } else { name }, Role::Shared)
+    }
+
+    /// The location beside a thread that has its instants with arguments.
+    pub fn instants(&mut self, pid: Value, tid: Value) -> u32 {
+        self.number(&pid.text(), &tid.text(), Role::Instants)
     }
 
     #[inline]
@@ -159,7 +187,14 @@ impl Places {
         let hosts = hosts.into_iter().find(|pids| !pids.is_empty()).unwrap_or_default();
         let rocprof = pids_with(&|pid, _| title(pid).starts_with("CPU H") && title(pid).ends_with(" API"));
         let only = rocprof.first().or(hosts.first().filter(|_| hosts.len() == 1)).copied();
-        let pids = only.map_or_else(|| pids_with(&|_, _| true), |only| vec![only]);
+        // Our own export's processes count also where they have no events.
+        let ours = self
+            .named
+            .iter()
+            .filter(|((_, tid), named)| tid.is_none() && named.numbers[..2].iter().all(Option::is_some));
+        let all =
+            BTreeSet::from_iter(self.all.iter().map(|place| &place.0).chain(ours.map(|((pid, _), _)| pid)));
+        let pids = only.map_or_else(|| Vec::from_iter(all), |only| vec![only]);
 
         let process = |(index, pid): (u32, &&Id)| {
             let Named { numbers: [rank, own_pid, _], host, .. } = about(pid, None);
@@ -192,7 +227,7 @@ impl Places {
             let (gpu, is_copy) =
                 (title(pid).strip_prefix("GPU").and_then(|number| number.parse().ok()), title(pid) == "COPY");
             let (kind, category) = match role {
-                Role::Shared => (TrackKind::Async, Category::User),
+                Role::Shared | Role::Instants => (TrackKind::Async, Category::User),
                 _ if !rocprof.is_empty() && is_copy => (TrackKind::Device, Category::Copy),
                 _ if !rocprof.is_empty() && gpu.is_some() => (TrackKind::Device, Category::Kernel),
                 _ if own.numbers[2].is_some() => (TrackKind::Device, Category::User),
@@ -200,7 +235,11 @@ impl Places {
                 Role::Stream if !hosts.is_empty() => (TrackKind::Device, Category::User),
                 _ => (TrackKind::Thread, Category::User),
             };
-            let name = match (own.name.clone().filter(|_| kind != TrackKind::Async), &tid.0) {
+            let name = match (own.name.clone().filter(|_| *role != Role::Shared), &tid.0) {
+                (name, _) if *role == Role::Instants => {
+                    let thread = name.unwrap_or_else(|| format!("thread {}", tid.text()));
+                    format!("instants of {}", thread.trim_end())
+                }
                 (Some(name), _) => name,
                 (None, Ok(number)) if !rocprof.is_empty() => format!("{} {number}", title(pid)),
                 (None, Ok(number)) if kind == TrackKind::Device => format!("stream {number}"),
@@ -226,6 +265,7 @@ impl Places {
         };
         Layout {
             processes: (0..).zip(&pids).map(process).collect(),
+            unfinished: (0..pids.len()).filter(|&index| about(pids[index], None).is_unfinished).collect(),
             locations: self.all.iter().map(location).collect(),
             base_ns: self.base_ns,
         }

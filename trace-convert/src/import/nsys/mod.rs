@@ -282,7 +282,7 @@ impl Names {
         Layout {
             processes: (0..).zip(&owners).map(process).collect(),
             locations: places.iter().map(location).collect(),
-            base_ns: 0,
+            ..Layout::default()
         }
     }
 }
