@@ -1,11 +1,11 @@
 //! Pieces of runs against spans that are clipped one by one.
 
 use fastrand::Rng;
-use trace_analysis::{Listing, Scope, messages, profile, summary};
+use trace_analysis::{Listing, Scope, analyze, messages, profile, summary};
 use trace_core::{Category, Detail, Event, NameId, TrackKind, meta};
 
 use crate::script::Script;
-use crate::{Span, assert_same, contents, convert, from_zero, open, random_run};
+use crate::{Span, assert_same, contents, convert, from_zero, import, open, random_run};
 
 #[test]
 fn a_piece_has_the_clipped_spans_and_the_times_that_the_profile_gives_for_it() {
@@ -101,5 +101,75 @@ fn a_piece_has_only_whole_messages_and_each_keeps_its_partner() {
         );
         each.sort_unstable();
         assert_eq!((each, found.unmatched), (Vec::from_iter((5..=9).map(|bytes| (bytes, 250))), 0));
+    }
+}
+
+#[test]
+fn a_collective_is_kept_on_all_its_members_or_on_none() {
+    let dir = tempfile::tempdir().unwrap();
+    for rank in 0..2 {
+        let (mut script, mut events) = (Script::new(7), Vec::new());
+        script.process.rank = rank;
+        script.names[..2]
+            .clone_from_slice(&["MPI_Barrier", "MPI_Ibarrier"].map(|name| (name.into(), Category::Mpi)));
+        let (name, members, remote_members) = (String::new(), vec![0, 1], Vec::new());
+        script.communicators.push(meta::Communicator {
+            id: 1,
+            parent: 0,
+            key: 1,
+            name,
+            members,
+            remote_members,
+        });
+        let call = |name, [start, end]: [u64; 2], request, sequence| {
+            let (operation, sent_bytes, received_bytes) = (NameId(name), 0, 0);
+            let part = Detail::Collective {
+                communicator: 1,
+                operation,
+                root: -1,
+                sent_bytes,
+                received_bytes,
+                request,
+                sequence,
+            };
+            [(start, Event::Enter(operation)), (start, Event::Detail(part)), (end, Event::Leave(operation))]
+        };
+        // In each round of 1000, rank 0 waits 100 + n in barrier n. It is done with a nonblocking one in that
+        // round, and rank 1 only in the next.
+        for n in 0..6 {
+            let (time, late) = (1000 * n, u64::from(rank));
+            events.extend(call(2, [time, time + 1], n + 1, 2 * n + 1));
+            events.extend(call(1, [time + 100 + late * (100 + n), time + 500], 0, 2 * n + 2));
+            events.push((time + 900, Event::Detail(Detail::RequestCompleted { request: n + 1 - late })));
+        }
+        script.tracks.push((TrackKind::Thread, events));
+        std::fs::write(dir.path().join(format!("{rank}.rtrace")), script.bytes()).unwrap();
+    }
+    // The first cuts through barriers 1 and 4, and the second ends before rank 1 is done with nonblocking one 3.
+    for (to, name) in [4150, 3950].into_iter().flat_map(|to| [(to, "piece.rtrace"), (to, "piece.otf2")]) {
+        let (path, _dir) =
+            convert(&open(dir.path()), &Scope { from: Some(1150), to: Some(to), ..Scope::default() }, name);
+        let waited =
+            analyze(&open(&path), &Scope::default(), 0.0).ranks.into_values().map(|rank| rank.waited_ns);
+        assert_eq!(Vec::from_iter(waited), [102 + 103, 0], "{name} to {to}");
+    }
+}
+
+#[test]
+fn a_piece_starts_with_its_counters_values_and_an_empty_one_opens() {
+    let counter =
+        |(name, ts, value)| format!(r#"{{"ph":"C","name":"{name}","ts":{ts},"args":{{"value":{value}}}}}"#);
+    let values = [("a", 0, 1), ("a", 2, 2), ("b", 1, 3), ("b", 4, 4), ("a", 5, 5), ("a", 9, 6)];
+    let scope = Scope { from: Some(4000), to: Some(8000), ..Scope::default() };
+    let (path, _dir) = convert(&import(values.map(counter).join("\n")), &scope, "piece.rtrace");
+    let piece = open(&path);
+    assert_eq!(contents(&piece).notes, ["a is 2", "a is 5", "b is 4"]);
+    assert_eq!(piece.duration(), 1000);
+
+    let run = import(r#"[{"ph":"X","name":"a","ts":0,"dur":1},{"ph":"X","name":"b","ts":9,"dur":1}]"#);
+    for name in ["piece.rtrace", "piece.otf2", "piece.json"] {
+        let (path, _dir) = convert(&run, &scope, name);
+        let figures = summary(&open(&path));
+        assert_eq!((figures.processes, figures.spans, figures.complete), (1, 0, true), "{name}");
     }
 }

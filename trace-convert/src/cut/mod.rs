@@ -2,11 +2,15 @@
 //!
 //! The piece has the run's corrected times, on one clock. Only the names that it uses are copied.
 
+mod collectives;
+
+use std::collections::BTreeMap;
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use trace_analysis::{Listing, Scope, messages};
 use trace_core::builder::TrackBuilder;
 use trace_core::chunk::Visitor;
@@ -14,8 +18,9 @@ use trace_core::read::{Process, Run, Track, TrackIndex};
 use trace_core::{Detail, Event, LocalNs, NameId, Open, Span, TIME_LIMIT, meta};
 
 use crate::Error;
-use crate::export::origin;
+use crate::export::{is_complete, origin};
 use crate::sink::{ProcessSink, Sink};
+use collectives::{Communicators, Operation};
 
 /// How many sends, or receives, of whole messages there are on a track at a time, with a world rank and a tag.
 type Ends = FxHashMap<(TrackIndex, LocalNs, bool, u32, i64), u32>;
@@ -36,6 +41,26 @@ fn whole_messages(run: &Run, scope: &Scope) -> Option<Ends> {
     Some(ends)
 }
 
+/// The scope's time on a process's clock.
+fn window(process: &Process, scope: &Scope) -> Range<LocalNs> {
+    let local = |time| process.local_from_run(time);
+    scope.from.map_or(0, local)..scope.to.map_or(TIME_LIMIT, local)
+}
+
+/// Gives `take` the details of a track that are within these times.
+fn each_detail(track: &Track, within: Range<LocalNs>, take: impl FnMut(LocalNs, Detail)) {
+    struct Details<F>(Range<LocalNs>, F);
+    impl<F: FnMut(LocalNs, Detail)> Visitor for Details<F> {
+        fn detail(&mut self, time: LocalNs, detail: Detail, _: &[Open]) {
+            if self.0.contains(&time) {
+                self.1(time, detail);
+            }
+        }
+    }
+    let (chunks, mut details) = (track.chunks_in(within.start, within.end), Details(within, take));
+    chunks.filter(|&at| track.chunks()[at].has_details()).for_each(|at| track.visit_chunk(at, &mut details));
+}
+
 pub fn write(run: &Run, scope: &Scope, file: &File, dir: &Path) -> Result<(), Error> {
     let (sink, ends, origin) = (Sink::new(file, dir), whole_messages(run, scope), origin(run));
     let chosen: Vec<_> = run
@@ -44,20 +69,21 @@ pub fn write(run: &Run, scope: &Scope, file: &File, dir: &Path) -> Result<(), Er
         .enumerate()
         .filter(|(_, process)| scope.ranks.contains(process.meta.rank))
         .collect();
+    let broken = &collectives::broken(&Vec::from_iter(chosen.iter().map(|(_, process)| *process)), scope);
     let write_process = |(slot, &(index, process)): (usize, &(usize, &Process))| {
         let started = origin.saturating_add_signed(process.run_from_local(process.meta.started));
         let mut out = sink
             .process(slot as u32, &meta::Process { clock: "cut".into(), started, ..process.meta.clone() });
         process.communicators.iter().for_each(|communicator| out.define(communicator));
-        let [from, to] = [(scope.from, 0), (scope.to, TIME_LIMIT)]
-            .map(|(time, or)| time.map_or(or, |time| process.local_from_run(time)));
+        let (Range { start: from, end: to }, known) = (window(process, scope), &Communicators::of(process));
         for (number, track) in process.tracks.iter().enumerate() {
             let about = &track.meta;
             let built = out.track(number, &about.name, about.kind, about.device, about.system_id);
             let (index, ends, used) =
                 (TrackIndex { process: index, track: number }, ends.as_ref(), Ends::default());
             let (open, is_kept) = (Vec::new(), false);
-            Cutter { out: &mut out, built, process, index, origin, from, to, ends, used, open, is_kept }
+            let out = &mut out;
+            Cutter { out, built, process, index, origin, from, to, ends, used, broken, known, open, is_kept }
                 .copy(track);
         }
         out.finish(process.finished || to <= process.extent().map_or(0, |(_, end)| end));
@@ -65,7 +91,7 @@ pub fn write(run: &Run, scope: &Scope, file: &File, dir: &Path) -> Result<(), Er
     // The first process's frame must be the file's first.
     chosen.iter().enumerate().take(1).for_each(write_process);
     chosen.par_iter().enumerate().skip(1).for_each(write_process);
-    if run.problems().iter().any(|problem| problem.incomplete) {
+    if !is_complete(run) {
         sink.note("this is cut from a run that was incomplete".into(), true);
     }
     sink.finish()
@@ -81,6 +107,8 @@ struct Cutter<'a, 'b> {
     to: LocalNs,
     ends: Option<&'a Ends>,
     used: Ends,
+    broken: &'a FxHashSet<Operation>,
+    known: &'a Communicators,
     /// The open spans that have been copied.
     open: Vec<NameId>,
     /// Whether the last interval was.
@@ -120,7 +148,28 @@ impl Cutter<'_, '_> {
         }
     }
 
+    /// Starts each counter at the value that it has when the piece starts.
+    fn carry_counters(&mut self, track: &Track) {
+        let mut latest = BTreeMap::new();
+        each_detail(track, 0..self.from + 1, |time, detail| {
+            if let Detail::Counter { name, .. } | Detail::CounterInt { name, .. } = detail
+                && latest.get(&name.0).is_none_or(|&(before, _)| before <= time)
+            {
+                latest.insert(name.0, (time, detail));
+            }
+        });
+        for (time, detail) in latest.into_values() {
+            if time < self.from {
+                let detail = detail.map_names(|name| self.name(name));
+                self.add(self.from, Event::Detail(detail));
+            }
+        }
+    }
+
     fn copy(mut self, track: &Track) {
+        if track.horizon() > self.from {
+            self.carry_counters(track);
+        }
         let mut last = None::<(usize, _)>;
         for chunk in track.chunks_in(self.from, self.to) {
             let Some(mut replay) = track.replay(chunk) else { continue };
@@ -190,6 +239,9 @@ impl Visitor for Cutter<'_, '_> {
             }
             &mut Detail::Receive { communicator, peer, tag, .. } => {
                 self.keeps(time, false, (communicator, peer, tag))
+            }
+            &mut Detail::Collective { communicator, sequence, .. } => {
+                is_within && !self.broken.contains(&self.known.operation(communicator, sequence))
             }
             // So it takes no place in the order unless its message is in the piece.
             Detail::ReceivePosted { peer, tag, .. } if self.ends.is_some() => {
