@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use serde::{Deserialize, Serialize};
 use trace_core::read::{Run, Track};
 use trace_core::{Category, LocalNs};
 
@@ -14,7 +15,7 @@ use crate::tree::{View, tree};
 const NOTICEABLE: f64 = 0.01;
 
 /// One path's figures in one run, as means over its ranks.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Means {
     /// Finished calls.
     pub calls: f64,

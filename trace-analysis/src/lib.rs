@@ -5,6 +5,7 @@
 //! process at a time, and only a bounded sample of them is kept. Waits are found in one pass through all
 //! processes at once, which holds only their recent past.
 
+mod alike;
 mod callers;
 mod clocks;
 mod devices;
@@ -13,11 +14,13 @@ mod links;
 mod losses;
 mod messages;
 mod paths;
+mod points;
 mod profile;
 mod recent;
 mod regions;
 mod sample;
 mod scope;
+mod search;
 pub mod shared;
 mod steps;
 mod stuck;
@@ -26,16 +29,19 @@ mod tree;
 pub mod units;
 mod waits;
 
+pub use alike::alike;
 pub use callers::{Caller, callers};
-pub use clocks::open;
+pub use clocks::{align, open};
 pub use devices::{DeviceSummary, devices};
 pub use diff::{Change, Diff, Means, diff};
 pub use links::{Launch, details_of, flows, launches};
-pub use messages::{End, Listing, Message, Messages, messages};
+pub use messages::{End, Listing, Message, Messages, Traffic, messages, traffic};
 pub use paths::Frame;
+pub use points::{Point, Points, Series, SeriesId, series};
 pub use profile::{RegionKind, RegionProfile, profile};
 pub use scope::{Ranks, Scope};
+pub use search::{Bucket, Call, Direction, Matcher, Matches, Pattern, matches, neighbour, next_match};
 pub use stuck::{Blocked, Group, State, Stuck, stuck};
 pub use summary::{Summary, TrackSummary, summary};
 pub use tree::{Spread, Tree, TreeNode, View, tree};
-pub use waits::{Analysis, Charge, Critical, Efficiency, Finding, Instance, RankShare, WaitKind, analyze};
+pub use waits::{Analysis, Charge, Critical, Efficiency, Finding, Instance, Leg, Overlay, RankShare, WaitKind, Waited, analyze, overlay};

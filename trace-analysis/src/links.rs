@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
 use rayon::prelude::*;
 use trace_core::chunk::Visitor;
 use trace_core::read::{Process, Track};
 use trace_core::{Detail, LocalNs, Open, Span};
 
 /// A call, and one piece of work that it caused. Tracks are indexes in [`Process::tracks`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Launch {
     /// The track of the call.
     pub thread: usize,

@@ -46,7 +46,7 @@ impl RegionKind {
 }
 
 /// One region's figures, summed over tracks and processes. Sums saturate.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RegionProfile {
     /// What users call it.
     pub name: String,
@@ -189,21 +189,7 @@ struct Tally {
     folded: u64,
     /// How often the region is on the stack now. Zero between chunks.
     open: u32,
-    #[serde(with = "by_code")]
     category: Category,
-}
-
-mod by_code {
-    use serde::{Deserialize, Deserializer, Serializer};
-    use trace_core::Category;
-
-    pub fn serialize<S: Serializer>(category: &Category, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_u32(*category as u32)
-    }
-
-    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Category, D::Error> {
-        u32::deserialize(from).map(Category::from_code)
-    }
 }
 
 #[inline]

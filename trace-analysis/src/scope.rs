@@ -9,7 +9,7 @@ use trace_core::read::{Process, Run};
 use trace_core::{LocalNs, RunNs, TIME_LIMIT};
 
 /// A set of ranks, written `0,4-7` or `all`. The default is all.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Ranks(Option<Vec<RangeInclusive<u32>>>);
 
 impl Ranks {
@@ -84,7 +84,7 @@ impl fmt::Display for Ranks {
 }
 
 /// Some ranks, over the time `from..to`. The default is the whole run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Scope {
     /// The ranks whose processes count.
     pub ranks: Ranks,

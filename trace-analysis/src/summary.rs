@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use serde::{Deserialize, Serialize};
 use rayon::prelude::*;
 use trace_core::chunk::Visitor;
 use trace_core::read::{Names, Run, TrackIndex};
@@ -17,7 +18,7 @@ use crate::units;
 const MOST_CHECKED: usize = 1 << 21;
 
 /// A whole run in figures. Sums saturate.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     /// The number of processes.
     pub processes: usize,
@@ -56,7 +57,7 @@ pub struct Summary {
 }
 
 /// One track in figures.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TrackSummary {
     /// Where it is in the run.
     pub index: TrackIndex,

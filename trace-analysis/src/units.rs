@@ -29,6 +29,11 @@ pub fn exact(ns: u64) -> String {
     format!("{} {unit}", digits.trim_end_matches('0').trim_end_matches('.'))
 }
 
+/// The same as one word for a command line: `1.2345us`.
+pub fn typed_time(ns: u64) -> String {
+    exact(ns).replace(' ', "").replace('µ', "u")
+}
+
 /// A count with its thousands marked: `1,234,567`.
 pub fn count(n: u64) -> String {
     match n {

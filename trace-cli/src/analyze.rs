@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use trace_analysis::units::{count, duration, exact};
-use trace_analysis::{Analysis, Efficiency, Finding, Instance, Ranks, WaitKind};
+use trace_analysis::units::{count, duration, typed_time};
+use trace_analysis::{Analysis, Efficiency, Finding, Scope, WaitKind};
 use trace_core::read::Run;
 use trace_core::text::printable;
 
@@ -46,20 +46,11 @@ pub fn run(args: &args::Analyze) -> Result<()> {
     }?)
 }
 
-/// The wait with some time around it, in round numbers.
-fn frame(Instance { from, to, .. }: Instance) -> [String; 2] {
-    let (from, to) = (from.max(0) as u64, to.max(0) as u64);
-    let length = to.saturating_sub(from).max(10);
-    let step = 10_u64.pow((length / 10).ilog10());
-    let times = [from.saturating_sub(length) / step * step, (to + length / 4).next_multiple_of(step)];
-    times.map(|ns| exact(ns).replace(' ', "").replace('µ', "u"))
-}
-
 impl Report<'_> {
     /// The command that shows a finding's worst instance.
     fn view(&self, finding: &Finding) -> String {
-        let ([from, to], worst) = (frame(finding.worst), finding.worst);
-        let ranks = Ranks::from_iter([worst.rank, worst.awaited_rank, finding.cause_rank]);
+        let Scope { ranks, from, to } = finding.evidence();
+        let [from, to] = [from, to].map(|time| typed_time(time.unwrap_or(0) as u64));
         format!("rtrace view {} --from {from} --to {to} --ranks {ranks}", self.args.run.typed())
     }
 

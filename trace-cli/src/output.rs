@@ -11,6 +11,7 @@ use trace_analysis::units::count;
 use trace_convert::Progress;
 use trace_core::read::Run;
 use trace_core::text::printable;
+pub use trace_core::text::quoted;
 
 /// Writes one line to standard error.
 pub fn say(text: &str) {
@@ -69,12 +70,6 @@ pub fn call_path(frames: &[Frame]) -> String {
     let skipped = frames.len().saturating_sub(4);
     let labels = frames[skipped..].iter().map(Frame::label);
     (skipped > 0).then(|| "…".to_owned()).into_iter().chain(labels).collect::<Vec<_>>().join(" > ")
-}
-
-/// A word as it would be typed in a shell.
-pub fn quoted(word: &str) -> String {
-    let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+./=:,@%".contains(c));
-    if plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 /// A path as it would be typed here.

@@ -22,6 +22,7 @@ pub enum Field {
 
 /// Why a trace differs from what the program reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
 pub enum LossCause {
     /// Events could not be recorded.
     Dropped = 0,
@@ -76,6 +77,7 @@ macro_rules! details {
         /// An event other than enter and leave. `docs/format.md` describes each field.
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[allow(missing_docs)]
+        #[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
         pub enum Detail {
             $(#[doc = $doc] $variant { $($field: $type),* },)*
         }

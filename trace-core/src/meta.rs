@@ -86,6 +86,7 @@ macro_rules! definitions {
     ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq)]
+        #[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
         pub struct $name {
             $($(#[$field_doc])* pub $field: $type,)*
         }

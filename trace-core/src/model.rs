@@ -19,6 +19,7 @@ pub const MAX_DEPTH: usize = 65_536;
 /// A region, mark, counter, attribute key or text, within one process. Ids count from 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
+#[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
 pub struct NameId(pub u32);
 
 impl NameId {
@@ -28,10 +29,12 @@ impl NameId {
 
 /// A track within one process. Ids count from 1 and are never reused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
 pub struct TrackId(pub u32);
 
 /// What a track shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
 pub enum TrackKind {
     /// Nested calls, in time order.
     Thread = 0,
@@ -43,6 +46,7 @@ pub enum TrackKind {
 
 /// The kind of work that a region does. Zoomed-out views keep exact time shares for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
 pub enum Category {
     /// The program's own code.
     #[default]
@@ -100,6 +104,7 @@ pub enum Event {
 
 /// A region that has been entered and not yet left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
 pub struct Open {
     /// The region.
     pub name: NameId,
@@ -109,6 +114,7 @@ pub struct Open {
 
 /// One call, or one interval of device or asynchronous work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
 pub struct Span {
     /// Nesting level on a thread, or lane on any other track, from 0.
     pub depth: u32,

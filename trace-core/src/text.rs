@@ -67,6 +67,12 @@ pub fn run_tag(run: &str) -> String {
     format!("{:08x}", stable_hash(run.as_bytes()) >> 32)
 }
 
+/// A word as it would be typed in a shell.
+pub fn quoted(word: &str) -> String {
+    let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-+./=:,@%".contains(c));
+    if plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
 /// Users' text on one line, cut after so many characters.
 pub fn brief(text: &str, characters: usize) -> String {
     match text.char_indices().nth(characters) {

@@ -22,11 +22,16 @@ use pair::{Bounds, Fit};
 /// Opens a run as [`Run::open`] does, and corrects its clocks if it has several.
 pub fn open(paths: &[impl AsRef<Path>], options: &Options) -> Result<Run, Error> {
     let mut run = Run::open(paths, options)?;
+    align(&mut run);
+    Ok(run)
+}
+
+/// Corrects the clocks of a run that has just been opened, if it has several. That reads all its messages.
+pub fn align(run: &mut Run) {
     if run.clocks().len() > 1 {
-        let clocks = corrected(&run);
+        let clocks = corrected(run);
         run.set_clocks(clocks);
     }
-    Ok(run)
 }
 
 /// Two clocks, the lower first.

@@ -2,9 +2,11 @@
 
 mod addresses;
 mod order;
+mod traffic;
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use trace_core::read::{Run, TrackIndex};
@@ -15,9 +17,10 @@ use crate::sample::Sample;
 pub(crate) use addresses::{Addresses, Envelope};
 use order::Numbered;
 pub(crate) use order::{Numbering, Place};
+pub use traffic::{Traffic, traffic};
 
 /// Where and when a message was sent, or arrived.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct End {
     /// The track.
     pub track: TrackIndex,
@@ -35,7 +38,7 @@ impl End {
 }
 
 /// A send, and the receive that took it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     /// The start of the call that sent it.
     pub sent: End,

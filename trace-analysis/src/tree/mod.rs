@@ -18,7 +18,7 @@ use spread::Moments;
 pub use spread::Spread;
 
 /// Which way the paths run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum View {
     /// From the outermost regions to what they call.
     TopDown,
@@ -31,7 +31,7 @@ pub enum View {
 }
 
 /// One path's figures. A rank's are summed over its threads.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TreeNode {
     /// The index of its parent, unless it is at the top.
     pub parent: Option<usize>,
@@ -54,7 +54,7 @@ pub struct TreeNode {
 }
 
 /// A call-path profile.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tree {
     /// The ranks that it covers, rising.
     pub ranks: Vec<u32>,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// How one figure varies across ranks. A rank that never came this way counts with 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spread {
     /// Over all ranks. It saturates.
     pub sum: u64,

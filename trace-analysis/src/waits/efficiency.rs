@@ -1,5 +1,6 @@
 //! The POP project's figures of parallel efficiency.
 
+use serde::{Deserialize, Serialize};
 use trace_core::read::Run;
 
 use super::ledger::between;
@@ -7,7 +8,7 @@ use super::replay::Replayed;
 use crate::scope::Scope;
 
 /// How well the workers were used. A worker is a rank's main thread, or a thread of an OpenMP team.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Efficiency {
     /// How many there are.
     pub workers: usize,

@@ -11,6 +11,7 @@ use trace_core::read::{Run, TrackIndex};
 use trace_core::{Detail, RunNs};
 
 use super::ledger::{History, Items, Key, Trail, Trails, between, combine, scaled};
+use super::overlay::{Notes, Route, Waited};
 use super::{Instance, WaitKind};
 use crate::paths::{Node, ROOT};
 use crate::profile::add;
@@ -29,6 +30,7 @@ pub struct Point {
     /// The call that begins there, or the work that begins or ends.
     pub node: Node,
     pub trail: Trail,
+    pub route: Route,
 }
 
 pub struct Lane {
@@ -48,6 +50,7 @@ pub struct Lane {
     pub is_worker: bool,
     history: History,
     trail: Trail,
+    route: Route,
     /// What it has done since `trail`.
     lately: Items,
 }
@@ -78,6 +81,8 @@ pub struct Lanes<'a> {
     pub atlas: Atlas,
     pub all: Vec<Lane>,
     pub charges: Charges,
+    /// The single waits, if they are wanted.
+    pub notes: Option<Notes>,
     /// The ranks whose waits count.
     ranks: &'a Ranks,
     trails: Trails,
@@ -86,7 +91,7 @@ pub struct Lanes<'a> {
 }
 
 impl<'a> Lanes<'a> {
-    pub fn new(run: &Run, ranks: &'a Ranks) -> Self {
+    pub fn new(run: &Run, ranks: &'a Ranks, notes: Option<Notes>) -> Self {
         let count = run.track_indexes().filter(|&index| !run.track(index).1.chunks().is_empty()).count();
         let lane = |index| {
             let (now, call, useful_ns, is_worker, trail, lately) = Default::default();
@@ -103,11 +108,12 @@ impl<'a> Lanes<'a> {
                 is_worker,
                 history,
                 trail,
+                route: Route::default(),
                 lately,
             }
         };
         let (atlas, charges, trails, met) = Default::default();
-        Self { atlas, all: run.track_indexes().map(lane).collect(), charges, ranks, trails, met }
+        Self { atlas, all: run.track_indexes().map(lane).collect(), charges, notes, ranks, trails, met }
     }
 
     pub fn at(&mut self, lane: u32) -> &mut Lane {
@@ -152,7 +158,7 @@ impl<'a> Lanes<'a> {
     pub fn point(&mut self, lane: u32, node: Node) -> Point {
         let own = &mut self.all[lane as usize];
         self.trails.extend(&mut own.trail, std::mem::take(&mut own.lately));
-        Point { lane, time: own.now.unwrap_or(0), node, trail: own.trail.clone() }
+        Point { lane, time: own.now.unwrap_or(0), node, trail: own.trail.clone(), route: own.route.clone() }
     }
 
     /// Where the lane of `point` stands at `time`, if it stays on that point's path.
@@ -165,7 +171,10 @@ impl<'a> Lanes<'a> {
 
     /// Has the critical path reach `lane` from `point`, and take the time until `until` on `node`.
     pub fn follow(&mut self, lane: u32, point: &Point, until: RunNs, node: Node) {
-        let (own, ns) = (self.at(lane), between(point.time, until));
+        let (own, ns) = (&mut self.all[lane as usize], between(point.time, until));
+        if let Some(notes) = &self.notes {
+            own.route = notes.hop(point, lane);
+        }
         (own.trail, own.lately) =
             (point.trail.clone(), Vec::from_iter((ns > 0).then_some(((lane, node), ns))));
         own.now = own.now.max(Some(until));
@@ -189,6 +198,12 @@ impl<'a> Lanes<'a> {
     /// Moves a thread on through a wait, which `causes` share.
     pub fn wait(&mut self, wait: &Wait, causes: Items) {
         let shares = self.charge(wait, causes);
+        let own = &self.all[wait.lane as usize];
+        if let Some((notes, call)) = self.notes.as_mut().zip(own.call.as_ref()) {
+            let (&Wait { kind, from, .. }, to) = (wait, wait.cause.time);
+            let awaited = self.all[wait.cause.lane as usize].index;
+            notes.add(Waited { track: own.index, call: call.time, from, to, kind, awaited });
+        }
         self.pass(wait.lane, wait.cause.time, shares);
         self.follow(wait.lane, wait.cause, wait.cause.time, wait.node);
     }

@@ -5,6 +5,7 @@ mod findings;
 mod lanes;
 mod ledger;
 mod mpi;
+mod overlay;
 mod replay;
 mod streams;
 mod teams;
@@ -12,6 +13,7 @@ mod teams;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use trace_core::RunNs;
 use trace_core::read::{Run, TrackIndex};
 
@@ -19,9 +21,10 @@ use crate::paths::Frame;
 use crate::profile::add;
 use crate::scope::Scope;
 pub use efficiency::Efficiency;
+pub use overlay::{Leg, Overlay, Waited, overlay};
 
 /// Why something waited.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum WaitKind {
     /// A receive, a probe or a wait was under way before the message was sent.
     LateSender,
@@ -46,7 +49,7 @@ impl WaitKind {
 }
 
 /// One wait.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instance {
     /// The part of it that the finding's cause is charged with.
     pub lost_ns: u64,
@@ -60,8 +63,18 @@ pub struct Instance {
     pub to: RunNs,
 }
 
+impl Instance {
+    /// The wait with some time around it, in round numbers.
+    fn surroundings(&self) -> [u64; 2] {
+        let (from, to) = (self.from.max(0) as u64, self.to.max(0) as u64);
+        let length = to.saturating_sub(from).max(10);
+        let step = 10_u64.pow((length / 10).ilog10());
+        [from.saturating_sub(length) / step * step, (to + length / 4).next_multiple_of(step)]
+    }
+}
+
 /// The waits of one kind that one rank caused.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// Their kind.
     pub kind: WaitKind,
@@ -83,6 +96,15 @@ pub struct Finding {
     pub worst: Instance,
     /// All this for people.
     pub text: String,
+}
+
+impl Finding {
+    /// The part of the run that shows its longest wait.
+    pub fn evidence(&self) -> Scope {
+        let [from, to] = self.worst.surroundings().map(|ns| Some(ns as RunNs));
+        let ranks = [self.worst.rank, self.worst.awaited_rank, self.cause_rank].into_iter().collect();
+        Scope { ranks, from, to }
+    }
 }
 
 /// The waits on one path that one path of one rank caused.
@@ -146,7 +168,7 @@ pub struct Analysis {
 /// Finds the waits of the ranks in `scope`, whichever rank caused them. Those that one rank causes are a
 /// finding if they reach `threshold` as a part of the whole run on all ranks.
 pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Analysis {
-    let replayed = replay::replay(run, scope);
+    let replayed = replay::replay(run, scope, None);
     let (atlas, charges) = (&replayed.lanes.atlas, &replayed.lanes.charges);
     let (workers, efficiency) = efficiency::of(run, scope, &replayed);
     let mut analysis =

@@ -10,6 +10,7 @@ use trace_core::{Category, LocalNs, RunNs, TrackKind};
 
 use super::lanes::{Lanes, Point};
 use super::mpi::Mpi;
+use super::overlay::Notes;
 use super::streams::{Streams, Work};
 use super::teams::Teams;
 use crate::messages::Addresses;
@@ -50,8 +51,8 @@ struct Player<'a> {
     streams: Streams,
 }
 
-pub fn replay<'a>(run: &'a Run, scope: &'a Scope) -> Replayed<'a> {
-    let (addresses, mut lanes) = (Addresses::of(run), Lanes::new(run, &scope.ranks));
+pub fn replay<'a>(run: &'a Run, scope: &'a Scope, notes: Option<Notes>) -> Replayed<'a> {
+    let (addresses, mut lanes) = (Addresses::of(run), Lanes::new(run, &scope.ranks, notes));
     let mut mpi = Mpi::new(&addresses, lanes.all.len());
     let most_ahead = (AHEAD[0] / run.processes().len().max(1)).max(AHEAD[1]);
     let limits = [scope.from.unwrap_or(0), scope.to.unwrap_or(RunNs::MAX)];

@@ -68,6 +68,16 @@ impl Replay {
         self.remaining == 0
     }
 
+    /// Visits the remaining details without their times, which spares decoding the events between them.
+    pub fn skim(&self, mut visit: impl FnMut(Detail)) {
+        let mut at = self.at[2];
+        while at < self.body.len()
+            && let Ok(detail) = take_detail(&self.body, &mut at, &self.head, self.head.start.get())
+        {
+            detail.into_iter().for_each(&mut visit);
+        }
+    }
+
     /// Visits all remaining events.
     pub fn finish(&mut self, visitor: &mut impl Visitor) -> Result<(), Malformed> {
         self.run_while(visitor, |_, _| true)

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use super::{Process, Run};
 use crate::text::brief;
 use crate::{LocalNs, RunNs, TIME_LIMIT};
 
 /// What to add to a clock's readings: straight lines between a few points, which go on past both ends.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Axis(Arc<[(i64, i64)]>);
 
 impl Axis {
@@ -58,7 +59,7 @@ impl Axis {
 }
 
 /// A clock that some of a run's processes share.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Clock {
     /// Where its readings are on the run's axis.
     pub axis: Axis,

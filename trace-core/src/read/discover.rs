@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use super::error::Problems;
 use super::scan::{self, FIRST_FRAME};
 use super::source::Source;
@@ -13,7 +14,7 @@ use crate::text::{HOST_PART_RUN, run_tag};
 use crate::times;
 
 /// Which run to open in a directory that holds several.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Pick {
     /// The one that began last.
     #[default]

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
 use crate::frame::VERSION;
 
 /// Why a run cannot be opened at all.
@@ -43,7 +44,7 @@ impl Error {
 }
 
 /// Something that users should know about a run that did open.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Problem {
     /// One sentence, which names the file or the process.
     pub text: String,

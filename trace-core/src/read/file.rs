@@ -39,7 +39,7 @@ pub struct Process {
     /// Its clock's index in [`super::Run::clocks`].
     pub clock: usize,
     pub(crate) axis: Axis,
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
 }
 
 impl Process {

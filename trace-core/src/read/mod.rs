@@ -3,12 +3,14 @@
 //! A file that is not a trace is an [`Error`]. Damage within a trace is a [`Problem`], and
 //! everything around it is still read.
 
+mod cancel;
 mod clocks;
 mod discover;
 mod error;
 mod file;
 mod merge;
 mod names;
+mod outline;
 mod recover;
 mod run;
 pub(crate) mod scan;
@@ -17,12 +19,14 @@ pub(crate) mod source;
 mod table;
 mod track;
 
+pub use cancel::Cancel;
 pub use clocks::{Axis, Clock};
 pub use discover::{Files, Pick, files_of_run};
 pub use error::{Error, Problem};
 pub use file::Process;
 pub use merge::merge;
 pub use names::Names;
+pub use outline::Outline;
 pub use run::{Options, Run, TrackIndex, user_cache_dir};
 pub use seal::{seal, seal_within};
 pub(crate) use track::Finished;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use super::clocks::{self, Clock};
 use super::discover::{Files, Pick};
 use super::error::Problems;
@@ -27,7 +28,7 @@ pub fn user_cache_dir() -> Option<PathBuf> {
 }
 
 /// Where a track is in a [`Run`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TrackIndex {
     /// The index in [`Run::processes`].
     pub process: usize,
@@ -95,6 +96,11 @@ impl Run {
         Ok(run)
     }
 
+    /// A run whose processes are on their axes already.
+    pub(super) fn outlined(processes: Vec<Process>, clocks: Vec<Clock>, duration: RunNs, problems: Arc<Problems>) -> Self {
+        Self { processes, clocks, duration, problems, sources: Vec::new(), _keeper: None }
+    }
+
     /// Has it speak of each imported file by the one that it was made from, adds the importer's problems, and
     /// keeps `keeper` for as long as it lives.
     pub fn adopt(
@@ -148,6 +154,11 @@ impl Run {
         (process, &process.tracks[index.track])
     }
 
+    /// Whether it has such a track.
+    pub fn has(&self, index: TrackIndex) -> bool {
+        self.processes.get(index.process).is_some_and(|process| index.track < process.tracks.len())
+    }
+
     /// Every track, in order.
     pub fn track_indexes(&self) -> impl Iterator<Item = TrackIndex> {
         let tracks_of = |(process, of): (usize, &Process)| {
@@ -174,7 +185,10 @@ impl Run {
                 text.replace_range(..import.len(), source);
             }
         }
-        problems.extend(clocks::warning(self).map(|text| Problem { text, incomplete: false }));
+        // An outline has it already.
+        let warning = clocks::warning(self).map(|text| Problem { text, incomplete: false });
+        let warning = warning.filter(|warning| !problems.contains(warning));
+        problems.extend(warning);
         problems
     }
 }

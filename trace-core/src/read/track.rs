@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::Cancel;
 use super::error::Problems;
 use super::names::Names;
 use super::source::FrameRef;
@@ -115,6 +116,21 @@ impl Track {
         }
     }
 
+    /// A track whose chunks are elsewhere.
+    pub(super) fn outlined(
+        meta: meta::Track,
+        extent: Option<(LocalNs, LocalNs)>,
+        depth: u32,
+        shared: Arc<Shared>,
+    ) -> Self {
+        Self { extent, depth, ..Self::new(meta, Vec::new(), shared) }
+    }
+
+    /// How many records its chunks hold, of every kind.
+    pub fn records(&self) -> u64 {
+        self.chunks.iter().map(|chunk| u64::from(chunk.head.events.get())).sum()
+    }
+
     /// The names that its events refer to.
     pub fn names(&self) -> &Names {
         &self.shared.names
@@ -167,8 +183,12 @@ impl Track {
         })
     }
 
-    /// Reads a chunk. A damaged one gives nothing, and becomes a problem of the run.
+    /// Reads a chunk. A damaged one gives nothing, and becomes a problem of the run. So does every chunk,
+    /// without the problem, on a thread whose work is cancelled.
     pub fn replay(&self, index: usize) -> Option<Replay> {
+        if Cancel::is_set_here() {
+            return None;
+        }
         self.chunks[index].replay().map_err(|cause| self.report(index, &cause)).ok()
     }
 

@@ -37,7 +37,7 @@ pub(super) fn index_of(track: &Track) -> Index {
 /// Where the index of the track, exactly as it stands, is cached.
 fn cache_path(track: &Track) -> Option<PathBuf> {
     let (dir, process) = track.shared.cache.as_ref()?;
-    let events: u64 = track.chunks().iter().map(|chunk| u64::from(chunk.head.events.get())).sum();
+    let events = track.records();
     let state =
         [VERSION.into(), track.meta.id.0.into(), events, track.horizon(), track.names().all().len() as u64];
     let key = state.into_iter().fold(*process, |key, part| mix(key ^ part));

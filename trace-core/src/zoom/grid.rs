@@ -1,5 +1,6 @@
 //! Where tiles, bins and samples lie in time.
 
+use serde::{Deserialize, Serialize};
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -10,7 +11,7 @@ use crate::{LocalNs, Malformed, Span, TIME_LIMIT, TrackId};
 pub const BINS: usize = 256;
 
 /// A stretch of a process's own time: the `index`th run of [`BINS`] bins of `2^level` nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TileKey {
     level: u32,
     index: u64,
@@ -42,6 +43,11 @@ impl TileKey {
         let width = (BINS as u64) << level;
         let indexes = if from < to { from / width..to.min(TIME_LIMIT).div_ceil(width) } else { 0..0 };
         indexes.map(move |index| Self { level, index })
+    }
+
+    /// Whether it lies within [`TileKey::ROOT`], as every key that is made here does.
+    pub fn is_valid(self) -> bool {
+        Self::ROOT.level.checked_sub(self.level).is_some_and(|finer| self.index < 1 << finer)
     }
 
     /// The base-2 logarithm of its bin width.

@@ -20,11 +20,19 @@ use crate::read::{Process, Run, Track, TrackIndex};
 impl Track {
     /// One tile. The first that needs a missing index builds it, which reads the whole track.
     pub fn tile(&self, key: TileKey) -> Tile {
-        let stored =
-            pyramid::is_stored(self, key).then(|| self.tiles.get_or_init(|| cache::index_of(self)).get(&key));
+        self.stored_tile(key).unwrap_or_else(|| sampler::Sampler::new(self).tile(key))
+    }
+
+    /// Tiles that follow one another. No chunk is read twice for them.
+    pub fn tiles_at(&self, keys: &[TileKey]) -> Vec<Tile> {
+        let mut sampler = sampler::Sampler::new(self);
+        keys.iter().map(|&key| self.stored_tile(key).unwrap_or_else(|| sampler.tile(key))).collect()
+    }
+
+    fn stored_tile(&self, key: TileKey) -> Option<Tile> {
+        let index = pyramid::is_stored(self, key).then(|| self.tiles.get_or_init(|| cache::index_of(self)))?;
         // A damaged tile costs time and nothing else: the events are still there.
-        let stored = stored.flatten().and_then(|frame| Tile::decode(key, &frame.body().ok()?).ok());
-        stored.unwrap_or_else(|| sampler::Sampler::new(self).tile(key))
+        Tile::decode(key, &index.get(&key)?.body().ok()?).ok()
     }
 }
 

@@ -7,7 +7,7 @@ use zerocopy::IntoBytes;
 use super::sampler::Sampler;
 use super::{Tile, TileKey};
 use crate::frame::{self, FrameKind};
-use crate::read::Track;
+use crate::read::{Cancel, Track};
 
 /// A tile is stored if the chunks wholly inside it cost as much to decode as this many events. Any
 /// other tile costs less than that, plus the two chunks at its ends.
@@ -28,6 +28,8 @@ pub(super) fn is_stored(track: &Track, key: TileKey) -> bool {
 
 /// Writes a frame for every tile of `track` that is to be stored.
 pub(crate) fn build_pyramid(track: &Track, process: u32, out: &mut impl Write) -> io::Result<()> {
+    // An index outlives the work that first needs it, and so must be whole.
+    let _whole = Cancel::ignore();
     if is_stored(track, TileKey::ROOT) {
         Pyramid { track, sampler: Sampler::new(track), process, out }.build(TileKey::ROOT)?;
     }

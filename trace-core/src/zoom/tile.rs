@@ -1,5 +1,7 @@
 //! What a tile holds, how two make a coarser one, and its bytes.
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use super::{BINS, TileKey};
 use crate::{Category, Malformed, NameId, Span, TIME_LIMIT, varint};
 
@@ -164,5 +166,20 @@ impl Tile {
         }
         tile.set_spans(spans);
         Ok(tile)
+    }
+}
+
+/// A tile travels as it is stored.
+impl Serialize for Tile {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        (self.key, self.encode()).serialize(out)
+    }
+}
+
+impl<'a> Deserialize<'a> for Tile {
+    fn deserialize<D: Deserializer<'a>>(from: D) -> Result<Self, D::Error> {
+        let (key, bytes) = <(TileKey, Vec<u8>)>::deserialize(from)?;
+        let tile = if key.is_valid() { Self::decode(key, &bytes) } else { Err(Malformed("no such tile")) };
+        tile.map_err(serde::de::Error::custom)
     }
 }

@@ -1,0 +1,20 @@
+//! What the viewer asks of a run, and the answers. Both are plain data, so a [`Source`] can answer here or
+//! have `rtrace serve` do it on another machine.
+//!
+//! A [`Query`] costs about what its pixels do. A [`Study`] may read every event, and can be cancelled.
+
+mod band;
+mod local;
+mod place;
+mod query;
+mod remote;
+mod source;
+mod study;
+
+pub use band::{Band, BandImage};
+pub use place::{Place, Ssh};
+pub use query::{Activity, Answer, Probe, Query, SourceLines};
+pub use remote::serve;
+pub use source::{Failure, Source};
+pub use study::{Arrows, Comparison, Findings, Flight, Outcome, PathChange, Study};
+pub use trace_convert::{Progress, is_named_like_a_trace};
