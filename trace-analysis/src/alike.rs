@@ -24,7 +24,8 @@ type Profile = Vec<(u64, f64)>;
 
 fn profile_of(process: &Process) -> Profile {
     let rows = Tallies::of(&[(process, Window::ALL)], true).rows();
-    let hashed = rows.iter().map(|row| (stable_hash(row.name.as_bytes()) ^ row.kind as u64, row.exclusive_ns as f64));
+    let hashed =
+        rows.iter().map(|row| (stable_hash(row.name.as_bytes()) ^ row.kind as u64, row.exclusive_ns as f64));
     // All of an unannotated program's own work is in no region.
     let life = process.extent().map_or(0, |(start, end)| end - start) as f64;
     let outside = (life - rows.iter().map(|row| row.exclusive_ns as f64).sum::<f64>()).max(0.0);
@@ -55,7 +56,8 @@ pub fn alike(run: &Run) -> Vec<Vec<usize>> {
     }
     let mut by_region = BTreeMap::<u64, Vec<f64>>::new();
     profiles.iter().flatten().for_each(|&(region, ns)| by_region.entry(region).or_default().push(ns));
-    let typical: Profile = by_region.into_iter().map(|(region, all)| (region, median(all, profiles.len()))).collect();
+    let typical: Profile =
+        by_region.into_iter().map(|(region, all)| (region, median(all, profiles.len()))).collect();
     let distances: Vec<f64> = profiles.iter().map(|profile| distance(profile, &typical)).collect();
     let near = (SPREAD * median(distances.clone(), profiles.len())).clamp(NEAR[0], NEAR[1]);
 

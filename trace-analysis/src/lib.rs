@@ -44,4 +44,7 @@ pub use search::{Bucket, Call, Direction, Matcher, Matches, Pattern, matches, ne
 pub use stuck::{Blocked, Group, State, Stuck, stuck};
 pub use summary::{Summary, TrackSummary, summary};
 pub use tree::{Spread, Tree, TreeNode, View, tree};
-pub use waits::{Analysis, Charge, Critical, Efficiency, Finding, Instance, Leg, Overlay, RankShare, WaitKind, Waited, analyze, overlay};
+pub use waits::{
+    Analysis, Charge, Critical, Efficiency, Finding, Instance, Leg, Overlay, RankShare, WaitKind, Waited,
+    analyze, overlay,
+};

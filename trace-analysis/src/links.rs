@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use trace_core::chunk::Visitor;
 use trace_core::read::{Process, Track};
 use trace_core::{Detail, LocalNs, Open, Span};

@@ -107,7 +107,10 @@ pub fn series(run: &Run) -> Vec<Series> {
         others.into_iter().for_each(|(id, range)| widen(found.entry(id).or_insert(EMPTY), range));
         found
     });
-    found.into_iter().map(|(id, range)| Series { id, range: if range == EMPTY { [0.0; 2] } else { range } }).collect()
+    found
+        .into_iter()
+        .map(|(id, range)| Series { id, range: if range == EMPTY { [0.0; 2] } else { range } })
+        .collect()
 }
 
 /// One track's series, summed up by chunk. A chunk that lies within one bin then need not be read again.
@@ -128,7 +131,9 @@ impl Points {
     /// All points before the tile as one, if there are any, and then those in each of its bins that has some.
     pub fn tile(&self, track: &Track, counter: Option<NameId>, key: TileKey) -> Vec<Point> {
         let (mut bins, bin_of) = (BTreeMap::new(), |time| (time >= key.start()).then(|| key.bin_of(time)));
-        for &(chunk, sum) in self.0.get(&counter).into_iter().flatten().filter(|(_, sum)| sum.first < key.end()) {
+        for &(chunk, sum) in
+            self.0.get(&counter).into_iter().flatten().filter(|(_, sum)| sum.first < key.end())
+        {
             if sum.time < key.end() && bin_of(sum.first) == bin_of(sum.time) {
                 add_at(&mut bins, bin_of(sum.time), sum);
                 continue;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde::{Deserialize, Serialize};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use trace_core::chunk::Visitor;
 use trace_core::read::{Names, Run, TrackIndex};
 use trace_core::text::brief;

@@ -1,6 +1,8 @@
-//! Times and counts as people write them.
+//! Times, counts and paths as people write them.
 
 use trace_core::RunNs;
+
+use crate::Frame;
 
 const UNITS: [(&str, u64); 4] = [("ns", 1), ("µs", 1_000), ("ms", 1_000_000), ("s", 1_000_000_000)];
 
@@ -32,6 +34,33 @@ pub fn exact(ns: u64) -> String {
 /// The same as one word for a command line: `1.2345us`.
 pub fn typed_time(ns: u64) -> String {
     exact(ns).replace(' ', "").replace('µ', "u")
+}
+
+/// A difference of times, with its sign: `+34.2 ms`.
+pub fn signed(ns: f64) -> String {
+    format!("{}{}", if ns < 0.0 { '-' } else { '+' }, duration(ns.abs().round() as u64))
+}
+
+/// How one amount differs from an earlier one: `+12.5%`.
+pub fn growth(before: f64, after: f64) -> String {
+    match (before > 0.0, after > 0.0) {
+        (true, true) => format!("{:+.1}%", 100.0 * (after / before - 1.0)),
+        (false, true) => "new".into(),
+        (true, false) => "gone".into(),
+        (false, false) => "-".into(),
+    }
+}
+
+/// A part of 1: `12.5%`.
+pub fn percent(part: f64) -> String {
+    format!("{:.1}%", 100.0 * part)
+}
+
+/// The last few steps of a call path.
+pub fn call_path(frames: &[Frame]) -> String {
+    let skipped = frames.len().saturating_sub(4);
+    let labels = frames[skipped..].iter().map(Frame::label);
+    (skipped > 0).then(|| "…".to_owned()).into_iter().chain(labels).collect::<Vec<_>>().join(" > ")
 }
 
 /// A count with its thousands marked: `1,234,567`.

@@ -13,6 +13,7 @@ use trace_core::RunNs;
 use trace_core::read::{self, Options, Pick, Run};
 
 use crate::output::{quoted, typed_path, with_imports};
+use crate::view_args::{Render, View};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,6 +25,13 @@ Examples:
   rtrace profile run                    see where the time went
   rtrace analyze run                    learn why it was slow
   rtrace stuck run                      or why it hangs";
+
+const VIEW_EXAMPLES: &str = "\
+Examples:
+  rtrace view run
+  rtrace view run --from 1.5s --to 1.6s --ranks 0,4-7 --waits
+  rtrace view run --follow              keep up with a job that is running
+  rtrace view cluster:scratch/run       read it there, through ssh";
 
 const PROFILE_EXAMPLES: &str = "\
 Examples:
@@ -54,12 +62,12 @@ pub enum Command {
     Record(Box<Record>),
     /// Open a run in the window
     #[command(
-        before_help = "Examples:\n  rtrace view run\n  rtrace view run --from 1.5s --to 1.6s --ranks 0,4-7"
+        before_help = VIEW_EXAMPLES
     )]
-    View(View),
+    View(Box<View>),
     /// Draw the timeline into a PNG or SVG file, with no display
     #[command(before_help = "Example:\n  rtrace render run -o timeline.png --from 10ms --to 20ms")]
-    Render(Render),
+    Render(Box<Render>),
     /// Say what a run holds, and whether it is whole
     #[command(before_help = "Example:\n  rtrace info run --json")]
     Info(Info),
@@ -96,6 +104,9 @@ pub enum Command {
     Demo(Demo),
     #[command(hide = true)]
     DemoSolver,
+    /// Answer `rtrace view HOST:PATH` on standard input and output
+    #[command(hide = true)]
+    Serve,
 }
 
 #[derive(Args)]
@@ -173,7 +184,7 @@ impl RunArgs {
             Some("all") => Pick::All,
             Some(tag) => Pick::Run(tag.into()),
         };
-        Options { pick, cache: read::user_cache_dir().map(|dir| dir.join("index")) }
+        Options { pick, cache: index_cache() }
     }
 
     pub fn open(&self) -> Result<Run> {
@@ -183,13 +194,7 @@ impl RunArgs {
     /// The run, provided that some of it is a trace.
     pub fn open_events(&self) -> Result<Run> {
         let run = self.open()?;
-        if let Some(first) = run
-            .processes()
-            .first()
-            .filter(|_| run.processes().iter().all(|process| process.table_ns.is_some()))
-        {
-            return Err(only_tables(first.path()));
-        }
+        check_events(&run)?;
         Ok(run)
     }
 
@@ -198,6 +203,16 @@ impl RunArgs {
         let run = self.run.iter().map(|tag| format!("--run {}", quoted(tag)));
         self.paths.iter().map(|path| typed_path(path)).chain(run).collect::<Vec<_>>().join(" ")
     }
+}
+
+pub fn index_cache() -> Option<PathBuf> {
+    read::user_cache_dir().map(|dir| dir.join("index"))
+}
+
+/// Fails unless some of `run` is a trace.
+pub fn check_events(run: &Run) -> Result<()> {
+    let are_tables = run.processes().iter().all(|process| process.table_ns.is_some());
+    run.processes().first().filter(|_| are_tables).map_or(Ok(()), |first| Err(only_tables(first.path())))
 }
 
 pub fn only_tables(path: &Path) -> Error {
@@ -252,51 +267,6 @@ impl ScopeArgs {
         }
         Ok(scope)
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Theme {
-    Dark,
-    Light,
-}
-
-#[derive(Args)]
-#[command(mut_arg("paths", |paths| paths.required(false)))]
-pub struct View {
-    #[command(flatten)]
-    pub run: RunArgs,
-    #[command(flatten)]
-    pub scope: ScopeArgs,
-    /// The colours [default: the desktop's]
-    #[arg(long)]
-    pub theme: Option<Theme>,
-}
-
-#[derive(Args)]
-pub struct Render {
-    #[command(flatten)]
-    pub run: RunArgs,
-    /// The picture to write: FILE.png or FILE.svg
-    #[arg(short, long, value_name = "FILE")]
-    pub output: PathBuf,
-    #[command(flatten)]
-    pub scope: ScopeArgs,
-    /// The width in pixels
-    #[arg(long, default_value_t = Self::WIDTH, value_parser = clap::value_parser!(u32).range(400..=8192))]
-    pub width: u32,
-    /// The height in pixels [default: what the tracks need, up to 4096]
-    #[arg(long, value_parser = clap::value_parser!(u32).range(100..=16384))]
-    pub height: Option<u32>,
-    /// Draw one row for each rank, in place of its threads' calls
-    #[arg(long)]
-    pub collapse: bool,
-    /// The colours
-    #[arg(long, default_value = "dark")]
-    pub theme: Theme,
-}
-
-impl Render {
-    pub const WIDTH: u32 = 1600;
 }
 
 #[derive(Args)]

@@ -8,9 +8,10 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, ensure};
 use trace_analysis::Scope;
 
-use crate::args::{Demo, Profile, Render, RunArgs, ScopeArgs, Theme, View};
+use crate::args::{Demo, Profile, RunArgs};
 use crate::output::{say, typed_path};
 use crate::record::Recording;
+use crate::view_args::{Render, Shown, Theme, View};
 use crate::{doctor, library, profile, view};
 
 /// The program that the demo records: this command again, running the sample solver.
@@ -57,7 +58,7 @@ pub fn run(args: &Demo) -> Result<()> {
     say(&format!("recorded {}", typed_path(if traces.len() > 1 { Path::new(OUTPUT) } else { trace })));
     let run = || RunArgs { paths: traces.clone(), run: None };
     if view::can_show_window() {
-        match view::view(&View { run: run(), scope: ScopeArgs::default(), theme: None }) {
+        match view::view(&View { shown: Shown::whole(run()), follow: false, compare: None, theme: None }) {
             Ok(()) => return Ok(()),
             Err(error) => say(&format!("{error:#}")),
         }
@@ -66,16 +67,8 @@ pub fn run(args: &Demo) -> Result<()> {
     profile::print_table(&trace_analysis::profile(&run().open()?, &Scope::default()), Profile::TOP)?;
     if cfg!(feature = "viewer") {
         let output = trace.with_extension("png");
-        let scope = ScopeArgs::default();
-        view::render(&Render {
-            run: run(),
-            output,
-            scope,
-            width: Render::WIDTH,
-            height: None,
-            collapse: false,
-            theme: Theme::Dark,
-        })?;
+        let (shown, width) = (Shown::whole(run()), Render::WIDTH);
+        view::render(&Render { shown, output, width, height: None, scale: 1.0, theme: Theme::Dark })?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
-use trace_analysis::units::{count, duration};
+use trace_analysis::units::{count, duration, growth, signed};
 use trace_analysis::{Change, Diff};
 
 use crate::args::{self, RunArgs};
@@ -75,19 +75,6 @@ pub fn run(args: &args::Diff) -> Result<ExitCode> {
         output::say(&format!("{path} is {growth}, {over}"));
     }
     Ok(ExitCode::from(SLOWER))
-}
-
-fn growth(before: f64, after: f64) -> String {
-    match (before > 0.0, after > 0.0) {
-        (true, true) => format!("{:+.1}%", 100.0 * (after / before - 1.0)),
-        (false, true) => "new".into(),
-        (true, false) => "gone".into(),
-        (false, false) => "-".into(),
-    }
-}
-
-fn signed(ns: f64) -> String {
-    format!("{}{}", if ns < 0.0 { '-' } else { '+' }, duration(ns.abs().round() as u64))
 }
 
 fn print(diff: &Diff, top: usize) -> io::Result<()> {

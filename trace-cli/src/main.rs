@@ -26,6 +26,8 @@ mod suggest;
 mod tree;
 #[cfg_attr(not(feature = "viewer"), path = "no_view.rs")]
 mod view;
+#[cfg_attr(not(feature = "viewer"), allow(dead_code, reason = "only the viewer reads its flags"))]
+mod view_args;
 
 use std::io;
 use std::process::ExitCode;
@@ -51,6 +53,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Doctor => doctor::run(),
         Command::Demo(args) => demo::run(&args),
         Command::DemoSolver => demo::solve(),
+        Command::Serve => Ok(trace_query::serve(io::stdin().lock(), io::stdout(), args::index_cache())?),
     }?;
     Ok(ExitCode::SUCCESS)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::args::{Render, View};
+use crate::view_args::{Render, View};
 
 const ABSENT: &str = "this rtrace was built without its viewer, so it has neither `rtrace view` nor `rtrace render`. \
                       `rtrace profile RUN` prints the times; for pictures, open the trace with a full build";

@@ -6,8 +6,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use trace_analysis::Frame;
 use trace_analysis::units::count;
+pub use trace_analysis::units::{call_path, percent};
 use trace_convert::Progress;
 use trace_core::read::Run;
 use trace_core::text::printable;
@@ -59,17 +59,6 @@ pub fn more(rows: usize, what: &str, flags: &str) -> io::Result<()> {
     } else {
         writeln!(io::stdout(), "and {} more {what}, which {flags} shows", count(rows as u64))
     }
-}
-
-pub fn percent(part: f64) -> String {
-    format!("{:.1}%", 100.0 * part)
-}
-
-/// The last few steps of a call path.
-pub fn call_path(frames: &[Frame]) -> String {
-    let skipped = frames.len().saturating_sub(4);
-    let labels = frames[skipped..].iter().map(Frame::label);
-    (skipped > 0).then(|| "…".to_owned()).into_iter().chain(labels).collect::<Vec<_>>().join(" > ")
 }
 
 /// A path as it would be typed here.

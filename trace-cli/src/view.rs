@@ -2,17 +2,19 @@
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use trace_viewer::{Format, Loading, Picture};
+use anyhow::{Context, Error, Result, bail};
+use trace_query::{Place, Source, Ssh};
+use trace_viewer::{Folders, Format, Loading, Picture, Wish};
 
-use crate::args::{Render, Theme, View};
+use crate::args::{check_events, index_cache};
 use crate::output;
+use crate::view_args::{Render, Shown, Theme, View};
 
 const INSTEAD: &str = "Here, `rtrace render RUN -o timeline.png` draws the timeline and `rtrace profile RUN` prints the \
-                       times. For the window, connect with `ssh -X`, or copy the trace to a desktop";
+                       times. For the window, run `rtrace view HOST:RUN` on your desktop";
 
 pub fn can_show_window() -> bool {
     ["DISPLAY", "WAYLAND_DISPLAY"]
@@ -27,21 +29,36 @@ fn theme(theme: Theme) -> trace_viewer::Theme {
     }
 }
 
+fn place(shown: &Shown) -> Result<Place> {
+    let command =
+        shlex::split(&shown.ssh).filter(|words| !words.is_empty()).context("--ssh is not a command")?;
+    let ssh = Ssh { command, rtrace: shown.remote_rtrace.clone() };
+    Place::typed(&shown.run.paths, shown.run.options().pick, ssh).map_err(Error::msg)
+}
+
+/// Bookmarks are no cache, which may be emptied at any time.
+fn views_folder() -> Option<PathBuf> {
+    let xdg = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(xdg.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("rtrace/views"))
+}
+
 pub fn view(args: &View) -> Result<()> {
-    let options = args.run.options();
     let mut loading = None;
-    if !args.run.paths.is_empty() {
-        let started =
-            loading.insert(Loading::start(args.run.paths.clone(), options.clone(), args.scope.scope()?));
+    if !args.shown.run.paths.is_empty() {
+        let setup = Some(args.shown.setup()?).filter(|setup| *setup != Default::default());
+        let wish =
+            Wish { place: place(&args.shown)?, setup, follow: args.follow, compare: args.compare.clone() };
+        let started = loading.insert(Loading::start(wish, index_cache()));
         // A mistyped path belongs in the terminal. A run that is slow to open must not hold up the window.
-        if let Some(run) = started.peek(Duration::from_millis(300))? {
-            args.scope.scope_in(run)?;
+        if let Some(run) = started.peek(Duration::from_millis(300))?.filter(|_| !args.follow) {
+            args.shown.check(run)?;
         }
     }
     if !can_show_window() {
         bail!("there is no display. {INSTEAD}");
     }
-    let shown = trace_viewer::show_window(loading, options.cache, args.theme.map(theme));
+    let folders = Folders { cache: index_cache(), views: views_folder(), pictures: PathBuf::new() };
+    let shown = trace_viewer::show_window(loading, folders, args.theme.map(theme));
     shown.or_else(|cause| bail!("cannot open a window: {cause}. {INSTEAD}"))
 }
 
@@ -52,21 +69,20 @@ pub fn render(args: &Render) -> Result<()> {
         Some(extension) if extension == "svg" => Format::Svg,
         _ => bail!("{}: the picture's name must end in .png or .svg", path.display()),
     };
-    let run = args.run.open_events()?;
-    let picture = Picture {
-        scope: args.scope.scope_in(&run)?,
-        width: args.width,
-        height: args.height,
-        collapsed: args.collapse,
-        theme: theme(args.theme),
-        format,
-    };
-    let run = std::sync::Arc::new(run);
-    let rendered = output::with_progress("drawing", || trace_viewer::render(&run, &picture))?;
-    output::warn_of_problems(&run);
+    let (place, setup) = (place(&args.shown)?, args.shown.setup()?);
+    let source = output::with_imports(|progress| Source::open(&place, index_cache(), false, progress))?;
+    check_events(source.run())?;
+    args.shown.check(source.run())?;
+    let (width, height, scale) = (args.width, args.height, args.scale);
+    if format == Format::Png && width as f32 * height.unwrap_or(4096) as f32 * scale * scale > 4e8 {
+        bail!("that picture would have over 400 million pixels; lower --scale, --width or --height");
+    }
+    let picture = Picture { setup, width, height, scale, theme: theme(args.theme), format };
+    let rendered = output::with_progress("drawing", || trace_viewer::render(&source, &picture))?;
+    output::warn_of_problems(source.run());
     if rendered.hidden_tracks > 0 {
         output::say(&format!(
-            "warning: tracks that are cut off or left out: {}. --ranks and --height may help; `rtrace view` scrolls through all",
+            "warning: tracks that are cut off or left out: {}. --ranks, --height and --layout dense may help; `rtrace view` scrolls through all",
             rendered.hidden_tracks
         ));
     }

@@ -105,7 +105,8 @@ impl Band {
         let Some((start, last)) = track.extent() else { return };
         let middle = |column| self.start_of(column).saturating_add((1 << self.level) / 2);
         let (from, to) = (process.local_from_run(middle(0)), process.local_from_run(middle(self.columns)));
-        let keys: Vec<TileKey> = TileKey::covering(self.level, from.max(start), to.min(track.horizon() + 1)).collect();
+        let keys: Vec<TileKey> =
+            TileKey::covering(self.level, from.max(start), to.min(track.horizon() + 1)).collect();
         let (tiles, zero) = (track.tiles_at(&keys), process.run_from_local(0));
         let mut rest = &tiles[..];
         for column in (0..self.columns).filter(|&column| middle(column) >= zero) {
@@ -115,13 +116,15 @@ impl Band {
             let bin = tile.key.bin_of(time);
             // Past its last event, a thread exists for as long as it is in a call.
             let end = if tile.depths[bin] > 0 { track.horizon() } else { last };
-            let alive = end.min(tile.key.bin_start(bin + 1)).saturating_sub(start.max(tile.key.bin_start(bin)));
+            let alive =
+                end.min(tile.key.bin_start(bin + 1)).saturating_sub(start.max(tile.key.bin_start(bin)));
             let sum = |wanted: &dyn Fn(Category) -> bool| {
                 let shares = tile.shares.iter().filter(|(category, _)| wanted(*category));
                 shares.fold(0_u64, |sum, (_, ns)| sum.saturating_add(ns[bin]))
             };
             let busy = match track.is_nested() {
-                true => alive.saturating_sub(sum(&|category| matches!(category, Category::Mpi | Category::OpenMp))),
+                true => alive
+                    .saturating_sub(sum(&|category| matches!(category, Category::Mpi | Category::OpenMp))),
                 false => sum(&|_| true),
             };
             if alive > 0 {

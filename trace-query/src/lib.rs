@@ -8,6 +8,7 @@ mod local;
 mod place;
 mod query;
 mod remote;
+mod setup;
 mod source;
 mod study;
 
@@ -15,6 +16,7 @@ pub use band::{Band, BandImage};
 pub use place::{Place, Ssh};
 pub use query::{Activity, Answer, Probe, Query, SourceLines};
 pub use remote::serve;
+pub use setup::{Arrangement, Key, Layout, Order, Setup};
 pub use source::{Failure, Source};
 pub use study::{Arrows, Comparison, Findings, Flight, Outcome, PathChange, Study};
 pub use trace_convert::{Progress, is_named_like_a_trace};

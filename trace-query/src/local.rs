@@ -34,17 +34,25 @@ pub fn from_home(path: &Path) -> PathBuf {
 /// What changes when a run grows.
 fn extent_of(run: &Run) -> Vec<(PathBuf, bool, u64)> {
     let records = |process: &Process| process.tracks.iter().map(|track| track.records()).sum();
-    run.processes().iter().map(|process| (process.path().into(), process.finished, records(process))).collect()
+    run.processes()
+        .iter()
+        .map(|process| (process.path().into(), process.finished, records(process)))
+        .collect()
 }
 
 /// A fault of ours must not take the window with it.
 fn guarded<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, Failure> {
     let result = panic::catch_unwind(AssertUnwindSafe(work));
-    result.unwrap_or_else(|_| Err("rtrace failed to read this; please report it".into())).map_err(Failure::Refused)
+    result
+        .unwrap_or_else(|_| Err("rtrace failed to read this; please report it".into()))
+        .map_err(Failure::Refused)
 }
 
 /// Runs `work` on threads of its own, which give way to those that make the picture.
-fn in_background<T: Send>(cancel: &Cancel, work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, Failure> {
+fn in_background<T: Send>(
+    cancel: &Cancel,
+    work: impl FnOnce() -> Result<T, String> + Send,
+) -> Result<T, Failure> {
     let (cores, heeded) = (std::thread::available_parallelism().map_or(1, usize::from), cancel.clone());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(cores.min(CORES)).start_handler(move |_| {
         heeded.heed();
@@ -52,15 +60,22 @@ fn in_background<T: Send>(cancel: &Cancel, work: impl FnOnce() -> Result<T, Stri
         #[cfg(target_os = "linux")]
         let _ = rustix::process::setpriority_process(None, 19);
     });
-    let result = guarded(|| pool.build().map_err(|cause| format!("cannot start a thread: {cause}"))?.install(work));
+    let result =
+        guarded(|| pool.build().map_err(|cause| format!("cannot start a thread: {cause}"))?.install(work));
     if cancel.is_set() { Err(Failure::Cancelled) } else { result }
 }
 
 impl Local {
     /// With `hurry`, a long run may open with its clocks uncorrected.
-    pub fn open(paths: &[PathBuf], options: Options, hurry: bool, progress: &Progress) -> Result<Self, Failure> {
+    pub fn open(
+        paths: &[PathBuf],
+        options: Options,
+        hurry: bool,
+        progress: &Progress,
+    ) -> Result<Self, Failure> {
         let paths: Vec<PathBuf> = paths.iter().map(|path| from_home(path)).collect();
-        let native = || Native::of(&paths, &options, progress)?.adopted_by(|paths| Run::open(paths, &options));
+        let native =
+            || Native::of(&paths, &options, progress)?.adopted_by(|paths| Run::open(paths, &options));
         let mut run = guarded(|| native().map_err(|error| error.to_string()))?;
         let records: u64 = extent_of(&run).iter().map(|process| process.2).sum();
         let is_rough = hurry && run.clocks().len() > 1 && records > QUICK_TO_ALIGN;
@@ -86,12 +101,15 @@ impl Local {
     }
 
     pub fn points(&self, track: TrackIndex) -> Arc<Points> {
-        let slot = self.points.lock().unwrap_or_else(PoisonError::into_inner).entry(track).or_default().clone();
+        let slot =
+            self.points.lock().unwrap_or_else(PoisonError::into_inner).entry(track).or_default().clone();
         slot.get_or_init(|| Arc::new(Points::of(self.run.track(track).1))).clone()
     }
 
     pub fn answer(&self, query: &Query) -> Result<Answer, Failure> {
-        guarded(|| query.is_valid(&self.run).then(|| query.answer(self)).ok_or("that is not in this run".into()))
+        guarded(|| {
+            query.is_valid(&self.run).then(|| query.answer(self)).ok_or("that is not in this run".into())
+        })
     }
 
     pub fn study(&self, study: &Study, cancel: &Cancel) -> Result<Outcome, Failure> {

@@ -46,7 +46,8 @@ fn split(path: &Path) -> Option<(String, PathBuf)> {
 impl Place {
     /// Paths as users type them: all on this machine, or all as `host:path` with one host.
     pub fn typed(paths: &[PathBuf], pick: Pick, ssh: Ssh) -> Result<Self, String> {
-        let parts = |path: &PathBuf| split(path).map_or((None, path.clone()), |(host, path)| (Some(host), path));
+        let parts =
+            |path: &PathBuf| split(path).map_or((None, path.clone()), |(host, path)| (Some(host), path));
         let (mut hosts, paths): (Vec<_>, _) = paths.iter().map(parts).unzip();
         hosts.dedup();
         if hosts.len() > 1 {
@@ -74,7 +75,9 @@ impl Place {
         if self.host.is_some() {
             let command = Vec::from_iter(self.ssh.command.iter().map(|word| trace_core::text::quoted(word)));
             words.extend((self.ssh.command != usual.command).then(|| format!("--ssh={}", command.join(" "))));
-            words.extend((self.ssh.rtrace != usual.rtrace).then(|| format!("--remote-rtrace={}", self.ssh.rtrace)));
+            words.extend(
+                (self.ssh.rtrace != usual.rtrace).then(|| format!("--remote-rtrace={}", self.ssh.rtrace)),
+            );
         }
         words
     }

@@ -80,7 +80,9 @@ impl Query {
     /// Whether all that it refers to is in `run`.
     pub(crate) fn is_valid(&self, run: &Run) -> bool {
         match *self {
-            Self::Tile(track, key) | Self::Points(SeriesId { track, .. }, key) => run.has(track) && key.is_valid(),
+            Self::Tile(track, key) | Self::Points(SeriesId { track, .. }, key) => {
+                run.has(track) && key.is_valid()
+            }
             Self::Activity(process, key) => process < run.processes().len() && key.is_valid(),
             Self::Band(ref band) => band.is_valid(run),
             Self::Span(probe) => run.has(probe.track) && probe.sample <= TIME_LIMIT,
@@ -111,7 +113,9 @@ impl Query {
                     }),
                 })
             }
-            Self::Neighbour(call, direction) => Answer::Span(neighbour(run.track(call.track).1, call.span, direction)),
+            Self::Neighbour(call, direction) => {
+                Answer::Span(neighbour(run.track(call.track).1, call.span, direction))
+            }
             Self::Details(call) => Answer::Details(details_of(run.track(call.track).1, call.span, 100)),
             Self::Lines(process, name) => {
                 Answer::Lines(lines_around(run.processes()[process].names().get(name)).unwrap_or_default())
@@ -124,8 +128,11 @@ fn lines_around(name: &Name) -> Option<SourceLines> {
     const AROUND: u32 = 3;
     // A trace may name anything, such as a pipe that never ends.
     let path = Some(Path::new(&name.file)).filter(|path| name.line > 0 && path.is_file())?;
-    let lines = (1..).zip(BufReader::new(File::open(path).ok()?.take(64 << 20)).split(b'\n').map_while(Result::ok));
-    let near = lines.take(name.line.saturating_add(AROUND) as usize).skip(name.line.saturating_sub(AROUND + 1) as usize);
+    let lines =
+        (1..).zip(BufReader::new(File::open(path).ok()?.take(64 << 20)).split(b'\n').map_while(Result::ok));
+    let near = lines
+        .take(name.line.saturating_add(AROUND) as usize)
+        .skip(name.line.saturating_sub(AROUND + 1) as usize);
     let shown = |bytes: &[u8]| brief(String::from_utf8_lossy(bytes).replace('\t', "    ").trim_end(), 200);
     let lines: SourceLines = near.map(|(number, bytes)| (number, shown(&bytes))).collect();
     lines.iter().any(|line| line.0 == name.line).then_some(lines)
@@ -133,13 +140,18 @@ fn lines_around(name: &Name) -> Option<SourceLines> {
 
 impl Activity {
     fn of(process: &Process, key: TileKey) -> Self {
-        let mut sum = Self { shares: vec![Default::default(); BINS], tracks: vec![0; BINS], touched: vec![false; BINS] };
+        let mut sum = Self {
+            shares: vec![Default::default(); BINS],
+            tracks: vec![0; BINS],
+            touched: vec![false; BINS],
+        };
         for track in &process.tracks {
             let Some((start, end)) = track.extent() else { continue };
             let tile = track.tile(key);
             for bin in 0..BINS {
                 sum.touched[bin] |= tile.depths[bin] > 0;
-                sum.tracks[bin] += u32::from(tile.depths[bin] > 0 || (start..=end).contains(&key.bin_start(bin)));
+                sum.tracks[bin] +=
+                    u32::from(tile.depths[bin] > 0 || (start..=end).contains(&key.bin_start(bin)));
                 for (category, ns) in &tile.shares {
                     let share = &mut sum.shares[bin][*category as usize];
                     *share = share.saturating_add(ns[bin]);

@@ -46,7 +46,12 @@ impl Source {
     /// Opens the run at `place`. Indexes and imports that are made on this machine are kept in `cache`.
     ///
     /// With `hurry`, a long run on several clocks opens before they are corrected: see [`Source::is_rough`].
-    pub fn open(place: &Place, cache: Option<PathBuf>, hurry: bool, progress: &Progress) -> Result<Self, Failure> {
+    pub fn open(
+        place: &Place,
+        cache: Option<PathBuf>,
+        hurry: bool,
+        progress: &Progress,
+    ) -> Result<Self, Failure> {
         let options = Options { pick: place.pick.clone(), cache };
         Ok(Self(Arc::new(match &place.host {
             None => Kind::Local(Local::open(&place.paths, options, hurry, progress)?),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use trace_analysis::{
-    self as analysis, Call, Efficiency, Finding, Frame, Launch, Listing, Matches, Means, Message, Overlay, Pattern,
-    Ranks, RegionProfile, Scope, Series, Summary, Traffic, Tree, View,
+    self as analysis, Call, Efficiency, Finding, Frame, Launch, Listing, Matches, Means, Message, Overlay,
+    Pattern, Ranks, RegionProfile, Scope, Series, Summary, Traffic, Tree, View,
 };
 use trace_core::RunNs;
 use trace_core::read::{Options, Pick, Run};
@@ -38,7 +38,12 @@ pub enum Study {
     Overlay(usize, Range<RunNs>),
     Matches(Pattern, Scope),
     /// See [`analysis::next_match`].
-    NextMatch { pattern: Pattern, ranks: Ranks, past: (RunNs, Option<Call>), forward: bool },
+    NextMatch {
+        pattern: Pattern,
+        ranks: Ranks,
+        past: (RunNs, Option<Call>),
+        forward: bool,
+    },
     Profile(Scope),
     Tree(Scope, View),
     Traffic(Scope),
@@ -138,7 +143,9 @@ impl Study {
                 Outcome::Messages(Arrows::of(run, &Listing { most: *most, within: within.clone(), seed: 0 }))
             }
             Self::Overlay(most, within) => Outcome::Overlay(analysis::overlay(run, within.clone(), *most)),
-            Self::Matches(pattern, scope) => Outcome::Matches(analysis::matches(run, scope, &pattern.matcher()?)),
+            Self::Matches(pattern, scope) => {
+                Outcome::Matches(analysis::matches(run, scope, &pattern.matcher()?))
+            }
             Self::NextMatch { pattern, ranks, past, forward } => {
                 Outcome::NextMatch(analysis::next_match(run, ranks, &pattern.matcher()?, *past, *forward))
             }
@@ -152,7 +159,8 @@ impl Study {
             }
             Self::Comparison(path) => {
                 let options = Options { pick: Pick::Newest, ..local.options.clone() };
-                let other = trace_convert::open(&[crate::local::from_home(path)], &options, &Progress::default());
+                let other =
+                    trace_convert::open(&[crate::local::from_home(path)], &options, &Progress::default());
                 Outcome::Comparison(Comparison::of(&other.map_err(|error| error.to_string())?, run)?)
             }
         })
@@ -165,7 +173,10 @@ impl Arrows {
         messages.sort_unstable_by_key(|message| message.lot);
         let flight = |message: &Message| {
             let ends = [message.sent, message.received];
-            Flight { times: ends.map(|end| end.time_in(run)), processes: ends.map(|end| end.track.process as u32) }
+            Flight {
+                times: ends.map(|end| end.time_in(run)),
+                processes: ends.map(|end| end.track.process as u32),
+            }
         };
         Self { flights: messages.iter().map(flight).collect(), messages, part }
     }
@@ -173,12 +184,17 @@ impl Arrows {
 
 impl Comparison {
     fn of(before: &Run, after: &Run) -> Result<Self, String> {
-        if let Some(table) = before.processes().iter().chain(after.processes()).find(|one| one.table_ns.is_some()) {
+        if let Some(table) =
+            before.processes().iter().chain(after.processes()).find(|one| one.table_ns.is_some())
+        {
             return Err(format!("{} is a time table, which has no call paths", table.path().display()));
         }
         let diff = analysis::diff([before, after]);
-        let change =
-            |change: &analysis::Change| PathChange { path: diff.path(change), before: change.before, after: change.after };
+        let change = |change: &analysis::Change| PathChange {
+            path: diff.path(change),
+            before: change.before,
+            after: change.after,
+        };
         Ok(Self {
             duration_ns: diff.duration_ns,
             ranks: diff.ranks,

@@ -16,6 +16,12 @@ pub struct Palette {
     pub weak: Color32,
     pub accent: Color32,
     pub warning: Color32,
+    /// A span that a search does not mean.
+    pub dimmed: Color32,
+    /// The critical path.
+    pub critical: Color32,
+    /// The top of a scale that starts at `raised`.
+    pub hot: Color32,
 }
 
 const fn rgb(hex: u32) -> Color32 {
@@ -32,6 +38,9 @@ const DARK: Palette = Palette {
     weak: rgb(0x98a1b3),
     accent: rgb(0x62a8ff),
     warning: rgb(0xf2b84b),
+    dimmed: rgb(0x2c313c),
+    critical: rgb(0xff5fd2),
+    hot: rgb(0xffe36e),
 };
 
 const LIGHT: Palette = Palette {
@@ -44,11 +53,14 @@ const LIGHT: Palette = Palette {
     weak: rgb(0x525b6b),
     accent: rgb(0x1667d9),
     warning: rgb(0x9a5b00),
+    dimmed: rgb(0xe3e6eb),
+    critical: rgb(0xb0007c),
+    hot: rgb(0x1d1147),
 };
 
 /// Text on a span. Spans are light in both themes, so that a region has one colour everywhere.
 pub const LABEL: Color32 = rgb(0x0b0e14);
-pub const WEAK_LABEL: Color32 = rgb(0x333b49);
+pub const WEAK_LABEL: Color32 = rgb(0x232a36);
 
 /// Marks a place that holds calls too short to have been sampled.
 pub const GHOST: Color32 = Color32::from_rgba_premultiplied(44, 48, 57, 88);
@@ -60,29 +72,42 @@ impl Palette {
             Theme::Light => &LIGHT,
         }
     }
+
+    /// The colour of `part`, from 0 to 1, on a scale whose lightness only goes one way.
+    pub fn heat(&self, part: f32) -> Color32 {
+        const MIDDLE: Color32 = rgb(0x2f8fb8);
+        match 2.0 * part.clamp(0.0, 1.0) {
+            low @ ..1.0 => self.line.lerp_to_gamma(MIDDLE, low),
+            high => MIDDLE.lerp_to_gamma(self.hot, high - 1.0),
+        }
+    }
 }
 
-/// The hues of a category in degrees, as a start and a range. Red is kept for MPI.
-fn hues(category: Category) -> (f32, f32) {
+/// A category's lightness, chroma and hue in degrees. The hues are near Okabe and Ito's, and the lightnesses
+/// keep them apart for those who confuse hues.
+fn tone(category: Category) -> [f32; 3] {
     match category {
-        Category::User => (65.0, 265.0),
-        Category::Mpi => (5.0, 30.0),
-        Category::OpenMp => (60.0, 30.0),
-        Category::DeviceApi => (290.0, 30.0),
-        Category::Kernel => (130.0, 60.0),
-        Category::Copy => (225.0, 30.0),
-        Category::Io => (95.0, 15.0),
-        Category::Tracer => (345.0, 0.0),
+        Category::User => [0.82, 0.05, 240.0],
+        Category::Mpi => [0.64, 0.17, 42.0],
+        Category::OpenMp => [0.91, 0.17, 103.0],
+        Category::DeviceApi => [0.70, 0.12, 340.0],
+        Category::Kernel => [0.70, 0.13, 170.0],
+        Category::Copy => [0.61, 0.17, 280.0],
+        Category::Io => [0.77, 0.15, 75.0],
+        Category::Tracer => [0.76, 0.16, 0.0],
     }
 }
 
 /// A region's colour. It depends on the name alone, so it is the same in every rank and run.
+///
+/// A category has one hue, in a few shades. The program's own regions have any hue, but are pale.
 pub fn region_color(text: &str, category: Category) -> Color32 {
-    let hash = stable_hash(text.as_bytes());
-    let (first, range) = hues(category);
-    let lightness = [0.72, 0.77, 0.82][(hash >> 32) as usize % 3];
-    let chroma = if category == Category::User { 0.10 } else { 0.13 };
-    from_oklch(lightness, chroma, first + range * f32::from(hash as u16) / 65536.0)
+    let (hash, [lightness, chroma, hue]) = (stable_hash(text.as_bytes()), tone(category));
+    let (shade, turn) = (((hash >> 32) % 3) as f32 - 1.0, f32::from(hash as u16) / 65536.0 - 0.5);
+    match category {
+        Category::User => from_oklch(lightness + 0.045 * shade, 0.07, 215.0 + 240.0 * turn),
+        _ => from_oklch(lightness + 0.03 * shade, chroma, hue + 10.0 * turn),
+    }
 }
 
 pub fn name_color(name: &Name) -> Color32 {
@@ -90,8 +115,8 @@ pub fn name_color(name: &Name) -> Color32 {
 }
 
 pub fn category_color(category: Category) -> Color32 {
-    let (first, range) = hues(category);
-    from_oklch(0.72, 0.11, first + range * 0.62)
+    let [lightness, chroma, hue] = tone(category);
+    from_oklch(lightness, chroma, hue)
 }
 
 /// In Oklab, equal lightness looks equal whatever the hue, so no region stands out by accident.
@@ -116,7 +141,10 @@ pub fn arrow(center: Pos2, toward: Vec2, color: Color32) -> Shape {
 }
 
 /// Styles egui's own widgets to match the timeline.
+///
+/// Letters that the built-in fonts lack come from the system's.
 pub fn install(ctx: &egui::Context) {
+    ctx.add_font_provider(std::sync::Arc::new(egui_system_font_provider::SystemFontProvider::new()));
     for theme in [Theme::Dark, Theme::Light] {
         let palette = Palette::of(theme);
         ctx.style_mut_of(theme, |style| {

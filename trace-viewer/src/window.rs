@@ -1,12 +1,11 @@
 //! The native window.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use egui::{Theme, ViewportBuilder};
 
-use crate::app::App;
+use crate::app::{App, Folders};
 use crate::data::Loading;
 
 const ICON: &[u8] = include_bytes!("../../assets/icon.png");
@@ -21,23 +20,24 @@ impl eframe::App for App {
 
 /// Shows the window until it is closed, or says why there can be none.
 ///
-/// Indexes for the runs that are opened from it are kept in `cache`. The theme defaults to the desktop's.
-pub fn show_window(
-    loading: Option<Loading>,
-    cache: Option<PathBuf>,
-    theme: Option<Theme>,
-) -> Result<(), String> {
+/// The theme defaults to the desktop's.
+pub fn show_window(loading: Option<Loading>, folders: Folders, theme: Option<Theme>) -> Result<(), String> {
     let viewport = ViewportBuilder::default()
         .with_app_id("rtrace")
         .with_inner_size([1440.0, 900.0])
         .with_min_inner_size([720.0, 420.0])
         .with_icon(eframe::icon_data::from_png_bytes(ICON).unwrap_or_default());
-    // Dithering would speckle the flat colours of spans.
-    let options = eframe::NativeOptions { viewport, dithering: false, ..Default::default() };
+    // Dithering would speckle the flat colours of spans. `look` adds the system's fonts.
+    let options = eframe::NativeOptions {
+        viewport,
+        dithering: false,
+        system_font_fallback: false,
+        ..Default::default()
+    };
     let create = |context: &eframe::CreationContext| {
         OPENED.store(true, Ordering::Relaxed);
         theme.into_iter().for_each(|theme| context.egui_ctx.set_theme(theme));
-        Ok(Box::new(App::new(&context.egui_ctx, loading, cache)) as Box<dyn eframe::App>)
+        Ok(Box::new(App::new(&context.egui_ctx, loading, folders)) as Box<dyn eframe::App>)
     };
 
     // The windowing crates panic when one of the libraries that they load is missing.

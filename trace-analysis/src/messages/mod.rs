@@ -6,9 +6,9 @@ mod traffic;
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use trace_core::read::{Run, TrackIndex};
 use trace_core::text::mix;
 use trace_core::{LocalNs, RunNs};

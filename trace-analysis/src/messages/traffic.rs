@@ -25,8 +25,12 @@ fn add(sum: &mut [u64; 2], more: [u64; 2]) {
 
 /// The matrix of `scope`, with at most `side` rows. Sums saturate.
 pub fn traffic(run: &Run, scope: &Scope, side: usize) -> Traffic {
-    let mut ranks: Vec<u32> =
-        run.processes().iter().map(|process| process.meta.rank).filter(|&rank| scope.ranks.contains(rank)).collect();
+    let mut ranks: Vec<u32> = run
+        .processes()
+        .iter()
+        .map(|process| process.meta.rank)
+        .filter(|&rank| scope.ranks.contains(rank))
+        .collect();
     ranks.dedup();
     let size = ranks.len().div_ceil(side.max(1)).max(1);
     let blocks: Vec<Vec<u32>> = ranks.chunks(size).map(Vec::from).collect();

@@ -119,7 +119,9 @@ impl Found {
         let own = &mut self.rest;
         own.unfinished += rest.unfinished;
         own.longest = own.longest.into_iter().chain(rest.longest).reduce(Call::or_longer);
-        rest.ns_by_track.into_iter().for_each(|(track, ns)| add(own.ns_by_track.entry(track).or_default(), ns));
+        rest.ns_by_track
+            .into_iter()
+            .for_each(|(track, ns)| add(own.ns_by_track.entry(track).or_default(), ns));
         own.places.resize(Matches::PLACES, false);
         own.places.iter_mut().zip(rest.places).for_each(|(own, other)| *own |= other);
         self

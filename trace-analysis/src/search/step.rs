@@ -33,7 +33,11 @@ fn chunks_from(track: &Track, time: LocalNs, forward: bool) -> Vec<(LocalNs, usi
         (if forward { head.start } else { head.end }.get(), chunk)
     };
     let mut chunks: Vec<_> = track.chunks_in(from, to).map(edge).collect();
-    if forward { chunks.sort_unstable() } else { chunks.sort_unstable_by_key(|&chunk| Reverse(chunk)) }
+    if forward {
+        chunks.sort_unstable()
+    } else {
+        chunks.sort_unstable_by_key(|&chunk| Reverse(chunk))
+    }
     chunks
 }
 
@@ -67,11 +71,17 @@ pub fn neighbour(track: &Track, span: Span, direction: Direction) -> Option<Span
         }
         let head = &track.chunks()[chunk].head;
         if head.max_depth.get() > depth && (head.min_depth.get() <= depth || !track.is_nested()) {
-            visit_spans(track, chunk, true, |_| true, |other, _| {
-                if other.depth == depth && fits(other) {
-                    keep_nearer(&mut best, other, forward);
-                }
-            });
+            visit_spans(
+                track,
+                chunk,
+                true,
+                |_| true,
+                |other, _| {
+                    if other.depth == depth && fits(other) {
+                        keep_nearer(&mut best, other, forward);
+                    }
+                },
+            );
         }
     }
     best
@@ -103,12 +113,18 @@ pub fn next_match(
                 if best.is_some_and(|(limit, _)| if forward { edge > limit } else { edge < limit }) {
                     break;
                 }
-                visit_spans(track, chunk, true, |name| lit[track.names().slot(name)], |span, _| {
-                    let key = (process.run_from_local(span.start), Some(Call { track: index, span }));
-                    if if forward { key > past } else { key < past } {
-                        keep_nearer(&mut best, key, forward);
-                    }
-                });
+                visit_spans(
+                    track,
+                    chunk,
+                    true,
+                    |name| lit[track.names().slot(name)],
+                    |span, _| {
+                        let key = (process.run_from_local(span.start), Some(Call { track: index, span }));
+                        if if forward { key > past } else { key < past } {
+                            keep_nearer(&mut best, key, forward);
+                        }
+                    },
+                );
                 best.into_iter().for_each(|best| keep_nearer(&mut lock(), best, forward));
             }
         });

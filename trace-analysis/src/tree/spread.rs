@@ -21,6 +21,13 @@ pub struct Spread {
     pub deviation: f64,
 }
 
+impl Spread {
+    /// By what part of the mean the largest exceeds it.
+    pub fn imbalance(&self) -> f64 {
+        if self.mean > 0.0 { self.max as f64 / self.mean - 1.0 } else { 0.0 }
+    }
+}
+
 /// One figure of a list of ranks that rises. The default is that of ranks that all have 0.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Moments {

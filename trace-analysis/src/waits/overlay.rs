@@ -80,7 +80,8 @@ pub struct Notes {
 
 impl Notes {
     pub fn add(&mut self, wait: Waited) {
-        let (Overlay { waits, least_ns, .. }, length) = (&mut self.found, |wait: &Waited| between(wait.from, wait.to));
+        let (Overlay { waits, least_ns, .. }, length) =
+            (&mut self.found, |wait: &Waited| between(wait.from, wait.to));
         if wait.from < self.within.end && wait.to > self.within.start && length(&wait) >= *least_ns {
             waits.push(wait);
         }

@@ -5,6 +5,7 @@ mod model;
 mod nonsense;
 #[path = "../../../trace-core/tests/properties/script.rs"]
 mod script;
+mod search;
 mod shared;
 mod trees;
 

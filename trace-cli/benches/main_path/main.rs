@@ -1,14 +1,18 @@
 //! The main path against its targets: `cargo bench`, or `cargo bench -- --quick` for a rough look.
-//! `--mpi`, `--analysis` or `--imports` measures only that.
+//! `--mpi`, `--analysis` or `--imports` measures only that. So does `--viewer`, which is no part of the whole.
 
 mod analysis;
 mod children;
+#[cfg(feature = "viewer")]
+mod crowd;
 mod imports;
 mod mpi;
 mod reading;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/mod.rs"]
 mod support;
+#[cfg(feature = "viewer")]
+mod viewer;
 mod writing;
 
 use std::fmt;
@@ -71,6 +75,10 @@ fn peak_megabytes() -> f64 {
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let given = |flag: &str| arguments.iter().any(|argument| argument == flag);
+    #[cfg(feature = "viewer")]
+    if viewer::child(&arguments) {
+        return;
+    }
     // `cargo test --benches` runs this too, unoptimised and without the flag.
     if children::run(&arguments)
         || analysis::child(&arguments)
@@ -85,7 +93,7 @@ fn main() {
         Scale { rounds: 9, events: 40_000_000 }
     };
 
-    let is_all = !["--mpi", "--analysis", "--imports"].into_iter().any(given);
+    let is_all = !["--mpi", "--analysis", "--imports", "--viewer"].into_iter().any(given);
     let (mut most, mut least) = (Vec::new(), Vec::new());
     if is_all {
         most.push(("scope! over the floor", Some(writing::measure(&scale)), 1.3));
@@ -117,6 +125,11 @@ fn main() {
     if is_all || given("--mpi") {
         most.push(("MPI call over EZTrace's", mpi::ping_pong(&scale), 1.0 / 3.0));
         most.push(("LAMMPS slower, percent", mpi::lammps(&scale), 2.0));
+    }
+
+    #[cfg(feature = "viewer")]
+    if given("--viewer") {
+        most.extend(viewer::measure(&scale));
     }
 
     println!("\nTargets");

@@ -129,8 +129,8 @@ fn the_environment_stays_out_of_the_trace() {
 #[test]
 fn a_thread_records_on_after_a_signal_handler_jumps_out_of_an_event() {
     let sandbox = Sandbox::new();
-    sandbox.command(sandbox.link("hostile_ground.c")).arg("jump").succeeds();
-    assert_eq!(sandbox.calls(), calls([("later", 1000)]));
+    let outcome = sandbox.command(sandbox.link("hostile_ground.c")).arg("jump").succeeds();
+    assert_eq!(sandbox.calls(), calls([("later", 1000)]), "{outcome:?}\n{}", sandbox.info());
 }
 
 #[test]

@@ -18,8 +18,12 @@ mod mpi_profile;
 mod opencl;
 mod options;
 #[cfg(feature = "viewer")]
+mod panels;
+#[cfg(feature = "viewer")]
 mod pictures;
 mod ranges;
+#[cfg(feature = "viewer")]
+mod remote;
 mod samples;
 mod sqlite;
 #[path = "../support/mod.rs"]

@@ -1,6 +1,8 @@
 //! Compiles programs, runs them and `rtrace` in a scratch folder, and reads what they leave.
 
 pub mod devices;
+#[cfg(feature = "viewer")]
+pub mod headless;
 pub mod mpi;
 #[cfg(feature = "viewer")]
 pub mod screen;
@@ -154,6 +156,7 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.cwd()).env_clear().env("XDG_CACHE_HOME", Path::new(SCRATCH).join("cache"));
+        command.env("XDG_STATE_HOME", self.path("state"));
         command.envs(std::env::vars_os().filter(|(key, _)| key == "PATH" || key == "LD_LIBRARY_PATH"));
         command
     }

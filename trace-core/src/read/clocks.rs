@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use super::{Process, Run};
 use crate::text::brief;
 use crate::{LocalNs, RunNs, TIME_LIMIT};
+use serde::{Deserialize, Serialize};
 
 /// What to add to a clock's readings: straight lines between a few points, which go on past both ends.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use super::error::Problems;
 use super::scan::{self, FIRST_FRAME};
 use super::source::Source;
@@ -12,6 +11,7 @@ use crate::frame::FrameKind;
 use crate::meta::{self, Definition};
 use crate::text::{HOST_PART_RUN, run_tag};
 use crate::times;
+use serde::{Deserialize, Serialize};
 
 /// Which run to open in a directory that holds several.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

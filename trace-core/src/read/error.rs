@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use serde::{Deserialize, Serialize};
 use crate::frame::VERSION;
+use serde::{Deserialize, Serialize};
 
 /// Why a run cannot be opened at all.
 #[derive(Debug, thiserror::Error)]

@@ -46,7 +46,12 @@ struct TrackOutline {
     depth: u32,
 }
 
-fn index_in<K: Hash + Eq, V>(indexes: &mut HashMap<K, usize>, all: &mut Vec<V>, key: K, value: impl FnOnce() -> V) -> usize {
+fn index_in<K: Hash + Eq, V>(
+    indexes: &mut HashMap<K, usize>,
+    all: &mut Vec<V>,
+    key: K,
+    value: impl FnOnce() -> V,
+) -> usize {
     *indexes.entry(key).or_insert_with(|| {
         all.push(value());
         all.len() - 1
@@ -70,8 +75,11 @@ impl Outline {
                 let (name, members, remote_members) = (known.name.clone(), Vec::new(), Vec::new());
                 communicators.push((meta::Communicator { name, members, remote_members, ..*known }, sides));
             }
-            let track =
-                |track: &Track| TrackOutline { meta: track.meta.clone(), extent: track.extent(), depth: track.depth() };
+            let track = |track: &Track| TrackOutline {
+                meta: track.meta.clone(),
+                extent: track.extent(),
+                depth: track.depth(),
+            };
             processes.push(ProcessOutline {
                 meta: process.meta.clone(),
                 path: process.path().to_string_lossy().into(),
@@ -118,7 +126,11 @@ impl Outline {
             processes.push(Process {
                 meta: outline.meta,
                 tracks: outline.tracks.into_iter().map(track).collect::<Result<_, _>>()?,
-                communicators: outline.communicators.into_iter().map(communicator).collect::<Result<_, _>>()?,
+                communicators: outline
+                    .communicators
+                    .into_iter()
+                    .map(communicator)
+                    .collect::<Result<_, _>>()?,
                 clock_syncs: Vec::new(),
                 finished: outline.finished,
                 running: outline.running,

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use super::clocks::{self, Clock};
 use super::discover::{Files, Pick};
 use super::error::Problems;
 use super::file::{Opening, Process};
 use super::{Error, Problem, Track, table};
 use crate::{RunNs, TIME_LIMIT};
+use serde::{Deserialize, Serialize};
 
 /// How to open a run.
 #[derive(Clone, Debug, Default)]
@@ -97,7 +97,12 @@ impl Run {
     }
 
     /// A run whose processes are on their axes already.
-    pub(super) fn outlined(processes: Vec<Process>, clocks: Vec<Clock>, duration: RunNs, problems: Arc<Problems>) -> Self {
+    pub(super) fn outlined(
+        processes: Vec<Process>,
+        clocks: Vec<Clock>,
+        duration: RunNs,
+        problems: Arc<Problems>,
+    ) -> Self {
         Self { processes, clocks, duration, problems, sources: Vec::new(), _keeper: None }
     }
 

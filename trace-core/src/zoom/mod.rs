@@ -30,7 +30,8 @@ impl Track {
     }
 
     fn stored_tile(&self, key: TileKey) -> Option<Tile> {
-        let index = pyramid::is_stored(self, key).then(|| self.tiles.get_or_init(|| cache::index_of(self)))?;
+        let index =
+            pyramid::is_stored(self, key).then(|| self.tiles.get_or_init(|| cache::index_of(self)))?;
         // A damaged tile costs time and nothing else: the events are still there.
         Tile::decode(key, &index.get(&key)?.body().ok()?).ok()
     }

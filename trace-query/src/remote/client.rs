@@ -29,7 +29,11 @@ impl Remote {
         }
     }
 
-    fn opened(connection: Arc<Connection>, request: &Request, cancel: Option<&Cancel>) -> Result<Option<Self>, Failure> {
+    fn opened(
+        connection: Arc<Connection>,
+        request: &Request,
+        cancel: Option<&Cancel>,
+    ) -> Result<Option<Self>, Failure> {
         match connection.ask(request, cancel)? {
             (id, Reply::Opened { outline, is_rough }) => {
                 let run = outline.into_run().map_err(|cause| Failure::Refused(cause.to_string()))?;

@@ -66,7 +66,9 @@ fn listen(stdout: ChildStdout, state: &Mutex<State>) -> Result<io::Result<()>, O
     }
     loop {
         match receive(&mut from) {
-            Ok(Some((number, reply))) => _ = lock(state).waiting.remove(&number).map(|caller| caller.send(reply)),
+            Ok(Some((number, reply))) => {
+                _ = lock(state).waiting.remove(&number).map(|caller| caller.send(reply))
+            }
             end => return Ok(end.map(drop)),
         }
     }
@@ -74,13 +76,19 @@ fn listen(stdout: ChildStdout, state: &Mutex<State>) -> Result<io::Result<()>, O
 
 impl Connection {
     pub fn to(host: &str, Ssh { command, rtrace }: &Ssh) -> Result<Self, Failure> {
-        let (program, options) = command.split_first().ok_or(Failure::Lost("--ssh names no program".into()))?;
+        let (program, options) =
+            command.split_first().ok_or(Failure::Lost("--ssh names no program".into()))?;
         let mut ssh = Command::new(program);
         ssh.args(options).args(OPTIONS).args([host, &format!("{rtrace} serve")]);
         let cannot_run = |cause| Failure::Lost(format!("cannot run {program} to reach {host}: {cause}"));
-        let mut ssh =
-            ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot_run)?;
-        let (Some(mut stdin), Some(stdout), Some(stderr)) = (ssh.stdin.take(), ssh.stdout.take(), ssh.stderr.take())
+        let mut ssh = ssh
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(cannot_run)?;
+        let (Some(mut stdin), Some(stdout), Some(stderr)) =
+            (ssh.stdin.take(), ssh.stdout.take(), ssh.stderr.take())
         else {
             return Err(cannot_run(io::ErrorKind::BrokenPipe.into()));
         };
@@ -98,7 +106,10 @@ impl Connection {
                 Ok(Ok(())) => format!("the connection to {host} is lost{said}"),
                 Ok(Err(cause)) => format!("the connection to {host} is lost: {cause}{said}"),
                 Err(Some(version)) => {
-                    format!("{host} has rtrace {}, and this is {VERSION}; both must be the same", brief(&version, 40))
+                    format!(
+                        "{host} has rtrace {}, and this is {VERSION}; both must be the same",
+                        brief(&version, 40)
+                    )
                 }
                 Err(None) => format!(
                     "cannot start rtrace on {host}{said}. If ssh gets there, --remote-rtrace says where rtrace is"
@@ -144,7 +155,10 @@ impl Connection {
                 Ok(reply) => return Ok((number, reply)),
                 Err(RecvTimeoutError::Disconnected) => return Err(self.loss().unwrap_or(Failure::Cancelled)),
                 Err(RecvTimeoutError::Timeout) => {
-                    cancel.take_if(|cancel| cancel.is_set()).iter().for_each(|_| self.tell(number, &Request::Cancel));
+                    cancel
+                        .take_if(|cancel| cancel.is_set())
+                        .iter()
+                        .for_each(|_| self.tell(number, &Request::Cancel));
                 }
             }
         }

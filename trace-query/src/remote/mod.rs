@@ -30,7 +30,11 @@ type RunId = u64;
 
 #[derive(Serialize, Deserialize)]
 enum Request {
-    Open { paths: Vec<PathBuf>, pick: Pick, hurry: bool },
+    Open {
+        paths: Vec<PathBuf>,
+        pick: Pick,
+        hurry: bool,
+    },
     Reopen(RunId),
     Query(RunId, Query),
     Study(RunId, Study),
@@ -77,6 +81,7 @@ fn receive<T: DeserializeOwned>(from: &mut impl Read) -> io::Result<Option<(u64,
     let garbled = || io::Error::other("a message is garbled");
     let (size, block) = lz4_flex::block::uncompressed_size(&packed).map_err(|_| garbled())?;
     // LZ4 packs no more than 255 bytes into one.
-    let plain = (size <= LONGEST.min(block.len().saturating_mul(255))).then(|| lz4_flex::decompress(block, size).ok());
+    let plain = (size <= LONGEST.min(block.len().saturating_mul(255)))
+        .then(|| lz4_flex::decompress(block, size).ok());
     postcard::from_bytes(&plain.flatten().ok_or_else(garbled)?).map(Some).map_err(|_| garbled())
 }

@@ -23,9 +23,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Answers the requests in `input` until it ends. Indexes and imports are kept in `cache`.
-pub fn serve(mut input: impl Read, mut out: impl Write + Send + 'static, cache: Option<PathBuf>) -> io::Result<()> {
+pub fn serve(
+    mut input: impl Read,
+    mut out: impl Write + Send + 'static,
+    cache: Option<PathBuf>,
+) -> io::Result<()> {
     send(&mut out, format!("\n{GREETING}{VERSION}\n").as_bytes())?;
-    let server = Arc::new(Server { out: Mutex::new(out), cache, runs: Mutex::default(), at_work: Mutex::default() });
+    let server =
+        Arc::new(Server { out: Mutex::new(out), cache, runs: Mutex::default(), at_work: Mutex::default() });
     let cores = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 16);
     let quick = rayon::ThreadPoolBuilder::new().num_threads(cores).build().map_err(io::Error::other)?;
     while let Some((number, request)) = receive(&mut input)? {

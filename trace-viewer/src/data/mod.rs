@@ -2,11 +2,11 @@
 
 mod job;
 mod loading;
-mod query;
 mod store;
+mod studies;
 mod workers;
 
 pub use job::Job;
-pub use loading::Loading;
-pub use query::{Activity, Arrow, Probe, Query, Stretch};
+pub use loading::{Loading, Wish};
 pub use store::Store;
+pub use studies::Studies;

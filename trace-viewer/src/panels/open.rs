@@ -29,7 +29,7 @@ fn list(folder: &Path) -> Listing {
         let entry = entry?;
         let (path, hidden) = (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
         let is_trace = !path.is_dir();
-        if !hidden && (!is_trace || trace_convert::is_named_like_a_trace(&path)) {
+        if !hidden && (!is_trace || trace_query::is_named_like_a_trace(&path)) {
             entries.push((is_trace, path));
         }
     }

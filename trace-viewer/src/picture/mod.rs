@@ -4,16 +4,16 @@ mod raster;
 mod svg;
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use egui::epaint::{ImageData, ImageDelta};
-use egui::{Color32, ColorImage, Pos2, RawInput, Rect, TextureId, Theme, vec2};
-use trace_analysis::Scope;
-use trace_core::read::Run;
+use egui::{Color32, ColorImage, Pos2, Rangef, RawInput, Rect, TextureId, Theme, vec2};
+use trace_query::{Failure, Setup, Source};
 
 use crate::look::{self, Palette};
 use crate::timeline::{Content, Frame, RULER, Timeline};
 
+/// A dense layout is fitted into this height, unless one is given.
+const DENSE: f32 = 1028.0;
 /// A picture whose height is not given is at most this tall.
 const TALLEST: f32 = 4096.0;
 
@@ -29,14 +29,14 @@ pub enum Format {
 /// What to draw.
 #[derive(Clone, Debug)]
 pub struct Picture {
-    /// The ranks and the stretch of time.
-    pub scope: Scope,
-    /// In pixels.
+    /// The view.
+    pub setup: Setup,
+    /// In points.
     pub width: u32,
-    /// In pixels. By default, what the tracks need, up to 4096.
+    /// In points. By default, what the tracks need, up to 4096.
     pub height: Option<u32>,
-    /// Whether each rank is one row.
-    pub collapsed: bool,
+    /// How many pixels of a PNG make a point.
+    pub scale: f32,
     /// The colours.
     pub theme: Theme,
     /// The kind of file.
@@ -55,47 +55,54 @@ pub struct Rendered {
 #[derive(Default)]
 struct Textures(HashMap<TextureId, ColorImage>);
 
-/// Draws `run`.
-pub fn render(run: &Arc<Run>, picture: &Picture) -> Result<Rendered, png::EncodingError> {
-    let ctx = egui::Context::default();
+/// Draws a run.
+pub fn render(source: &Source, picture: &Picture) -> Result<Rendered, Failure> {
+    let (ctx, scale) =
+        (egui::Context::default(), if picture.format == Format::Png { picture.scale } else { 1.0 });
     look::install(&ctx);
     ctx.set_theme(picture.theme);
-    let mut timeline = Timeline::new(run.clone(), &picture.scope, &ctx);
-    if picture.collapsed {
-        timeline.rows.toggle_all(run);
-    }
-    let needed = (RULER + timeline.rows.height()).clamp(100.0, TALLEST);
-    let size = [picture.width, picture.height.unwrap_or(needed.ceil() as u32)];
-    let whole = Rect::from_min_size(Pos2::ZERO, vec2(size[0] as f32, size[1] as f32));
-    timeline.frame = Frame::new(whole, 0.0, 1.0);
-
-    let mut textures = Textures::default();
-    let shapes = loop {
-        let mut output = ctx.run_ui(RawInput { screen_rect: Some(whole), ..RawInput::default() }, |ui| {
-            timeline.store.begin_frame();
-            timeline.paint(&ui.painter_at(whole), Palette::of(picture.theme));
-            timeline.store.end_frame();
-        });
+    let (mut timeline, mut textures) =
+        (Timeline::new(source, picture.setup.clone(), &ctx), Textures::default());
+    let mut input = RawInput::default();
+    input.viewports.values_mut().for_each(|viewport| viewport.native_pixels_per_point = Some(scale));
+    let (shapes, size) = loop {
+        timeline.begin_frame();
+        timeline.arrange(picture.height.map_or(DENSE, |height| height as f32 - RULER));
+        let (pinned, rows) = (timeline.rows.pinned_height(), timeline.rows.height());
+        let height = picture.height.unwrap_or((RULER + pinned + rows).clamp(100.0, TALLEST).ceil() as u32);
+        let whole = Rect::from_min_size(Pos2::ZERO, vec2(picture.width as f32, height as f32));
+        let scroll = (picture.setup.scroll as f32).min((RULER + pinned + rows - whole.height()).max(0.0));
+        timeline.frame = Frame::new(whole, scroll, pinned, scale);
+        let paint = |ui: &mut egui::Ui| timeline.paint(&ui.painter_at(whole), Palette::of(picture.theme));
+        let mut output = ctx.run_ui(RawInput { screen_rect: Some(whole), ..input.clone() }, paint);
+        timeline.end_frame();
         for (&id, changes) in &output.textures_delta.set {
             changes.iter().for_each(|change| textures.change(id, change));
         }
         output.textures_delta.clear();
-        if timeline.store.is_settled() {
-            break output.shapes;
+        timeline.store.failure.take().or(timeline.studies.failure().cloned()).map_or(Ok(()), Err)?;
+        if timeline.is_complete() {
+            break (output.shapes, [picture.width, height]);
         }
         timeline.store.wait();
+        timeline.studies.wait();
     };
     let bytes = match picture.format {
-        Format::Png => raster::png(size, &ctx.tessellate(shapes, 1.0), &textures)?,
+        Format::Png => raster::png(size, scale, &ctx.tessellate(shapes, scale), &textures)
+            .map_err(|cause| Failure::Refused(cause.to_string()))?,
         Format::Svg => svg::document(size, &shapes, &textures).into_bytes(),
     };
-    let below = timeline.rows.between(timeline.frame.body.height(), f32::INFINITY);
+    let (rows, run) = (&timeline.rows, &timeline.run);
     let tracks_in = |content| match content {
         Content::Track(_) => 1,
-        Content::Heading(process) if picture.collapsed => run.processes()[process].tracks.len(),
-        Content::Heading(_) | Content::Host(_) => 0,
+        Content::Heading(process) if rows.is_collapsed(run, process) => run.processes()[process].tracks.len(),
+        _ => 0,
     };
-    Ok(Rendered { bytes, hidden_tracks: below.iter().map(|row| tracks_in(row.content)).sum() })
+    let below = rows.within(Rangef::new(timeline.frame.scrolled().max, f32::INFINITY));
+    Ok(Rendered {
+        bytes,
+        hidden_tracks: below.iter().filter(|row| row.y.min >= 0.0).map(|row| tracks_in(row.content)).sum(),
+    })
 }
 
 impl Textures {

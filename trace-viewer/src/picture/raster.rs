@@ -9,10 +9,13 @@ use super::Textures;
 const SUBPIXELS: i64 = 256;
 
 pub fn png(
-    [width, height]: [u32; 2],
+    size: [u32; 2],
+    scale: f32,
     primitives: &[ClippedPrimitive],
     textures: &Textures,
 ) -> Result<Vec<u8>, png::EncodingError> {
+    let [width, height] = size.map(|points| (points as f32 * scale).round() as u32);
+    let scaled = |corner: Vertex| Vertex { pos: corner.pos * scale, ..corner };
     let mut canvas = Canvas { width: width as usize, pixels: vec![[0; 3]; width as usize * height as usize] };
     let whole = Rect::from_min_max(Pos2::ZERO, pos2(width as f32, height as f32));
     for ClippedPrimitive { clip_rect, primitive } in primitives {
@@ -20,8 +23,8 @@ pub fn png(
         let texel = textures.sampler(mesh.texture_id);
         for corners in mesh.indices.as_chunks::<3>().0 {
             canvas.fill(
-                corners.map(|index| mesh.vertices[index as usize]),
-                clip_rect.intersect(whole),
+                corners.map(|index| scaled(mesh.vertices[index as usize])),
+                (*clip_rect * scale).intersect(whole),
                 &texel,
             );
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use egui::epaint::{ClippedShape, TextShape};
-use egui::{Color32, Mesh, Pos2, Rect, Shape, TextureId, pos2, remap};
+use egui::{Color32, Mesh, Pos2, Rect, Shape, TextureId, pos2, remap, vec2};
 
 use super::Textures;
 
@@ -18,7 +18,9 @@ pub fn document([width, height]: [u32; 2], shapes: &[ClippedShape], textures: &T
         match shape {
             Shape::Rect(shape) => boxes.add(shape.rect, shape.fill),
             Shape::Mesh(mesh) => boxes.add_mesh(mesh, textures),
-            Shape::Text(text) => out += &text_element(text),
+            Shape::Text(text) if boxes.clip.contains(text.visual_bounding_rect().center()) => {
+                out += &text_element(text)
+            }
             Shape::LineSegment { points: [from, to], stroke } => {
                 let (clip, paint) = (boxes.clip, fill(stroke.color).replace("fill", "stroke"));
                 let (x, y, width, height) = (clip.left(), clip.top(), clip.width(), clip.height());
@@ -57,7 +59,7 @@ fn text_element(text: &TextShape) -> String {
     let (Some(row), Some(section)) = (text.galley.rows.first(), text.galley.job.sections.first()) else {
         return String::new();
     };
-    let content: String = row.glyphs.iter().map(|glyph| glyph.chr).collect();
+    let content: String = if text.galley.elided { row.text() } else { text.galley.text().into() };
     let size = text.galley.size();
     format!(
         "<svg x=\"{:.1}\" y=\"{:.1}\" width=\"{:.1}\" height=\"{:.1}\"><text y=\"{:.1}\" font-size=\"{:.1}\" \
@@ -99,19 +101,24 @@ impl Boxes {
                 self.add(rect, min.color);
                 continue;
             }
-            let columns: Vec<(f32, Color32)> = (rect.left().round() as i32..rect.right().round() as i32)
-                .map(|x| {
-                    (
-                        x as f32,
-                        texel(pos2(remap(x as f32 + 0.5, rect.x_range(), min.uv.x..=max.uv.x), min.uv.y)),
-                    )
-                })
-                .collect();
-            for run in columns.chunk_by(|a, b| a.1 == b.1) {
-                self.add(
-                    Rect::from_x_y_ranges(run[0].0..=run[0].0 + run.len() as f32, rect.y_range()),
-                    run[0].1,
-                );
+            let shown = rect.intersect(self.clip);
+            // Rows of pixels that are alike make one row of boxes.
+            let row_at = |y: i32| {
+                let v = remap(y as f32 + 0.5, rect.y_range(), min.uv.y..=max.uv.y);
+                let u = |x: i32| remap(x as f32 + 0.5, rect.x_range(), min.uv.x..=max.uv.x);
+                Vec::from_iter(
+                    (shown.left().round() as i32..shown.right().round() as i32).map(|x| texel(pos2(u(x), v))),
+                )
+            };
+            let rows =
+                Vec::from_iter((shown.top().round() as i32..shown.bottom().round() as i32).map(row_at));
+            let mut corner = shown.min.round();
+            for alike in rows.chunk_by(|a, b| a == b) {
+                for run in alike[0].chunk_by(|a, b| a == b) {
+                    self.add(Rect::from_min_size(corner, vec2(run.len() as f32, alike.len() as f32)), run[0]);
+                    corner.x += run.len() as f32;
+                }
+                corner = pos2(shown.left().round(), corner.y + alike.len() as f32);
             }
         }
     }

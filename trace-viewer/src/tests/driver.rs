@@ -7,13 +7,12 @@ use egui::{Event, Modifiers, MouseWheelUnit, PointerButton, Pos2, TouchPhase, po
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 use tempfile::TempDir;
-use trace_analysis::Scope;
-use trace_core::read::{Options, TrackIndex};
+use trace_core::read::TrackIndex;
+use trace_query::Place;
 
 use super::runs::{self, Trace};
-use crate::Loading;
-use crate::app::App;
 use crate::timeline::{Content, LANE, PADDING, Timeline};
+use crate::{App, Folders, Loading, Wish};
 
 pub struct Driver {
     pub harness: Harness<'static, Option<App>>,
@@ -30,17 +29,25 @@ impl Driver {
         let dir = tempfile::tempdir().unwrap();
         let paths: Vec<PathBuf> =
             (0..ranks).map(|rank| runs::write(dir.path(), rank, |trace| fill(trace, rank))).collect();
-        let mut loading = (ranks > 0).then(|| Loading::start(paths, Options::default(), Scope::default()));
+        Self::of(Wish { place: Place { paths, ..Place::default() }, ..Wish::default() }, dir)
+    }
+
+    /// It keeps its views and its pictures in `dir`.
+    pub fn of(wish: Wish, dir: TempDir) -> Self {
+        let has_run = !wish.place.paths.is_empty();
+        let mut loading = has_run.then(|| Loading::start(wish, None));
+        let folders =
+            Folders { cache: None, views: Some(dir.path().join("views")), pictures: dir.path().into() };
         let builder =
             Harness::builder().with_size([1200.0, 800.0]).with_step_dt(1.0 / 60.0).allow_missing_glyphs();
         let harness = builder.build_ui_state(
             move |ui, app: &mut Option<App>| {
-                app.get_or_insert_with(|| App::new(ui.ctx(), loading.take(), None)).ui(ui)
+                app.get_or_insert_with(|| App::new(ui.ctx(), loading.take(), folders.clone())).ui(ui)
             },
             None,
         );
         let mut driver = Self { harness, dir };
-        driver.wait_for(if ranks > 0 { "Exclusive" } else { "Open a trace…" });
+        driver.wait_for(if has_run { "Exclusive" } else { "Open a trace…" });
         driver.settle();
         driver
     }
@@ -67,9 +74,11 @@ impl Driver {
     /// Lets the wheel come to rest, and the workers catch up.
     pub fn settle(&mut self) {
         self.harness.run_steps(30);
-        let settled = |app: &App| app.shown.as_ref().is_none_or(|shown| shown.timeline.store.is_settled());
-        self.wait_until("settling", |driver| driver.harness.state().as_ref().is_some_and(settled));
-        self.harness.run_steps(2);
+        let settled = |app: &App| app.shown.is_none() || app.is_at_rest();
+        for _ in 0..3 {
+            self.wait_until("settling", |driver| driver.harness.state().as_ref().is_some_and(settled));
+            self.harness.run_steps(2);
+        }
     }
 
     pub fn timeline(&self) -> &Timeline {
@@ -99,6 +108,42 @@ impl Driver {
     pub fn key(&mut self, key: egui::Key) {
         self.harness.key_press(key);
         self.settle();
+    }
+
+    /// Types into the field with this label.
+    pub fn fill(&mut self, label: &str, text: &str) {
+        self.harness.get_by_label(label).focus();
+        self.harness.run_steps(2);
+        self.harness.key_press_modifiers(Modifiers::COMMAND, egui::Key::A);
+        self.harness.key_press(egui::Key::Delete);
+        self.harness.get_by_label(label).type_text(text);
+        self.settle();
+    }
+
+    /// Clicks an item of the menu whose label starts so.
+    pub fn pick(&mut self, menu: &str, item: &str) {
+        self.harness.get_by_label_contains(menu).click();
+        self.harness.run_steps(3);
+        self.press(item);
+    }
+
+    /// The name and the start of the selected call.
+    pub fn selected(&self) -> (usize, String, u64) {
+        let (call, run) = (self.timeline().selected.unwrap(), &self.timeline().run);
+        (
+            call.track.process,
+            run.track(call.track).1.names().get(call.span.name).text.clone(),
+            call.span.start,
+        )
+    }
+
+    /// All that is painted as text.
+    pub fn painted(&self) -> Vec<String> {
+        let text = |clipped: &egui::epaint::ClippedShape| match &clipped.shape {
+            egui::Shape::Text(text) => Some(text.galley.text().to_owned()),
+            _ => None,
+        };
+        self.harness.output().shapes.iter().filter_map(text).collect()
     }
 
     fn button(&mut self, pos: Pos2, button: PointerButton, pressed: bool) {

@@ -71,11 +71,14 @@ fn ranks_collapse() {
     let mut window = Driver::showing(12, steps);
     let height = window.timeline().rows.height();
     window.press("Rank 0");
-    assert!(window.timeline().rows.is_collapsed(0) && window.timeline().rows.height() < height);
+    assert!(
+        window.timeline().rows.is_collapsed(&window.timeline().run, 0)
+            && window.timeline().rows.height() < height
+    );
     assert!(!window.shows("Rank 11"));
-    window.press("Collapse ranks");
+    window.pick("Rows:", "One row a rank");
     assert!(window.shows("Rank 11"));
-    window.press("Expand ranks");
+    window.pick("Rows:", "Every call");
     assert_eq!(window.timeline().rows.height(), height);
 }
 
@@ -102,7 +105,70 @@ fn a_narrow_window_shows_each_column_whole_or_not_at_all() {
             let right = window.harness.query_by_label(title).map(|node| node.rect().right());
             assert!(right.is_none_or(|right| right <= edge), "{title} at {width}");
         }
-        assert!(window.shows("Inclusive"));
+        assert!(window.shows("Exclusive"));
     }
     assert!(!window.shows("Max"));
+}
+
+#[test]
+fn a_pinch_zooms_and_backspace_undoes_each_gesture() {
+    let mut window = Driver::showing(1, steps);
+    let mut ranges = vec![window.timeline().view.range()];
+    window.harness.hover_at(window.at(300 * MS, 0));
+    for _ in 0..2 {
+        (0..5).for_each(|_| window.harness.event(egui::Event::Zoom(1.2)));
+        window.settle();
+        ranges.push(window.timeline().view.range());
+    }
+    assert!(ranges[2].1 - ranges[2].0 < 40 * MS as i64, "{ranges:?}");
+    window.key(Key::Home);
+    for range in ranges.iter().rev().chain([&ranges[0]]) {
+        window.key(Key::Backspace);
+        assert_eq!(window.timeline().view.range(), *range);
+    }
+}
+
+#[test]
+fn arrows_go_to_the_parent_the_child_and_the_neighbours() {
+    let mut window = Driver::showing(1, steps);
+    window.click(window.at(470 * MS, 1), 1);
+    for (key, name, start) in [
+        (Key::ArrowDown, "exchange", 460 * MS),
+        (Key::ArrowRight, "compute", 500 * MS),
+        (Key::ArrowDown, "needle", NEEDLE),
+        (Key::ArrowRight, "needle", NEEDLE),
+        (Key::ArrowUp, "compute", 500 * MS),
+        (Key::ArrowLeft, "exchange", 460 * MS),
+        (Key::ArrowUp, "solve", 0),
+        (Key::ArrowDown, "compute", 0),
+    ] {
+        window.key(key);
+        assert_eq!(window.selected(), (0, name.into(), start));
+        let (from, to) = window.timeline().view.range();
+        assert!(window.timeline().selected.unwrap().span.touches(from.max(0) as u64, to as u64), "{name}");
+    }
+}
+
+#[test]
+fn the_overview_zooms_to_a_drag_and_then_moves_the_view() {
+    use egui_kittest::kittest::Queryable;
+
+    let mut window = Driver::showing(1, steps);
+    let y = window.harness.get_by_label("Overview").rect().center().y;
+    let [from, to, later] = [200, 300, 800].map(|ms| egui::pos2(window.at(ms * MS, 0).x, y));
+    let in_ms =
+        |window: &Driver| <[_; 2]>::from(window.timeline().view.range()).map(|ns| (ns + 500_000) / MS as i64);
+    window.drag(PointerButton::Primary, from, to);
+    assert_eq!(in_ms(&window), [200, 300]);
+    window.click(later, 1);
+    assert_eq!(in_ms(&window), [750, 850]);
+}
+
+#[test]
+fn a_question_mark_lists_the_keys() {
+    let mut window = Driver::showing(1, steps);
+    window.harness.event(egui::Event::Text("?".into()));
+    window.wait_for("Undo a zoom");
+    window.key(Key::Escape);
+    assert!(!window.shows("Undo a zoom"));
 }

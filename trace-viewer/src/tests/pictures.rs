@@ -1,36 +1,43 @@
 //! What gets painted, counted in the pixels of real pictures.
 
 use std::io::Cursor;
-use std::sync::Arc;
 
 use egui::{Color32, Pos2, Rect, vec2};
-use trace_analysis::Scope;
-use trace_core::read::Run;
 use trace_core::{Category, TrackKind};
+use trace_query::{Layout, Setup, Source};
 
 use super::runs::{self, MS, NEEDLE, call, interval};
 use crate::look::{GHOST, Palette, region_color};
-use crate::timeline::{Frame, LANE, PADDING, Timeline};
+use crate::timeline::{Frame, LANE, PADDING};
 use crate::{Format, Picture, Theme, render};
 
 const WIDTH: u32 = 1600;
 
 fn picture(format: Format, from: u64, to: u64) -> Picture {
-    let scope = Scope { from: Some(from as i64), to: Some(to as i64), ..Scope::default() };
-    Picture { scope, width: WIDTH, height: None, collapsed: false, theme: Theme::Dark, format }
+    let setup = Setup { from: Some(from as i64), to: Some(to as i64), ..Setup::default() };
+    Picture { setup, width: WIDTH, height: None, scale: 1.0, theme: Theme::Dark, format }
 }
 
-/// The top row of pixels of a lane of the first track, which no label reaches.
-fn lane(run: &Arc<Run>, depth: u32, from: u64, to: u64) -> Vec<Color32> {
-    let bytes = render(run, &picture(Format::Png, from, to)).unwrap().bytes;
-    let mut reader = png::Decoder::new(Cursor::new(bytes)).read_info().unwrap();
+/// The rows of pixels under the ruler, without the names at their left.
+fn lanes(run: &Source, picture: &Picture) -> Vec<Vec<Color32>> {
+    let mut reader = png::Decoder::new(Cursor::new(render(run, picture).unwrap().bytes)).read_info().unwrap();
     let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
-    reader.next_frame(&mut pixels).unwrap();
-    let frame = Frame::new(Rect::from_min_size(Pos2::ZERO, vec2(WIDTH as f32, 1000.0)), 0.0, 1.0);
-    let rows = Timeline::new(run.clone(), &Scope::default(), &egui::Context::default()).rows;
-    let y = frame.y_of(rows.between(0.0, 1000.0)[1].y).min + PADDING + depth as f32 * LANE;
-    let row = &pixels.as_chunks::<3>().0[y as usize * WIDTH as usize..][..WIDTH as usize];
-    row[frame.lanes.left() as usize..].iter().map(|&[r, g, b]| Color32::from_rgb(r, g, b)).collect()
+    let width = reader.next_frame(&mut pixels).unwrap().width as usize;
+    let corner =
+        Frame::new(Rect::from_min_size(Pos2::ZERO, vec2(WIDTH as f32, 1000.0)), 0.0, 0.0, 1.0).lanes.min
+            * picture.scale;
+    let colors = |row: &[[u8; 3]]| {
+        row[corner.x as usize..].iter().map(|&[r, g, b]| Color32::from_rgb(r, g, b)).collect()
+    };
+    pixels.as_chunks::<3>().0.chunks(width).skip(corner.y as usize).map(colors).collect()
+}
+
+/// Where the first lane of the first track begins, under its rank's heading.
+const FIRST_LANE: usize = 26 + PADDING as usize;
+
+/// The top row of pixels of a lane of the first track, which no label reaches.
+fn lane(run: &Source, depth: u32, from: u64, to: u64) -> Vec<Color32> {
+    lanes(run, &picture(Format::Png, from, to)).swap_remove(FIRST_LANE + depth as usize * LANE as usize)
 }
 
 fn share(pixels: &[Color32], color: Color32) -> f64 {
@@ -140,9 +147,7 @@ fn tracks_that_do_not_fit_are_counted() {
 #[test]
 fn arrows_are_thinned_only_while_they_are_dense() {
     let svg = |messages, to| {
-        let dir = tempfile::tempdir().unwrap();
-        (0..4).for_each(|rank| _ = runs::write(dir.path(), rank, |trace| runs::ring(trace, rank, messages)));
-        let run = std::sync::Arc::new(trace_analysis::open(&[dir.path()], &Default::default()).unwrap());
+        let (_dir, run) = runs::open_each(4, |trace, rank| runs::ring(trace, rank, messages));
         let text = String::from_utf8(render(&run, &picture(Format::Svg, 0, to)).unwrap().bytes).unwrap();
         let note = text.split_once("arrows: ").map(|(_, rest)| rest.split('<').next().unwrap().to_owned());
         (text.matches("shape-rendering=\"auto\"").count(), note)
@@ -153,4 +158,106 @@ fn arrows_are_thinned_only_while_they_are_dense() {
     // These are more than an answer holds, yet zoomed in they are all there: 4 in each of 7 periods.
     assert_eq!(svg(4000, 400 * MS).1.as_deref(), Some("a sample of the messages"));
     assert_eq!(svg(4000, 690_000), (28, None));
+}
+
+#[test]
+fn many_ranks_are_coloured_fairly_and_one_straggler_among_them_stays_visible() {
+    let (_dir, run) = runs::open_each(1200, |trace, rank| runs::lopsided(trace, rank, 1200, 901, 50));
+    let mut picture = Picture { height: Some(230), ..picture(Format::Png, 0, 500 * MS) };
+    // The corner has a note.
+    let fair = lanes(&run, &picture)[30..199].concat();
+    assert!((share(&fair, region_color("MPI_Barrier", Category::Mpi)) - 0.4).abs() < 0.01);
+
+    picture.setup.rows.layout = Some(Layout::Stragglers);
+    let busy = Vec::from_iter(
+        lanes(&run, &picture)[..200].iter().map(|row| share(row, Palette::of(Theme::Dark).hot)),
+    );
+    assert_eq!(Vec::from_iter((0..200).filter(|&row| busy[row] > 0.7)), [901 / 6]);
+    assert!(busy[100] > 0.5, "{busy:?}");
+}
+
+#[test]
+fn a_search_dims_all_that_it_does_not_mean() {
+    let (_dir, run) = runs::open(runs::steps);
+    let mut picture = picture(Format::Png, 0, 1000 * MS);
+    picture.setup.search = "change".into();
+    let pixels = &lanes(&run, &picture)[FIRST_LANE + LANE as usize];
+    let shares = [region_color("exchange", Category::User), Palette::of(Theme::Dark).dimmed]
+        .map(|color| share(pixels, color));
+    assert!((shares[0] - 0.3).abs() < 0.01 && (shares[1] - 0.6).abs() < 0.01, "{shares:?}");
+}
+
+#[test]
+fn a_wait_is_shaded_and_the_critical_path_runs_through_the_slow_rank() {
+    let (_dir, run) = runs::open_each(2, |trace, rank| runs::lopsided(trace, rank, 2, 1, 4));
+    let mut picture = picture(Format::Png, 10 * MS, 30 * MS);
+    (picture.setup.waits, picture.setup.critical_path) = (true, true);
+    let (pixels, rank) = (lanes(&run, &picture), 26 + LANE as usize + 2 * PADDING as usize);
+    let shaded = region_color("MPI_Barrier", Category::Mpi).blend(Color32::from_white_alpha(120));
+    let shares =
+        |first: usize, color| [first, first + rank].map(|y| (share(&pixels[y], color) * 100.0).round());
+    assert_eq!(shares(FIRST_LANE + 1, shaded), [30.0, 0.0]);
+    assert_eq!(shares(FIRST_LANE - 2, Palette::of(Theme::Dark).critical), [0.0, 100.0]);
+}
+
+#[test]
+fn a_counter_holds_its_value_and_a_brief_peak_shows() {
+    let (_dir, run) = runs::open(|trace| {
+        let (name, track) = (trace.name("load", Category::User), trace.track("counters", TrackKind::Thread));
+        for (time, value) in
+            [(0, 0.0), (250 * MS, 10.0), (250 * MS + 1, 0.0), (500 * MS, 5.0), (1000 * MS, 5.0)]
+        {
+            trace
+                .event(track, time, trace_core::Event::Detail(trace_core::Detail::Counter { name, value }))
+                .unwrap();
+        }
+    });
+    let line = |from, y: usize| {
+        let row = lanes(&run, &picture(Format::Png, from, 1000 * MS)).swap_remove(26 + y);
+        share(&row, Palette::of(Theme::Dark).accent)
+    };
+    // The chart is 36 pixels tall, from the fourth of its row.
+    assert!(
+        (0.0005..0.003).contains(&line(0, 4)) && (line(0, 22) - 0.5).abs() < 0.005,
+        "{} {}",
+        line(0, 4),
+        line(0, 22)
+    );
+    assert_eq!([line(999 * MS, 4), line(999 * MS, 22)], [0.0, 1.0]);
+}
+
+#[test]
+fn twice_the_scale_gives_twice_the_pixels_of_the_same_picture() {
+    let (_dir, run) = runs::open(runs::steps);
+    let pixels = lanes(&run, &Picture { scale: 2.0, ..picture(Format::Png, 0, 1000 * MS) });
+    let row = &pixels[2 * (FIRST_LANE + LANE as usize)];
+    assert!(
+        row.len() == 2 * 1410 && (share(row, region_color("compute", Category::User)) - 0.6).abs() < 0.005
+    );
+}
+
+#[test]
+fn the_fixed_hues_stay_apart_without_red_green_or_blue_cones() {
+    // Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
+    let eyes = [
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]],
+        [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+        [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+        [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+    ];
+    let categories = [Category::User, Category::Mpi, Category::OpenMp, Category::Kernel, Category::Copy];
+    for eye in eyes {
+        let seen = |category| {
+            let color = egui::Rgba::from(crate::look::category_color(category));
+            eye.map(|row: [f32; 3]| {
+                f32::from(egui::ecolor::gamma_u8_from_linear_f32((0..3).map(|i| row[i] * color[i]).sum()))
+            })
+        };
+        for (index, &one) in categories.iter().enumerate() {
+            for &other in &categories[..index] {
+                let distance = (0..3).map(|i| (seen(one)[i] - seen(other)[i]).powi(2)).sum::<f32>().sqrt();
+                assert!(distance > 50.0, "{one:?} and {other:?} are {distance} apart for {eye:?}");
+            }
+        }
+    }
 }

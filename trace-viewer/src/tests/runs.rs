@@ -2,12 +2,11 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use tempfile::TempDir;
 use trace_core::builder::Builder;
-use trace_core::read::{Options, Run};
 use trace_core::{Category, Detail, Event, NameId, TrackId, TrackKind, meta};
+use trace_query::{Place, Source};
 
 pub const MS: u64 = 1_000_000;
 /// When the one call of `needle` in [`steps`] begins. It lasts 5 ns.
@@ -30,10 +29,14 @@ pub fn write(dir: &Path, rank: u32, fill: impl FnOnce(&mut Trace)) -> PathBuf {
     path
 }
 
-pub fn open(fill: impl FnOnce(&mut Trace)) -> (TempDir, Arc<Run>) {
+pub fn open(fill: impl Fn(&mut Trace)) -> (TempDir, Source) {
+    open_each(1, |trace, _| fill(trace))
+}
+
+pub fn open_each(ranks: u32, fill: impl Fn(&mut Trace, u32)) -> (TempDir, Source) {
     let dir = tempfile::tempdir().unwrap();
-    let run = Run::open(&[write(dir.path(), 0, fill)], &Options::default()).unwrap();
-    (dir, Arc::new(run))
+    let paths = (0..ranks).map(|rank| write(dir.path(), rank, |trace| fill(trace, rank))).collect();
+    (dir, Source::open(&Place { paths, ..Place::default() }, None, false, &Default::default()).unwrap())
 }
 
 pub fn call(
@@ -123,6 +126,38 @@ pub fn ring(trace: &mut Trace, rank: u32, messages: u64) {
             {
                 trace.event(main, time, Event::Detail(detail)).unwrap();
             }
+        });
+    }
+}
+
+/// Each of so many steps lasts 10 ms, and ends in a barrier. The rank `slow` works for 9 ms of it, and the others for 6.
+pub fn lopsided(trace: &mut Trace, rank: u32, ranks: u32, slow: u32, steps: u64) {
+    let (members, remote_members) = ((0..ranks).collect(), Vec::new());
+    trace.define(&meta::Communicator {
+        id: 1,
+        parent: 0,
+        key: 1,
+        name: String::new(),
+        members,
+        remote_members,
+    });
+    let (work, barrier) = (trace.name("work", Category::User), trace.name("MPI_Barrier", Category::Mpi));
+    let main = trace.track("main", TrackKind::Thread);
+    for sequence in 0..steps {
+        let (start, arrival) = (sequence * 10 * MS, (sequence * 10 + if rank == slow { 9 } else { 6 }) * MS);
+        call(trace, main, work, start, arrival, |_| {});
+        let (operation, sent_bytes, received_bytes) = (barrier, 0, 0);
+        let detail = Detail::Collective {
+            communicator: 1,
+            operation,
+            root: -1,
+            sent_bytes,
+            received_bytes,
+            request: 0,
+            sequence,
+        };
+        call(trace, main, barrier, arrival, start + 10 * MS, |trace| {
+            trace.event(main, arrival, Event::Detail(detail)).unwrap()
         });
     }
 }

@@ -1,6 +1,6 @@
 //! Hovering, clicking and measuring, and the profile table.
 
-use egui::{Key, PointerButton, Role};
+use egui::{Key, PointerButton};
 use egui_kittest::kittest::Queryable;
 use trace_core::read::TrackIndex;
 
@@ -84,9 +84,7 @@ fn the_profile_sorts_and_filters() {
     assert_eq!(order(&window), ["compute", "exchange", "needle", "solve"]);
 
     let view = window.timeline().view;
-    window.harness.get_by_role(Role::TextInput).click();
-    window.settle();
-    window.harness.get_by_role(Role::TextInput).type_text("LE");
+    window.fill("Filter regions", "LE");
     window.key(Key::W);
     assert_eq!((order(&window), window.timeline().view), (vec!["needle"], view));
 }
@@ -95,13 +93,73 @@ fn the_profile_sorts_and_filters() {
 fn a_kernel_shows_its_launch_and_its_attributes() {
     let mut window = Driver::showing(1, super::runs::launched);
     window.click(window.on(TrackIndex { process: 0, track: 1 }, 500 * MS, 0), 1);
-    assert_eq!(
-        ["Launched by", "grid", "registers"].map(|label| window.detail(label)),
-        ["launch, 300 ms earlier", "64 × 2 × 1", "32"]
-    );
+    assert_eq!(["grid", "registers"].map(|label| window.detail(label)), ["64 × 2 × 1", "32"]);
     let (from, to) = (window.at(100 * MS, 1), window.on(TrackIndex { process: 0, track: 1 }, 400 * MS, 0));
     let joins = |shape: &egui::Shape| matches!(shape, egui::Shape::LineSegment { points, .. } if points[0].distance(from) < 2.0 && points[1].distance(to) < 6.0);
     assert!(window.harness.output().shapes.iter().any(|clipped| joins(&clipped.shape)));
-    window.click(window.at(120 * MS, 1), 1);
-    assert_eq!(window.detail("Launches"), "saxpy, 300 ms later");
+    window.press("launch, 300 ms earlier");
+    assert_eq!(window.selected(), (0, "launch".into(), 100 * MS));
+    window.press("saxpy, 300 ms later");
+    assert_eq!(window.selected(), (0, "saxpy".into(), 400 * MS));
+}
+
+#[test]
+fn a_search_counts_its_matches_and_goes_from_one_to_the_next() {
+    let mut window = Driver::showing(2, steps);
+    window.fill("Search", "EXCH");
+    assert!(window.shows("20 matches"));
+    window.key(Key::Enter);
+    assert_eq!(window.selected(), (0, "exchange".into(), 60 * MS));
+    window.key(Key::N);
+    assert_eq!(window.selected(), (1, "exchange".into(), 60 * MS));
+    (0..2).for_each(|_| window.press("Previous"));
+    assert_eq!(window.selected(), (1, "exchange".into(), 960 * MS));
+
+    window.fill("Search", "/^(needle|com.*)$/");
+    assert!(window.shows("22 matches"));
+    window.press("Longest");
+    assert_eq!(window.timeline().view.range(), (-4_000_000, 68_000_000));
+    window.fill("Search", "/(/");
+    assert!(window.shows("not a regular expression"));
+}
+
+#[test]
+fn the_panels_follow_the_measured_range_or_the_view_unless_told_not_to() {
+    let mut window = Driver::showing(1, steps);
+    window.drag(PointerButton::Primary, window.at(195 * MS, 0), window.at(395 * MS, 0));
+    assert!(window.shows("120 ms") && !window.shows("needle"));
+    window.press("Follow the view");
+    window.key(Key::Escape);
+    assert!(window.shows("120 ms") && !window.shows("whole run"));
+    window.press("Follow the view");
+    assert!(window.shows("600 ms") && window.shows("whole run"));
+}
+
+#[test]
+fn a_study_can_be_cancelled_and_resumed() {
+    let mut window = Driver::showing(1, steps);
+    window.harness.hover_at(window.at(30 * MS, 0));
+    window.harness.key_press(Key::W);
+    window.harness.run_steps(2);
+    window.press("Cancel");
+    assert!(window.shows("whole run  ·  cancelled"));
+    window.press("Resume");
+    assert!(!window.shows("whole run") && !window.shows("reading"));
+}
+
+#[test]
+fn the_details_show_the_lines_of_the_source() {
+    let source = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&source, String::from_iter((1..=20).map(|line| format!("\tcode {line}\r\n")))).unwrap();
+    let mut window = Driver::showing_each(1, |trace, _| {
+        steps(trace);
+        let (id, category, file) =
+            (trace_core::NameId(1), Default::default(), source.path().to_str().unwrap().into());
+        trace.define(&trace_core::meta::Name { id, category, line: 12, text: "solve".into(), file });
+    });
+    window.click(window.at(500 * MS, 0), 1);
+    assert_eq!(
+        [8, 9, 15, 16].map(|line| window.shows(&format!("{line}      code {line}"))),
+        [false, true, true, false]
+    );
 }

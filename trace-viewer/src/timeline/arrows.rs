@@ -1,12 +1,14 @@
 //! Arrows, and those from calls to the work that they launched.
 
+use std::sync::Arc;
+
 use egui::{Color32, Painter, Pos2, Shape, Stroke};
-use trace_analysis::Launch;
+use trace_analysis::{Call, Launch};
 use trace_core::RunNs;
 use trace_core::read::TrackIndex;
+use trace_query::{Outcome, Study};
 
-use super::{Call, Content, Timeline};
-use crate::data::Query;
+use super::{Content, Timeline};
 use crate::look::{Palette, arrow};
 
 /// With more work than this in view, only the selected and the hovered call have arrows.
@@ -14,21 +16,25 @@ const FEW: usize = 12;
 /// A call that launches a graph has at most this many.
 const MOST: usize = 48;
 
-impl Call {
-    /// Whether it is one of the two ends of `launch`, which is in its process.
-    pub fn is_end_of(&self, launch: &Launch) -> bool {
-        (launch.queue, launch.work) == (self.track.track, self.span)
-            || (launch.thread, launch.depth, launch.call.start)
-                == (self.track.track, self.span.depth, self.span.start)
-    }
+fn listed(outcome: &Option<Arc<Outcome>>) -> &[Launch] {
+    if let Some(Outcome::Launches(launches)) = outcome.as_deref() { launches } else { &[] }
 }
 
 impl Timeline {
     /// The launches of a process, once they are known.
-    pub fn launches(&mut self, process: usize) -> &[Launch] {
+    fn launches(&mut self, process: usize) -> Option<Arc<Outcome>> {
         let own = &self.run.processes()[process];
         let may_have = own.meta.is_imported() || own.tracks.iter().any(|track| !track.is_nested());
-        if may_have { self.store.launches(Query::Launches(process)) } else { &[] }
+        may_have.then(|| self.studies.get(&Study::Launches(process))).flatten()
+    }
+
+    /// The known launches of which a call is either end.
+    pub fn launches_of(&mut self, Call { track, span }: Call) -> Vec<Launch> {
+        let is_end = |launch: &&Launch| {
+            (launch.queue, launch.work) == (track.track, span)
+                || (launch.thread, launch.depth, launch.call.start) == (track.track, span.depth, span.start)
+        };
+        listed(&self.launches(track.process)).iter().filter(is_end).take(MOST).copied().collect()
     }
 
     pub(super) fn paint_arrows(&mut self, painter: &Painter, palette: &Palette) {
@@ -42,20 +48,19 @@ impl Timeline {
         for index in processes {
             let (from, to) =
                 (run.processes()[index].local_from_run(from), run.processes()[index].local_from_run(to));
-            let chosen: Vec<Call> = [self.selected, self.hovered]
-                .into_iter()
-                .flatten()
-                .filter(|call| call.track.process == index)
-                .collect();
-            let all = self.launches(index);
+            let known = self.launches(index);
+            let all = listed(&known);
             let in_view = &all[all.partition_point(|launch| launch.work.start < from)
                 ..all.partition_point(|launch| launch.work.start < to)];
-            let faint = if in_view.len() <= FEW { in_view.to_vec() } else { Vec::new() };
-            let of_chosen =
-                chosen.iter().flat_map(|call| all.iter().filter(|launch| call.is_end_of(launch)).take(MOST));
-            let strong: Vec<Launch> = of_chosen.copied().collect();
-            for (launches, color) in [(faint, palette.weak.gamma_multiply(0.6)), (strong, palette.text)] {
-                launches.iter().for_each(|launch| self.paint_launch(painter, index, launch, color));
+            for launch in in_view.iter().filter(|_| in_view.len() <= FEW) {
+                self.paint_launch(painter, index, launch, palette.weak.gamma_multiply(0.6));
+            }
+        }
+        for call in
+            [self.selected, self.hovered.filter(|_| !self.rows.layout.is_dense())].into_iter().flatten()
+        {
+            for launch in self.launches_of(call) {
+                self.paint_launch(painter, call.track.process, &launch, palette.text);
             }
         }
     }

@@ -3,9 +3,9 @@
 use egui::{Color32, ColorImage};
 use trace_core::zoom::{BINS, Tile, TileKey};
 use trace_core::{Category, NameId};
+use trace_query::{Activity, BandImage};
 
-use crate::data::Activity;
-use crate::look::{GHOST, category_color};
+use crate::look::{GHOST, Palette, category_color};
 
 /// The height of an activity image.
 const LEVELS: usize = 20;
@@ -68,4 +68,34 @@ pub fn of_activity(activity: &Activity, key: TileKey) -> Option<ColorImage> {
         }
     }
     activity.touched.contains(&true).then(|| ColorImage::new([BINS, LEVELS], pixels))
+}
+
+/// Each cell in the colour of its sampled region. `colors` has one for each of the band's regions.
+pub fn of_band(
+    band: &BandImage,
+    columns: usize,
+    colors: &[Color32],
+    palette: &Palette,
+) -> Option<ColorImage> {
+    let color = |&cell: &u16| match colors.get(usize::from(cell)) {
+        Some(&color) => color,
+        None if cell == BandImage::OUTSIDE => palette.raised,
+        None => palette.canvas,
+    };
+    image(columns, band.sampled.iter().map(color).collect())
+}
+
+/// Each cell by how busy its busiest track is.
+pub fn of_stragglers(band: &BandImage, columns: usize, palette: &Palette) -> Option<ColorImage> {
+    let scale: [Color32; 256] = std::array::from_fn(|busy| palette.heat((busy as f32 / 255.0).powi(2)));
+    let color = |(&cell, &busy): (&u16, &u8)| {
+        if cell == BandImage::ABSENT { palette.canvas } else { scale[usize::from(busy)] }
+    };
+    image(columns, band.sampled.iter().zip(&band.busiest).map(color).collect())
+}
+
+fn image(columns: usize, pixels: Vec<Color32>) -> Option<ColorImage> {
+    let rows =
+        pixels.len().checked_div(columns).filter(|rows| *rows > 0 && rows * columns == pixels.len())?;
+    Some(ColorImage::new([columns, rows], pixels))
 }

@@ -3,17 +3,18 @@
 use std::ops::Range;
 
 use egui::{Color32, Mesh, Painter, Rangef, Rect, TextureId};
+use trace_analysis::Call;
 use trace_analysis::units::duration;
 use trace_core::read::{Process, TrackIndex};
 use trace_core::zoom::{BINS, TileKey};
 use trace_core::{LocalNs, Span};
+use trace_query::{Answer, Query};
 
 use super::cover::{Piece, cover};
 use super::paint::fitted;
 use super::rows::{LANE, PADDING};
-use super::{Call, Timeline, cells};
-use crate::data::{Query, Store};
-use crate::look::{LABEL, Palette, WEAK_LABEL, name_color};
+use super::{Timeline, cells};
+use crate::look::{LABEL, Palette, WEAK_LABEL};
 
 /// An unfinished span trails off in dashes: their start after its end, their width and opacity.
 const TAIL: [(f32, f32, f32); 3] = [(2.0, 5.0, 0.8), (9.0, 4.0, 0.55), (15.0, 3.0, 0.3)];
@@ -24,7 +25,7 @@ impl Timeline {
     /// The tiles that the view needs of a process.
     pub(super) fn tile_keys(&self, process: &Process) -> Vec<TileKey> {
         let (from, to) = self.view.range();
-        process.tile_keys(from, to, (self.frame.lanes.width() * self.frame.pixels_per_point) as u32)
+        process.tile_keys(from, to, self.frame.columns())
     }
 
     /// Where the spans at `depth` go, in a track that is at `track` on the screen.
@@ -35,7 +36,7 @@ impl Timeline {
 
     /// Where a call goes. It is a pixel wide at least.
     pub(super) fn x_range_of(&self, call: Call) -> Rangef {
-        let (start, end) = self.times_of(call);
+        let (start, end) = call.times_in(&self.run);
         let left = self.frame.snap(self.x_of(start));
         Rangef::new(left, self.frame.snap(self.x_of(end)).max(left + self.frame.pixel()))
     }
@@ -45,18 +46,19 @@ impl Timeline {
         let (process, track) = run.track(index);
         let names = track.names();
         let depth_at = |screen: f32| ((screen - y.min - PADDING) / LANE) as usize;
-        let depths: Range<usize> = depth_at(self.frame.body.top())..depth_at(self.frame.body.bottom()) + 1;
-        let colors = self.colors.remove(&index.process);
-        let colors = colors.unwrap_or_else(|| names.all().iter().map(name_color).collect());
+        let room = painter.clip_rect().y_range().intersection(y.shrink(PADDING + 1.0));
+        let depths: Range<usize> = depth_at(room.min)..depth_at(room.max) + 1;
+        let colors = self.colors.of_process(&run, index.process);
         let color = |name| colors[names.slot(name)];
 
         let mut spans: Vec<Span> = Vec::new();
         let keys = self.tile_keys(process);
         for piece in cover(&mut self.store, &keys, |key| Query::Tile(index, key)) {
             let query = Query::Tile(index, piece.source);
-            let texture = self
-                .store
-                .texture(query, |store| cells::of_tile(store.tile(query)?, track.is_nested(), color));
+            let texture = self.store.texture(&query, |answer| match answer {
+                Answer::Tile(tile) => cells::of_tile(tile, track.is_nested(), color),
+                _ => None,
+            });
             if let Some((texture, rows)) = texture {
                 let lanes = (depths.start..depths.end.min(rows)).map(|row| {
                     let middle = (row as f32 + 0.5) / rows as f32;
@@ -67,7 +69,7 @@ impl Timeline {
             let shown = |span: &&Span| {
                 depths.contains(&(span.depth as usize)) && span.touches(piece.part.start(), piece.part.end())
             };
-            spans.extend(self.store.tile(query).iter().flat_map(|tile| &tile.spans).filter(shown));
+            spans.extend(self.store.tile(&query).iter().flat_map(|tile| &tile.spans).filter(shown));
         }
         spans.sort_unstable();
         spans.dedup();
@@ -89,8 +91,18 @@ impl Timeline {
                 x.max -= self.frame.pixel();
             }
             mesh.add_colored_rect(Rect::from_x_y_ranges(x, y), color(span.name));
+            for wait in self.waits_in(Call { track: index, span }) {
+                let waited = Rangef::new(self.x_of(wait.from), self.x_of(wait.to)).intersection(x);
+                mesh.add_colored_rect(Rect::from_x_y_ranges(waited, y), Color32::from_white_alpha(120));
+                mesh.add_colored_rect(
+                    Rect::from_x_y_ranges(waited, y.max - 2.0..=y.max),
+                    LABEL.gamma_multiply(0.7),
+                );
+            }
+            let is_dimmed = color(span.name) == palette.dimmed;
+            let [label, weak_label] = if is_dimmed { [palette.weak; 2] } else { [LABEL, WEAK_LABEL] };
             let room = x.intersection(self.frame.lanes.x_range()).shrink(4.0);
-            let end = fitted(painter, &names.get(span.name).text, room, y.center(), 12.0, LABEL);
+            let end = fitted(painter, &names.get(span.name).text, room, y.center(), 12.0, label);
             // The call in which a thread hangs is often its last event, and so has no width.
             if !span.finished && end >= room.max {
                 let after = Rangef::new(x.max + TAIL_WIDTH + 6.0, self.frame.lanes.right() - 4.0);
@@ -98,11 +110,10 @@ impl Timeline {
             }
             if room.max - end > 70.0 {
                 let note = if span.finished { duration(span.duration()) } else { "unfinished".into() };
-                fitted(painter, &note, Rangef::new(end + 8.0, room.max), y.center(), 11.0, WEAK_LABEL);
+                fitted(painter, &note, Rangef::new(end + 8.0, room.max), y.center(), 11.0, weak_label);
             }
         }
         painter.set(place, mesh);
-        self.colors.insert(index.process, colors);
     }
 
     /// Paints how busy a collapsed process is.
@@ -112,8 +123,11 @@ impl Timeline {
         let keys = self.tile_keys(process);
         for piece in cover(&mut self.store, &keys, |key| Query::Activity(index, key)) {
             let query = Query::Activity(index, piece.source);
-            let draw = |store: &Store| cells::of_activity(store.activity(query)?, piece.source);
-            if let Some((texture, _)) = self.store.texture(query, draw) {
+            let draw = |answer: &Answer| match answer {
+                Answer::Activity(activity) => cells::of_activity(activity, piece.source),
+                _ => None,
+            };
+            if let Some((texture, _)) = self.store.texture(&query, draw) {
                 painter.add(self.textured(process, piece, texture, [(y, Rangef::new(0.0, 1.0))]));
             }
         }

@@ -38,6 +38,14 @@ impl TimeView {
         self.show(self.bounds.0, self.run_end);
     }
 
+    /// Its ends, each unless it is that of the run.
+    pub fn ends(&self) -> (Option<RunNs>, Option<RunNs>) {
+        let (from, to) = self.range();
+        // The width is a float.
+        let is_at_end = to.abs_diff(self.run_end) as f64 <= 1.0 + self.width * f64::EPSILON;
+        ((from > self.bounds.0).then_some(from), (!is_at_end).then_some(to.max(from.max(0) + 1)))
+    }
+
     /// Shows `from..to` in the middle, with some of what is around it.
     pub fn frame(&mut self, from: RunNs, to: RunNs) {
         let margin = ((to - from) / 10).max(2);
@@ -122,6 +130,7 @@ mod tests {
         for duration in [0, 1, 7, 1000, 1 << 40, (1 << 62) - 1] {
             let whole = TimeView::new(duration, None, None);
             assert!(whole.range().0 <= 0 && whole.range().1 > duration);
+            assert_eq!(whole.ends(), (None, None));
             let mut view = whole;
             for _ in 0..10_000 {
                 view.zoom((random.f64() * 16.0 - 8.0).exp(), random.f64());

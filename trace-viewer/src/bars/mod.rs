@@ -1,14 +1,18 @@
 //! The strips above and below everything else.
 
-use egui::containers::menu::MenuButton;
-use egui::{Align, Label, Layout, RichText, ScrollArea, TextEdit, Theme, Ui};
-use trace_analysis::units::{count, duration, exact};
-use trace_analysis::{Ranks, Summary};
-use trace_core::text::brief;
+pub mod controls;
+pub mod share;
 
+use egui::containers::menu::MenuButton;
+use egui::{Align, Label, Layout, RichText, ScrollArea, Theme, Ui};
+use trace_analysis::units::{count, duration, exact};
+use trace_core::text::brief;
+use trace_query::{Outcome, Study};
+
+use crate::shown::Shown;
 use crate::timeline::Timeline;
 
-const KEYS: &str = "W / S or Ctrl+wheel: zoom    A / D or right-drag: pan    wheel: scroll    drag: measure    F: fit selection    Home: whole run    C: one row a rank    Z: zoom to ranks    M: messages";
+const KEYS: &str = "W / S: zoom    A / D: pan    drag: measure    F: fit    Backspace: back    arrows: next call    /: search    ?: all keys";
 
 pub fn theme_button(ui: &mut Ui) {
     let (label, other) = match ui.ctx().theme() {
@@ -21,25 +25,14 @@ pub fn theme_button(ui: &mut Ui) {
 }
 
 /// The buttons that act on a run, and then its figures, from the right.
-pub fn run_controls(ui: &mut Ui, timeline: &mut Timeline, title: &str, summary: Option<&Summary>) {
-    if ui
-        .button(if timeline.rows.all_collapsed() { "Expand ranks" } else { "Collapse ranks" })
-        .on_hover_text("C")
-        .clicked()
-    {
-        timeline.rows.toggle_all(&timeline.run);
+pub fn run_controls(ui: &mut Ui, shown: &mut Shown) -> Result<(), String> {
+    let Shown { timeline, memory, share, place, refresh, panels } = shown;
+    let result = share.menu(ui, timeline, place).and(share.bookmarks(ui, timeline, memory));
+    if refresh.follows || timeline.run.processes().iter().any(|process| !process.finished) {
+        ui.toggle_value(&mut refresh.follows, "Follow").on_hover_text("Keep up with a job that is running");
     }
-    if timeline
-        .run
-        .processes()
-        .iter()
-        .any(|process| process.meta.rank != timeline.run.processes()[0].meta.rank)
-    {
-        rank_controls(ui, timeline);
-    }
-    if ui.button("Whole run").on_hover_text("Home").clicked() {
-        timeline.view.show_all();
-    }
+    let summary = panels.lasting(&Study::Summary);
+    let summary = if let Some(Outcome::Summary(summary)) = summary.as_deref() { Some(summary) } else { None };
     match summary {
         Some(summary) => warnings(ui, &summary.warnings, summary.complete),
         None => {
@@ -51,6 +44,8 @@ pub fn run_controls(ui: &mut Ui, timeline: &mut Timeline, title: &str, summary: 
     let mut figures = vec![duration(timeline.run.duration() as u64)];
     figures.push(counted(timeline.run.processes().len() as u64, "process", "processes"));
     figures.extend(summary.map(|summary| counted(summary.events, "event", "events")));
+    figures.extend(share.notice.clone());
+    let title = &place.title();
     ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
         for text in [RichText::new(brief(title, 60)).size(14.0), RichText::new(figures.join("  ·  ")).weak()]
         {
@@ -60,35 +55,10 @@ pub fn run_controls(ui: &mut Ui, timeline: &mut Timeline, title: &str, summary: 
             }
         }
     });
+    result
 }
 
-/// The ranks that are shown, as text to edit, and a button for the selected ones.
-fn rank_controls(ui: &mut Ui, timeline: &mut Timeline) {
-    let label = match timeline.chosen_ranks() {
-        Some(ranks) => Some(format!("Zoom to {}", brief(&ranks.to_string(), 16))),
-        None => (timeline.rows.ranks != Ranks::default()).then(|| "All ranks".into()),
-    };
-    if label.is_some_and(|label| ui.button(label).on_hover_text("Z").clicked()) {
-        timeline.zoom_ranks();
-    }
-    let id = egui::Id::unique("ranks");
-    let typed = ui
-        .data(|data| data.get_temp::<String>(id))
-        .filter(|_| ui.memory(|memory| memory.had_focus_last_frame(id)));
-    let mut text = typed.unwrap_or_else(|| timeline.rows.ranks.to_string());
-    let color = (!text.parse().is_ok_and(|ranks: Ranks| ranks.has_any_of(&timeline.run)))
-        .then(|| ui.visuals().warn_fg_color);
-    let field = ui.add(TextEdit::singleline(&mut text).id(id).desired_width(70.0).text_color_opt(color));
-    if field.changed()
-        && let Ok(ranks) = if text.trim().is_empty() { Ok(Ranks::default()) } else { text.parse() }
-    {
-        timeline.show_ranks(ranks);
-    }
-    field.on_hover_text("Such as 0,4-7, or all").labelled_by(ui.weak("Ranks").id);
-    ui.data_mut(|data| data.insert_temp(id, text));
-}
-
-fn counted(n: u64, one: &str, many: &str) -> String {
+pub fn counted(n: u64, one: &str, many: &str) -> String {
     format!("{} {}", count(n), if n == 1 { one } else { many })
 }
 

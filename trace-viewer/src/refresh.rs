@@ -1,0 +1,91 @@
+//! Replacing a run with a later state of itself: one that has grown, or whose clocks have been corrected.
+//!
+//! The new timeline is painted unseen until it lacks nothing, so the picture never blinks.
+
+use std::time::{Duration, Instant};
+
+use egui::Ui;
+use trace_core::read::Cancel;
+use trace_query::{Failure, Source};
+
+use crate::data::Job;
+use crate::look::Palette;
+use crate::timeline::Timeline;
+
+/// Between two looks at a running job it waits this long, or twice what the last look took.
+const PAUSE: Duration = Duration::from_secs(1);
+
+enum Stage {
+    Resting { until: Instant },
+    Opening(Job<Result<Option<Source>, Failure>>),
+    Painting(Box<Timeline>),
+}
+
+pub struct Refresh {
+    pub follows: bool,
+    stage: Stage,
+    began: Instant,
+    cancel: Cancel,
+}
+
+impl Refresh {
+    pub fn new(follows: bool) -> Self {
+        let (began, cancel) = (Instant::now(), Cancel::default());
+        Self { follows, stage: Stage::Resting { until: began }, began, cancel }
+    }
+
+    /// Takes the next step. A failure ends the following.
+    pub fn step(&mut self, ui: &Ui, shown: &mut Timeline) -> Result<(), Failure> {
+        let mut result = Ok(());
+        match &mut self.stage {
+            Stage::Resting { until } => {
+                let is_due = (self.follows || shown.source.is_rough()) && shown.source.loss().is_none();
+                match until.checked_duration_since(Instant::now()) {
+                    Some(left) if is_due => ui.ctx().request_repaint_after(left),
+                    None if is_due && shown.store.is_settled() => {
+                        let (source, cancel) = (shown.source.clone(), self.cancel.clone());
+                        (self.stage, self.began) =
+                            (Stage::Opening(Job::start(move || source.reopen(&cancel))), Instant::now());
+                        ui.ctx().request_repaint();
+                    }
+                    _ => {}
+                }
+                return Ok(());
+            }
+            Stage::Opening(job) => match job.poll(ui.ctx()).cloned() {
+                None if !job.failed() => return Ok(()),
+                Some(Ok(Some(source))) => {
+                    self.stage = Stage::Painting(Box::new(Timeline::new(&source, shown.setup(), ui.ctx())));
+                    ui.ctx().request_repaint();
+                    return Ok(());
+                }
+                Some(Err(failure)) => (self.follows, result) = (false, Err(failure)),
+                _ => self.follows &= shown.run.processes().iter().any(|process| !process.finished),
+            },
+            Stage::Painting(next) => {
+                let (mut painter, palette) = (ui.painter().clone(), Palette::of(ui.ctx().theme()));
+                painter.set_clip_rect(ui.ctx().content_rect());
+                painter.set_invisible();
+                next.mirror(shown);
+                next.begin_frame();
+                next.arrange(next.frame.body.height());
+                next.paint(&painter, palette);
+                next.paint_overview(&painter, palette);
+                next.end_frame();
+                if !next.is_complete() {
+                    return Ok(());
+                }
+                std::mem::swap(shown, next);
+            }
+        }
+        self.stage = Stage::Resting { until: Instant::now() + PAUSE.max(2 * self.began.elapsed()) };
+        ui.ctx().request_repaint();
+        result
+    }
+}
+
+impl Drop for Refresh {
+    fn drop(&mut self) {
+        self.cancel.set();
+    }
+}
