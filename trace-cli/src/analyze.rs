@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use serde_json::{Value, json};
 use trace_analysis::units::{count, duration, typed_time};
-use trace_analysis::{Analysis, Efficiency, Finding, Scope, WaitKind};
+use trace_analysis::{Analysis, Efficiency, Finding, Instance, Scope, WaitKind};
 use trace_core::read::Run;
 use trace_core::text::printable;
 

@@ -12,7 +12,8 @@ use crate::scope::Scope;
 pub struct Efficiency {
     /// How many there are.
     pub workers: usize,
-    /// From the first return of `MPI_Init` to the last call of `MPI_Finalize`. Without those, the whole run.
+    /// From the first return of `MPI_Init` to the last call of `MPI_Finalize`. Without those, from the workers'
+    /// first event to their last.
     pub elapsed_ns: u64,
     /// The mean of their useful times over the largest. Time is useful outside MPI and OpenMP's waits.
     pub load_balance: f64,
@@ -30,10 +31,12 @@ pub fn of(run: &Run, scope: &Scope, replayed: &Replayed) -> (Vec<(u32, u64)>, Op
         let (process, life) = (run.track(own.index).0, replayed.lives[own.index.process]);
         let is_main = life.started.map_or(own.index.track == 0, |started| started.0 == lane);
         let takes_part = scope.ranks.contains(own.rank) && has_mpi != process.communicators.is_empty();
-        if let Some((start, end)) = process.extent().filter(|_| takes_part && (is_main || own.is_worker)) {
+        if takes_part && (is_main || own.is_worker) && process.extent().is_some() {
             workers.push((own.rank, own.useful_ns));
+            // Not its process's times: PyTorch's profiler has a track of its own that outlasts all the work.
+            let Some((start, end)) = run.track(own.index).1.extent() else { continue };
             from = from.min(life.started.map_or(process.run_from_local(start), |started| started.1));
-            to = to.max(life.ended.unwrap_or(process.run_from_local(end)));
+            to = to.max(life.ended.or(own.now).unwrap_or(process.run_from_local(end)));
         }
     }
     let elapsed_ns = between(from.max(scope.from.unwrap_or(0)), to.min(scope.to.unwrap_or(i64::MAX)));

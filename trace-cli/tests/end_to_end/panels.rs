@@ -13,7 +13,7 @@ use trace_query::{Place, Setup};
 use trace_viewer::Wish;
 
 use crate::support::headless::Window;
-use crate::support::{Execute, Outcome, Sandbox, count};
+use crate::support::{Execute, Sandbox, count};
 
 /// Writes four ranks that pass messages round, with irregular work. That of rank 2 takes `slow` times as long.
 pub fn write_job(sandbox: &Sandbox, name: &str, slow: u64) -> Wish {
@@ -285,7 +285,13 @@ fn the_window_follows_a_job_from_before_its_start_to_its_end() {
     let mut window = Window::start(&sandbox, Wish { place, follow: true, ..Wish::default() });
     window.0.run_steps(5);
     window.assert_shows("Waiting for");
-    let mut job = sandbox.command(sandbox.link("prompted.c")).stdin(Stdio::piped()).spawn_grouped();
+    let mut job = sandbox
+        .command(sandbox.link("prompted.c"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     for calls in 1..=3 {
         job.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
         window.wait_until(|window| window.text(&format!("{} events", 2 * calls)).is_some());
@@ -293,7 +299,7 @@ fn the_window_follows_a_job_from_before_its_start_to_its_end() {
         assert_eq!(window.row("prompted")[3], calls.to_string());
     }
     drop(job.stdin.take());
-    assert!(Outcome::of(job).status.success());
+    assert!(job.wait().unwrap().success());
     window.wait_until(|window| {
         window.text("Incomplete").is_none() && window.0.query_by_label("Follow").is_none()
     });

@@ -116,7 +116,8 @@ fn a_run_is_read_through_sshd_and_a_dropped_connection_can_be_taken_up_again() {
     assert!(window.text("sends late").is_none());
     window.press("Reconnect");
     window.wait_until(|window| window.text("is lost").is_none() && window.text("Opening").is_none());
-    [&mut here, &mut window].map(|window| window.press("Findings"));
+    here.press("Findings");
+    window.press("Findings");
     assert_eq!(window.text("sends late").unwrap(), here.text("sends late").unwrap());
     // It has come back to the same view.
     assert!(window.text("Track 0:0").is_some() && window.text("Track 1:0").is_none());

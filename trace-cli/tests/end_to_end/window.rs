@@ -10,7 +10,7 @@ fn the_demo_opens_a_window_that_answers_the_pointer_and_the_keys() {
     let screen = Screen::start(&sandbox).expect("Xvfb starts");
     let viewer = screen.show(&mut sandbox.rtrace(&["demo"]));
     // The rank's heading, which folds its tracks away.
-    screen.drive("mousemove 50 77 sleep 0.2 click 1");
+    screen.drive("mousemove 50 136 sleep 0.2 click 1");
     screen.wait_until(|screen| screen.span_pixels() < 26 * 1440);
     screen.drive("click 1");
     screen.wait_until(|screen| screen.span_pixels() > 26 * 1440 * 2);

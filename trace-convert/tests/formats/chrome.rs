@@ -337,16 +337,18 @@ fn several_files_of_one_rank_are_told_and_keep_their_rank_in_exports() {
 }
 
 #[test]
-fn a_profiler_that_outlasts_the_work_is_told_with_the_times_of_the_work() {
-    let with = |dur: u32| {
-        warnings(&import(format!(
-            r#"[{{"ph":"X","cat":"Trace","name":"PyTorch Profiler (0)","pid":"Spans","tid":"PyTorch Profiler","ts":0,"dur":{dur}}},
-                {{"ph":"i","name":"Record Window End","pid":"","tid":"","ts":{dur}}},
-                {{"ph":"X","cat":"cpu_op","name":"aten::mm","pid":7,"tid":7,"ts":2,"dur":100}}]"#
-        )))
-    };
-    assert_mentions(&with(300), &["--from 2us --to 102us"]);
-    assert_eq!(with(105), "");
+fn a_profiler_that_outlasts_the_work_is_no_part_of_the_efficiency() {
+    let dir = tempfile::tempdir().unwrap();
+    for (rank, work) in [100, 50].into_iter().enumerate() {
+        let text = format!(
+            r#"{{"distributedInfo":{{"rank":{rank}}},"traceEvents":[
+                {{"ph":"X","cat":"Trace","name":"PyTorch Profiler (0)","pid":"Spans","tid":"PyTorch Profiler","ts":0,"dur":300}},
+                {{"ph":"X","cat":"cpu_op","name":"aten::mm","pid":7,"tid":7,"ts":2,"dur":{work}}}]}}"#
+        );
+        std::fs::write(dir.path().join(format!("{rank}.json")), text).unwrap();
+    }
+    let found = trace_analysis::analyze(&open(dir.path()), &Scope::default(), 0.02).efficiency.unwrap();
+    assert_eq!((found.elapsed_ns, found.communication, found.load_balance), (100_000, 1.0, 0.75));
 }
 
 #[test]
