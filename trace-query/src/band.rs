@@ -104,13 +104,18 @@ impl Band {
         let (process, track) = run.track(index);
         let Some((start, last)) = track.extent() else { return };
         let middle = |column| self.start_of(column).saturating_add((1 << self.level) / 2);
-        let (from, to) = (process.local_from_run(middle(0)), process.local_from_run(middle(self.columns)));
+        let [from, to] = [0, self.columns].map(|column| process.local_from_run(middle(column)));
         let keys: Vec<TileKey> =
             TileKey::covering(self.level, from.max(start), to.min(track.horizon() + 1)).collect();
-        let (tiles, zero) = (track.tiles_at(&keys), process.run_from_local(0));
+        let tiles = track.tiles_at(&keys);
         let mut rest = &tiles[..];
-        for column in (0..self.columns).filter(|&column| middle(column) >= zero) {
-            let time = process.local_from_run(middle(column));
+        // Within one band, a clock's correction is as good as a straight line.
+        let [before, after] =
+            [from, to].map(|time| (time as i64).saturating_sub(process.run_from_local(time)));
+        let drift = after.saturating_sub(before) as f64 / self.columns as f64;
+        for column in 0..self.columns {
+            let correction = before.saturating_add((drift * column as f64) as i64);
+            let Ok(time) = u64::try_from(middle(column).saturating_add(correction)) else { continue };
             rest = &rest[rest.iter().take_while(|tile| tile.key.end() <= time).count()..];
             let Some(tile) = rest.first().filter(|tile| tile.key.start() <= time) else { continue };
             let bin = tile.key.bin_of(time);

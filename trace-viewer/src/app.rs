@@ -1,6 +1,7 @@
 //! What the window shows, and how it goes from one run to the next.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use egui::{
     Align, CentralPanel, Frame, Key, Label, Layout, Margin, Modifiers, Panel, RichText, Ui, ViewportCommand,
@@ -144,9 +145,10 @@ impl App {
             self.ask_what_to_open();
         }
         if let Some(loading) = &self.loading {
-            ui.spinner();
+            // A spinner would take the cores from the reading, under software rendering.
+            ui.ctx().request_repaint_after(Duration::from_millis(250));
             let verb = if loading.wish.follow { "Waiting for" } else { "Opening" };
-            ui.weak(format!("{verb} {}", brief(&loading.wish.place.title(), 60)));
+            ui.weak(format!("{verb} {}…", brief(&loading.wish.place.title(), 60)));
             if let Some(part) = loading.progress.part() {
                 ui.add(egui::ProgressBar::new(part).desired_width(120.0).desired_height(8.0));
             }

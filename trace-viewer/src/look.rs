@@ -102,10 +102,20 @@ fn tone(category: Category) -> [f32; 3] {
 ///
 /// A category has one hue, in a few shades. The program's own regions have any hue, but are pale.
 pub fn region_color(text: &str, category: Category) -> Color32 {
+    shade_of(text, category, [0.82, 0.07])
+}
+
+/// The same for a search's match, which is never pale.
+pub fn lit_color(text: &str, category: Category) -> Color32 {
+    shade_of(text, category, [0.74, 0.16])
+}
+
+/// `own` is the lightness and the chroma of the program's own regions.
+fn shade_of(text: &str, category: Category, own: [f32; 2]) -> Color32 {
     let (hash, [lightness, chroma, hue]) = (stable_hash(text.as_bytes()), tone(category));
     let (shade, turn) = (((hash >> 32) % 3) as f32 - 1.0, f32::from(hash as u16) / 65536.0 - 0.5);
     match category {
-        Category::User => from_oklch(lightness + 0.045 * shade, 0.07, 215.0 + 240.0 * turn),
+        Category::User => from_oklch(own[0] + 0.045 * shade, own[1], 215.0 + 240.0 * turn),
         _ => from_oklch(lightness + 0.03 * shade, chroma, hue + 10.0 * turn),
     }
 }
@@ -162,6 +172,7 @@ pub fn install(ctx: &egui::Context) {
             visuals.extreme_bg_color = palette.canvas;
             visuals.faint_bg_color = palette.grid;
             visuals.weak_text_color = Some(palette.weak);
+            visuals.hyperlink_color = palette.accent;
             visuals.warn_fg_color = palette.warning;
             visuals.selection.bg_fill = palette.accent.gamma_multiply(0.28);
             visuals.selection.stroke = Stroke::new(1.0, palette.text);
@@ -174,7 +185,8 @@ pub fn install(ctx: &egui::Context) {
                 (&mut widgets.active, palette.line),
                 (&mut widgets.open, palette.line),
             ] {
-                (widget.bg_fill, widget.weak_bg_fill) = (fill, fill);
+                // The first is that of a check box.
+                (widget.bg_fill, widget.weak_bg_fill) = (fill.lerp_to_gamma(palette.weak, 0.22), fill);
                 widget.fg_stroke.color = palette.text;
                 widget.corner_radius = 5.into();
             }

@@ -23,6 +23,7 @@ enum Stage {
 
 pub struct Refresh {
     pub follows: bool,
+    has_failed: bool,
     stage: Stage,
     began: Instant,
     cancel: Cancel,
@@ -31,7 +32,7 @@ pub struct Refresh {
 impl Refresh {
     pub fn new(follows: bool) -> Self {
         let (began, cancel) = (Instant::now(), Cancel::default());
-        Self { follows, stage: Stage::Resting { until: began }, began, cancel }
+        Self { follows, has_failed: false, stage: Stage::Resting { until: began }, began, cancel }
     }
 
     /// Takes the next step. A failure ends the following.
@@ -39,7 +40,8 @@ impl Refresh {
         let mut result = Ok(());
         match &mut self.stage {
             Stage::Resting { until } => {
-                let is_due = (self.follows || shown.source.is_rough()) && shown.source.loss().is_none();
+                let is_due = (self.follows || (shown.source.is_rough() && !self.has_failed))
+                    && shown.source.loss().is_none();
                 match until.checked_duration_since(Instant::now()) {
                     Some(left) if is_due => ui.ctx().request_repaint_after(left),
                     None if is_due && shown.store.is_settled() => {
@@ -59,7 +61,7 @@ impl Refresh {
                     ui.ctx().request_repaint();
                     return Ok(());
                 }
-                Some(Err(failure)) => (self.follows, result) = (false, Err(failure)),
+                Some(Err(failure)) => (self.follows, self.has_failed, result) = (false, true, Err(failure)),
                 _ => self.follows &= shown.run.processes().iter().any(|process| !process.finished),
             },
             Stage::Painting(next) => {
@@ -72,7 +74,8 @@ impl Refresh {
                 next.paint(&painter, palette);
                 next.paint_overview(&painter, palette);
                 next.end_frame();
-                if !next.is_complete() {
+                // Nothing of a rough run was studied, so nothing would blink.
+                if !(if shown.source.is_rough() { next.store.is_settled() } else { next.is_complete() }) {
                     return Ok(());
                 }
                 std::mem::swap(shown, next);

@@ -79,7 +79,7 @@ impl Shown {
         CentralPanel::no_frame().show(ui, |ui| timeline.ui(ui, keys));
         bars::status(root, timeline);
         timeline.end_frame();
-        panels.end_frame(timeline.store.is_settled());
+        panels.end_frame(timeline.store.is_settled() && !timeline.source.is_rough());
         // The panels were drawn before the timeline moved.
         if before != state(timeline) {
             ui.ctx().request_repaint();

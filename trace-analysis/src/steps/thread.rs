@@ -51,7 +51,7 @@ impl<'a> Thread<'a> {
             if chunk == track.chunks().len() {
                 reader.end();
             } else if let Some(mut replay) = reader.thread.replay.take().or_else(|| reader.begin_chunk()) {
-                track.advance_while(chunk, &mut replay, &mut reader, || !is_full.get());
+                track.advance_while(chunk, &mut replay, &mut reader, |_| !is_full.get());
                 if !replay.is_done() {
                     self.replay = Some(replay);
                     return;

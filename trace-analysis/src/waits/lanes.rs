@@ -260,7 +260,16 @@ impl<'a> Lanes<'a> {
                 causes.iter().filter(|item| rank_of(item.0.0) == cause_rank).map(|item| item.1).sum();
             let worst = self.charges.worst.entry((kind, cause_rank)).or_default();
             if lost_ns > worst.lost_ns {
-                *worst = Instance { lost_ns, rank, awaited_rank: rank_of(cause.lane), from, to: cause.time };
+                let [track, awaited] = [lane, cause.lane].map(|lane| self.all[lane as usize].index);
+                *worst = Instance {
+                    lost_ns,
+                    rank,
+                    awaited_rank: rank_of(cause.lane),
+                    track,
+                    awaited,
+                    from,
+                    to: cause.time,
+                };
             }
         }
         causes

@@ -57,6 +57,10 @@ pub struct Instance {
     pub rank: u32,
     /// The rank that it waited for, which may itself have been waiting for the cause.
     pub awaited_rank: u32,
+    /// The thread or stream that waited.
+    pub track: TrackIndex,
+    /// The one that it waited for.
+    pub awaited: TrackIndex,
     /// When it began.
     pub from: RunNs,
     /// When it ended.

@@ -28,3 +28,55 @@ fn a_display_that_does_not_answer_is_explained() {
     let message = sandbox.rtrace(&["view"]).env("WAYLAND_DISPLAY", sandbox.path("no-socket")).fails();
     assert_mentions(&message, &["cannot open a window", "rtrace render"]);
 }
+
+#[test]
+#[ignore = "needs Xvfb, xdotool and Mesa"]
+fn a_search_typed_into_the_window_is_remembered_and_a_still_window_uses_no_processor() {
+    let sandbox = Sandbox::new();
+    crate::panels::write_job(&sandbox, "job", 4);
+    let screen = Screen::start(&sandbox).expect("Xvfb starts");
+    let viewer = screen.show(&mut sandbox.rtrace(&["view", "job"]));
+    let all = screen.span_pixels();
+    screen.drive("mousemove 700 250 key slash sleep 0.5 type force");
+    screen.wait_until(|screen| (all / 10..all * 3 / 4).contains(&screen.span_pixels()));
+    screen.drive("key Return sleep 0.5 key r");
+
+    // The times that its threads have gone to sleep.
+    let switches = || {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", viewer.id())).unwrap().flatten();
+        let of = |thread: std::fs::DirEntry| {
+            std::fs::read_to_string(thread.path().join("status")).unwrap_or_default()
+        };
+        Vec::from_iter(
+            threads.map(of).map(|status| status.split("voluntary_ctxt_switches").nth(1).map(String::from)),
+        )
+    };
+    screen.wait_until(|_| {
+        let before = switches();
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        before == switches()
+    });
+    screen.drive("key ctrl+q");
+    assert!(Outcome::of(viewer).status.success());
+    let kept =
+        std::fs::read_to_string(&crate::support::files_in(&sandbox.path("state/rtrace/views"), "json")[0])
+            .unwrap();
+    assert_mentions(&kept, &[r#""search":"force""#, r#""layout":"Dense""#]);
+}
+
+#[test]
+#[ignore = "needs fontconfig and a font for Chinese"]
+fn names_in_other_scripts_get_their_own_letters() {
+    let sandbox = Sandbox::new();
+    // Without the font, both would be two empty boxes. The search dims them to one colour.
+    let [one, other] = ["求解", "通信"].map(|name| {
+        std::fs::write(
+            sandbox.cwd().join("a.json"),
+            format!(r#"[{{"ph":"X","name":"{name}","ts":0,"dur":9}}]"#),
+        )
+        .unwrap();
+        sandbox.rtrace(&["render", "a.json", "-o", "a.png", "--search", "none"]).succeeds();
+        std::fs::read(sandbox.cwd().join("a.png")).unwrap()
+    });
+    assert!(one != other);
+}

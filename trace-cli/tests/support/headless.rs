@@ -91,10 +91,10 @@ impl Window {
     /// The texts to the right of the first that is `name`, within its panel.
     #[track_caller]
     pub fn row(&self, name: &str) -> Vec<String> {
-        let edge = self.0.get_by_label("Details").rect().left();
-        let labels = Vec::from_iter(
-            self.0.get_all_by_role(Role::Label).map(|node| (node.rect(), node.value().unwrap())),
-        );
+        let edge = self.0.get_by_label("Details").rect().left() - 4.0;
+        let labels =
+            self.0.get_all_by_role(Role::Label).filter_map(|node| Some((node.rect(), node.value()?)));
+        let labels = Vec::from_iter(labels);
         let Some(&(own, _)) = labels.iter().find(|(_, text)| text == name) else {
             panic!("no {name} in {:?}", self.labels())
         };

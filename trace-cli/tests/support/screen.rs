@@ -16,6 +16,8 @@ pub struct Screen {
 impl Screen {
     const WIDTH: usize = 1440;
     const HEIGHT: usize = 900;
+    /// Above this are the buttons and the overview.
+    const RULER: usize = 110;
 
     pub fn start(sandbox: &Sandbox) -> io::Result<Self> {
         let mut xvfb = Command::new("Xvfb");
@@ -32,7 +34,7 @@ impl Screen {
         let bytes = std::fs::read(&self.file).unwrap();
         let pixels = bytes[bytes.len() - 4 * Self::WIDTH * Self::HEIGHT..].as_chunks::<4>().0;
         let has_hue = |&&[b, g, r, _]: &&[u8; 4]| r.max(g).max(b) - r.min(g).min(b) > 40;
-        pixels[..Self::WIDTH * Self::HEIGHT / 2].iter().filter(has_hue).count()
+        pixels[Self::WIDTH * Self::RULER..Self::WIDTH * Self::HEIGHT / 2].iter().filter(has_hue).count()
     }
 
     #[track_caller]

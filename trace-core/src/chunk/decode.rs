@@ -24,13 +24,13 @@ impl Visitor for () {}
 /// A position in one chunk. Cloning it is cheap, and gives a way to look ahead.
 #[derive(Clone)]
 pub struct Replay {
-    head: ChunkHead,
-    body: Arc<Vec<u8>>,
+    pub(super) head: ChunkHead,
+    pub(super) body: Arc<Vec<u8>>,
     /// The next byte of the codes, the time steps and the details.
-    at: [usize; 3],
-    remaining: u32,
-    now: LocalNs,
-    stack: Vec<Open>,
+    pub(super) at: [usize; 3],
+    pub(super) remaining: u32,
+    pub(crate) now: LocalNs,
+    pub(super) stack: Vec<Open>,
 }
 
 const OUTSIDE: Malformed = Malformed("an event lies outside its chunk");

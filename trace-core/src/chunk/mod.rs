@@ -11,6 +11,8 @@ mod batch;
 mod calls;
 mod decode;
 mod encode;
+#[cfg(feature = "read")]
+mod glide;
 mod lanes;
 
 use zerocopy::little_endian::{U32, U64};

@@ -47,6 +47,10 @@ impl Names {
         &self.names[self.slot(id)]
     }
 
+    pub(crate) fn categories(&self) -> &[Category] {
+        &self.categories
+    }
+
     /// The category of `id`.
     #[inline]
     pub fn category(&self, id: NameId) -> Category {

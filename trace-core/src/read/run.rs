@@ -28,7 +28,7 @@ pub fn user_cache_dir() -> Option<PathBuf> {
 }
 
 /// Where a track is in a [`Run`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TrackIndex {
     /// The index in [`Run::processes`].
     pub process: usize,

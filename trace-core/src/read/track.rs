@@ -201,16 +201,17 @@ impl Track {
         }
     }
 
-    /// Visits the events of chunk `index` from where `replay` stands, for as long as `go` says so.
+    /// Visits the events of chunk `index` from where `replay` stands, for as long as `go` takes the next
+    /// one's time.
     #[inline]
     pub fn advance_while(
         &self,
         index: usize,
         replay: &mut Replay,
         visitor: &mut impl Visitor,
-        go: impl Fn() -> bool,
+        go: impl Fn(LocalNs) -> bool,
     ) {
-        if let Err(cause) = replay.run_while(visitor, |_, _| go()) {
+        if let Err(cause) = replay.run_while(visitor, |time, _| go(time)) {
             self.report(index, &cause);
         }
     }

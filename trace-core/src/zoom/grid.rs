@@ -101,6 +101,15 @@ impl TileKey {
         (1..=self.level).rev().fold(first, |bin, level| bin * 2 + half(level, bin))
     }
 
+    /// Those of all its bins, several times as fast as one by one.
+    pub fn sample_times(self) -> [LocalNs; BINS] {
+        let mut bins = std::array::from_fn(|bin| self.index * BINS as u64 + bin as u64);
+        for level in (1..=self.level).rev() {
+            bins.iter_mut().for_each(|bin| *bin = *bin * 2 + half(level, *bin));
+        }
+        bins
+    }
+
     /// Which half of a bin holds its sample.
     pub(super) fn sampled_half(self, bin: usize) -> usize {
         half(self.level, self.index * BINS as u64 + bin as u64) as usize

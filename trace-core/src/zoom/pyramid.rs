@@ -9,9 +9,10 @@ use super::{Tile, TileKey};
 use crate::frame::{self, FrameKind};
 use crate::read::{Cancel, Track};
 
-/// A tile is stored if the chunks wholly inside it cost as much to decode as this many events. Any
-/// other tile costs less than that, plus the two chunks at its ends.
-const STORED_FROM: u64 = 32_768;
+/// A tile is stored if it has about this many events, taking each chunk's as evenly spread. Any other tile costs
+/// less than that to decode, plus at most the two chunks at its ends. Twice as many would halve the index, and
+/// double the time for a screen of a thousand ranks.
+const STORED_FROM: u64 = 16_384;
 /// What reading a chunk costs apart from its events, in events.
 const CHUNK_COST: u64 = 256;
 
@@ -19,9 +20,10 @@ pub(super) fn is_stored(track: &Track, key: TileKey) -> bool {
     let mut cost = 0;
     track.chunks_in(key.start(), key.end()).any(|index| {
         let head = &track.chunks()[index].head;
-        if head.start.get() >= key.start() && head.end.get() < key.end() {
-            cost += u64::from(head.events.get()) + CHUNK_COST;
-        }
+        let (start, end, events) =
+            (head.start.get(), head.end.get() + 1, u64::from(head.events.get()) + CHUNK_COST);
+        let inside = end.min(key.end()).saturating_sub(start.max(key.start()));
+        cost += (u128::from(events) * u128::from(inside) / u128::from(end - start)) as u64;
         cost >= STORED_FROM
     })
 }

@@ -1,5 +1,7 @@
 //! Makes tiles from events.
 
+use std::cell::Cell;
+
 use super::{BINS, MAX_ROWS, Tile, TileKey};
 use crate::chunk::{Replay, Visitor};
 use crate::read::{Finished, Names, Track};
@@ -30,8 +32,11 @@ impl<'a> Sampler<'a> {
             let head = &track.chunks()[index].head;
             // Before the first chunk, and where one is lost, nothing is known.
             sweep.hold(&[], head.start.get());
-            track.advance(index, &mut replay, key.start(), &mut ());
-            track.advance(index, &mut replay, key.end(), &mut sweep);
+            self.advance(index, &mut replay, key.start(), &mut (), |_, replay| {
+                let before = key.start().checked_sub(1)?;
+                Some(replay.glide(before, u64::MAX, &[], &mut Default::default()).0)
+            });
+            self.advance(index, &mut replay, key.end(), &mut sweep, Sweep::glide);
             let last = index + 1 == track.chunks().len();
             sweep.hold(replay.stack(), if last { track.horizon() } else { head.end.get() });
             sweep.spans.extend(track.open_spans(index, &replay));
@@ -42,9 +47,27 @@ impl<'a> Sampler<'a> {
         sweep.tile
     }
 
+    /// Does what [`Track::advance`] does, but lets `glide` pass over all events that it can, and say how many.
+    fn advance<V: Visitor>(
+        &self,
+        index: usize,
+        replay: &mut Replay,
+        to: LocalNs,
+        visitor: &mut V,
+        glide: impl Fn(&mut V, &mut Replay) -> Option<u32>,
+    ) {
+        let left = Cell::new(0);
+        while left.get() == 0 {
+            // Where it does not get far, it is not worth trying after every event.
+            left.set(if glide(visitor, replay).unwrap_or(0) < 4 { 8 } else { 1 });
+            let go = |time| time < to && left.get() > 0 && left.replace(left.get() - 1) > 0;
+            self.track.advance_while(index, replay, visitor, go);
+        }
+    }
+
     fn tile_of_intervals(&self, key: TileKey) -> Tile {
         let mut tile = Tile::new(key);
-        let samples: Vec<LocalNs> = (0..BINS).map(|bin| key.sample_time(bin)).collect();
+        let samples = key.sample_times();
         let mut paths = vec![Vec::new(); BINS];
         let mut depths = [0; BINS];
         let mut spans = Vec::new();
@@ -89,15 +112,16 @@ struct Sweep<'a> {
     /// Up to this time, the sweep neither passes the sample nor leaves the bin.
     quiet_until: LocalNs,
     bin: usize,
+    samples: [LocalNs; BINS],
     /// The bin's sample time, until it has been passed.
     sample: Option<LocalNs>,
-    path: Vec<NameId>,
     depth: usize,
     shares: [u64; Category::ALL.len()],
 }
 
 impl<'a> Sweep<'a> {
     fn new(key: TileKey, names: &'a Names) -> Self {
+        let samples = key.sample_times();
         Self {
             tile: Tile::new(key),
             names,
@@ -106,11 +130,22 @@ impl<'a> Sweep<'a> {
             now: key.start(),
             quiet_until: key.start(),
             bin: 0,
-            sample: Some(key.sample_time(0)),
-            path: Vec::new(),
+            samples,
+            sample: Some(samples[0]),
             depth: 0,
             shares: Default::default(),
         }
+    }
+
+    /// Passes over the events that only add to the bin's sums.
+    fn glide(&mut self, replay: &mut Replay) -> Option<u32> {
+        if replay.now != self.now {
+            return None;
+        }
+        let (events, depth) =
+            replay.glide(self.quiet_until, self.listed_from, self.names.categories(), &mut self.shares);
+        (self.now, self.depth) = (replay.now, self.depth.max(depth));
+        Some(events)
     }
 
     /// Notes that `stack` was open from now until `until`.
@@ -140,19 +175,19 @@ impl<'a> Sweep<'a> {
         while self.bin < BINS {
             let bin_end = key.bin_start(self.bin + 1);
             if self.sample.take_if(|sample| *sample < until).is_some() {
-                self.path.extend(stack.iter().take(MAX_ROWS).map(|open| open.name));
+                self.tile.set_path(stack.iter().map(|open| open.name));
             }
             self.spend(stack, until.min(bin_end));
             if until < bin_end {
                 self.quiet_until = self.sample.unwrap_or(bin_end - 1);
                 return;
             }
-            self.tile.push_bin(self.path.drain(..), std::mem::take(&mut self.depth));
+            self.tile.end_bin(std::mem::take(&mut self.depth));
             for (category, ns) in Category::ALL.into_iter().zip(std::mem::take(&mut self.shares)) {
                 self.tile.add_share(category, self.bin, ns);
             }
             self.bin += 1;
-            self.sample = Some(key.sample_time(self.bin));
+            self.sample = self.samples.get(self.bin).copied();
         }
     }
 }

@@ -57,15 +57,30 @@ impl Tile {
     }
 
     pub(super) fn push_bin(&mut self, path: impl IntoIterator<Item = NameId>, depth: usize) {
+        self.set_path(path);
+        self.end_bin(depth);
+    }
+
+    /// Gives the next bin its path.
+    #[inline]
+    pub(super) fn set_path(&mut self, path: impl IntoIterator<Item = NameId>) {
         self.paths.extend(path.into_iter().take(MAX_ROWS));
+    }
+
+    #[inline]
+    pub(super) fn end_bin(&mut self, depth: usize) {
         self.path_ends.push(self.paths.len() as u32);
         self.depths.push(depth.min(MAX_ROWS) as u16);
     }
 
+    #[inline]
     pub(super) fn add_share(&mut self, category: Category, bin: usize, ns: u64) {
-        if ns == 0 {
-            return;
+        if ns > 0 {
+            self.add_some_share(category, bin, ns);
         }
+    }
+
+    fn add_some_share(&mut self, category: Category, bin: usize, ns: u64) {
         let at = self.shares.partition_point(|(other, _)| *other < category);
         if self.shares.get(at).is_none_or(|(other, _)| *other != category) {
             self.shares.insert(at, (category, vec![0; BINS]));

@@ -43,14 +43,24 @@ pub fn ui(ui: &mut Ui, timeline: &mut Timeline, keys: bool) {
         field(ui, TextEdit::singleline(filter).desired_width(90.0), "Tracks", is_sound)
             .on_hover_text("Only the tracks whose names hold this text, or match a /regular expression/");
         let options = &mut timeline.options;
+        let switch = |ui: &mut Ui, is_on, label, about| {
+            ui.add(Button::new(label).selected(is_on)).on_hover_text(about).clicked()
+        };
         if timeline.run.processes().iter().any(|process| !process.communicators.is_empty()) {
-            options.no_messages ^=
-                ui.selectable_label(!options.no_messages, "Arrows").on_hover_text("Messages (M)").clicked();
+            options.no_messages ^= switch(ui, !options.no_messages, "Arrows", "Messages (M)");
         }
-        ui.toggle_value(&mut options.waits, "Waits")
-            .on_hover_text("Shade the time in which a call waits for another rank, thread or device");
-        ui.toggle_value(&mut options.critical_path, "Critical path")
-            .on_hover_text("Draw the chain of work that sets the run's length");
+        options.waits ^= switch(
+            ui,
+            options.waits,
+            "Waits",
+            "Shade the time in which a call waits for another rank, thread or device",
+        );
+        options.critical_path ^= switch(
+            ui,
+            options.critical_path,
+            "Critical path",
+            "Draw the chain of work that sets the run's length",
+        );
         search(ui, timeline, keys);
     });
 }

@@ -24,7 +24,7 @@ pub fn ui(ui: &mut Ui, Findings { findings, efficiency, unexplained_receives }: 
             let text = ui.add(Label::new(printable(&finding.text)).wrap().sense(egui::Sense::click()));
             let link = ui.link(format!("Show the worst: {} on rank {}", duration(finding.worst.lost_ns), finding.worst.rank));
             if link.clicked() || text.clicked() {
-                action = Some(Action::ShowEvidence(finding.evidence()));
+                action = Some(Action::ShowEvidence(Box::new(finding.clone())));
             }
         }
         if *unexplained_receives > 0 {

@@ -24,7 +24,7 @@ use std::time::Duration;
 
 use egui::{Align, Color32, Label, Layout, RichText, Sense, Ui, vec2};
 use trace_analysis::units::exact;
-use trace_analysis::{Call, Pattern, Ranks, Scope, View};
+use trace_analysis::{Call, Finding, Pattern, Ranks, Scope, View};
 use trace_core::read::Run;
 use trace_core::text::brief;
 use trace_query::{Outcome, Source, Study};
@@ -64,7 +64,7 @@ enum Action {
     GoToLongest(String),
     GoTo(Call),
     ShowRanks(Ranks),
-    ShowEvidence(Scope),
+    ShowEvidence(Box<Finding>),
 }
 
 /// A study that has ended, and the state of the run that it was of.
@@ -147,7 +147,8 @@ impl Panels {
 
     pub fn begin_frame(&mut self, timeline: &Timeline) {
         // A run may grow faster than it is studied, so what is under way ends first.
-        if !Arc::ptr_eq(self.studies.source.run(), &timeline.run) && self.studies.is_settled() {
+        let is_free = self.studies.is_settled() || self.studies.source.is_rough();
+        if is_free && !Arc::ptr_eq(self.studies.source.run(), &timeline.run) {
             self.studies = self.studies.anew(&timeline.source);
         }
         self.studies.begin_frame();
@@ -314,14 +315,7 @@ impl Panels {
             }
             Action::GoTo(_) => {}
             Action::ShowRanks(ranks) => timeline.show_ranks(ranks),
-            Action::ShowEvidence(scope) => {
-                timeline.show(trace_query::Setup {
-                    waits: true,
-                    critical_path: timeline.options.critical_path,
-                    ..trace_query::Setup::of(scope)
-                });
-                timeline.measured = None;
-            }
+            Action::ShowEvidence(finding) => timeline.show_evidence(&finding),
         }
     }
 }

@@ -36,8 +36,7 @@ pub struct Table {
     filter: String,
     /// The indexes of the regions that pass the filter, in order.
     shown: Vec<usize>,
-    /// For each kind of region, the time of all.
-    all_ns: [f64; 3],
+    all_ns: f64,
 }
 
 impl Default for Table {
@@ -48,7 +47,7 @@ impl Default for Table {
             is_reversed: false,
             filter: String::new(),
             shown: Vec::new(),
-            all_ns: [0.0; 3],
+            all_ns: 0.0,
         }
     }
 }
@@ -73,8 +72,7 @@ impl Table {
         if self.is_reversed {
             self.shown.reverse();
         }
-        self.all_ns = [0.0; 3];
-        regions.iter().for_each(|region| self.all_ns[region.kind as usize] += region.exclusive_ns as f64);
+        self.all_ns = regions.iter().map(|region| region.exclusive_ns as f64).sum();
     }
 
     pub fn ui(
@@ -119,7 +117,7 @@ impl Contents for (&Table, &[RegionProfile]) {
                 .map_or("–".into(), if HEADINGS[column].0 == "Calls" { count } else { duration }),
         );
         if column == 1 {
-            share_bar(ui, region.exclusive_ns as f64 / self.0.all_ns[region.kind as usize].max(1.0), color());
+            share_bar(ui, region.exclusive_ns as f64 / self.0.all_ns.max(1.0), color());
         }
     }
 }

@@ -165,7 +165,7 @@ fn many_ranks_are_coloured_fairly_and_one_straggler_among_them_stays_visible() {
     let (_dir, run) = runs::open_each(1200, |trace, rank| runs::lopsided(trace, rank, 1200, 901, 50));
     let mut picture = Picture { height: Some(230), ..picture(Format::Png, 0, 500 * MS) };
     // The corner has a note.
-    let fair = lanes(&run, &picture)[30..199].concat();
+    let fair = lanes(&run, &picture)[..170].concat();
     assert!((share(&fair, region_color("MPI_Barrier", Category::Mpi)) - 0.4).abs() < 0.01);
 
     picture.setup.rows.layout = Some(Layout::Stragglers);
@@ -182,7 +182,7 @@ fn a_search_dims_all_that_it_does_not_mean() {
     let mut picture = picture(Format::Png, 0, 1000 * MS);
     picture.setup.search = "change".into();
     let pixels = &lanes(&run, &picture)[FIRST_LANE + LANE as usize];
-    let shares = [region_color("exchange", Category::User), Palette::of(Theme::Dark).dimmed]
+    let shares = [crate::look::lit_color("exchange", Category::User), Palette::of(Theme::Dark).dimmed]
         .map(|color| share(pixels, color));
     assert!((shares[0] - 0.3).abs() < 0.01 && (shares[1] - 0.6).abs() < 0.01, "{shares:?}");
 }

@@ -105,7 +105,8 @@ fn many_ranks_share_the_screen_and_can_be_zoomed_in_rank() {
     };
     assert!(y_of(&window, 999).max <= window.timeline().frame.body.bottom() && y_of(&window, 0).span() < 0.5);
 
-    let pointer = pos2(window.timeline().x_of(8 * MS as i64), y_of(&window, 777).center());
+    let y = y_of(&window, 0).min + 777.5 * y_of(&window, 0).span();
+    let pointer = pos2(window.timeline().x_of(8 * MS as i64), y);
     window.harness.hover_at(pointer);
     window.harness.key_down(Key::E);
     window.harness.run_steps(100);

@@ -13,10 +13,15 @@ const LEVELS: usize = 20;
 /// The calls in `tile` that are too short to be shapes, or nothing if it has none.
 ///
 /// A cell has the colour of the call at its bin's sample, which is fair to time. Where the sample
-/// misses calls that are there, the cell is [`GHOST`], so that none is left out.
-pub fn of_tile(tile: &Tile, nested: bool, color: impl Fn(NameId) -> Color32) -> Option<ColorImage> {
+/// misses calls that are there, the cell is `ghost`, so that none is left out.
+pub fn of_tile(
+    tile: &Tile,
+    nested: bool,
+    ghost: Color32,
+    color: impl Fn(NameId) -> Color32,
+) -> Option<ColorImage> {
     let (key, rows) = (tile.key, tile.rows());
-    let samples: Vec<u64> = (0..BINS).map(|bin| key.sample_time(bin)).collect();
+    let samples = key.sample_times();
     let (mut touched, mut sampled) = (vec![false; BINS * rows], vec![false; BINS * rows]);
     let mut listed_ns = [0_u64; BINS];
     for span in tile.spans.iter().filter(|span| (span.depth as usize) < rows) {
@@ -40,7 +45,7 @@ pub fn of_tile(tile: &Tile, nested: bool, color: impl Fn(NameId) -> Color32) -> 
             match tile.path(bin).get(row) {
                 _ if sampled[cell] => {}
                 Some(&name) if name != NameId::NONE => pixels[cell] = color(name),
-                _ if !touched[cell] && (all_rows || row + 1 == usize::from(depth)) => pixels[cell] = GHOST,
+                _ if !touched[cell] && (all_rows || row + 1 == usize::from(depth)) => pixels[cell] = ghost,
                 _ => {}
             }
         }
@@ -50,13 +55,13 @@ pub fn of_tile(tile: &Tile, nested: bool, color: impl Fn(NameId) -> Color32) -> 
 
 /// A stacked chart of the exact time in each category. It is full where all tracks that exist are busy.
 pub fn of_activity(activity: &Activity, key: TileKey) -> Option<ColorImage> {
-    let colors = Category::ALL.map(category_color);
+    let (colors, samples) = (Category::ALL.map(category_color), key.sample_times());
     let mut pixels = vec![Color32::TRANSPARENT; BINS * LEVELS];
     for (bin, shares) in activity.shares.iter().enumerate().filter(|&(bin, _)| activity.touched[bin]) {
         let shares = shares.map(|ns| ns as f64);
         let full = (key.bin_ns() as f64 * f64::from(activity.tracks[bin])).max(shares.iter().sum());
         // Each bin rounds at another height, so that a share under one level still gets its paint.
-        let offset = (key.sample_time(bin) - key.bin_start(bin)) as f64 + 0.5;
+        let offset = (samples[bin] - key.bin_start(bin)) as f64 + 0.5;
         for level in 0..LEVELS {
             let mut ns = (level as f64 + offset / key.bin_ns() as f64) / LEVELS as f64 * full;
             let category = shares.iter().position(|share| {

@@ -102,7 +102,7 @@ impl Timeline {
                 rows.hidden.insert(key);
             }
         });
-        response.clone().on_hover_cursor(CursorIcon::PointingHand);
+        response.clone().on_hover_cursor(CursorIcon::PointingHand).on_hover_ui(|ui| drop(ui.label(label())));
     }
 
     /// A click or a drag beside a dense layout selects ranks.

@@ -103,6 +103,7 @@ impl Timeline {
         let wheel = ui.input(|input| {
             if input.modifiers.alt && pointer.is_some() { input.smooth_scroll_delta.y } else { 0.0 }
         });
+        let earlier = self.rank_anchor.take();
         if held == 0.0 && wheel == 0.0 {
             return;
         }
@@ -110,7 +111,11 @@ impl Timeline {
         *zoom = (*zoom + held as f32 + wheel / 100.0).clamp(0.0, self.rows.most_rank_zoom());
         let anchor = pointer
             .map_or(seen.span() / 2.0, |pointer| pointer.y - self.frame.body.top() - self.frame.pinned);
-        let place = (seen.min + anchor) / self.rows.dense_height();
+        // The scrolling is rounded in every frame, and the zoom would magnify that.
+        let earlier = earlier.filter(|earlier| earlier[0] == anchor);
+        let [_, place] = *self
+            .rank_anchor
+            .insert(earlier.unwrap_or([anchor, (seen.min + anchor) / self.rows.dense_height()]));
         self.arrange(self.frame.body.height());
         let most = (self.rows.height() - seen.span()).max(0.0);
         self.scroll_to = Some((place * self.rows.dense_height() - anchor).clamp(0.0, most));

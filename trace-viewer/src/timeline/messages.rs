@@ -6,7 +6,7 @@ use egui::Painter;
 use trace_analysis::units::count;
 use trace_analysis::{Call, End, Message};
 use trace_core::RunNs;
-use trace_query::{Arrows, Flight, Outcome, Study};
+use trace_query::{Arrows, Flight, Layout, Outcome, Study};
 
 use super::Timeline;
 use crate::look::Palette;
@@ -94,7 +94,12 @@ impl Timeline {
     }
 
     pub(super) fn paint_messages(&mut self, painter: &Painter, palette: &Palette) {
-        if !self.options.no_messages && (!self.rows.layout.is_dense() || self.rows.dense_height() >= ROOMY) {
+        let has_room = match self.rows.layout {
+            Layout::Nested | Layout::Collapsed => true,
+            Layout::Dense => self.rows.dense_height() >= ROOMY,
+            Layout::Stragglers => false,
+        };
+        if has_room && !self.options.no_messages {
             self.paint_all_messages(painter, palette);
         }
         for call in

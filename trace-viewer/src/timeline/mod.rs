@@ -32,11 +32,11 @@ use rustc_hash::FxHashMap;
 use trace_analysis::{Call, Matcher, Pattern, Ranks, Scope};
 use trace_core::RunNs;
 use trace_core::meta::Name;
-use trace_core::read::Run;
+use trace_core::read::{Run, TrackIndex};
 use trace_query::{Layout, Order, Outcome, Setup, Source, Study};
 
 use crate::data::{Store, Studies};
-use crate::look::{Palette, name_color};
+use crate::look::{GHOST, Palette, lit_color, name_color};
 pub use frame::{Frame, RULER};
 use history::History;
 pub use messages::is_in;
@@ -69,10 +69,12 @@ pub struct Timeline {
     pub frame: Frame,
     history: History,
     hovered: Option<Call>,
-    /// A call that is still being looked up, and one whose row is yet to be scrolled to.
+    /// A call that is still being looked up, and a lane that is yet to be scrolled to.
     sought: Option<Sought>,
-    revealed: Option<Call>,
+    revealed: Option<(TrackIndex, u32)>,
     scroll_to: Option<f32>,
+    /// While a zoom in rank lasts, the height on the screen that stays put, and the place among the ranks there.
+    rank_anchor: Option<[f32; 2]>,
     /// The dense layout's last pictures, the newest last.
     sheets: Vec<dense::Sheet>,
     /// What this frame says in its corner.
@@ -104,8 +106,16 @@ impl Colors {
     }
 
     fn of(&self, name: &Name) -> Color32 {
-        let is_lit = self.matcher.as_ref().is_none_or(|matcher| matcher.takes(&name.text));
-        if is_lit { name_color(name) } else { self.palette.dimmed }
+        match &self.matcher {
+            None => name_color(name),
+            Some(matcher) if matcher.takes(&name.text) => lit_color(&name.text, name.category),
+            Some(_) => self.palette.dimmed,
+        }
+    }
+
+    /// That of calls too short to have been sampled, which must not outshine a dimmed span.
+    fn ghost(&self) -> Color32 {
+        GHOST.gamma_multiply(if self.matcher.is_some() { 0.35 } else { 1.0 })
     }
 
     fn of_process(&mut self, run: &Run, process: usize) -> Arc<[Color32]> {
@@ -162,6 +172,7 @@ impl Timeline {
             sought: None,
             revealed: None,
             scroll_to: Some(setup.scroll as f32),
+            rank_anchor: None,
             sheets: Vec::new(),
             notes: Vec::new(),
             overlay: None,
@@ -208,7 +219,8 @@ impl Timeline {
 
     pub fn end_frame(&mut self) {
         self.store.end_frame();
-        self.studies.end_frame(self.store.is_settled());
+        // What is found on clocks that are about to be corrected would be wrong.
+        self.studies.end_frame(self.store.is_settled() && !self.source.is_rough());
     }
 
     /// Whether the last frame lacked nothing at all.

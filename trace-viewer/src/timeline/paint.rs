@@ -26,6 +26,10 @@ pub fn fitted(painter: &Painter, text: &str, x: Rangef, y: f32, size: f32, color
         job.wrap = TextWrapping::truncate_at_width(x.span().floor());
         galley = painter.layout_job(job);
     }
+    // An ellipsis alone says nothing.
+    if galley.elided && galley.rows.first().is_none_or(|row| row.glyphs.len() < 3) {
+        return x.max;
+    }
     let end = if galley.elided { x.max } else { x.min + galley.size().x };
     painter.galley(pos2(x.min, y - galley.size().y / 2.0), galley, color);
     end
@@ -108,7 +112,7 @@ impl Timeline {
             let galley =
                 painter.layout_no_wrap(self.notes.join("  ·  "), FontId::proportional(11.5), palette.weak);
             let label = Rect::from_min_size(
-                pos2(lanes.right() - galley.size().x - 22.0, lanes.top() + 5.0),
+                pos2(lanes.right() - galley.size().x - 22.0, lanes.bottom() - galley.size().y - 6.0),
                 galley.size(),
             );
             painter.rect_filled(label.expand2(egui::vec2(6.0, 2.0)), 0, palette.raised);

@@ -1,8 +1,8 @@
 //! Going to a call, which may first have to be looked up.
 
-use trace_analysis::{Call, Direction, End, Pattern, Ranks, Scope};
+use trace_analysis::{Call, Direction, End, Finding, Instance, Pattern, Ranks, Scope};
 use trace_core::read::TrackIndex;
-use trace_query::{Key, Layout, Outcome, Probe, Query, Study};
+use trace_query::{Key, Layout, Outcome, Probe, Query, Setup, Study};
 
 use super::Timeline;
 use super::rows::{LANE, PADDING};
@@ -48,7 +48,7 @@ impl Timeline {
             }
             Zoom::IfNeeded => {}
         }
-        self.revealed = Some(call);
+        self.revealed = Some((call.track, call.span.depth));
         self.uncover(call.track);
     }
 
@@ -75,16 +75,25 @@ impl Timeline {
         }
     }
 
-    /// Scrolls to the call that was last gone to, once the rows are laid out.
+    /// Shows a finding's longest wait, with the track that was waited for. A stream that waits is pinned above it.
+    pub fn show_evidence(&mut self, finding: &Finding) {
+        let Instance { track, awaited, .. } = finding.worst;
+        let mut setup =
+            Setup { waits: true, critical_path: self.options.critical_path, ..Setup::of(finding.evidence()) };
+        if self.run.has(track) && !self.run.track(track).1.is_nested() {
+            setup.rows.pinned.insert(Key::of_track(&self.run, track));
+        }
+        self.show(setup);
+        (self.frame.scroll, self.measured, self.revealed) = (0.0, None, Some((awaited, 0)));
+    }
+
+    /// Scrolls to the lane that was last gone to, once the rows are laid out.
     pub(super) fn scroll_to_revealed(&mut self) {
-        let Some((row, call)) =
-            self.revealed.take().and_then(|call| Some((self.rows.y_of_track(call.track)?, call)))
-        else {
-            return;
-        };
-        let (top, seen) = (row.min + PADDING + call.span.depth as f32 * LANE, self.frame.scrolled());
-        if row.min >= 0.0 && (top < seen.min || top + LANE > seen.max) {
-            self.scroll_to = Some((top - seen.span() / 2.0).max(0.0));
+        let Some((track, depth)) = self.revealed.take() else { return };
+        let Some(row) = self.rows.y_of_track(track) else { return };
+        let (top, seen) = (row.min + PADDING + depth as f32 * LANE, self.frame.scrolled());
+        if row.min >= 0.0 && (top < seen.min || top + 3.0 * LANE > seen.max) {
+            self.scroll_to = Some((top - seen.span() / 4.0).max(0.0));
         }
     }
 

@@ -56,7 +56,7 @@ impl Timeline {
         for piece in cover(&mut self.store, &keys, |key| Query::Tile(index, key)) {
             let query = Query::Tile(index, piece.source);
             let texture = self.store.texture(&query, |answer| match answer {
-                Answer::Tile(tile) => cells::of_tile(tile, track.is_nested(), color),
+                Answer::Tile(tile) => cells::of_tile(tile, track.is_nested(), self.colors.ghost(), color),
                 _ => None,
             });
             if let Some((texture, rows)) = texture {
