@@ -254,18 +254,23 @@ impl ScopeArgs {
     }
 
     /// The scope, provided that it holds some of `run`.
-    pub fn scope_in(&self, run: &Run) -> Result<Scope> {
+    pub fn view_in(&self, run: &Run) -> Result<Scope> {
         let scope = self.scope()?;
         self.check_ranks(run.processes().iter().map(|process| process.meta.rank))?;
-        if let Some(table) = run.processes().iter().find(|process| process.table_ns.is_some())
-            && scope.from.or(scope.to).is_some()
-        {
-            bail!("{} has totals for the whole run, so --from and --to cannot apply", table.path().display());
-        }
         if scope.from.is_some_and(|from| from > run.duration()) {
             bail!("--from is past the end of the run, which lasts {}", duration(run.duration() as u64));
         }
         Ok(scope)
+    }
+
+    /// The same, provided that figures can be limited to it.
+    pub fn scope_in(&self, run: &Run) -> Result<Scope> {
+        if let Some(table) = run.processes().iter().find(|process| process.table_ns.is_some())
+            && self.from.or(self.to).is_some()
+        {
+            bail!("{} has totals for the whole run, so --from and --to cannot apply", table.path().display());
+        }
+        self.view_in(run)
     }
 }
 

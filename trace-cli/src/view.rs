@@ -70,7 +70,7 @@ pub fn render(args: &Render) -> Result<()> {
         _ => bail!("{}: the picture's name must end in .png or .svg", path.display()),
     };
     let (place, setup) = (place(&args.shown)?, args.shown.setup()?);
-    let source = output::with_imports(|progress| Source::open(&place, index_cache(), false, progress))?;
+    let source = output::with_imports(|progress| Source::open(&place, index_cache(), progress))?;
     check_events(source.run())?;
     args.shown.check(source.run())?;
     let (width, height, scale) = (args.width, args.height, args.scale);

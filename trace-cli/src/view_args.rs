@@ -178,7 +178,7 @@ impl Shown {
     /// Fails if a flag names something that is not in `run`.
     pub fn check(&self, run: &Run) -> Result<()> {
         let look = &self.look;
-        self.scope.scope_in(run)?;
+        self.scope.view_in(run)?;
         if let Some(key) = [&look.pin, &look.hide, &look.flip, &look.unfold]
             .into_iter()
             .flatten()

@@ -1,12 +1,15 @@
 //! Answering from files on this machine.
 
 use std::collections::HashMap;
+use std::fs::DirEntry;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
-use trace_analysis::Points;
-use trace_convert::Native;
+use rayon::prelude::*;
+use trace_analysis::{Points, Series};
+use trace_convert::{Native, is_named_like_a_trace};
 use trace_core::read::{Cancel, Options, Process, Run, TrackIndex};
 
 use crate::{Answer, Failure, Outcome, Progress, Query, Study};
@@ -22,7 +25,7 @@ pub struct Local {
     /// Whether its clocks have yet to be corrected.
     pub is_rough: bool,
     paths: Vec<PathBuf>,
-    points: Mutex<HashMap<TrackIndex, Arc<OnceLock<Arc<Points>>>>>,
+    points: Mutex<HashMap<TrackIndex, Arc<Points>>>,
 }
 
 /// No shell has read a path that is typed in the window, or sent to another machine.
@@ -66,13 +69,33 @@ fn in_background<T: Send>(
 }
 
 impl Local {
-    /// With `hurry`, a long run may open with its clocks uncorrected.
-    pub fn open(
+    /// With `patience`, it waits for the first trace to appear.
+    pub fn open_in_time(
         paths: &[PathBuf],
-        options: Options,
+        options: &Options,
         hurry: bool,
+        patience: Option<&Cancel>,
         progress: &Progress,
     ) -> Result<Self, Failure> {
+        // A process writes its first frames just after it has made its file.
+        let is_trace = |entry: DirEntry| {
+            is_named_like_a_trace(&entry.path()) && entry.metadata().is_ok_and(|about| about.len() > 0)
+        };
+        let is_empty = |path: PathBuf| {
+            path.read_dir().map_or(!path.exists(), |entries| !entries.flatten().any(is_trace))
+        };
+        loop {
+            let is_awaited = patience.is_some_and(|cancel| !cancel.is_set())
+                && paths.iter().map(|path| from_home(path)).all(is_empty);
+            match Self::open(paths, options.clone(), hurry, progress) {
+                Err(_) if is_awaited => std::thread::sleep(Duration::from_millis(500)),
+                opened => return opened,
+            }
+        }
+    }
+
+    /// With `hurry`, a long run may open with its clocks uncorrected.
+    fn open(paths: &[PathBuf], options: Options, hurry: bool, progress: &Progress) -> Result<Self, Failure> {
         let paths: Vec<PathBuf> = paths.iter().map(|path| from_home(path)).collect();
         let native =
             || Native::of(&paths, &options, progress)?.adopted_by(|paths| Run::open(paths, &options));
@@ -100,10 +123,23 @@ impl Local {
         })
     }
 
-    pub fn points(&self, track: TrackIndex) -> Arc<Points> {
-        let slot =
-            self.points.lock().unwrap_or_else(PoisonError::into_inner).entry(track).or_default().clone();
-        slot.get_or_init(|| Arc::new(Points::of(self.run.track(track).1))).clone()
+    /// Those of a track, once [`Study::Series`] has found it to have any.
+    pub fn points(&self, track: TrackIndex) -> Option<Arc<Points>> {
+        self.points.lock().unwrap_or_else(PoisonError::into_inner).get(&track).cloned()
+    }
+
+    /// Reads the series now, so that no query has to.
+    fn sum_up(&self, series: &[Series], cancel: &Cancel) {
+        let mut tracks = Vec::from_iter(series.iter().map(|one| one.id.track));
+        tracks.dedup();
+        tracks.retain(|&track| self.points(track).is_none());
+        let found: Vec<_> = tracks
+            .into_par_iter()
+            .map(|track| (track, Arc::new(Points::of(self.run.track(track).1))))
+            .collect();
+        if !cancel.is_set() {
+            self.points.lock().unwrap_or_else(PoisonError::into_inner).extend(found);
+        }
     }
 
     pub fn answer(&self, query: &Query) -> Result<Answer, Failure> {
@@ -113,6 +149,12 @@ impl Local {
     }
 
     pub fn study(&self, study: &Study, cancel: &Cancel) -> Result<Outcome, Failure> {
-        in_background(cancel, || study.outcome(self))
+        in_background(cancel, || {
+            let outcome = study.outcome(self)?;
+            if let Outcome::Series(series) = &outcome {
+                self.sum_up(series, cancel);
+            }
+            Ok(outcome)
+        })
     }
 }

@@ -24,7 +24,7 @@ pub enum Query {
     Activity(usize, TileKey),
     /// A stretch of many tracks.
     Band(Band),
-    /// A stretch of a counter, or of a track's marks.
+    /// A stretch of a counter, or of a track's marks, that a study has found.
     Points(SeriesId, TileKey),
     /// The call behind a pixel.
     Span(Probe),
@@ -99,9 +99,12 @@ impl Query {
             Self::Tile(track, key) => Answer::Tile(run.track(track).1.tile(key)),
             Self::Activity(process, key) => Answer::Activity(Activity::of(&run.processes()[process], key)),
             Self::Band(ref band) => Answer::Band(band.image(run)),
-            Self::Points(SeriesId { track, counter }, key) => {
-                Answer::Points(local.points(track).tile(run.track(track).1, counter, key))
-            }
+            Self::Points(SeriesId { track, counter }, key) => Answer::Points(
+                local
+                    .points(track)
+                    .map(|points| points.tile(run.track(track).1, counter, key))
+                    .unwrap_or_default(),
+            ),
             Self::Span(Probe { track, depth, sample, from, to }) => {
                 let track = run.track(track).1;
                 let open_at = |depth| track.first_span(depth, sample, sample + 1);

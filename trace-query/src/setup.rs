@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use trace_analysis::units::typed_time;
-use trace_analysis::{Ranks, Scope};
+use trace_analysis::{Pattern, Ranks, Scope};
 use trace_core::RunNs;
 use trace_core::read::{Run, TrackIndex};
 
@@ -192,6 +192,8 @@ impl Setup {
         let time = |time: Option<RunNs>| time.map(|time| typed_time(time.max(0) as u64));
         let text = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let keys = |keys: &BTreeSet<Key>| text(&Vec::from_iter(keys.iter().map(Key::to_string)).join(","));
+        // One with a mistake has no effect, and a command would be refused for it.
+        let pattern = |typed: &str| text(typed).filter(|_| Pattern::Typed(typed.into()).matcher().is_ok());
         let order = match &rows.order {
             Order::Rank => None,
             Order::Name => text("name"),
@@ -205,12 +207,12 @@ impl Setup {
             ("flip", keys(&rows.flipped)),
             ("unfold", keys(&rows.unfolded)),
             ("sort", order),
-            ("tracks", text(&rows.filter)),
+            ("tracks", pattern(&rows.filter)),
             ("pin", keys(&rows.pinned)),
             ("hide", keys(&rows.hidden)),
             ("rank-zoom", (rows.rank_zoom != 0.0).then(|| rows.rank_zoom.to_string())),
             ("scroll", (self.scroll > 0).then(|| self.scroll.to_string())),
-            ("search", text(&self.search)),
+            ("search", pattern(&self.search)),
         ];
         let switches = [
             ("fold", rows.fold),

@@ -44,18 +44,33 @@ enum Kind {
 
 impl Source {
     /// Opens the run at `place`. Indexes and imports that are made on this machine are kept in `cache`.
+    pub fn open(place: &Place, cache: Option<PathBuf>, progress: &Progress) -> Result<Self, Failure> {
+        Self::open_so(place, cache, false, None, progress)
+    }
+
+    /// The same, but a long run on several clocks opens before they are corrected: see [`Source::is_rough`].
     ///
-    /// With `hurry`, a long run on several clocks opens before they are corrected: see [`Source::is_rough`].
-    pub fn open(
+    /// With `patience`, it first waits for a job's first file, until that is called off.
+    pub fn open_soon(
+        place: &Place,
+        cache: Option<PathBuf>,
+        patience: Option<&Cancel>,
+        progress: &Progress,
+    ) -> Result<Self, Failure> {
+        Self::open_so(place, cache, true, patience, progress)
+    }
+
+    fn open_so(
         place: &Place,
         cache: Option<PathBuf>,
         hurry: bool,
+        patience: Option<&Cancel>,
         progress: &Progress,
     ) -> Result<Self, Failure> {
         let options = Options { pick: place.pick.clone(), cache };
         Ok(Self(Arc::new(match &place.host {
-            None => Kind::Local(Local::open(&place.paths, options, hurry, progress)?),
-            Some(host) => Kind::Remote(Remote::open(host, place, hurry)?),
+            None => Kind::Local(Local::open_in_time(&place.paths, &options, hurry, patience, progress)?),
+            Some(host) => Kind::Remote(Remote::open(host, place, hurry, patience)?),
         })))
     }
 

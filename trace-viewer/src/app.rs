@@ -88,7 +88,7 @@ impl App {
         let is_question = |event: &egui::Event| matches!(event, egui::Event::Text(text) if text == "?");
         self.shows_help ^= !ui.text_edit_focused() && ui.input(|input| input.events.iter().any(is_question));
         self.finish_loading(ui.ctx());
-        self.shown.iter_mut().for_each(Shown::begin_frame);
+        self.shown.iter_mut().for_each(|shown| shown.begin_frame(ui));
         Panel::top("toolbar").frame(padded(ui, 10, 6)).show(ui, |ui| ui.horizontal(|ui| self.toolbar(ui)));
         self.show_troubles(ui);
         match self.shown.as_mut().map(|shown| shown.ui(ui, self.dialog.is_none() && !self.shows_help)) {

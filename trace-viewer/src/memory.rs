@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use trace_core::read::Run;
+use trace_core::read::{Run, job_of};
 use trace_core::text::stable_hash;
 use trace_query::Setup;
 
@@ -31,19 +31,34 @@ fn read(path: &Path) -> io::Result<Kept> {
     }
 }
 
+/// What tells a run from others. It stays when a run grows or is moved, and does not depend on rtrace's version.
+fn identity(run: &Run) -> u64 {
+    let text = match run.processes().first() {
+        Some(first) if !first.meta.is_imported() => job_of(&first.meta.run).into(),
+        _ => {
+            let tracks = run.track_indexes().map(|index| run.track(index).1.extent());
+            format!("{} {:?}", run.duration(), Vec::from_iter(tracks.take(64)))
+        }
+    };
+    // A launcher may give an id again on another day.
+    let day = run.processes().iter().map(|process| process.meta.started_unix_ns / 86_400_000_000_000).min();
+    stable_hash(format!("{text} {}", day.unwrap_or(0)).as_bytes())
+}
+
 impl Memory {
-    /// That of `run`, in `folder`. It follows a run that is moved or copied, and one that grows.
+    /// That of `run`, in `folder`.
     pub fn of(run: &Run, folder: Option<&Path>) -> Self {
-        let identity = run.processes().first().map(|process| match process.meta.is_imported() {
-            // An import's name is a hash of its source's path, size and time.
-            true => format!("{:?}", process.path().file_name()),
-            false => format!("{} {} {}", process.meta.run, process.meta.pid, process.meta.started_unix_ns),
-        });
-        let path = folder
-            .zip(identity)
-            .map(|(folder, text)| folder.join(format!("{:016x}.json", stable_hash(text.as_bytes()))));
+        let path = folder.map(|folder| folder.join(format!("{:016x}.json", identity(run))));
         let kept = path.as_deref().and_then(|path| read(path).ok()).unwrap_or_default();
         Self { saved: kept.clone(), kept, path }
+    }
+
+    /// Becomes that of `run`, if a folder that is followed has got a newer one.
+    pub fn follow(&mut self, run: &Run) {
+        let other = Self::of(run, self.path.as_deref().and_then(Path::parent));
+        if other.path != self.path {
+            *self = other;
+        }
     }
 
     /// Writes what has changed. Bookmarks that another window has added or removed stay so.

@@ -1,5 +1,7 @@
 //! A run that is open, and how its parts share the window.
 
+use std::sync::Arc;
+
 use egui::{CentralPanel, Panel, Ui, ViewportCommand};
 use trace_core::text::brief;
 use trace_query::{Failure, Place, Source};
@@ -50,9 +52,9 @@ impl Shown {
         }
     }
 
-    pub fn begin_frame(&mut self) {
+    pub fn begin_frame(&mut self, ui: &Ui) {
         self.timeline.begin_frame();
-        self.panels.begin_frame(&self.timeline);
+        self.panels.begin_frame(ui, &self.timeline);
     }
 
     /// Fills `ui`. Without `keys`, the keyboard is someone else's.
@@ -84,7 +86,11 @@ impl Shown {
         if before != state(timeline) {
             ui.ctx().request_repaint();
         }
+        let run = Arc::as_ptr(&self.timeline.run);
         self.refresh.step(ui, &mut self.timeline)?;
+        if run != Arc::as_ptr(&self.timeline.run) {
+            self.memory.follow(&self.timeline.run);
+        }
         self.timeline.store.failure.take().map_or(Ok(()), Err)
     }
 }

@@ -101,11 +101,9 @@ fn main() {
     if is_all || given("--analysis") {
         let (trace, bytes_per_event) = reading::record_sqlite();
         most.push(("bytes per event", Some(bytes_per_event), 2.0));
-        if is_all {
-            reading::chunk_sizes(&trace, &scale);
-            #[cfg(feature = "viewer")]
-            most.push(("first frame, seconds", Some(reading::first_frame(&trace, &scale) / 1e3), 1.0));
-        }
+        reading::chunk_sizes(&trace, &scale);
+        #[cfg(feature = "viewer")]
+        most.push(("first frame, seconds", Some(reading::first_frame(&trace, &scale) / 1e3), 1.0));
         let (rate, speedup) = analysis::speed(&trace, &scale);
         least.extend([
             ("call paths, M events/s", Some(rate), 100.0),

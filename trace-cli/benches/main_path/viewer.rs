@@ -221,7 +221,7 @@ fn beside_vite(mut events: u64) {
 /// Each target, with its figure and its limit.
 pub fn measure(scale: &Scale) -> Vec<(&'static str, Option<f64>, f64)> {
     if std::env::args().any(|argument| argument == "--vite") {
-        beside_vite(scale.events / 4);
+        beside_vite(scale.events / 2);
         return Vec::new();
     }
     let job = Job { ranks: 1024, events: scale.events * 25, is_bursty: false };

@@ -281,8 +281,11 @@ fn a_copied_command_draws_the_picture_that_the_window_exports() {
 #[test]
 fn the_window_follows_a_job_from_before_its_start_to_its_end() {
     let sandbox = Sandbox::new();
-    let place = Place { paths: vec![sandbox.cwd()], ..Place::default() };
-    let mut window = Window::start(&sandbox, Wish { place, follow: true, ..Wish::default() });
+    follow(&sandbox, Place { paths: vec![sandbox.cwd()], ..Place::default() });
+}
+
+pub fn follow(sandbox: &Sandbox, place: Place) {
+    let mut window = Window::start(sandbox, Wish { place, follow: true, ..Wish::default() });
     window.0.run_steps(5);
     window.assert_shows("Waiting for");
     let mut job = sandbox

@@ -5,13 +5,16 @@ use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::process::Child;
 
-use trace_query::Ssh;
+use trace_query::{Place, Ssh};
 
-use crate::panels::write_job;
+use crate::panels::{follow, write_job};
 use crate::support::headless::Window;
 use crate::support::{Execute, Sandbox, assert_mentions, signal};
 
 const RTRACE: &str = env!("CARGO_BIN_EXE_rtrace");
+
+/// Like ssh, it gives its last argument to a shell.
+const SHELL: [&str; 4] = ["sh", "-c", r#"for last; do :; done; exec sh -c "$last""#, "ssh"];
 
 struct Server(Child);
 
@@ -124,13 +127,19 @@ fn a_run_is_read_through_sshd_and_a_dropped_connection_can_be_taken_up_again() {
 }
 
 #[test]
+fn a_job_on_another_machine_is_followed() {
+    let sandbox = Sandbox::new();
+    let ssh = Ssh { command: SHELL.map(String::from).into(), rtrace: RTRACE.into() };
+    follow(&sandbox, Place { host: Some("far".into()), paths: vec![sandbox.cwd()], ssh, ..Place::default() });
+}
+
+#[test]
 fn what_goes_wrong_on_the_other_machine_is_explained() {
     let sandbox = Sandbox::new();
-    // Like ssh, it gives its last argument to a shell.
     let through = |rtrace: &str| {
-        let ssh = r#"sh -c 'for last; do :; done; exec sh -c "$last"' ssh"#;
+        let ssh = Vec::from_iter(SHELL.map(trace_core::text::quoted)).join(" ");
         sandbox
-            .rtrace(&["render", "far:missing", "-o", "a.png", "--ssh", ssh, "--remote-rtrace", rtrace])
+            .rtrace(&["render", "far:missing", "-o", "a.png", "--ssh", &ssh, "--remote-rtrace", rtrace])
             .fails()
     };
     assert_mentions(&through(RTRACE), &["far: missing: No such file"]);

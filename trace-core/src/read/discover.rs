@@ -78,7 +78,7 @@ struct Found {
 const LAUNCH_NS: u64 = 600_000_000_000;
 
 /// What the ids of a job's hosts have in common, where its launcher gives each host another.
-fn job_of(run: &str) -> &str {
+pub fn job_of(run: &str) -> &str {
     run.strip_prefix(HOST_PART_RUN).and_then(|rest| rest.split_once('/')).map_or(run, |(job, _)| job)
 }
 

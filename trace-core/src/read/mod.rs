@@ -21,7 +21,7 @@ mod track;
 
 pub use cancel::Cancel;
 pub use clocks::{Axis, Clock};
-pub use discover::{Files, Pick, files_of_run};
+pub use discover::{Files, Pick, files_of_run, job_of};
 pub use error::{Error, Problem};
 pub use file::Process;
 pub use merge::merge;

@@ -48,6 +48,25 @@ pub struct Run {
     _keeper: Option<Box<dyn Send + Sync>>,
 }
 
+/// What `work` makes of each file, in their order. A job's thousand files take many small reads.
+fn on_some_threads<T: Sync, R: Send>(files: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    const THREADS: usize = 8;
+    const FEW: usize = 16;
+    let of_share = |share: &[T]| Vec::from_iter(share.iter().map(&work));
+    if files.len() <= FEW {
+        return of_share(files);
+    }
+    std::thread::scope(|scope| {
+        let start = |share| (share, std::thread::Builder::new().spawn_scoped(scope, move || of_share(share)));
+        let threads = Vec::from_iter(files.chunks(files.len().div_ceil(THREADS)).map(start));
+        let finish = |(share, thread): (_, std::io::Result<std::thread::ScopedJoinHandle<_>>)| match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => of_share(share),
+        };
+        threads.into_iter().flat_map(finish).collect()
+    })
+}
+
 impl Run {
     /// Opens files and directories as one run.
     ///
@@ -58,12 +77,14 @@ impl Run {
         let Files { files, problems: found } = Files::of(paths, &options.pick)?;
         found.into_iter().for_each(|problem| problems.add(problem.text, problem.incomplete));
         let (mut processes, mut errors) = (Vec::new(), Vec::new());
-        for (path, is_named) in &files {
+        let load = |(path, _): &(PathBuf, bool)| {
             let opening = Opening { path, cache: options.cache.as_deref(), problems: &problems };
-            let loaded = table::read(path).and_then(|table| match table {
+            table::read(path).and_then(|table| match table {
                 Some(table) => Ok(vec![opening.process_of(table)]),
                 None => Ok(opening.load()?.processes),
-            });
+            })
+        };
+        for ((_, is_named), loaded) in files.iter().zip(on_some_threads(&files, load)) {
             match loaded {
                 Ok(loaded) => processes.extend(loaded),
                 Err(error) if *is_named => return Err(error),

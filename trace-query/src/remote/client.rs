@@ -20,10 +20,15 @@ fn unexpected() -> Failure {
 }
 
 impl Remote {
-    pub fn open(host: &str, place: &Place, hurry: bool) -> Result<Self, Failure> {
+    pub fn open(host: &str, place: &Place, hurry: bool, patience: Option<&Cancel>) -> Result<Self, Failure> {
         let connection = Arc::new(Connection::to(host, &place.ssh)?);
-        let request = Request::Open { paths: place.paths.clone(), pick: place.pick.clone(), hurry };
-        match Self::opened(connection, &request, None) {
+        let request = Request::Open {
+            paths: place.paths.clone(),
+            pick: place.pick.clone(),
+            hurry,
+            wait: patience.is_some(),
+        };
+        match Self::opened(connection, &request, patience) {
             Err(Failure::Refused(text)) => Err(Failure::Refused(format!("{host}: {text}"))),
             opened => opened?.ok_or_else(unexpected),
         }

@@ -67,7 +67,7 @@ fn listen(stdout: ChildStdout, state: &Mutex<State>) -> Result<io::Result<()>, O
     loop {
         match receive(&mut from) {
             Ok(Some((number, reply))) => {
-                _ = lock(state).waiting.remove(&number).map(|caller| caller.send(reply))
+                _ = lock(state).waiting.remove(&number).map(|caller| caller.send(reply).is_ok())
             }
             end => return Ok(end.map(drop)),
         }

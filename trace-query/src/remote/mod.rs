@@ -34,6 +34,7 @@ enum Request {
         paths: Vec<PathBuf>,
         pick: Pick,
         hurry: bool,
+        wait: bool,
     },
     Reopen(RunId),
     Query(RunId, Query),

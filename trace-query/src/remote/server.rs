@@ -66,9 +66,15 @@ impl<W: Write> Server<W> {
             reply
         };
         Ok(match request {
-            Request::Open { paths, pick, hurry } => {
+            Request::Open { paths, pick, hurry, wait } => {
                 let options = Options { pick, cache: self.cache.clone() };
-                opened(Local::open(&paths, options, hurry, &Progress::default())?)
+                opened(Local::open_in_time(
+                    &paths,
+                    &options,
+                    hurry,
+                    wait.then_some(cancel),
+                    &Progress::default(),
+                )?)
             }
             Request::Reopen(id) => run(id)?.reopen(cancel)?.map_or(Reply::Unchanged, opened),
             Request::Query(id, query) => Reply::Answer(run(id)?.answer(&query)?),

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use egui::containers::menu::{MenuButton, MenuConfig};
 use egui::{Key, PopupCloseBehavior, ScrollArea, TextEdit, Theme, Ui};
 use trace_analysis::units::duration;
-use trace_core::text::{brief, quoted};
+use trace_core::read::{Pick, Run};
+use trace_core::text::{brief, quoted, run_tag};
 use trace_query::Place;
 
 use crate::data::Job;
@@ -44,8 +45,21 @@ fn picture_of(ui: &Ui, timeline: &Timeline, format: Format) -> Picture {
     Picture { setup: timeline.setup(), width, height, scale, theme: ui.ctx().theme(), format }
 }
 
-fn command(verb: &str, place: &Place, picture: &Picture) -> String {
-    let mut words = [vec!["rtrace".into(), verb.into()], place.words(), picture.setup.flags()].concat();
+fn command(verb: &str, place: &Place, run: &Run, picture: &Picture) -> String {
+    let (mut place, mut flags) = (place.clone(), picture.setup.flags());
+    // The folder may get a newer run.
+    let is_folder =
+        matches!(&place.paths[..], [path] if path.extension().is_none_or(|ending| ending != "rtrace"));
+    if let Some(first) = run
+        .processes()
+        .first()
+        .filter(|first| is_folder && place.pick == Pick::Newest && !first.meta.is_imported())
+    {
+        place.pick = Pick::Run(run_tag(&first.meta.run));
+    }
+    // With no flag at all, the window would show the view that it remembers.
+    flags.extend((flags.is_empty() && verb == "view").then(|| "--from=0ns".into()));
+    let mut words = [vec!["rtrace".into(), verb.into()], place.words(), flags].concat();
     if verb == "render" {
         words.extend([
             format!("--width={}", picture.width),
@@ -68,7 +82,12 @@ impl Share {
         MenuButton::new("Share").ui(ui, |ui| {
             for (label, verb) in [("Copy as command", "view"), ("Copy as command for a picture", "render")] {
                 if ui.button(label).clicked() {
-                    ui.ctx().copy_text(command(verb, place, &picture_of(ui, timeline, Format::Png)));
+                    ui.ctx().copy_text(command(
+                        verb,
+                        place,
+                        &timeline.run,
+                        &picture_of(ui, timeline, Format::Png),
+                    ));
                     self.notice = Some(format!("copied a command for rtrace {verb}"));
                 }
             }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use trace_core::read::Run;
+use trace_core::read::{Cancel, Run};
 use trace_query::{Failure, Place, Progress, Setup, Source};
 
 use super::Job;
@@ -28,31 +28,23 @@ pub struct Loading {
     /// That of an import.
     pub(crate) progress: Arc<Progress>,
     pub(crate) job: Job<Result<Source, Failure>>,
+    cancel: Cancel,
 }
 
-/// Whether a job that is to be followed may have yet to write its first file.
-fn is_yet_to_come(place: &Place) -> bool {
-    let is_trace = |entry: std::fs::DirEntry| trace_query::is_named_like_a_trace(&entry.path());
-    let is_empty =
-        |path: &PathBuf| path.read_dir().map_or(!path.exists(), |entries| !entries.flatten().any(is_trace));
-    place.host.is_none() && place.paths.iter().all(is_empty)
+impl Drop for Loading {
+    fn drop(&mut self) {
+        self.cancel.set();
+    }
 }
 
 impl Loading {
     /// Starts to open a run. Indexes and imports are kept in `cache`.
     pub fn start(wish: Wish, cache: Option<PathBuf>) -> Self {
-        let (Wish { place, follow, .. }, progress) = (wish.clone(), Arc::new(Progress::default()));
-        let watched = progress.clone();
-        let job = Job::start(move || {
-            loop {
-                let is_awaited = follow && is_yet_to_come(&place) && Arc::strong_count(&watched) > 1;
-                match Source::open(&place, cache.clone(), true, &watched) {
-                    Err(_) if is_awaited => std::thread::sleep(Duration::from_millis(500)),
-                    opened => return opened,
-                }
-            }
-        });
-        Self { wish, progress, job }
+        let (progress, cancel) = (Arc::new(Progress::default()), Cancel::default());
+        let (place, watched, patience) =
+            (wish.place.clone(), progress.clone(), wish.follow.then(|| cancel.clone()));
+        let job = Job::start(move || Source::open_soon(&place, cache, patience.as_ref(), &watched));
+        Self { wish, progress, job, cancel }
     }
 
     /// The run or the reason why there is none, if either is known within `patience`.

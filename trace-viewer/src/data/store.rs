@@ -9,7 +9,7 @@ use trace_query::{Answer, Failure, Query, Source};
 use super::workers::Workers;
 
 /// What is on the screen stays, even past this.
-const BUDGET: usize = 256 << 20;
+const BUDGET: usize = 192 << 20;
 /// A frame takes in answers up to about this many bytes, since it must make textures of them.
 const PER_FRAME: usize = 600 << 10;
 
@@ -90,6 +90,11 @@ impl Store {
     /// Whether the last frame lacked nothing that can be had.
     pub fn is_settled(&self) -> bool {
         self.urgent.is_empty() && self.wanted.is_empty()
+    }
+
+    /// Whether it also has all that the next move may need.
+    pub fn is_stocked(&self) -> bool {
+        self.is_settled() && self.spare.is_empty()
     }
 
     /// Blocks until all that the last frame lacked is here.

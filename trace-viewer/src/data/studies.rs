@@ -14,6 +14,9 @@ const SPARE: usize = 8;
 
 type Ending = Result<Arc<Outcome>, Failure>;
 
+/// What a study's thread sends back.
+type Report = (Study, Cancel, Ending);
+
 enum State {
     Waiting,
     Running(Cancel),
@@ -28,7 +31,7 @@ pub struct Studies {
     /// Those that this frame lacks, in the order in which it asked.
     lacking: Vec<Study>,
     frame: u64,
-    endings: (Sender<(Study, Cancel, Ending)>, Receiver<(Study, Cancel, Ending)>),
+    endings: (Sender<Report>, Receiver<Report>),
 }
 
 impl Studies {
@@ -52,7 +55,7 @@ impl Studies {
         }
     }
 
-    fn take(&mut self, (study, cancel, ending): (Study, Cancel, Ending)) {
+    fn take(&mut self, (study, cancel, ending): Report) {
         if let Some((state, _)) = self.entries.get_mut(&study).filter(|_| !cancel.is_set()) {
             *state = State::Ended(ending);
         }

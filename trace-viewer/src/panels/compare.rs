@@ -33,7 +33,7 @@ impl Compare {
 
     pub fn options(&mut self, ui: &mut Ui) {
         let label = ui.weak("The run before");
-        let field = TextEdit::singleline(&mut self.typed).hint_text("A file or a folder, beside this run");
+        let field = TextEdit::singleline(&mut self.typed).hint_text("The path of a file or a folder");
         let field = ui
             .add(field.desired_width((ui.available_width() - 240.0).clamp(60.0, 360.0)))
             .labelled_by(label.id);

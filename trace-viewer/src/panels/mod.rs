@@ -145,13 +145,15 @@ impl Panels {
         }
     }
 
-    pub fn begin_frame(&mut self, timeline: &Timeline) {
-        // A run may grow faster than it is studied, so what is under way ends first.
-        let is_free = self.studies.is_settled() || self.studies.source.is_rough();
+    pub fn begin_frame(&mut self, ui: &Ui, timeline: &Timeline) {
+        // A run may grow faster than it is studied, so what is under way ends first, unless its range is gone.
+        let has_moved = self.follows && self.scope != timeline.scope();
+        let is_free = self.studies.is_settled() || self.studies.source.is_rough() || has_moved;
         if is_free && !Arc::ptr_eq(self.studies.source.run(), &timeline.run) {
             self.studies = self.studies.anew(&timeline.source);
         }
         self.studies.begin_frame();
+        self.follow(ui, timeline);
     }
 
     pub fn end_frame(&mut self, may_start: bool) {
@@ -204,7 +206,6 @@ impl Panels {
     }
 
     pub fn ui(&mut self, ui: &mut Ui, timeline: &mut Timeline) {
-        self.follow(ui, timeline);
         ui.horizontal_wrapped(|ui| {
             ui.spacing_mut().item_spacing.x = 2.0;
             TABS.into_iter().for_each(|(tab, label)| drop(ui.selectable_value(&mut self.tab, tab, label)));
@@ -212,6 +213,9 @@ impl Panels {
                 ui.add_space(12.0);
                 ui.checkbox(&mut self.follows, "Follow the view")
                     .on_hover_text("Study the measured range, or else the visible one");
+                if self.follows && self.scope != timeline.scope() {
+                    ui.ctx().request_repaint();
+                }
             }
         });
         let study = self.study(timeline);

@@ -59,6 +59,8 @@ struct Textures(HashMap<TextureId, ColorImage>);
 pub fn render(source: &Source, picture: &Picture) -> Result<Rendered, Failure> {
     let (ctx, scale) =
         (egui::Context::default(), if picture.format == Format::Png { picture.scale } else { 1.0 });
+    let aligned = if source.is_rough() { source.reopen(&Default::default())? } else { None };
+    let source = aligned.as_ref().unwrap_or(source);
     look::install(&ctx);
     ctx.set_theme(picture.theme);
     let (mut timeline, mut textures) =

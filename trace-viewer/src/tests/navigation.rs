@@ -172,3 +172,15 @@ fn a_question_mark_lists_the_keys() {
     window.key(Key::Escape);
     assert!(!window.shows("Undo a zoom"));
 }
+
+#[test]
+fn a_window_with_no_room_for_the_timeline_still_draws() {
+    let mut window = Driver::showing_each(2, |trace, rank| super::runs::lopsided(trace, rank, 2, 1, 4));
+    window.press("Critical path");
+    for (key, height) in [Key::R, Key::R, Key::R, Key::C].into_iter().zip([150.0, 100.0, 170.0, 60.0]) {
+        window.harness.set_size(vec2(150.0, height));
+        window.key(key);
+    }
+    window.harness.set_size(vec2(1200.0, 800.0));
+    window.wait_for("Rank 1");
+}

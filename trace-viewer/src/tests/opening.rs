@@ -73,6 +73,16 @@ fn a_cut_trace_is_called_incomplete() {
 }
 
 #[test]
+fn a_run_with_no_events_has_every_panel_and_layout() {
+    let mut window = Driver::showing(2, |_| {});
+    for label in ["Waits", "Critical path", "Call tree", "Flame graph", "Histogram", "Messages", "Findings"] {
+        window.press(label);
+    }
+    [Key::G, Key::C, Key::R, Key::R, Key::E].into_iter().for_each(|key| window.key(key));
+    assert!(window.shows("No findings") && window.painted().contains(&"No track is shown.".into()));
+}
+
+#[test]
 fn the_theme_switches() {
     let mut window = Driver::showing(1, steps);
     window.press("Light");

@@ -36,7 +36,7 @@ pub fn open(fill: impl Fn(&mut Trace)) -> (TempDir, Source) {
 pub fn open_each(ranks: u32, fill: impl Fn(&mut Trace, u32)) -> (TempDir, Source) {
     let dir = tempfile::tempdir().unwrap();
     let paths = (0..ranks).map(|rank| write(dir.path(), rank, |trace| fill(trace, rank))).collect();
-    (dir, Source::open(&Place { paths, ..Place::default() }, None, false, &Default::default()).unwrap())
+    (dir, Source::open(&Place { paths, ..Place::default() }, None, &Default::default()).unwrap())
 }
 
 pub fn call(

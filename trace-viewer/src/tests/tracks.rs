@@ -46,6 +46,10 @@ fn tracks_are_sorted_filtered_and_hidden() {
     assert_eq!(rows(&window), ["counter"]);
     window.pick("Rows:", "Show the 1 hidden");
     assert_eq!(rows(&window), ["0 stream 10", "counter"]);
+    let counter = window.timeline().visible_rows().pop().unwrap();
+    window.click(pos2(40.0, window.timeline().frame.y_of(counter.y).center()), 1);
+    window.press("Pin to the top");
+    assert_eq!(rows(&window), ["counter", "0 stream 10"]);
 }
 
 #[test]

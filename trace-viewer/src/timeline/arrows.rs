@@ -29,12 +29,19 @@ impl Timeline {
     }
 
     /// The known launches of which a call is either end.
-    pub fn launches_of(&mut self, Call { track, span }: Call) -> Vec<Launch> {
+    pub fn launches_of(&mut self, call @ Call { track, span }: Call) -> Vec<Launch> {
+        let all = self.launches(track.process);
+        if let Some((_, known)) = self.launched.iter().find(|known| known.0 == call) {
+            return known.clone();
+        }
         let is_end = |launch: &&Launch| {
             (launch.queue, launch.work) == (track.track, span)
                 || (launch.thread, launch.depth, launch.call.start) == (track.track, span.depth, span.start)
         };
-        listed(&self.launches(track.process)).iter().filter(is_end).take(MOST).copied().collect()
+        let found = Vec::from_iter(listed(&all).iter().filter(is_end).take(MOST).copied());
+        self.launched.truncate(3);
+        self.launched.splice(..0, all.map(|_| (call, found.clone())));
+        found
     }
 
     pub(super) fn paint_arrows(&mut self, painter: &Painter, palette: &Palette) {

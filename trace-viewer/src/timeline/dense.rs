@@ -19,8 +19,8 @@ use crate::look::Palette;
 const BAND: usize = 16;
 /// A sheet's edges are at multiples of this many columns, so that a small move needs no new one.
 const GRAIN: i64 = 32;
-/// How many earlier sheets are kept, besides the coarsest.
-const SHEETS: usize = 5;
+/// How many earlier sheets are kept that were whole, and how many that were only begun.
+const SHEETS: usize = 3;
 /// Ranks are named at least this many points apart.
 const LABELS: f32 = 15.0;
 
@@ -91,6 +91,35 @@ impl Timeline {
         painter.add(mesh);
     }
 
+    /// The sheets to paint, from the bottom: the whole run, the latest that were whole or were begun, and `sheet`.
+    fn stack_up(&mut self, sheet: Sheet, is_whole: bool, places: Rangef) -> Vec<Sheet> {
+        let base =
+            Sheet::of(sheet.0.tracks.clone(), sheet.0.per_row, &self.whole_view(), self.frame.columns());
+        let Self { sheets, store, .. } = self;
+        base.bands(places).for_each(|(_, band)| store.want_spare(Query::Band(band)));
+        let mut count = |sheet: &Sheet| {
+            sheet.bands(places).filter(|(_, band)| store.has(&Query::Band(band.clone()))).count()
+        };
+        sheets.retain(|(old, _)| {
+            Arc::ptr_eq(&old.0.tracks, &sheet.0.tracks) && *old != sheet && count(old) > 0
+        });
+        for was_whole in [false, true] {
+            let mut too_many = sheets.iter().filter(|old| old.1 == was_whole).count().saturating_sub(SHEETS);
+            sheets.retain(|old| {
+                old.1 != was_whole || too_many.checked_sub(1).map(|fewer| too_many = fewer).is_none()
+            });
+        }
+        let mut stack = Vec::from_iter(
+            [&base].into_iter().chain(sheets.iter().map(|old| &old.0)).filter(|_| !is_whole).cloned(),
+        );
+        stack.sort_by_key(|old| std::cmp::Reverse(old.0.level));
+        let has_gaps = !is_whole && count(&base) < base.bands(places).count();
+        store.has_gaps |= has_gaps;
+        sheets.push((sheet.clone(), is_whole));
+        stack.push(sheet);
+        stack
+    }
+
     /// `y` is where the dense row is on the screen.
     pub(super) fn paint_dense(&mut self, painter: &Painter, y: Rangef, palette: &Palette) {
         let (frame, each, view) = (self.frame, self.rows.dense_height(), self.view);
@@ -107,30 +136,10 @@ impl Timeline {
         let is_whole = missing.is_empty();
         missing.into_iter().for_each(|query| self.store.want(query));
 
-        let mut sheets = std::mem::take(&mut self.sheets);
-        sheets.retain(|old| Arc::ptr_eq(&old.0.tracks, &sheet.0.tracks) && *old != sheet);
-        sheets.retain(|old| {
-            old.bands(Rangef::EVERYTHING)
-                .filter(|(_, band)| self.store.has(&Query::Band(band.clone())))
-                .count()
-                > 0
-        });
-        if sheets.len() > SHEETS {
-            let coarsest = (0..sheets.len()).max_by_key(|&index| sheets[index].0.level);
-            sheets.remove(usize::from(coarsest == Some(0)));
-        }
-        let spans_view = |old: &Sheet| {
-            old.0.start_of(0) <= view.range().0 && old.0.start_of(old.0.columns) >= view.range().1
-        };
-        let mut stand_ins = sheets.iter().filter(|old| spans_view(old));
-        self.store.has_gaps |= !is_whole
-            && !stand_ins.any(|old| old.bands(places).all(|(_, band)| self.store.has(&Query::Band(band))));
-        sheets.push(sheet);
+        let sheets = self.stack_up(sheet, is_whole, places);
         let (lanes, is_shaded) =
             (painter.with_clip_rect(frame.lanes), self.rows.layout == Layout::Stragglers);
-        for (place, band) in
-            sheets[if is_whole { sheets.len() - 1 } else { 0 }..].iter().flat_map(|one| one.bands(places))
-        {
+        for (place, band) in sheets.iter().flat_map(|one| one.bands(places)) {
             let [top, bottom] =
                 [place, place + band.rows() * band.per_row].map(|place| y.min + place as f32 * each);
             self.paint_band(
@@ -141,7 +150,6 @@ impl Timeline {
                 is_shaded,
             );
         }
-        self.sheets = sheets;
         self.notes.extend((per_row > 1).then(|| format!("{per_row} ranks a row")));
         let strongest = if palette.hot.r() > 128 { "brighter" } else { "darker" };
         self.notes.extend(is_shaded.then(|| format!("{strongest}: more time outside MPI and OpenMP")));

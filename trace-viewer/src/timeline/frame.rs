@@ -20,7 +20,7 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(whole: Rect, scroll: f32, pinned: f32, pixels_per_point: f32) -> Self {
-        let body = whole.with_min_y(whole.top() + RULER);
+        let body = whole.with_min_y(whole.top() + RULER).with_max_y(whole.bottom().max(whole.top() + RULER));
         let mut lanes = body.with_min_x(whole.left() + (whole.width() / 8.0).clamp(100.0, 190.0).round());
         lanes.max.x = lanes.max.x.max(lanes.min.x + 1.0);
         Self { whole, body, lanes, scroll, pinned, pixels_per_point }

@@ -1,7 +1,7 @@
 //! The names of rows under the pointer: collapsing, folding, pinning and hiding, and zooming to some ranks.
 
 use egui::{CursorIcon, Rangef, Rect, Response, Role, Sense, Ui, WidgetInfo};
-use trace_analysis::Ranks;
+use trace_analysis::{Ranks, Series};
 use trace_core::read::TrackIndex;
 use trace_core::text::brief;
 use trace_query::Key;
@@ -20,16 +20,24 @@ impl Timeline {
                 }
                 Content::Heading(process) => self.heading(ui, row, &[process], &self.heading_of(process)),
                 Content::Track(track) => {
-                    self.track_name(&self.name_of(ui, row, (track, 0), Sense::click()), track)
+                    let response = self.name_of(ui, row, (track, 0), Sense::click());
+                    response.widget_info(|| {
+                        WidgetInfo::labeled(
+                            Role::Button,
+                            true,
+                            format!("Track {}", Key::of_track(&run, track)),
+                        )
+                    });
+                    self.track_menu(&response, track, "");
                 }
-                Content::Series(series) => {
-                    drop(self.name_of(ui, row, series.id, Sense::hover()).on_hover_ui(|ui| {
-                        let track = run.track(series.id.track).1;
-                        ui.label(brief(
-                            series.id.counter.map_or(&track.meta.name, |name| &track.names().get(name).text),
-                            400,
-                        ));
-                    }))
+                Content::Series(Series { id, .. }) => {
+                    let name =
+                        id.counter.map_or("Marks", |name| &run.track(id.track).1.names().get(name).text);
+                    self.track_menu(
+                        &self.name_of(ui, row, id, Sense::click()),
+                        id.track,
+                        &format!("{} of ", brief(name, 400)),
+                    );
                 }
                 Content::Dense => {
                     self.dense_names(ui, row, &self.name_of(ui, row, place, Sense::click_and_drag()))
@@ -85,11 +93,10 @@ impl Timeline {
         }
     }
 
-    /// A click of either button opens its menu.
-    fn track_name(&mut self, response: &Response, index: TrackIndex) {
+    /// A click of either button opens it. A counter and marks go with their track, whose name follows `what`.
+    fn track_menu(&mut self, response: &Response, index: TrackIndex, what: &str) {
         let (key, (process, track)) = (Key::of_track(&self.run, index), self.run.track(index));
-        let label = || format!("{}, {}", brief(&track.meta.name, 400), process.label());
-        response.widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Track {key}")));
+        let label = || format!("{what}{}, {}", brief(&track.meta.name, 400), process.label());
         let is_opened = response.clicked() || response.secondary_clicked();
         let opening = is_opened.then_some(egui::SetOpenCommand::Bool(true));
         egui::Popup::context_menu(response).open_memory(opening).show(|ui| {

@@ -43,7 +43,8 @@ impl Timeline {
             let most = (self.rows.height() - self.frame.scrolled().span()).max(0.0);
             area = area.vertical_scroll_offset(scroll.min(most));
             // The rows that it is meant for may be yet to come.
-            self.scroll_to.take_if(|_| scroll <= most || self.studies.is_settled());
+            let is_by_hand = ui.input(|input| input.smooth_scroll_delta.y != 0.0 || input.pointer.any_down());
+            self.scroll_to.take_if(|_| scroll <= most || is_by_hand || self.studies.is_settled());
         }
         area.show_viewport(ui, |ui, viewport| {
             ui.set_height(self.rows.height() + self.frame.pinned);

@@ -29,11 +29,11 @@ use std::sync::Arc;
 
 use egui::{Color32, Rect};
 use rustc_hash::FxHashMap;
-use trace_analysis::{Call, Matcher, Pattern, Ranks, Scope};
+use trace_analysis::{Call, Launch, Matcher, Pattern, Ranks, Scope};
 use trace_core::RunNs;
 use trace_core::meta::Name;
 use trace_core::read::{Run, TrackIndex};
-use trace_query::{Layout, Order, Outcome, Setup, Source, Study};
+use trace_query::{Layout, Order, Outcome, Query, Setup, Source, Study};
 
 use crate::data::{Store, Studies};
 use crate::look::{GHOST, Palette, lit_color, name_color};
@@ -75,8 +75,10 @@ pub struct Timeline {
     scroll_to: Option<f32>,
     /// While a zoom in rank lasts, the height on the screen that stays put, and the place among the ranks there.
     rank_anchor: Option<[f32; 2]>,
-    /// The dense layout's last pictures, the newest last.
-    sheets: Vec<dense::Sheet>,
+    /// The dense layout's last pictures, the newest last, each with whether it was whole.
+    sheets: Vec<(dense::Sheet, bool)>,
+    /// The last few calls whose launches were looked for, with those.
+    launched: Vec<(Call, Vec<Launch>)>,
     /// What this frame says in its corner.
     notes: Vec<String>,
     /// The waits and the critical path in view, if either is shown.
@@ -174,6 +176,7 @@ impl Timeline {
             scroll_to: Some(setup.scroll as f32),
             rank_anchor: None,
             sheets: Vec::new(),
+            launched: Vec::new(),
             notes: Vec::new(),
             overlay: None,
             colors: Colors::new("", false, Palette::of(ctx.theme())),
@@ -184,6 +187,7 @@ impl Timeline {
     /// What it shows now.
     pub fn setup(&self) -> Setup {
         let (from, to) = self.view.ends();
+        let from = from.map(|from| from.min(self.run.duration()));
         Setup {
             from,
             to,
@@ -210,6 +214,16 @@ impl Timeline {
         (self.frame, self.measured, self.region) = (earlier.frame, earlier.measured, earlier.region.clone());
         self.history = earlier.history.carried_to(self.view);
         self.selected = earlier.selected.and_then(|call| same_call(call, &earlier.run, &self.run));
+        self.selected.into_iter().for_each(|call| _ = self.store.ask(&Query::Details(call)));
+        if self.run.processes().len() == earlier.run.processes().len() {
+            self.chosen.clone_from(&earlier.chosen);
+        }
+    }
+
+    /// Takes the place of `earlier`, and goes on with any search that it has begun.
+    pub fn replace(&mut self, earlier: &mut Self) {
+        self.sought = earlier.sought.take().filter(|sought| matches!(sought, Sought::Match(_)));
+        std::mem::swap(self, earlier);
     }
 
     pub fn begin_frame(&mut self) {

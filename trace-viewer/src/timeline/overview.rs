@@ -17,7 +17,7 @@ pub const OVERVIEW: f32 = 26.0;
 const TRACKS: usize = 10;
 
 impl Timeline {
-    fn whole_view(&self) -> TimeView {
+    pub(super) fn whole_view(&self) -> TimeView {
         let mut whole = self.view;
         whole.show_all();
         whole

@@ -33,6 +33,17 @@ pub enum Content {
     Dense,
 }
 
+impl Content {
+    /// The track that it is, or that it belongs to.
+    fn track(&self) -> Option<TrackIndex> {
+        match *self {
+            Self::Track(track) => Some(track),
+            Self::Series(series) => Some(series.id.track),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
     pub content: Content,
@@ -240,15 +251,13 @@ impl Rows {
     }
 
     fn pin(&mut self, plan: &Plan, height: f32) {
-        let is_pinned = |&track: &TrackIndex| {
-            plan.is_among(&plan.wanted.pinned, track) && !plan.is_among(&plan.wanted.hidden, track)
-        };
-        let tracks = Vec::from_iter(
-            plan.run.track_indexes().filter(is_pinned).take((PINNED * height / HEADING).max(1.0) as usize),
-        );
-        for &track in &tracks {
-            let content = Content::Track(track);
-            push(&mut self.pinned, content, plan.height(content, PINNED * height / tracks.len() as f32));
+        let is_pinned = |&track: &TrackIndex| plan.is_among(&plan.wanted.pinned, track);
+        let is_of = |track: TrackIndex| move |content: &Content| content.track() == Some(track);
+        let of_track = |track: TrackIndex| plan.contents(track.process).into_iter().filter(is_of(track));
+        let contents = plan.run.track_indexes().filter(is_pinned).flat_map(of_track);
+        let contents = Vec::from_iter(contents.take((PINNED * height / COUNTER).max(1.0) as usize));
+        for &content in &contents {
+            push(&mut self.pinned, content, plan.height(content, PINNED * height / contents.len() as f32));
         }
         let all = self.pinned.last().map_or(0.0, |row| row.y.max);
         self.pinned.iter_mut().for_each(|row| row.y = Rangef::new(row.y.min - all, row.y.max - all));

@@ -123,7 +123,7 @@ impl Timeline {
             self.points(series).into_iter().flat_map(|(_, before, points)| before.into_iter().chain(points));
         let distance = |point: &Point| pointer.x - self.x_of(process.run_from_local(point.time));
         let point = match series.id.counter {
-            Some(_) => points.filter(|point| distance(point) >= -1.0).last()?,
+            Some(_) => points.rev().find(|point| distance(point) >= -1.0)?,
             None => points
                 .filter(|point| distance(point).abs() < 6.0)
                 .min_by(|a, b| distance(a).abs().total_cmp(&distance(b).abs()))?,
