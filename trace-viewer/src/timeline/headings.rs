@@ -12,7 +12,7 @@ use super::{Content, Timeline, flip};
 impl Timeline {
     pub(super) fn headings(&mut self, ui: &Ui) {
         let run = self.run.clone();
-        for (place, row) in self.visible_rows().into_iter().enumerate() {
+        for row in self.visible_rows() {
             match row.content {
                 Content::Host(first) => {
                     let processes = Vec::from_iter(self.rows.beside(&run, first));
@@ -20,7 +20,7 @@ impl Timeline {
                 }
                 Content::Heading(process) => self.heading(ui, row, &[process], &self.heading_of(process)),
                 Content::Track(track) => {
-                    let response = self.name_of(ui, row, (track, 0), Sense::click());
+                    let response = self.name_of(ui, row, ("track", track), Sense::click());
                     response.widget_info(|| {
                         WidgetInfo::labeled(
                             Role::Button,
@@ -34,13 +34,13 @@ impl Timeline {
                     let name =
                         id.counter.map_or("Marks", |name| &run.track(id.track).1.names().get(name).text);
                     self.track_menu(
-                        &self.name_of(ui, row, id, Sense::click()),
+                        &self.name_of(ui, row, ("series", id), Sense::click()),
                         id.track,
                         &format!("{} of ", brief(name, 400)),
                     );
                 }
                 Content::Dense => {
-                    self.dense_names(ui, row, &self.name_of(ui, row, place, Sense::click_and_drag()))
+                    self.dense_names(ui, row, &self.name_of(ui, row, "dense", Sense::click_and_drag()))
                 }
             }
         }
