@@ -3,6 +3,7 @@
 //! The whole app runs with no display, at 60 frames a second, with the pointer on the timeline and its studies
 //! under way. A frame's cost is its thread's processor time up to the triangles, so without the driver's.
 
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -181,47 +182,46 @@ fn explore<const N: usize>(
     })
 }
 
-/// Doubles the trace until ViTE fails on it in the memory that is free, or would take over ten minutes.
-fn beside_vite(mut events: u64) {
-    let memory = std::fs::read_to_string("/proc/meminfo").unwrap();
-    let free = memory.split("MemAvailable:").nth(1).and_then(|rest| rest.split_whitespace().next());
-    let limit = format!(
-        "ulimit -v {}; exec /usr/bin/time -f '%e %M' timeout 600 \"$@\"",
-        free.unwrap().parse::<u64>().unwrap() * 9 / 10
-    );
-    loop {
+/// The seconds and the megabytes that ViTE takes to load `job.otf2`, unless it fails in the memory that is free.
+fn vite_loads(sandbox: &Sandbox) -> Option<(f64, f64)> {
+    let kilobytes = |file: &str, key: &str| -> Option<u64> {
+        std::fs::read_to_string(file).ok()?.split(key).nth(1)?.split_whitespace().next()?.parse().ok()
+    };
+    let limit = kilobytes("/proc/meminfo", "MemAvailable:")? * 9 / 10;
+    let mut vite = sandbox.command("sh");
+    vite.args(["-c", &format!("ulimit -c 0; ulimit -v {limit}; exec vite -f job.otf2 -e job.svg 2>&1")]);
+    let (began, mut vite) = (Instant::now(), vite.env("QT_QPA_PLATFORM", "offscreen").start());
+    // It says so once it has loaded, before it draws anything.
+    let mut lines = BufReader::new(vite.stdout.take()?).lines().map_while(Result::ok);
+    let time = lines.any(|line| line.starts_with("Exporting")).then(|| began.elapsed().as_secs_f64());
+    let peak = kilobytes(&format!("/proc/{}/status", vite.id()), "VmHWM:");
+    vite.kill().and_then(|()| vite.wait()).unwrap();
+    time.zip(peak.map(|peak| peak as f64 * 1.024e-3))
+}
+
+/// Doubles the trace until ViTE fails on it, or is not there.
+fn beside_vite(first: u64) {
+    for events in (0..6).map(|doublings| first << doublings) {
         let (sandbox, job) = (Sandbox::new(), Job { ranks: 16, events, is_bursty: false });
         job.write(&sandbox.path("job"))
-            .iter()
+            .par_iter()
             .for_each(|file| assert!(trace_core::read::seal(file).unwrap()));
         sandbox.rtrace(&["convert"]).arg(sandbox.path("job")).arg("job.otf2").succeeds();
-        // It exports a stretch with nothing in it, so that the time is all in loading.
-        let mut vite = sandbox.command("sh");
-        vite.args(["-c", &limit, "sh", "vite", "-f", "job.otf2", "-t", "[0:0.000000001]", "-e", "job.svg"]);
-        let output = vite.env("QT_QPA_PLATFORM", "offscreen").output().unwrap();
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        let last = stderr.lines().last().unwrap_or_default().split(' ').filter_map(|word| word.parse().ok());
-        let (time, kilobytes): (f64, f64) = match Vec::from_iter(last)[..] {
-            [time, kilobytes] if output.status.success() => (time, kilobytes),
-            [_, _] if output.status.code() != Some(127) => {
-                return println!("ViTE fails on {} million events ({})", events / 1_000_000, output.status);
-            }
-            _ => return println!("ViTE: not measured; it needs the packages vite and time"),
+        let Some((time, memory)) = vite_loads(&sandbox) else {
+            return println!("{} million events: ViTE fails", events / 1_000_000);
         };
         let Figures { first, megabytes, .. } = run(&sandbox.path("job"), &job, "nested", "all", false);
         println!(
-            "{} million events: ViTE {time:.0} s, {:.0} MB; rtrace {first:.2} s, {megabytes:.0} MB",
-            events / 1_000_000,
-            kilobytes * 1.024e-3
+            "{} million events: ViTE {time:.0} s, {memory:.0} MB; rtrace {first:.2} s, {megabytes:.0} MB",
+            events / 1_000_000
         );
-        events *= 2;
     }
 }
 
 /// Each target, with its figure and its limit.
 pub fn measure(scale: &Scale) -> Vec<(&'static str, Option<f64>, f64)> {
     if std::env::args().any(|argument| argument == "--vite") {
-        beside_vite(scale.events / 2);
+        beside_vite(scale.events * 5 / 8);
         return Vec::new();
     }
     let job = Job { ranks: 1024, events: scale.events * 25, is_bursty: false };
