@@ -209,7 +209,11 @@ impl Timeline {
         let x = frame.lanes.x_range().shrink(8.0);
         let end = fitted(painter, &facts.join("  ·  "), x, y.center(), 12.0, palette.weak);
         if !process.finished || process.table_ns.is_some() {
-            let state = if process.finished { "a time table, with no events" } else { "did not finish" };
+            let state = match (process.finished, process.running) {
+                (true, _) => "a time table, with no events",
+                (false, true) => "still running",
+                (false, false) => "did not finish",
+            };
             fitted(painter, state, Rangef::new(end + 14.0, x.max), y.center(), 12.0, palette.warning);
         }
     }
