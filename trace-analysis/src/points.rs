@@ -75,10 +75,6 @@ fn add_at<K: Ord>(points: &mut BTreeMap<K, Point>, key: K, more: Point) {
     points.entry(key).and_modify(|point| point.add(&more)).or_insert(more);
 }
 
-fn chunks_with_details(track: &Track) -> impl Iterator<Item = usize> {
-    (0..track.chunks().len()).filter(|&chunk| track.chunks()[chunk].has_details())
-}
-
 fn visit_points(track: &Track, chunk: usize, mut visit: impl FnMut(Option<NameId>, Point)) {
     let mut visitor = Details(|time, last, _: &[Open]| {
         if let Some((counter, value)) = value_of(last) {
@@ -91,7 +87,7 @@ fn visit_points(track: &Track, chunk: usize, mut visit: impl FnMut(Option<NameId
 /// Every series of the run, in the order of their ids.
 pub fn series(run: &Run) -> Vec<Series> {
     const EMPTY: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
-    let of_track = |index| chunks_with_details(run.track(index).1).map(move |chunk| (index, chunk));
+    let of_track = |index| run.track(index).1.chunks_with_details().map(move |chunk| (index, chunk));
     let chunks: Vec<_> = run.track_indexes().flat_map(of_track).collect();
     let found = chunks.into_par_iter().fold(BTreeMap::new, |mut found, (track, chunk)| {
         let mut note = |detail| {
@@ -120,7 +116,7 @@ impl Points {
     /// Reads all of `track` that has details.
     pub fn of(track: &Track) -> Self {
         let mut all = BTreeMap::<_, Vec<_>>::new();
-        for chunk in chunks_with_details(track) {
+        for chunk in track.chunks_with_details() {
             let mut sums = BTreeMap::new();
             visit_points(track, chunk, |counter, point| add_at(&mut sums, counter, point));
             sums.into_iter().for_each(|(counter, sum)| all.entry(counter).or_default().push((chunk, sum)));

@@ -142,15 +142,8 @@ impl Report<'_> {
             output::more(findings.len() - shown, "findings", "--top 0")?;
             writeln!(out)?;
         }
-        if let Some(Efficiency { workers, elapsed_ns, load_balance, communication, parallel }) =
-            self.analysis.efficiency
-        {
-            let [parallel, load_balance, communication] =
-                [parallel, load_balance, communication].map(percent);
-            writeln!(
-                out,
-                "Parallel efficiency {parallel} = load balance {load_balance} × communication efficiency {communication}"
-            )?;
+        if let Some(figures @ Efficiency { workers, elapsed_ns, .. }) = self.analysis.efficiency {
+            writeln!(out, "{}", figures.in_words())?;
             let useful: f64 = self.analysis.ranks.values().map(|rank| rank.useful_ns as f64).sum();
             let waits = self.analysis.charges.iter().filter(|charge| charge.kind <= WaitKind::OpenMpBarrier);
             let (idle, waits) = (

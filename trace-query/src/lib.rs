@@ -12,6 +12,8 @@ mod setup;
 mod source;
 mod study;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use band::{Band, BandImage};
 pub use place::{Place, Ssh};
 pub use query::{Activity, Answer, Probe, Query, SourceLines};
@@ -20,3 +22,8 @@ pub use setup::{Arrangement, Key, Layout, Order, Setup};
 pub use source::{Failure, Source};
 pub use study::{Arrows, Comparison, Findings, Flight, Outcome, PathChange, Study};
 pub use trace_convert::{Progress, is_named_like_a_trace};
+
+/// Locks, even after a panic: one failed question must not end all others.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

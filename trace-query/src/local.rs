@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::DirEntry;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rayon::prelude::*;
@@ -12,11 +12,11 @@ use trace_analysis::{Points, Series};
 use trace_convert::{Native, is_named_like_a_trace};
 use trace_core::read::{Cancel, Options, Process, Run, TrackIndex};
 
-use crate::{Answer, Failure, Outcome, Progress, Query, Study};
+use crate::{Answer, Failure, Outcome, Progress, Query, Study, lock};
 
 /// Correcting the clocks reads every message. A run with more records than this is first shown without.
 const QUICK_TO_ALIGN: u64 = 20_000_000;
-/// A study takes at most this many cores, since a login node's are shared.
+/// A study, or all queries, take at most this many cores, since a login node's are shared.
 const CORES: usize = 16;
 
 pub struct Local {
@@ -69,6 +69,12 @@ fn in_background<T: Send>(
 }
 
 impl Local {
+    /// How many queries are answered at once. Two at least, so that one track's index being built does not hold
+    /// up all the others.
+    pub fn width() -> usize {
+        std::thread::available_parallelism().map_or(2, usize::from).clamp(2, CORES)
+    }
+
     /// With `patience`, it waits for the first trace to appear.
     pub fn open_in_time(
         paths: &[PathBuf],
@@ -125,7 +131,7 @@ impl Local {
 
     /// Those of a track, once [`Study::Series`] has found it to have any.
     pub fn points(&self, track: TrackIndex) -> Option<Arc<Points>> {
-        self.points.lock().unwrap_or_else(PoisonError::into_inner).get(&track).cloned()
+        lock(&self.points).get(&track).cloned()
     }
 
     /// Reads the series now, so that no query has to.
@@ -138,7 +144,7 @@ impl Local {
             .map(|track| (track, Arc::new(Points::of(self.run.track(track).1))))
             .collect();
         if !cancel.is_set() {
-            self.points.lock().unwrap_or_else(PoisonError::into_inner).extend(found);
+            lock(&self.points).extend(found);
         }
     }
 

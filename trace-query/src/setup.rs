@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use trace_analysis::units::typed_time;
-use trace_analysis::{Pattern, Ranks, Scope};
+use trace_analysis::{Matcher, Ranks, Scope};
 use trace_core::RunNs;
 use trace_core::read::{Run, TrackIndex};
 
@@ -193,7 +193,7 @@ impl Setup {
         let text = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let keys = |keys: &BTreeSet<Key>| text(&Vec::from_iter(keys.iter().map(Key::to_string)).join(","));
         // One with a mistake has no effect, and a command would be refused for it.
-        let pattern = |typed: &str| text(typed).filter(|_| Pattern::Typed(typed.into()).matcher().is_ok());
+        let pattern = |typed: &str| Matcher::of_field(typed).and(text(typed));
         let order = match &rows.order {
             Order::Rank => None,
             Order::Name => text("name"),

@@ -102,8 +102,7 @@ impl Source {
     /// How many queries it is worth asking at once.
     pub fn width(&self) -> usize {
         match &*self.0 {
-            // Two at least, so that one track's index being built does not hold up all the others.
-            Kind::Local(_) => std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 16),
+            Kind::Local(_) => Local::width(),
             // Each spends most of its time on the way.
             Kind::Remote(_) => 48,
         }

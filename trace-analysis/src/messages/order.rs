@@ -160,7 +160,7 @@ impl<F: Output> Side<F> {
 
 /// A track's details about messages, from a chunk at a time.
 fn details_of(track: &Track) -> impl Iterator<Item = (LocalNs, u32, Detail)> {
-    (0..track.chunks().len()).filter(|&chunk| track.chunks()[chunk].has_details()).flat_map(|chunk| {
+    track.chunks_with_details().flat_map(|chunk| {
         let mut found = Vec::new();
         let mut keep = Details(|time, detail: Detail, stack: &[Open]| {
             found.extend(detail.is_about_messages().then_some((

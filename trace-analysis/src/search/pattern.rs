@@ -39,6 +39,11 @@ impl Pattern {
 }
 
 impl Matcher {
+    /// That of what is typed into a field. One that is empty, or has a mistake, has no effect.
+    pub fn of_field(text: &str) -> Option<Self> {
+        (!text.is_empty()).then(|| Pattern::Typed(text.into()).matcher().ok())?
+    }
+
     /// Whether it means this name.
     pub fn takes(&self, name: &str) -> bool {
         match &self.0 {

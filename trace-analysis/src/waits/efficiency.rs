@@ -6,6 +6,7 @@ use trace_core::read::Run;
 use super::ledger::between;
 use super::replay::Replayed;
 use crate::scope::Scope;
+use crate::units::percent;
 
 /// How well the workers were used. A worker is a rank's main thread, or a thread of an OpenMP team.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,17 @@ pub struct Efficiency {
     pub communication: f64,
     /// The product of the two.
     pub parallel: f64,
+}
+
+impl Efficiency {
+    /// Its three figures as an equation.
+    pub fn in_words(&self) -> String {
+        let [parallel, load_balance, communication] =
+            [self.parallel, self.load_balance, self.communication].map(percent);
+        format!(
+            "Parallel efficiency {parallel} = load balance {load_balance} × communication efficiency {communication}"
+        )
+    }
 }
 
 /// Each worker's rank and useful time, and the figures if there are two or more.

@@ -60,21 +60,17 @@ fn a_piece_has_the_clipped_spans_and_the_times_that_the_profile_gives_for_it() {
     assert!(clipped > 1000, "{clipped}");
 }
 
+fn world(members: Vec<u32>) -> meta::Communicator {
+    meta::Communicator { id: 1, parent: 0, key: 1, name: String::new(), members, remote_members: Vec::new() }
+}
+
 #[test]
 fn a_piece_has_only_whole_messages_and_each_keeps_its_partner() {
     let dir = tempfile::tempdir().unwrap();
     for rank in 0..2 {
         let (mut script, mut events) = (Script::new(7), Vec::new());
         (script.process.rank, script.names[0]) = (rank, ("MPI_Sendrecv".into(), Category::Mpi));
-        let (name, members, remote_members) = (String::new(), vec![1, 0], Vec::new());
-        script.communicators.push(meta::Communicator {
-            id: 1,
-            parent: 0,
-            key: 1,
-            name,
-            members,
-            remote_members,
-        });
+        script.communicators.push(world(vec![1, 0]));
         // Message n has n bytes, is sent at 100 n, and arrives 250 later.
         for bytes in 0..20 {
             let (time, communicator, peer, tag, request) =
@@ -112,15 +108,7 @@ fn a_collective_is_kept_on_all_its_members_or_on_none() {
         script.process.rank = rank;
         script.names[..2]
             .clone_from_slice(&["MPI_Barrier", "MPI_Ibarrier"].map(|name| (name.into(), Category::Mpi)));
-        let (name, members, remote_members) = (String::new(), vec![0, 1], Vec::new());
-        script.communicators.push(meta::Communicator {
-            id: 1,
-            parent: 0,
-            key: 1,
-            name,
-            members,
-            remote_members,
-        });
+        script.communicators.push(world(vec![0, 1]));
         let call = |name, [start, end]: [u64; 2], request, sequence| {
             let (operation, sent_bytes, received_bytes) = (NameId(name), 0, 0);
             let part = Detail::Collective {

@@ -64,10 +64,11 @@ impl Outline {
         let (mut names, mut groups, mut name_indexes, mut group_indexes) = Default::default();
         let mut processes = Vec::new();
         for process in run.processes() {
-            let name_index = |meta::Name { category, line, text, file, .. }: &meta::Name| {
-                let key = (*category, *line, text.clone(), file.clone());
-                index_in(&mut name_indexes, &mut names, key.clone(), || key)
-            };
+            let mut own_names = Vec::new();
+            for meta::Name { category, line, text, file, .. } in process.names().all() {
+                let owned = || (*category, *line, text.clone(), file.clone());
+                own_names.push(index_in(&mut name_indexes, &mut names, (category, line, text, file), owned));
+            }
             let mut communicators = Vec::new();
             for known in &process.communicators {
                 let sides = [&known.members, &known.remote_members]
@@ -83,7 +84,7 @@ impl Outline {
             processes.push(ProcessOutline {
                 meta: process.meta.clone(),
                 path: process.path().to_string_lossy().into(),
-                names: process.names().all().iter().map(name_index).collect(),
+                names: own_names,
                 communicators,
                 tracks: process.tracks.iter().map(track).collect(),
                 finished: process.finished,

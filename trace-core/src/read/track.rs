@@ -141,6 +141,11 @@ impl Track {
         &self.chunks
     }
 
+    /// The indexes of those that hold anything but enters and leaves.
+    pub fn chunks_with_details(&self) -> impl Iterator<Item = usize> {
+        (0..self.chunks.len()).filter(|&chunk| self.chunks[chunk].has_details())
+    }
+
     /// Whether it holds nested calls rather than whole intervals.
     pub fn is_nested(&self) -> bool {
         self.meta.kind == TrackKind::Thread

@@ -101,7 +101,7 @@ impl TileKey {
         (1..=self.level).rev().fold(first, |bin, level| bin * 2 + half(level, bin))
     }
 
-    /// Those of all its bins, several times as fast as one by one.
+    /// Those of all its bins, a level at a time so that their hashes overlap.
     pub fn sample_times(self) -> [LocalNs; BINS] {
         let mut bins = std::array::from_fn(|bin| self.index * BINS as u64 + bin as u64);
         for level in (1..=self.level).rev() {

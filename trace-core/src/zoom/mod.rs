@@ -52,7 +52,7 @@ impl Run {
     pub fn zoom(&self, tracks: &[TrackIndex], from: RunNs, to: RunNs, pixels: u32) -> Vec<Vec<Tile>> {
         let tiles = |&index: &TrackIndex| {
             let (process, track) = self.track(index);
-            process.tile_keys(from, to, pixels).into_iter().map(|key| track.tile(key)).collect()
+            track.tiles_at(&process.tile_keys(from, to, pixels))
         };
         tracks.iter().map(tiles).collect()
     }

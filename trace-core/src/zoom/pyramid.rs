@@ -10,8 +10,8 @@ use crate::frame::{self, FrameKind};
 use crate::read::{Cancel, Track};
 
 /// A tile is stored if it has about this many events, taking each chunk's as evenly spread. Any other tile costs
-/// less than that to decode, plus at most the two chunks at its ends. Twice as many would halve the index, and
-/// double the time for a screen of a thousand ranks.
+/// less than that to decode, plus at most the two chunks at its ends. More would make a smaller index, and a
+/// slower screen of a thousand ranks.
 const STORED_FROM: u64 = 16_384;
 /// What reading a chunk costs apart from its events, in events.
 const CHUNK_COST: u64 = 256;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
@@ -12,7 +12,7 @@ use trace_core::read::Cancel;
 use trace_core::text::brief;
 
 use super::{GREETING, Reply, Request, VERSION, frame, receive, send};
-use crate::{Failure, Ssh};
+use crate::{Failure, Ssh, lock};
 
 /// So that a network that has gone silent ends the connection. The user's own options come first, and win.
 const OPTIONS: [&str; 4] = ["-T", "-o", "ServerAliveInterval=15", "--"];
@@ -30,10 +30,6 @@ pub struct Connection {
     frames: Sender<Vec<u8>>,
     numbers: AtomicU64,
     state: Arc<Mutex<State>>,
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Gives each line that ssh prints on standard error.

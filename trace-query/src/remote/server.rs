@@ -3,23 +3,19 @@
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use trace_core::read::{Cancel, Options, Outline};
 
 use super::{GREETING, Reply, Request, RunId, VERSION, frame, receive, send};
 use crate::local::Local;
-use crate::{Failure, Progress};
+use crate::{Failure, Progress, lock};
 
 struct Server<W> {
     out: Mutex<W>,
     cache: Option<PathBuf>,
     runs: Mutex<HashMap<RunId, Arc<Local>>>,
     at_work: Mutex<HashMap<u64, Cancel>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Answers the requests in `input` until it ends. Indexes and imports are kept in `cache`.
@@ -31,8 +27,8 @@ pub fn serve(
     send(&mut out, format!("\n{GREETING}{VERSION}\n").as_bytes())?;
     let server =
         Arc::new(Server { out: Mutex::new(out), cache, runs: Mutex::default(), at_work: Mutex::default() });
-    let cores = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 16);
-    let quick = rayon::ThreadPoolBuilder::new().num_threads(cores).build().map_err(io::Error::other)?;
+    let quick =
+        rayon::ThreadPoolBuilder::new().num_threads(Local::width()).build().map_err(io::Error::other)?;
     while let Some((number, request)) = receive(&mut input)? {
         let (worker, cancel) = (server.clone(), Cancel::default());
         match request {

@@ -102,19 +102,15 @@ pub fn launched(trace: &mut Trace) {
     }
 }
 
+fn world(members: Vec<u32>) -> meta::Communicator {
+    meta::Communicator { id: 1, parent: 0, key: 1, name: String::new(), members, remote_members: Vec::new() }
+}
+
 /// One of four ranks on two hosts. They pass so many messages round in 400 ms, in calls that take half of it.
 pub fn ring(trace: &mut Trace, rank: u32, messages: u64) {
     let host = ["even", "odd"][rank as usize % 2].into();
     trace.define(&meta::Process { rank, host, clock: "one".into(), ..Default::default() });
-    let (members, remote_members) = (vec![0, 1, 2, 3], Vec::new());
-    trace.define(&meta::Communicator {
-        id: 1,
-        parent: 0,
-        key: 1,
-        name: String::new(),
-        members,
-        remote_members,
-    });
+    trace.define(&world(vec![0, 1, 2, 3]));
     let (name, site) = (trace.name("MPI_Sendrecv", Category::Mpi), trace.name("exchange", Category::User));
     let (main, period) = (trace.track("main", TrackKind::Thread), 400 * MS / messages);
     let send = Detail::Send { communicator: 1, peer: (rank + 1) % 4, tag: 5, bytes: 4096, request: 0 };
@@ -132,15 +128,7 @@ pub fn ring(trace: &mut Trace, rank: u32, messages: u64) {
 
 /// Each of so many steps lasts 10 ms, and ends in a barrier. The rank `slow` works for 9 ms of it, and the others for 6.
 pub fn lopsided(trace: &mut Trace, rank: u32, ranks: u32, slow: u32, steps: u64) {
-    let (members, remote_members) = ((0..ranks).collect(), Vec::new());
-    trace.define(&meta::Communicator {
-        id: 1,
-        parent: 0,
-        key: 1,
-        name: String::new(),
-        members,
-        remote_members,
-    });
+    trace.define(&world((0..ranks).collect()));
     let (work, barrier) = (trace.name("work", Category::User), trace.name("MPI_Barrier", Category::Mpi));
     let main = trace.track("main", TrackKind::Thread);
     for sequence in 0..steps {

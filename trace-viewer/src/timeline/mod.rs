@@ -98,7 +98,7 @@ struct Colors {
 
 impl Colors {
     fn new(search: &str, is_shaded: bool, palette: &'static Palette) -> Self {
-        let matcher = Pattern::Typed(search.into()).matcher().ok().filter(|_| !search.is_empty());
+        let matcher = Matcher::of_field(search);
         Self {
             key: (search.into(), is_shaded, palette.canvas),
             matcher,

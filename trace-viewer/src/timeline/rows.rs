@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use egui::Rangef;
-use trace_analysis::{Matcher, Pattern, Ranks, Series};
+use trace_analysis::{Matcher, Ranks, Series};
 use trace_core::read::{Run, TrackIndex};
 use trace_core::zoom::MAX_ROWS;
 use trace_query::{Arrangement, Key, Layout, Order, Outcome};
@@ -185,8 +185,7 @@ impl Rows {
         {
             return;
         }
-        let filter =
-            Pattern::Typed(wanted.filter.clone()).matcher().ok().filter(|_| !wanted.filter.is_empty());
+        let filter = Matcher::of_field(&wanted.filter);
         let plan = Plan { run, wanted, known: &known, filter };
         let dense = std::mem::take(&mut self.dense);
         *self = Self::default();

@@ -1,6 +1,6 @@
 //! Going to a call, which may first have to be looked up.
 
-use trace_analysis::{Call, Direction, End, Finding, Instance, Pattern, Ranks, Scope};
+use trace_analysis::{Call, Direction, End, Finding, Instance, Matcher, Pattern, Ranks, Scope};
 use trace_core::read::TrackIndex;
 use trace_query::{Key, Layout, Outcome, Probe, Query, Setup, Study};
 
@@ -63,7 +63,7 @@ impl Timeline {
         if !rows.ranks.contains(process.meta.rank) {
             rows.ranks = Ranks::default();
         }
-        if Pattern::Typed(rows.filter.clone()).matcher().is_ok_and(|filter| !filter.takes(&track.meta.name)) {
+        if Matcher::of_field(&rows.filter).is_some_and(|filter| !filter.takes(&track.meta.name)) {
             rows.filter.clear();
         }
         rows.fold &= self.rows.y_of_process(index.process).is_some();
