@@ -63,9 +63,7 @@ impl Timeline {
                 self.paint_launch(painter, index, launch, palette.weak.gamma_multiply(0.6));
             }
         }
-        for call in
-            [self.selected, self.hovered.filter(|_| !self.rows.layout.is_dense())].into_iter().flatten()
-        {
+        for call in self.singled_out() {
             for launch in self.launches_of(call) {
                 self.paint_launch(painter, call.track.process, &launch, palette.text);
             }

@@ -152,10 +152,7 @@ impl Timeline {
                 Key::ArrowDown if !is_focused => self.step(Direction::Child),
                 Key::ArrowLeft if !is_focused => self.step(Direction::Earlier),
                 Key::ArrowRight if !is_focused => self.step(Direction::Later),
-                Key::Escape => {
-                    self.chosen.clear();
-                    (self.selected, self.measured, self.sought) = (None, None, None);
-                }
+                Key::Escape => self.clear_selection(),
                 _ => continue,
             }
             ui.ctx().request_repaint();

@@ -102,9 +102,7 @@ impl Timeline {
         if has_room && !self.options.no_messages {
             self.paint_all_messages(painter, palette);
         }
-        for call in
-            [self.selected, self.hovered.filter(|_| !self.rows.layout.is_dense())].into_iter().flatten()
-        {
+        for call in self.singled_out() {
             let messages = self.messages_of(call);
             messages
                 .iter()

@@ -42,8 +42,7 @@ impl Timeline {
             .and_then(|pointer| Some((pointer, under(pointer)?)));
         let target = place.and_then(|(pointer, row)| self.target_at(pointer, row));
         if response.clicked() {
-            self.chosen.clear();
-            (self.selected, self.measured, self.sought) = (None, None, None);
+            self.clear_selection();
             let zoom = if response.double_clicked() { Zoom::Fit } else { Zoom::Never };
             match target {
                 Some(Target::Call(call)) => self.select(call, zoom),
@@ -74,6 +73,16 @@ impl Timeline {
             response.ctx.request_repaint();
         }
         self.paint_selection(&painter.with_clip_rect(self.frame.lanes), palette);
+    }
+
+    pub(super) fn clear_selection(&mut self) {
+        self.chosen.clear();
+        (self.selected, self.measured, self.sought) = (None, None, None);
+    }
+
+    /// The calls whose own arrows stand out.
+    pub(super) fn singled_out(&self) -> impl Iterator<Item = Call> + use<> {
+        [self.selected, self.hovered.filter(|_| !self.rows.layout.is_dense())].into_iter().flatten()
     }
 
     fn measure(&mut self, response: &Response) {
