@@ -41,13 +41,14 @@ typedef struct rtrace_device_region rtrace_device_region;
 #else
 
 /* Records a region from here to the end of the enclosing block, however that is left. */
-#define RTRACE_REGION(name) RTRACE_SCOPE_(RTRACE_ID_(name))
+#define RTRACE_REGION(name) RTRACE_SCOPE_(RTRACE_BEGIN_(__builtin_constant_p(name), RTRACE_TEXT_(name), RTRACE_NULL_))
 
 /* The same, as a region of its own for each integer n, shown as name_n. */
-#define RTRACE_REGION_N(name, n) RTRACE_SCOPE_(rtrace_numbered_(RTRACE_ID_(name), RTRACE_CAST_(long long, n)))
+#define RTRACE_REGION_N(name, n) \
+    RTRACE_SCOPE_(rtrace_begin_(rtrace_numbered_(RTRACE_ID_(name), RTRACE_CAST_(long long, n))))
 
 /* The same, named after the enclosing function. */
-#define RTRACE_FUNCTION() RTRACE_SCOPE_(RTRACE_FUNCTION_ID_)
+#define RTRACE_FUNCTION() RTRACE_SCOPE_(RTRACE_BEGIN_(1, __func__, __PRETTY_FUNCTION__))
 
 /* Runs the code, which may hold commas, in a block and a region of its own. */
 #define RTRACE_SECTION(name, ...) __extension__({ RTRACE_REGION(name); __VA_ARGS__; (void)0; })
@@ -144,11 +145,17 @@ double rtrace_cpu_time(void) RTRACE_NOTHROW_;
 struct rtrace_site_ {
     const char *name;
     unsigned id;
+    /* A scope is left out while the lowest bit of this byte is set. */
+    const unsigned char *skip;
+    /* From the thread pointer to the word that counts a thread's open scopes which are left out. */
+    long hidden;
 };
 
 unsigned rtrace_define_(struct rtrace_site_ *site, const char *name, const char *file, int line) RTRACE_NOTHROW_;
-unsigned rtrace_define_function_(struct rtrace_site_ *site, const char *name, const char *pretty, const char *file,
-                                 int line) RTRACE_NOTHROW_;
+/* Returns an id, or -1 if it has filled in the site. */
+long long rtrace_define_scope_(struct rtrace_site_ *site, const char *name, const char *pretty, const char *file,
+                               int line) RTRACE_NOTHROW_;
+void rtrace_end_hidden_(unsigned long before) RTRACE_NOTHROW_;
 RTRACE_HOT_ unsigned rtrace_numbered_(unsigned id, long long n) RTRACE_NOTHROW_;
 RTRACE_HOT_ void rtrace_enter_id_(unsigned id) RTRACE_NOTHROW_;
 RTRACE_HOT_ void rtrace_leave_id_(unsigned id) RTRACE_NOTHROW_;
@@ -165,7 +172,58 @@ RTRACE_INLINE_ void *rtrace_own_stream_(void *stream) { return stream ? stream :
 
 #ifdef __cplusplus
 }
+#define RTRACE_NULL_ nullptr
+#else
+#define RTRACE_NULL_ 0
+#endif
 
+/* An open scope: its id; or, if it is left out, the thread's word and what that held before. */
+struct rtrace_begun_ {
+    unsigned long *hidden;
+    unsigned long value;
+};
+
+RTRACE_INLINE_ struct rtrace_begun_ rtrace_begin_(unsigned id) {
+    struct rtrace_begun_ begun;
+    begun.hidden = RTRACE_NULL_;
+    begun.value = id;
+    if (id) rtrace_enter_id_(id);
+    return begun;
+}
+
+/* After inlining, one site can meet several literals, and a null pointer is a constant too. */
+RTRACE_INLINE_ struct rtrace_begun_ rtrace_begin_at_(struct rtrace_site_ *site, int literal, const char *name,
+                                                     const char *pretty, const char *file, int line) {
+    const char *known;
+    if (!literal || !name) return rtrace_begin_(rtrace_define_(RTRACE_NULL_, name, file, line));
+    known = __atomic_load_n(&site->name, __ATOMIC_ACQUIRE);
+    if (__builtin_expect(pretty ? !known : known != name, 0)) {
+        long long id = rtrace_define_scope_(site, name, pretty, file, line);
+        if (id >= 0) return rtrace_begin_(RTRACE_CAST_(unsigned, id));
+    }
+#if defined(__x86_64__) && !defined(__CUDA_ARCH__)
+    if (__atomic_load_n(site->skip, __ATOMIC_RELAXED) & 1) {
+        struct rtrace_begun_ begun;
+        __asm__ __volatile__("{addq %%fs:0, %0|add %0, qword ptr fs:0}" : "=r"(begun.hidden) : "0"(site->hidden) : "cc");
+        begun.value = __atomic_load_n(begun.hidden, __ATOMIC_RELAXED);
+        __atomic_store_n(begun.hidden, begun.value + 1, __ATOMIC_RELAXED);
+        return begun;
+    }
+#endif
+    return rtrace_begin_(site->id);
+}
+
+RTRACE_INLINE_ void rtrace_end_(unsigned long *hidden, unsigned long value) {
+    if (!hidden) {
+        if (value) rtrace_leave_id_(RTRACE_CAST_(unsigned, value));
+    } else if (__builtin_expect(__atomic_load_n(hidden, __ATOMIC_RELAXED) == value + 1, 1)) {
+        __atomic_store_n(hidden, value, __ATOMIC_RELAXED);
+    } else {
+        rtrace_end_hidden_(value);
+    }
+}
+
+#ifdef __cplusplus
 RTRACE_INLINE_ const char *rtrace_text_(const char *name) { return name; }
 
 template <typename String> RTRACE_INLINE_ auto rtrace_text_(const String &name) -> decltype(name.c_str()) {
@@ -173,13 +231,11 @@ template <typename String> RTRACE_INLINE_ auto rtrace_text_(const String &name) 
 }
 
 struct rtrace_scope_ {
-    __attribute__((always_inline, no_instrument_function)) explicit rtrace_scope_(unsigned region) : id(region) {
-        rtrace_enter_id_(id);
-    }
-    __attribute__((always_inline, no_instrument_function)) ~rtrace_scope_() { rtrace_leave_id_(id); }
+    __attribute__((always_inline, no_instrument_function)) explicit rtrace_scope_(rtrace_begun_ scope) : begun(scope) {}
+    __attribute__((always_inline, no_instrument_function)) ~rtrace_scope_() { rtrace_end_(begun.hidden, begun.value); }
     rtrace_scope_(const rtrace_scope_ &) = delete;
     rtrace_scope_ &operator=(const rtrace_scope_ &) = delete;
-    unsigned id;
+    rtrace_begun_ begun;
 };
 
 struct rtrace_device_scope_ {
@@ -188,42 +244,44 @@ struct rtrace_device_scope_ {
 };
 
 #define RTRACE_DEVICE_SCOPE_(begun) const rtrace_device_scope_ RTRACE_UNIQUE_(__COUNTER__){begun}
-#define RTRACE_NULL_ nullptr
 #define RTRACE_TEXT_(name) rtrace_text_(name)
-#define RTRACE_SCOPE_(id) const rtrace_scope_ RTRACE_UNIQUE_(__COUNTER__){id}
+#define RTRACE_SCOPE_(begun) const rtrace_scope_ RTRACE_UNIQUE_(__COUNTER__){begun}
 #else
 
 /* gcc lets a goto or a case jump past a declaration, and still runs its cleanup. So a scope counts
  * only while it points to itself. */
 struct rtrace_scope_ {
-    unsigned volatile id;
-    rtrace_device_region *volatile device;
+    volatile struct rtrace_begun_ begun;
     const struct rtrace_scope_ *volatile self;
 };
 
-RTRACE_INLINE_ unsigned rtrace_begin_(unsigned id) {
-    if (id) rtrace_enter_id_(id);
-    return id;
-}
+struct rtrace_device_scope_ {
+    rtrace_device_region *volatile region;
+    const struct rtrace_device_scope_ *volatile self;
+};
 
-RTRACE_INLINE_ void rtrace_end_(struct rtrace_scope_ *scope) {
+RTRACE_INLINE_ void rtrace_end_scope_(struct rtrace_scope_ *scope) {
     /* Keeps the compiler from reasoning about a scope that was jumped past. */
     __asm__("" : "+r"(scope));
     if (scope->self != scope) return;
     scope->self = 0;
-    if (scope->id) rtrace_leave_id_(scope->id);
-    else if (scope->device) rtrace_device_end(scope->device);
+    rtrace_end_(scope->begun.hidden, scope->begun.value);
 }
 
-#define RTRACE_GUARD_(scope, id, device) \
-    struct rtrace_scope_ scope __attribute__((cleanup(rtrace_end_), unused)) = {id, device, &scope}
-#define RTRACE_SCOPE_(id) RTRACE_GUARD_(RTRACE_UNIQUE_(__COUNTER__), rtrace_begin_(id), 0)
-#define RTRACE_DEVICE_SCOPE_(begun) RTRACE_GUARD_(RTRACE_UNIQUE_(__COUNTER__), 0, begun)
-#define RTRACE_NULL_ 0
+RTRACE_INLINE_ void rtrace_end_device_scope_(struct rtrace_device_scope_ *scope) {
+    __asm__("" : "+r"(scope));
+    if (scope->self != scope) return;
+    scope->self = 0;
+    rtrace_device_end(scope->region);
+}
+
+#define RTRACE_GUARD_(type, end, scope, begun) struct type scope __attribute__((cleanup(end), unused)) = {begun, &scope}
+#define RTRACE_SCOPE_(begun) RTRACE_GUARD_(rtrace_scope_, rtrace_end_scope_, RTRACE_UNIQUE_(__COUNTER__), begun)
+#define RTRACE_DEVICE_SCOPE_(begun) \
+    RTRACE_GUARD_(rtrace_device_scope_, rtrace_end_device_scope_, RTRACE_UNIQUE_(__COUNTER__), begun)
 #define RTRACE_TEXT_(name) (name)
 #endif
 
-/* After inlining, one site can meet several literals, and a null pointer is a constant too. */
 RTRACE_INLINE_ unsigned rtrace_id_(struct rtrace_site_ *site, int literal, const char *name, const char *file,
                                    int line) {
     if (!literal || !name) return rtrace_define_(RTRACE_NULL_, name, file, line);
@@ -237,12 +295,10 @@ RTRACE_INLINE_ unsigned rtrace_id_(struct rtrace_site_ *site, int literal, const
         rtrace_id_(&rtrace_here_, __builtin_constant_p(name), RTRACE_TEXT_(name), __FILE__, __LINE__); \
     })
 
-#define RTRACE_FUNCTION_ID_                                                                       \
-    __extension__({                                                                               \
-        static struct rtrace_site_ rtrace_here_;                                                  \
-        __atomic_load_n(&rtrace_here_.name, __ATOMIC_ACQUIRE)                                     \
-            ? rtrace_here_.id                                                                     \
-            : rtrace_define_function_(&rtrace_here_, __func__, __PRETTY_FUNCTION__, __FILE__, __LINE__); \
+#define RTRACE_BEGIN_(literal, name, pretty)                                         \
+    __extension__({                                                                  \
+        static struct rtrace_site_ rtrace_here_;                                     \
+        rtrace_begin_at_(&rtrace_here_, literal, name, pretty, __FILE__, __LINE__); \
     })
 
 #endif

@@ -2,10 +2,11 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int, c_longlong};
+use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicIsize, AtomicPtr, AtomicU8, AtomicU32};
 
-use trace_writer::adapter::{self, Table};
+use trace_writer::adapter::{self, Entrance, Table};
 use trace_writer::{Region, Timer};
 
 use crate::{kokkos, naming, opencl, unwound};
@@ -31,6 +32,9 @@ impl Text {
 struct Site {
     name: AtomicPtr<c_char>,
     region: AtomicU32,
+    /// These two are a scope's alone: see [`Entrance`].
+    skip: AtomicPtr<AtomicU8>,
+    word_offset: AtomicIsize,
 }
 
 impl Site {
@@ -40,6 +44,20 @@ impl Site {
             // Pairs with the load in `rtrace.h`.
             self.name.store(name.0.cast_mut(), Release);
         }
+    }
+
+    /// Says whether the site now stands for this entrance. It does not if another came first.
+    fn remember_scope(&self, name: Text, entrance: Entrance) -> bool {
+        let skip = ptr::from_ref(entrance.skip).cast_mut();
+        let is_first =
+            entrance.lasts() && self.skip.compare_exchange(ptr::null_mut(), skip, Relaxed, Relaxed).is_ok();
+        if is_first {
+            self.region.store(entrance.name.0, Relaxed);
+            self.word_offset.store(entrance.word_offset, Relaxed);
+            // As above.
+            self.name.store(name.0.cast_mut(), Release);
+        }
+        is_first
     }
 }
 
@@ -122,14 +140,21 @@ export! {
         region
     }
 
-    fn rtrace_define_function_(site: &Site, name: Text, pretty: Text, file: Text, line: c_int) -> Region {
-        let region = adapter::as_guest(|guest| {
-            adapter::region_in(guest, &naming::qualified(name.bytes(), pretty.bytes(), line), file.bytes(), line.max(0) as u32)
-        });
-        region.into_iter().for_each(|region| site.remember(name, region));
-        region.unwrap_or(Region::NONE)
+    fn rtrace_define_scope_(site: &Site, name: Text, pretty: Text, file: Text, line: c_int) -> c_longlong {
+        let define = |text: &[u8]| {
+            let (file, line) = (file.bytes(), line.max(0) as u32);
+            if site.skip.load(Relaxed).is_null() && site.remember_scope(name, Entrance::for_c(text, file, line)) {
+                return -1;
+            }
+            adapter::id_from_region(adapter::region_at(text, || file, line)) as c_longlong
+        };
+        if pretty.0.is_null() {
+            return define(name.bytes());
+        }
+        adapter::as_guest(|_| define(&naming::qualified(name.bytes(), pretty.bytes(), line))).unwrap_or(0)
     }
 
+    fn rtrace_end_hidden_(before: u64) { adapter::end_hidden(before) }
     fn rtrace_numbered_(region: Region, number: c_longlong) -> Region { region.numbered(number) }
     fn rtrace_leave_id_(region: Region) { region.end() }
     fn rtrace_mark_id_(region: Region) { region.mark() }
@@ -216,7 +241,7 @@ fn executable_has_allocator() -> bool {
             let mut module: libc::Dl_info = std::mem::zeroed();
             (libc::dladdr(address, &mut module) != 0).then_some(module.dli_fbase)
         };
-        let executable = module_of(std::ptr::without_provenance(libc::getauxval(libc::AT_PHDR) as usize));
+        let executable = module_of(ptr::without_provenance(libc::getauxval(libc::AT_PHDR) as usize));
         executable.is_some() && executable == module_of(libc::dlsym(libc::RTLD_DEFAULT, c"calloc".as_ptr()))
     }
 }

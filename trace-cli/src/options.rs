@@ -42,7 +42,7 @@ pub struct Options {
     /// Record nothing until the program calls rtrace_resume
     #[arg(long)]
     paused: bool,
-    /// The most memory for one thread's events [default: 4M]
+    /// The most memory for one thread's events [default: 2M]
     #[arg(long, value_name = "SIZE")]
     buffer: Option<String>,
     /// End each process's trace at this size, such as 500M

@@ -140,8 +140,7 @@ impl TrackBuilder {
             }
             at += 1;
             if slots.get(at..at + 4).is_some_and(|next| next.iter().all(|slot| slot.word != DETAIL)) {
-                let rest = at as u64..slots.len() as u64;
-                at = chunk.plain_run(|at| slots[at as usize], rest, Line::of_nanoseconds(time)) as usize;
+                at += chunk.plain_run(&slots[at..], Line::of_nanoseconds(time));
             }
         }
         self.events.clear();

@@ -19,6 +19,8 @@ pub mod text;
 pub mod ticks;
 pub mod times;
 mod varint;
+#[doc(hidden)]
+pub mod vector;
 #[cfg(feature = "read")]
 pub mod zoom;
 

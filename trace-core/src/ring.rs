@@ -73,6 +73,41 @@ pub struct Slot {
 }
 const _: () = assert!(size_of::<Slot>() == 16);
 
+/// Consecutive slots of a ring, which lie in two parts if they go round its end.
+#[derive(Clone, Copy)]
+pub struct Slots<'a> {
+    first: u64,
+    parts: [&'a [Slot]; 2],
+}
+
+impl<'a> Slots<'a> {
+    /// Those from position `first` on.
+    pub fn new(first: u64, before_end: &'a [Slot], after_end: &'a [Slot]) -> Self {
+        Self { first, parts: [before_end, after_end] }
+    }
+
+    /// The position after the last.
+    pub fn end(self) -> u64 {
+        self.first + (self.parts[0].len() + self.parts[1].len()) as u64
+    }
+
+    /// Those from `position` to the end of its part.
+    #[inline]
+    pub fn from(self, position: u64) -> &'a [Slot] {
+        let index = position.wrapping_sub(self.first) as usize;
+        match index.checked_sub(self.parts[0].len()) {
+            None => &self.parts[0][index..],
+            Some(index) => self.parts[1].get(index..).unwrap_or_default(),
+        }
+    }
+
+    /// The one at `position`. Outside them, it is empty.
+    #[inline]
+    pub fn at(self, position: u64) -> Slot {
+        self.from(position).first().copied().unwrap_or_default()
+    }
+}
+
 const ENTER: u32 = 0;
 const LEAVE: u32 = 1;
 
@@ -106,8 +141,8 @@ pub fn path_in_memory(file_id: u64) -> PathBuf {
 
 /// Reads the event at position `*at` and moves past it. A detail of unknown kind gives only its ticks.
 #[inline]
-pub fn take_event(slot_at: impl Fn(u64) -> Slot, at: &mut u64) -> (u64, Option<Event>) {
-    let slot = slot_at(*at);
+pub fn take_event(slots: Slots, at: &mut u64) -> (u64, Option<Event>) {
+    let slot = slots.at(*at);
     *at += 1;
     let low = slot.word as u32;
     let event = match (slot.word >> 32) as u32 {
@@ -117,7 +152,7 @@ pub fn take_event(slot_at: impl Fn(u64) -> Slot, at: &mut u64) -> (u64, Option<E
             let mut words = [0; Detail::MAX_WORDS];
             let count = (low as usize).min(Detail::MAX_WORDS);
             for pair in words.chunks_exact_mut(2).take(count.div_ceil(2)) {
-                let slot = slot_at(*at);
+                let slot = slots.at(*at);
                 *at += 1;
                 pair.copy_from_slice(&[slot.ticks, slot.word]);
             }
@@ -129,20 +164,15 @@ pub fn take_event(slot_at: impl Fn(u64) -> Slot, at: &mut u64) -> (u64, Option<E
 
 /// Passes on the event at `*at`, or each of a packed group, with its times in nanoseconds.
 #[inline]
-pub fn take_timed(
-    slot_at: impl Fn(u64) -> Slot,
-    at: &mut u64,
-    clock: &mut TickMap,
-    mut visit: impl FnMut(LocalNs, Event),
-) {
-    let Slot { ticks, word } = slot_at(*at);
+pub fn take_timed(slots: Slots, at: &mut u64, clock: &mut TickMap, mut visit: impl FnMut(LocalNs, Event)) {
+    let Slot { ticks, word } = slots.at(*at);
     let time = clock.local_from_ticks(ticks);
     if let Some(head) = Head::of(word) {
-        let group = Group::unpack(head, || slot_at(*at + 1));
+        let group = Group::unpack(head, || slots.at(*at + 1));
         *at += 1 + u64::from(head.len > 0);
         return group.events().for_each(|event| visit(time, event));
     }
-    let Some(mut event) = take_event(slot_at, at).1 else { return };
+    let Some(mut event) = take_event(slots, at).1 else { return };
     if let Event::Detail(Detail::Repeat { busy_ns, .. }) = &mut event {
         *busy_ns = clock.line().ns_from_ticks(*busy_ns);
     }
@@ -151,31 +181,27 @@ pub fn take_timed(
 
 /// Encodes about a chunk's worth of the slots in `from..to`, and returns the position reached.
 #[inline]
-pub fn encode_slots(
-    slot_at: impl Fn(u64) -> Slot + Copy,
-    from: u64,
-    to: u64,
-    clock: &mut TickMap,
-    chunk: &mut ChunkEncoder,
-) -> u64 {
+pub fn encode_slots(slots: Slots, from: u64, to: u64, clock: &mut TickMap, chunk: &mut ChunkEncoder) -> u64 {
     let stop = to.min(from + CHUNK_EVENTS as u64);
     let mut at = from;
     // A polling loop's counts stay in one chunk with its leave.
     let mut in_loop = false;
     while at < stop || (in_loop && at < to) {
-        take_timed(slot_at, &mut at, clock, |time, event| {
+        take_timed(slots, &mut at, clock, |time, event| {
             chunk.event(time, event);
             in_loop = matches!(event, Event::Detail(Detail::Repeat { .. }));
         });
         while !in_loop && at < stop {
-            let (from, line) = (at, clock.line());
-            at = match Head::of(slot_at(at).word) {
-                Some(_) => chunk.packed_run(slot_at, at..stop, line),
-                None => chunk.plain_run(slot_at, at..stop, line),
+            let (run, line) = (slots.from(at), clock.line());
+            let run = &run[..run.len().min((stop - at) as usize)];
+            let taken = match run.first().and_then(|slot| Head::of(slot.word)) {
+                Some(_) => chunk.packed_run(run, line),
+                None => chunk.plain_run(run, line),
             };
-            if at == from {
+            if taken == 0 {
                 break;
             }
+            at += taken as u64;
         }
     }
     chunk.dropped_near(clock.latest());

@@ -41,8 +41,20 @@ impl Line {
     /// The monotonic clock's reading at `ticks`, if they are on this stretch.
     #[inline(always)]
     pub(crate) fn local_from_ticks(self, ticks: u64) -> Option<LocalNs> {
-        let ahead = ticks.wrapping_sub(self.base.ticks);
-        (ahead < self.reach).then(|| self.base.ns + ((ahead * self.rate + self.fraction) >> 32))
+        self.holds(ticks).then(|| self.at(ticks))
+    }
+
+    /// Whether `ticks` are on this stretch.
+    #[inline(always)]
+    pub(crate) fn holds(self, ticks: u64) -> bool {
+        ticks.wrapping_sub(self.base.ticks) < self.reach
+    }
+
+    /// The reading at `ticks`, which is nonsense unless they are on this stretch.
+    #[inline(always)]
+    pub(crate) fn at(self, ticks: u64) -> LocalNs {
+        let scaled = ticks.wrapping_sub(self.base.ticks).wrapping_mul(self.rate).wrapping_add(self.fraction);
+        self.base.ns + (scaled >> 32)
     }
 
     /// The length of so many ticks, at this stretch's rate.

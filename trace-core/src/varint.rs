@@ -1,6 +1,10 @@
 //! LEB128 integers: seven bits a byte, low bits first.
 
 use crate::Malformed;
+use crate::vector::{Vectors, WIDTH, block_at_mut};
+
+/// How many integers [`put_group`] takes.
+pub const GROUP: usize = WIDTH / 2;
 
 #[inline]
 pub fn put(out: &mut Vec<u8>, mut value: u64) {
@@ -18,25 +22,46 @@ pub fn short(value: u64) -> ([u8; 2], usize) {
     (((value & 0x7f | two << 7 | value >> 7 << 8) as u16).to_le_bytes(), 1 + two as usize)
 }
 
-/// Appends many integers, faster than one at a time.
-#[inline]
-pub fn put_all(out: &mut Vec<u8>, values: &[u64]) {
-    if values.iter().fold(0, |any, value| any | value) < 0x80 {
-        return out.extend(values.iter().map(|&value| value as u8));
+/// Writes the first `count` of `values` at `at`, and returns where they end. `out` has room for ten bytes each.
+#[inline(always)]
+pub fn put_group(
+    vectors: impl Vectors,
+    out: &mut [u8],
+    mut at: usize,
+    values: &[u64; GROUP],
+    count: usize,
+) -> usize {
+    if values.iter().fold(0, |any, value| any | value) < 1 << 14 {
+        let mut pairs = [0_u16; GROUP];
+        for (pair, &value) in pairs.iter_mut().zip(values) {
+            let value = value as u16;
+            *pair = (if value < 0x80 { value } else { value & 0x7f | 0x80 | value << 1 & 0x7f00 }).to_le();
+        }
+        let bytes = zerocopy::transmute!(pairs);
+        let kept = (vectors.top_bits(&bytes) << 1 | 0x5555_5555_5555_5555) & u64::MAX >> (WIDTH - 2 * count);
+        vectors.compress(&bytes, kept, block_at_mut(out, at));
+        return at + kept.count_ones() as usize;
     }
-    let mut len = out.len();
-    out.resize(len + 10 * values.len(), 0);
-    let bytes = out.as_mut_slice();
-    for &(mut value) in values {
+    for &(mut value) in &values[..count] {
         while value >= 1 << 14 {
-            bytes[len] = value as u8 | 0x80;
-            (len, value) = (len + 1, value >> 7);
+            out[at] = value as u8 | 0x80;
+            (at, value) = (at + 1, value >> 7);
         }
         let (pair, taken) = short(value);
-        bytes[len..len + 2].copy_from_slice(&pair);
-        len += taken;
+        out[at..at + 2].copy_from_slice(&pair);
+        at += taken;
     }
-    out.truncate(len);
+    at
+}
+
+/// The integer that these eight bytes start with, and that ends within them.
+#[inline(always)]
+pub fn first_of(bytes: u64) -> u64 {
+    let ends = !bytes & 0x8080_8080_8080_8080;
+    let sevens = bytes & (ends ^ ends.wrapping_sub(1));
+    let fourteens = sevens & 0x007f_007f_007f_007f | sevens >> 1 & 0x3f80_3f80_3f80_3f80;
+    let halves = fourteens & 0x0000_3fff_0000_3fff | fourteens >> 2 & 0x0fff_c000_0fff_c000;
+    halves & 0x0fff_ffff | halves >> 32 << 28
 }
 
 /// Reads the integer at `*at` and moves past it.

@@ -23,7 +23,8 @@ pub use crate::identity::{
 use crate::launch::Launch;
 use crate::names::{self, Wanted};
 pub use crate::producer::{
-    Poll, as_guest, begin_poll, end_poll, expect_past, has_recorded, record_group, ticks, within_guest,
+    Entrance, Poll, as_guest, begin_poll, end_hidden, end_poll, expect_past, has_recorded, record_group,
+    ticks, within_guest,
 };
 pub use crate::session::before_sudden_exit;
 pub use crate::sys::fork::{ProcessLocal, WipedWords};

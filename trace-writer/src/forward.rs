@@ -10,6 +10,7 @@ use trace_core::ring::Slot;
 use trace_core::{Category, Detail, NameId};
 
 use crate::names::{self, Wanted};
+use crate::producer::Entrance;
 use crate::sys::exit;
 use crate::sys::guest::Guest;
 use crate::work::Place;
@@ -50,6 +51,8 @@ pub struct Table {
     pub(crate) begin_async: extern "C" fn(name: u32) -> u64,
     pub(crate) end_async: extern "C" fn(handle: u64),
     as_guest: extern "C" fn(work: extern "C" fn(*mut c_void), argument: *mut c_void),
+    entrance: extern "C" fn(name: Borrowed<u8>, file: Borrowed<u8>, line: u32) -> Entrance,
+    pub(crate) end_hidden: extern "C" fn(before: u64),
 }
 
 /// This copy's table.
@@ -67,6 +70,12 @@ pub static TABLE: Table = {
     }
     extern "C" fn as_guest(work: extern "C" fn(*mut c_void), argument: *mut c_void) {
         producer::within_guest(|_| work(argument));
+    }
+    extern "C" fn entrance(name: Borrowed<u8>, file: Borrowed<u8>, line: u32) -> Entrance {
+        Entrance::local(
+            &Wanted { name: name.items(), file: file.items(), line, category: Category::User },
+            false,
+        )
     }
     use crate::control::local::{
         flush, is_recording, last_ns, mode, name_thread, prefix, set_paused, thread_name,
@@ -89,6 +98,8 @@ pub static TABLE: Table = {
         begin_async,
         end_async,
         as_guest,
+        entrance,
+        end_hidden: producer::end_hidden_here,
     }
 };
 
@@ -96,6 +107,10 @@ impl Table {
     pub(crate) fn define(&self, wanted: &Wanted) -> NameId {
         let (name, file) = (Borrowed::new(wanted.name), Borrowed::new(wanted.file));
         NameId((self.define)(name, file, wanted.line, wanted.category as u32))
+    }
+
+    pub(crate) fn entrance(&self, name: &[u8], file: &[u8], line: u32) -> Entrance {
+        (self.entrance)(Borrowed::new(name), Borrowed::new(file), line)
     }
 
     pub(crate) fn prefix(&self) -> &'static CStr {

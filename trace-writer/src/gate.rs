@@ -3,7 +3,8 @@
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-const PAUSED: u8 = 1;
+/// `rtrace.h` tests this bit too.
+pub const PAUSED: u8 = 1;
 const FILTERED: u8 = 2;
 
 static GATE: AtomicU8 = AtomicU8::new(0);
@@ -12,6 +13,11 @@ static GATE: AtomicU8 = AtomicU8::new(0);
 #[inline(always)]
 pub fn reasons() -> u8 {
     GATE.load(Relaxed)
+}
+
+/// The byte itself, for call sites to watch.
+pub fn byte() -> &'static AtomicU8 {
+    &GATE
 }
 
 /// Whether the process has been paused through this copy of the writer.

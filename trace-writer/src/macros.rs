@@ -7,7 +7,7 @@
 #[macro_export]
 macro_rules! scope {
     ($name:expr $(,)?) => {
-        let _scope = $crate::region_here!($name).scope();
+        let _scope = $crate::scope_here!($name);
     };
     ($name:expr, $number:expr $(,)?) => {
         let _scope = $crate::region_here!($name).numbered($number as i64).scope();
@@ -18,7 +18,7 @@ macro_rules! scope {
 #[macro_export]
 macro_rules! function {
     () => {
-        let _scope = $crate::at_site!(site => site.region(|| $crate::function_around(|| {}))).scope();
+        let _scope = $crate::at_site!(site => site.scope(|| $crate::function_around(|| {})), $crate::Region::NONE.scope());
     };
 }
 
@@ -26,7 +26,7 @@ macro_rules! function {
 #[macro_export]
 macro_rules! section {
     ($name:expr, $code:expr $(,)?) => {{
-        let _scope = $crate::region_here!($name).scope();
+        let _scope = $crate::scope_here!($name);
         $code
     }};
 }
@@ -92,7 +92,7 @@ macro_rules! attribute {
 #[macro_export]
 macro_rules! region_here {
     ($name:literal) => {
-        $crate::at_site!(site => site.region(|| $name))
+        $crate::at_site!(site => site.region(|| $name), $crate::Region::NONE)
     };
     ($name:expr) => {
         $crate::if_enabled!(
@@ -104,15 +104,26 @@ macro_rules! region_here {
 
 #[doc(hidden)]
 #[macro_export]
+macro_rules! scope_here {
+    ($name:literal) => {
+        $crate::at_site!(site => site.scope(|| $name), $crate::Region::NONE.scope())
+    };
+    ($name:expr) => {
+        $crate::region_here!($name).scope()
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
 macro_rules! at_site {
-    ($site:ident => $region:expr) => {
+    ($site:ident => $enabled:expr, $disabled:expr) => {
         $crate::if_enabled!(
             {
                 static SITE: $crate::Site = $crate::Site::new(::core::file!(), ::core::line!());
                 let $site = &SITE;
-                $region
+                $enabled
             },
-            $crate::Region::NONE
+            $disabled
         )
     };
 }

@@ -60,7 +60,7 @@ impl Queues {
 
     /// Records one event, with those that describe it, unless the filter leaves it out.
     pub fn submit(&mut self, session: &Session, place: Place, slots: &[Slot]) {
-        let first = ring::take_event(|at| slots.get(at as usize).copied().unwrap_or_default(), &mut 0).1;
+        let first = ring::take_event(ring::Slots::new(0, slots, &[]), &mut 0).1;
         if let Some(Event::Enter(name) | Event::Leave(name) | Event::Detail(Detail::Interval { name, .. })) =
             first
             && !self.admits(session, name)

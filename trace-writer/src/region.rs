@@ -1,12 +1,13 @@
 //! Regions, and the guards and call sites behind the macros.
 
-use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use trace_core::ring::{enter_word, leave_word};
 use trace_core::{Detail, NameId};
 
-use crate::{ENABLED, adapter, names, producer};
+use crate::producer::{Entrance, Hidden};
+use crate::sys::fork::Inherited;
+use crate::{ENABLED, adapter, forward, names, producer};
 
 /// A name that is ready to be recorded. Equal names are the same region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +40,7 @@ impl Region {
     #[inline(always)]
     pub fn scope(self) -> Scope {
         self.start();
-        Scope { region: self, same_thread: PhantomData }
+        Scope { region: self, hidden: None }
     }
 
     /// Enters it.
@@ -135,17 +136,21 @@ mod sealed {
 
 /// Leaves its region when dropped.
 #[must_use = "the region ends when this is dropped"]
+#[cfg_attr(feature = "disable", expect(dead_code))]
 pub struct Scope {
-    #[cfg_attr(feature = "disable", expect(dead_code))]
     region: Region,
-    same_thread: PhantomData<*const ()>,
+    /// Its pointer also keeps the scope on its thread.
+    hidden: Option<Hidden>,
 }
 
 #[cfg(not(feature = "disable"))]
 impl Drop for Scope {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        self.region.end();
+        match &self.hidden {
+            None => self.region.end(),
+            Some(hidden) => hidden.end(),
+        }
     }
 }
 
@@ -154,12 +159,13 @@ pub struct Site {
     file: &'static str,
     line: u32,
     id: AtomicU32,
+    entrance: Inherited<Entrance>,
 }
 
 impl Site {
     /// A site whose name is not defined yet.
     pub const fn new(file: &'static str, line: u32) -> Self {
-        Self { file, line, id: AtomicU32::new(0) }
+        Self { file, line, id: AtomicU32::new(0), entrance: Inherited::new() }
     }
 
     /// Its region. `name` is the same every time.
@@ -170,6 +176,25 @@ impl Site {
             0 => self.define(name()),
             id => Region(NameId(id)),
         }
+    }
+
+    /// Enters its region, unless that is paused or filtered out. `name` is the same every time.
+    #[inline(always)]
+    pub fn scope(&self, name: impl FnOnce() -> &'static str) -> Scope {
+        let Some(entrance) = self.entrance.get().or_else(|| self.define_scope(name())) else {
+            return Region::NONE.scope();
+        };
+        if entrance.is_skipped() {
+            return Scope { region: Region::NONE, hidden: Some(Hidden::begin(entrance)) };
+        }
+        Region(entrance.name).scope()
+    }
+
+    #[cold]
+    fn define_scope(&self, name: &str) -> Option<&'static Entrance> {
+        let entrance = Some(Entrance::for_rust(name.as_bytes(), self.file.as_bytes(), self.line));
+        let entrance = entrance.filter(Entrance::lasts)?;
+        forward::unseen(|| Some(self.entrance.get_or_init(|| entrance)))
     }
 
     #[cold]

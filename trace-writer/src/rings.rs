@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use trace_core::TrackId;
-use trace_core::ring::{self, BLOCK, RingFileHeader, RingHeader, Slot};
+use trace_core::ring::{self, BLOCK, RingFileHeader, RingHeader, Slot, Slots};
 use trace_core::ticks::ClockPair;
 
 use crate::sys::files::{self, Identity};
@@ -96,10 +96,7 @@ impl Ring {
             for (index, &slot) in (0..).zip(slots) {
                 let is_event = index == next_event;
                 if is_event {
-                    ring::take_event(
-                        |at| slots.get(at as usize).copied().unwrap_or_default(),
-                        &mut next_event,
-                    );
+                    ring::take_event(Slots::new(0, slots, &[]), &mut next_event);
                 }
                 self.write(
                     head + index,
@@ -118,13 +115,21 @@ impl Ring {
         field!(self, tail).load(Acquire)
     }
 
-    /// The slots that are recorded and not yet consumed. For the consumer.
-    pub fn waiting(self) -> Waiting {
-        Waiting { ring: self, end: self.head() }
+    /// The slots that are recorded and not yet consumed. The consumer borrows the ring for as long as it reads them,
+    /// and so cannot free them meanwhile.
+    pub fn waiting(&self) -> Slots<'_> {
+        let (tail, head) = (self.tail(), self.head());
+        let len = head.wrapping_sub(tail).min(self.capacity());
+        let before_end = len.min(self.capacity() - (tail & self.mask));
+        // SAFETY: both parts are in the ring. The producer published them, and leaves them alone until the tail moves.
+        unsafe {
+            let part = |from: u64, len: u64| std::slice::from_raw_parts(self.slot(from), len as usize);
+            Slots::new(tail, part(tail, before_end), part(0, len - before_end))
+        }
     }
 
     /// Frees the slots before `tail`, and forgets drops that the trace now counts. For the consumer.
-    pub fn consume(self, tail: u64, dropped: u64) {
+    pub fn consume(&mut self, tail: u64, dropped: u64) {
         field!(self, dropped).fetch_sub(dropped, Relaxed);
         // Pairs with the load in `tail`.
         field!(self, tail).store(tail, Release);
@@ -147,37 +152,6 @@ impl Ring {
         field!(self, tail).store(position, Relaxed);
         // Last, for the sake of a reader that recovers the file after a death right here.
         field!(self, track).store(track.0.into(), Release);
-    }
-}
-
-/// The consumer's view of a ring.
-pub struct Waiting {
-    ring: Ring,
-    end: u64,
-}
-
-impl Waiting {
-    pub fn end(&self) -> u64 {
-        self.end
-    }
-
-    /// When the event at `position` happened, or the end of time if there is none yet.
-    pub fn ticks_at(&self, position: u64) -> u64 {
-        if position < self.end { self.slot(position).ticks } else { u64::MAX }
-    }
-
-    /// The slot at a position from the tail on. Past the end, it is empty.
-    #[inline]
-    pub fn slot(&self, position: u64) -> Slot {
-        // Other work has pushed the ring out of the nearer caches, and the processor looks ahead too late.
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch reads nothing, and cannot fault.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch(self.ring.slot(position).wrapping_add(64).cast(), _MM_HINT_T0);
-        }
-        // SAFETY: the producer published this slot, and leaves it alone until the tail passes it.
-        if position < self.end { unsafe { self.ring.slot(position).read() } } else { Slot::default() }
     }
 }
 

@@ -380,11 +380,12 @@ impl Session {
         let mut period = Duration::from_millis(2);
         let mut next_round = Instant::now() + period;
         while !self.is_stopped() {
-            let mut wrote = false;
-            for track in self.tracks() {
-                wrote |= track.write_full_chunk(self, &mut scratch);
-            }
-            if !wrote && self.doorbell.1.recv_deadline(next_round).is_ok() && lock(&self.threads).running == 0
+            let now = Instant::now();
+            let nap = self.tracks().iter().map(|track| track.write_full_chunk(self, &mut scratch, now)).min();
+            let nap = nap.unwrap_or(Duration::MAX).min(next_round.saturating_duration_since(now));
+            if !nap.is_zero()
+                && self.doorbell.1.recv_deadline(now + nap).is_ok()
+                && lock(&self.threads).running == 0
             {
                 next_round = next_round.min(Instant::now() + LINGER);
             }

@@ -3,6 +3,7 @@
 //! A thread goes through its sieve only while one of these needs it. The sieve remembers what it
 //! decided for each open region, so a leave is recorded if and only if its enter was.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -47,6 +48,8 @@ struct Frame {
     /// The levels of the program's regions up to here, hidden ones aside.
     depth: u32,
     ticks: u64,
+    /// The thread's word of hidden scopes when it was entered: see `producer/hiding.rs`.
+    hidden: u64,
 }
 
 pub enum Verdict {
@@ -105,20 +108,25 @@ impl Sieve {
         self.too_deep == 0 && self.frames.last().is_some_and(|frame| frame.name == name)
     }
 
+    /// The innermost region and its level, if it was entered while the word of hidden scopes was past `hidden`.
+    pub fn innermost_past(&self, hidden: u64) -> Option<(NameId, usize)> {
+        self.frames.last().filter(|frame| frame.hidden > hidden).map(|frame| (frame.name, self.frames.len()))
+    }
+
     /// Decides on the event with this slot's word. It neither allocates nor locks.
     #[inline(always)]
-    pub fn admit(&mut self, word: u64, paused: bool, now: impl Fn() -> u64) -> Verdict {
+    pub fn admit(&mut self, word: u64, paused: bool, hidden: &Cell<u64>, now: impl Fn() -> u64) -> Verdict {
         let name = NameId(word as u32);
         if word == enter_word(name) {
-            return self.enter(name, paused, now);
+            return self.enter(name, paused, hidden, now);
         }
         if word == leave_word(name) {
-            return self.leave(name, now);
+            return self.leave(name, hidden, now);
         }
         // What describes a region shares its fate.
         let detail = Detail::from_words((word >> 32) as u32 - 1, &[]);
         let skipped = if detail.is_some_and(|detail| detail.annotates()) {
-            self.frames.last().is_some_and(|frame| frame.fate != Fate::Recorded)
+            hidden.get() as u32 != 0 || self.frames.last().is_some_and(|frame| frame.fate != Fate::Recorded)
         } else {
             paused && !detail.is_some_and(|detail| detail.is_about_messages())
         };
@@ -126,7 +134,7 @@ impl Sieve {
     }
 
     #[inline(always)]
-    fn enter(&mut self, name: NameId, paused: bool, now: impl Fn() -> u64) -> Verdict {
+    fn enter(&mut self, name: NameId, paused: bool, hidden: &Cell<u64>, now: impl Fn() -> u64) -> Verdict {
         if self.frames.len() == MAX_DEPTH {
             self.too_deep += 1;
             return Verdict::Drop;
@@ -143,22 +151,23 @@ impl Sieve {
             Some(Rule::Traced { .. }) => (Fate::Recorded, outer + 1),
         };
         let ticks = if fate == Fate::Recorded { now() } else { 0 };
-        self.frames.push(Frame { name, fate, depth, ticks });
+        self.frames.push(Frame { name, fate, depth, ticks, hidden: hidden.get() });
+        hidden.update(|word| if word == 0 { 0 } else { ((word >> 32) + 1) << 32 });
         self.unrecorded += usize::from(fate != Fate::Recorded);
         if fate == Fate::Recorded { Verdict::Record { ticks, word: enter_word(name) } } else { Verdict::Skip }
     }
 
     #[inline(always)]
-    fn leave(&mut self, name: NameId, now: impl Fn() -> u64) -> Verdict {
+    fn leave(&mut self, name: NameId, hidden: &Cell<u64>, now: impl Fn() -> u64) -> Verdict {
         if self.too_deep > 0 {
             self.too_deep -= 1;
             return Verdict::Drop;
         }
         let innermost = self.frames.pop_if(|frame| frame.name == name);
         let frame = match innermost {
-            Some(frame) if self.close(&frame) => frame,
+            Some(frame) if self.close(&frame, hidden) => frame,
             Some(_) => return Verdict::Skip,
-            None => return self.close_up_to(name, now()),
+            None => return self.close_up_to(name, hidden, now()),
         };
         let left = now();
         if let Some(throttle) = &self.config.throttle
@@ -175,7 +184,8 @@ impl Sieve {
 
     /// Accounts for a frame that has been taken off, and says whether it was recorded.
     #[inline(always)]
-    fn close(&mut self, frame: &Frame) -> bool {
+    fn close(&mut self, frame: &Frame, hidden: &Cell<u64>) -> bool {
+        hidden.set(frame.hidden);
         if frame.fate == Fate::Counted
             && let Some(Rule::Throttled(count)) = self.rules.get(frame.name.0 as usize)
         {
@@ -187,7 +197,7 @@ impl Sieve {
 
     /// Handles a leave that does not name the innermost region. Those inside it end here too.
     #[cold]
-    fn close_up_to(&mut self, name: NameId, ticks: u64) -> Verdict {
+    fn close_up_to(&mut self, name: NameId, hidden: &Cell<u64>, ticks: u64) -> Verdict {
         let record = Verdict::Record { ticks, word: leave_word(name) };
         let Some(level) = self.frames.iter().rposition(|frame| frame.name == name) else {
             // It is stray, or was entered before the sieve was needed. The encoder knows which.
@@ -198,7 +208,7 @@ impl Sieve {
         while self.frames.len() > level
             && let Some(frame) = self.frames.pop()
         {
-            if self.close(&frame) && !recorded {
+            if self.close(&frame, hidden) && !recorded {
                 return Verdict::LeaveFirst(frame.name);
             }
         }

@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::sys::files::{self, GuardedFile};
 
 const SMALLEST_WINDOW: u64 = 64 << 10;
-const LARGEST_WINDOW: u64 = 8 << 20;
+const LARGEST_WINDOW: u64 = 2 << 20;
 const LAST_FRAMES: u64 = 512;
 
 pub struct Sink {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use trace_core::chunk::TrackState;
 use trace_core::meta::Totals;
 use trace_core::polls::Polls;
-use trace_core::ring::{self, Slot};
+use trace_core::ring::{self, Slots};
 use trace_core::ticks::TickMap;
 use trace_core::{Detail, Event, LocalNs, LossCause, MAX_DEPTH, NameId, Open};
 
@@ -55,10 +55,10 @@ impl Tally {
     }
 
     /// Counts the slots from its position to `end`.
-    pub fn follow(&mut self, slot_at: impl Fn(u64) -> Slot + Copy, end: u64, clock: &mut TickMap) {
+    pub fn follow(&mut self, slots: Slots, end: u64, clock: &mut TickMap) {
         let mut at = self.position;
         while at < end {
-            ring::take_timed(slot_at, &mut at, clock, |time, event| self.count(time, event));
+            ring::take_timed(slots, &mut at, clock, |time, event| self.count(time, event));
         }
         self.position = at;
     }

@@ -18,6 +18,8 @@ use crate::track::{Scratch, Track};
 
 /// A ring with fewer free slots than this counts as full. The largest events and a stall all fit.
 const FULL_BELOW: u64 = 32;
+/// The writer comes by itself for each quarter of a ring. A thread wakes it only if this much is waiting.
+const DOORBELL_EIGHTHS: u64 = 5;
 /// A thread that goes round its ring in less than this is busy, and gets a larger one.
 const BUSY_LAP: Duration = Duration::from_secs(1);
 
@@ -75,7 +77,15 @@ impl Attached {
         }
     }
 
-    /// Called at every quarter of the ring. Gives nothing once recording has stopped.
+    /// The next limit, if there is no need to wake the writer, to grow or to stop.
+    pub fn limit_at_ease(&self, head: u64) -> Option<u64> {
+        let capacity = self.ring.capacity();
+        let may_grow = head - self.lap.0 >= capacity && capacity < self.session.config.ring_slots();
+        let limit = (head + capacity / 4).min(self.ring.tail() + capacity / 8 * DOORBELL_EIGHTHS);
+        (limit >= head + FULL_BELOW && !may_grow && !self.session.is_stopped()).then_some(limit)
+    }
+
+    /// Does what [`Attached::limit_at_ease`] cannot. Gives nothing once recording has stopped.
     pub fn make_room(&mut self, guest: &Guest, head: u64) -> Option<Room> {
         let session = self.session;
         let began = session.clock.ticks();

@@ -2,9 +2,10 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use trace_core::chunk::{CHUNK_EVENTS, ChunkEncoder, Columns, TrackState};
-use trace_core::ring::Slot;
+use trace_core::ring::{Slot, Slots};
 use trace_core::ticks::TickMap;
 use trace_core::{NameId, TrackKind, meta, ring};
 
@@ -34,6 +35,8 @@ struct Inner {
     ring: Option<Ring>,
     /// The position at which the next ring starts.
     parked_at: u64,
+    /// The ring's head and the time, when the writer came for each of the last two full chunks.
+    pace: [(u64, Instant); 2],
     /// There in time mode, and once the thread has asked for a last time.
     tally: Option<Tally>,
     /// Each throttled region, with its count and how much of that the trace has.
@@ -49,6 +52,7 @@ impl Track {
             state,
             ring,
             parked_at: 0,
+            pace: [(0, Instant::now()); 2],
             tally: tallies.then(Tally::default),
             throttled: Vec::new(),
         }))
@@ -56,13 +60,22 @@ impl Track {
 
     /// Writes one chunk if at least so many slots are waiting, and says whether it did.
     pub fn write_chunk(&self, session: &Session, scratch: &mut Scratch, at_least: u64) -> bool {
-        lock(&self.0).write_chunk(session, scratch, |_| at_least)
+        lock(&self.0).write_chunk(session, scratch, at_least)
     }
 
-    /// Writes one chunk if enough is waiting to make a good one, and says whether it did.
-    pub fn write_full_chunk(&self, session: &Session, scratch: &mut Scratch) -> bool {
-        // An eighth, since a thread rings at each quarter, give or take a few slots.
-        lock(&self.0).write_chunk(session, scratch, |ring| (ring.capacity() / 8).min(CHUNK_EVENTS as u64))
+    /// Writes one chunk if enough is waiting to make a good one, and says when to come again at the track's pace.
+    pub fn write_full_chunk(&self, session: &Session, scratch: &mut Scratch, now: Instant) -> Duration {
+        let mut inner = lock(&self.0);
+        let Some(ring) = inner.ring else { return Duration::MAX };
+        let (head, full) = (ring.head(), (ring.capacity() / 4).min(CHUNK_EVENTS as u64));
+        if inner.write_chunk(session, scratch, full) {
+            inner.pace = [inner.pace[1], (head, now)];
+            return Duration::ZERO;
+        }
+        let (missing, (then, since)) = ((ring.tail() + full).saturating_sub(head), inner.pace[0]);
+        // The least is for a thread that has gone quiet just short of a chunk.
+        let part = (missing as f64 / head.saturating_sub(then) as f64).max(0.25);
+        Duration::try_from_secs_f64(now.duration_since(since).as_secs_f64() * part).unwrap_or(Duration::MAX)
     }
 
     /// Writes all that has been recorded up to now.
@@ -124,9 +137,9 @@ impl Track {
         let Inner { state, ring: Some(ring), tally, .. } = &mut *lock(&self.0) else { return 0 };
         let (tally, waiting) =
             (tally.get_or_insert_with(|| Tally::after(state, ring.tail())), ring.waiting());
-        let since = waiting.ticks_at(tally.position);
+        let since = ticks_at(waiting, tally.position);
         let mut clock = session.clock.map_without_reading(since).unwrap_or_else(|| session.tick_map(since));
-        tally.follow(|at| waiting.slot(at), waiting.end(), &mut clock);
+        tally.follow(waiting, waiting.end(), &mut clock);
         tally.last_ns(name)
     }
 
@@ -190,6 +203,11 @@ impl Track {
     }
 }
 
+/// When the event at `position` happened, or the end of time if there is none yet.
+fn ticks_at(slots: Slots, position: u64) -> u64 {
+    slots.from(position).first().map_or(u64::MAX, |slot| slot.ticks)
+}
+
 impl Inner {
     fn set_name(&mut self, session: &Session, name: String) {
         if name != self.meta.name {
@@ -216,31 +234,23 @@ impl Inner {
     fn drain(&mut self, session: &Session, scratch: &mut Scratch) {
         let Some(ring) = self.ring else { return };
         let goal = ring.head();
-        while self.write_chunk(session, scratch, |_| 1) && ring.tail() < goal {}
+        while self.write_chunk(session, scratch, 1) && ring.tail() < goal {}
     }
 
-    fn write_chunk(
-        &mut self,
-        session: &Session,
-        scratch: &mut Scratch,
-        at_least: impl Fn(Ring) -> u64,
-    ) -> bool {
-        let Some(ring) = self.ring else { return false };
+    fn write_chunk(&mut self, session: &Session, scratch: &mut Scratch, at_least: u64) -> bool {
+        let Some(mut ring) = self.ring else { return false };
         let (tail, dropped) = (ring.tail(), ring.dropped());
         let waiting = ring.waiting();
-        if (waiting.end() - tail).saturating_add(dropped.min(1)) < at_least(ring) || session.has_failed() {
+        if (waiting.end() - tail).saturating_add(dropped.min(1)) < at_least || session.has_failed() {
             return false;
         }
         let nested = self.meta.kind == TrackKind::Thread;
-        let (slot_at, mut clock) = (
-            |at| waiting.slot(at),
-            if nested { session.tick_map(waiting.ticks_at(tail)) } else { TickMap::identity() },
-        );
+        let mut clock = if nested { session.tick_map(ticks_at(waiting, tail)) } else { TickMap::identity() };
         let mut reached = waiting.end();
         if session.is_tracing() {
             let mut chunk = ChunkEncoder::new(&mut self.state, &mut scratch.columns);
             chunk.dropped(dropped);
-            reached = ring::encode_slots(slot_at, tail, reached, &mut clock, &mut chunk);
+            reached = ring::encode_slots(waiting, tail, reached, &mut clock, &mut chunk);
             scratch.frame.clear();
             chunk.finish(&mut scratch.frame, 0, reached);
             // The slots are given up only once their chunk is in the file, so a death loses neither.
@@ -249,7 +259,7 @@ impl Inner {
             }
         }
         if let Some(tally) = &mut self.tally {
-            tally.follow(slot_at, reached, &mut clock);
+            tally.follow(waiting, reached, &mut clock);
             tally.dropped += dropped;
         }
         ring.consume(reached, dropped);

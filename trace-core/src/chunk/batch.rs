@@ -1,42 +1,62 @@
 //! A few hundred plain enters and leaves on their way into a chunk.
 //!
-//! Each step is a small loop of its own, so that its state fits the registers. Each stops at the
-//! first event that needs more care, which the encoder then adds alone.
+//! Each step is a small loop of its own, so that it takes vector instructions or its state fits the registers. Each
+//! stops at the first event that needs more care, which the encoder then adds alone.
 
-use std::ops::Range;
+use std::array::from_fn;
 
 use super::{ENTER, LEAVE};
-use crate::ring::{Slot, enter_word, leave_word};
+use crate::ring::{Slot, leave_word};
 use crate::ticks::Line;
-use crate::{LocalNs, MAX_DEPTH, NameId, Open, varint};
+use crate::varint::{self, GROUP};
+use crate::vector::{Level, Vectors, vectorised};
+use crate::{LocalNs, MAX_DEPTH, NameId, Open};
 
-const EVENTS: usize = 256;
+/// The slots that are read at once.
+const STRIDE: usize = 16;
+/// The first is read alone.
+const EVENTS: usize = 1 + 32 * STRIDE;
+/// One batch goes at most this many levels deeper than it starts.
+const DEEPER: usize = 32;
+const LAST_PLAIN_WORD: u64 = leave_word(NameId(u32::MAX));
 
 pub struct Batch {
     len: usize,
     /// The time before the first event, and then that of each.
-    times: [LocalNs; EVENTS + 1],
-    /// The slots' words, and then their codes.
-    words: [u64; EVENTS],
+    times: [LocalNs; 1 + EVENTS + GROUP],
+    words: [u64; EVENTS + GROUP],
+    column: [u8; 10 * (EVENTS + GROUP)],
 }
 
 impl Default for Batch {
     fn default() -> Self {
-        Self { len: 0, times: [0; EVENTS + 1], words: [0; EVENTS] }
+        Self { len: 0, times: [0; _], words: [0; _], column: [0; _] }
     }
 }
 
 impl Batch {
     /// Takes enters and leaves whose times are on `line`, and in order from `now`.
     #[inline(never)]
-    pub fn read(&mut self, slot_at: impl Fn(u64) -> Slot, slots: Range<u64>, line: Line, mut now: LocalNs) {
-        let most = (slots.end.saturating_sub(slots.start) as usize).min(EVENTS);
-        let mut len = 0;
-        self.times[0] = now;
-        while len < most {
-            let Slot { ticks, word } = slot_at(slots.start + len as u64);
+    pub fn read(&mut self, level: Level, slots: &[Slot], line: Line, now: LocalNs) {
+        let slots = &slots[..slots.len().min(EVENTS)];
+        (self.len, self.times[0]) = (0, now);
+        self.read_singly(&slots[..slots.len().min(1)], line);
+        if self.len > 0 {
+            vectorised!(level, |_| self.read_strides(slots, line));
+            self.read_singly(slots, line);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    fn read_singly(&mut self, slots: &[Slot], line: Line) {
+        let (mut len, mut now) = (self.len, self.times[self.len]);
+        for &Slot { ticks, word } in &slots[len..] {
             match line.local_from_ticks(ticks) {
-                Some(time) if time >= now && word <= leave_word(NameId(u32::MAX)) => now = time,
+                Some(time) if time >= now && word <= LAST_PLAIN_WORD => now = time,
                 _ => break,
             }
             (self.times[len + 1], self.words[len]) = (now, word);
@@ -45,48 +65,113 @@ impl Batch {
         self.len = len;
     }
 
+    #[inline(always)]
+    fn read_strides(&mut self, slots: &[Slot], line: Line) {
+        let mut len = self.len;
+        while let Some(stride) = slots[len - 1..].first_chunk::<{ STRIDE + 1 }>() {
+            let (times, words) = (&mut self.times[len + 1..][..STRIDE], &mut self.words[len..][..STRIDE]);
+            let mut is_odd = false;
+            for index in 0..STRIDE {
+                let Slot { ticks, word } = stride[index + 1];
+                is_odd |= !line.holds(ticks) | (ticks < stride[index].ticks) | (word > LAST_PLAIN_WORD);
+                (times[index], words[index]) = (line.at(ticks), word);
+            }
+            if is_odd {
+                break;
+            }
+            len += STRIDE;
+        }
+        self.len = len;
+    }
+
     /// Keeps the events that nest and stay above `floor`, and returns the greatest depth.
+    ///
+    /// Whether the next event is an enter cannot be predicted, so both kinds do the same: each takes its level's place
+    /// on the stack, and an enter's length goes to name 0.
     #[inline(never)]
     pub fn nest(&mut self, stack: &mut Vec<Open>, floor: usize, last_lengths: &mut [u64]) -> usize {
-        let (mut open, mut len) = (std::mem::take(stack), 0);
-        let (room, mut deepest) = (open.capacity().min(MAX_DEPTH), 0);
-        for (word, &time) in self.words[..self.len].iter_mut().zip(&self.times[1..]) {
-            let name = NameId(*word as u32);
-            if *word == enter_word(name) {
-                if open.len() >= room {
-                    break;
-                }
-                open.push(Open { name, start: time });
-                deepest = deepest.max(open.len());
-                *word = ENTER + u64::from(name.0);
-            } else {
-                let (Some(last), Some(length)) = (open.last(), last_lengths.get_mut(name.0 as usize)) else {
-                    break;
-                };
-                if last.name != name || open.len() <= floor {
-                    break;
-                }
-                *length = time - last.start;
-                open.pop();
-                *word = LEAVE;
+        let mut depth = stack.len() - floor;
+        stack.resize(
+            (stack.len() + DEEPER.min(self.len)).min(MAX_DEPTH),
+            Open { name: NameId::NONE, start: 0 },
+        );
+        let (levels, mut deepest, mut len) = (&mut stack[floor..], 0, 0);
+        for (&word, &time) in self.words[..self.len].iter().zip(&self.times[1..]) {
+            let (name, leaves) = (word as u32, (word >> 32) as usize);
+            let (level, if_leaves) = (depth.wrapping_sub(leaves), (leaves as u32).wrapping_neg());
+            let (Some(open), Some(length)) =
+                (levels.get_mut(level), last_lengths.get_mut((name & if_leaves) as usize))
+            else {
+                break;
+            };
+            if (open.name.0 ^ name) & if_leaves != 0 {
+                break;
             }
-            len += 1;
+            *length = time.wrapping_sub(open.start);
+            *open = Open { name: NameId(name), start: time };
+            depth = level + (leaves ^ 1);
+            (deepest, len) = (deepest.max(depth), len + 1);
         }
-        (*stack, self.len) = (open, len);
-        deepest
+        stack.truncate(floor + depth);
+        self.len = len;
+        floor + deepest
     }
 
     /// Appends the events to two columns, and returns their number and the last time.
     #[inline(never)]
-    pub fn write(&mut self, codes: &mut Vec<u8>, steps: &mut Vec<u8>) -> (usize, LocalNs) {
-        let words = &mut self.words[..self.len];
-        varint::put_all(codes, words);
-        for (step, (later, earlier)) in words.iter_mut().zip(self.times[1..].iter().zip(&self.times)) {
-            *step = later - earlier;
-        }
-        varint::put_all(steps, words);
-        (self.len, self.times[self.len])
+    pub fn write(&mut self, level: Level, codes: &mut Vec<u8>, steps: &mut Vec<u8>) -> (usize, LocalNs) {
+        let (len, now) = (self.len, self.times[self.len]);
+        vectorised!(level, |vectors| {
+            // What fills the last group must not make it look long.
+            self.words[len..][..GROUP].fill(0);
+            self.times[len + 1..][..GROUP].fill(now);
+            let Self { times, words, column, .. } = self;
+            put_column(
+                vectors,
+                codes,
+                column,
+                len,
+                #[inline(always)]
+                |first| {
+                    let words = &words[first..][..GROUP];
+                    from_fn(
+                        #[inline(always)]
+                        |index| if words[index] >> 32 == 0 { ENTER + words[index] } else { LEAVE },
+                    )
+                },
+            );
+            put_column(
+                vectors,
+                steps,
+                column,
+                len,
+                #[inline(always)]
+                |first| {
+                    let times = &times[first..][..=GROUP];
+                    from_fn(
+                        #[inline(always)]
+                        |index| times[index + 1] - times[index],
+                    )
+                },
+            );
+        });
+        (len, now)
     }
+}
+
+#[inline(always)]
+fn put_column(
+    vectors: impl Vectors,
+    out: &mut Vec<u8>,
+    space: &mut [u8],
+    len: usize,
+    group_from: impl Fn(usize) -> [u64; GROUP],
+) {
+    let mut end = 0;
+    for first in (0..len).step_by(GROUP) {
+        end = varint::put_group(vectors, space, end, &group_from(first), GROUP.min(len - first));
+    }
+    out.extend_from_slice(&space[..end]);
 }
 
 #[cfg(test)]
@@ -94,7 +179,7 @@ mod tests {
     use super::*;
     use crate::chunk::{ChunkEncoder, Columns, TrackState};
     use crate::packed::{Form, Group, Head};
-    use crate::ring::{detail_word, encode_slots, take_timed};
+    use crate::ring::{Slots, detail_word, encode_slots, enter_word, take_timed};
     use crate::ticks::{ClockPair, TickMap};
     use crate::{Detail, TrackId, TrackKind};
 
@@ -159,28 +244,32 @@ mod tests {
         let pairs = [(0, 5), (30_000, 10_000), (1 << 34, 1 << 32)].map(|(ticks, ns)| ClockPair { ticks, ns });
         for seed in 0..200 {
             let slots = random_slots(seed);
-            let slot_at = |at: u64| slots[at as usize];
-            let [fast, slow] = [true, false].map(|batched| {
-                let (mut track, mut columns) =
-                    (TrackState::new(TrackId(1), TrackKind::Thread), Columns::default());
+            let (first, second) = slots.split_at(seed as usize * 23);
+            let slots = Slots::new(0, first, second);
+            let encode = |level: Option<Level>| {
+                let mut track = TrackState::new(TrackId(1), TrackKind::Thread);
+                let mut columns = Columns::using(level.unwrap_or(Level::Portable));
                 let (mut clock, mut out, mut at) = (TickMap::new(pairs.to_vec()), Vec::new(), 0);
                 for stop in [700, 701, 3000, 4998] {
                     let mut chunk = ChunkEncoder::new(&mut track, &mut columns);
                     let mut end = at;
                     while end < stop {
-                        take_timed(slot_at, &mut end, &mut clock, |time, event| {
-                            (!batched).then(|| chunk.event(time, event));
+                        take_timed(slots, &mut end, &mut clock, |time, event| {
+                            level.is_none().then(|| chunk.event(time, event));
                         });
                     }
-                    if batched {
-                        assert_eq!(encode_slots(slot_at, at, end, &mut clock, &mut chunk), end);
+                    if level.is_some() {
+                        assert_eq!(encode_slots(slots, at, end, &mut clock, &mut chunk), end);
                     }
                     at = end;
                     chunk.finish(&mut out, 0, at);
                 }
-                (out, track.last_lengths().to_vec())
-            });
-            assert!(fast == slow, "seed {seed}");
+                (out, track.last_lengths().get(1..).map(<[u64]>::to_vec))
+            };
+            let slow = encode(None);
+            for level in Level::available() {
+                assert!(encode(Some(level)) == slow, "seed {seed}, {level:?}");
+            }
         }
     }
 }

@@ -3,8 +3,6 @@
 //! Nothing nests in them, so they need no stack. Like a batch, it stops at the first event that needs
 //! more care.
 
-use std::ops::Range;
-
 use super::{DETAIL, DETAIL_AT_ONCE, ENTER, LEAVE};
 use crate::packed::{Form, Head, bytes_of};
 use crate::ring::{Slot, leave_word};
@@ -60,7 +58,7 @@ impl Default for Calls {
 /// How far [`Calls::run`] has come.
 #[derive(Clone, Copy)]
 pub struct Taken {
-    pub reached: u64,
+    pub reached: usize,
     pub events: u32,
     pub now: LocalNs,
     lens: [usize; 3],
@@ -71,15 +69,14 @@ impl Calls {
     #[inline(never)]
     pub fn run(
         &mut self,
-        slot_at: impl Fn(u64) -> Slot,
-        slots: Range<u64>,
+        slots: &[Slot],
         (line, now): (Line, LocalNs),
         last_lengths: &mut [u64],
         columns: [&mut Vec<u8>; 3],
     ) -> Taken {
-        let end = slots.end.min(slots.start + SLOTS as u64 - 1);
-        let mut taken = Taken { reached: slots.start, events: 0, now, lens: [0; 3] };
-        while let Some(further) = self.call(&slot_at, end, line, last_lengths, taken) {
+        let slots = &slots[..slots.len().min(SLOTS)];
+        let mut taken = Taken { reached: 0, events: 0, now, lens: [0; 3] };
+        while let Some(further) = self.call(slots, line, last_lengths, taken) {
             taken = further;
         }
         for ((column, bytes), len) in columns.into_iter().zip(&self.0).zip(taken.lens) {
@@ -92,15 +89,14 @@ impl Calls {
     #[inline(always)]
     fn call(
         &mut self,
-        slot_at: impl Fn(u64) -> Slot,
-        end: u64,
+        slots: &[Slot],
         line: Line,
         last_lengths: &mut [u64],
         Taken { reached: mut at, mut events, now, lens: [mut code, mut step, mut detail] }: Taken,
     ) -> Option<Taken> {
         let [codes, steps, details] = &mut self.0;
-        let next = |at: u64, now| {
-            let Slot { ticks, word } = (at < end).then(|| slot_at(at))?;
+        let next = |at: usize, now| {
+            let Slot { ticks, word } = *slots.get(at)?;
             Some((word, line.local_from_ticks(ticks).filter(|&time| time >= now)?))
         };
         let (word, start) = next(at, now)?;
@@ -120,7 +116,7 @@ impl Calls {
                 if ahead > 0 {
                     step = steps.put_step(step, std::mem::take(&mut ahead));
                 }
-                details.room(detail).copy_from_slice(&bytes_of(slot_at(at)));
+                details.room(detail).copy_from_slice(&bytes_of(*slots.get(at)?));
                 (at, code, detail, events) = (at + 1, code + 1, detail + len, events + 1);
             }
             if leaves {

@@ -1,16 +1,16 @@
 //! Events to chunk frames.
 
-use std::ops::Range;
-
 use zerocopy::IntoBytes;
 
 use super::batch::Batch;
 use super::calls::Calls;
 use super::lanes::Lanes;
+use super::tiers::Packer;
 use super::{ChunkHead, Close, DETAIL, DETAIL_AT_ONCE, ENTER, LEAVE};
 use crate::frame::{self, FrameKind};
 use crate::ring::Slot;
 use crate::ticks::Line;
+use crate::vector::Level;
 use crate::{
     Detail, Event, LocalNs, LossCause, MAX_DEPTH, NameId, Open, TIME_LIMIT, TrackId, TrackKind, varint,
 };
@@ -63,7 +63,7 @@ impl TrackState {
         &self.stack
     }
 
-    /// By name's id, the length of the last finished span, or 0.
+    /// By name's id, the length of the last finished span, or 0. That of id 0 means nothing.
     pub fn last_lengths(&self) -> &[u64] {
         &self.last_lengths
     }
@@ -86,6 +86,15 @@ pub struct Columns {
     closes: Vec<Close>,
     batch: Box<Batch>,
     calls: Box<Calls>,
+    packer: Packer,
+    level: Level,
+}
+
+#[cfg(test)]
+impl Columns {
+    pub(super) fn using(level: Level) -> Self {
+        Self { level, ..Self::default() }
+    }
 }
 
 /// One chunk in the making.
@@ -203,38 +212,35 @@ impl<'a> ChunkEncoder<'a> {
         }
     }
 
-    /// Adds slots for as long as they are plain enters and leaves, and returns the position reached.
+    /// Adds slots for as long as they are plain enters and leaves, and returns how many.
     ///
     /// This is the writer's inner loop. It does what [`ChunkEncoder::event`] would, a batch at a time.
     #[inline]
-    pub(crate) fn plain_run(&mut self, slot_at: impl Fn(u64) -> Slot, slots: Range<u64>, line: Line) -> u64 {
+    pub(crate) fn plain_run(&mut self, slots: &[Slot], line: Line) -> usize {
         if !self.takes_runs() {
-            return slots.start;
+            return 0;
         }
-        let Columns { batch, codes, steps, .. } = self.columns;
-        batch.read(slot_at, slots.clone(), line, self.now);
+        let Columns { batch, codes, steps, level, .. } = self.columns;
+        batch.read(*level, slots, line, self.now);
+        if batch.is_empty() {
+            return 0;
+        }
         let deepest = batch.nest(&mut self.track.stack, self.min_depth, &mut self.track.last_lengths);
-        let (count, now) = batch.write(codes, steps);
+        let (count, now) = batch.write(*level, codes, steps);
         (self.now, self.max_depth) = (now, self.max_depth.max(deepest));
         self.events += count as u32;
-        slots.start + count as u64
+        count
     }
 
     /// The same for as long as they are whole calls that start with a packed group, as MPI's do.
     #[inline]
-    pub(crate) fn packed_run(&mut self, slot_at: impl Fn(u64) -> Slot, slots: Range<u64>, line: Line) -> u64 {
+    pub(crate) fn packed_run(&mut self, slots: &[Slot], line: Line) -> usize {
         let depth = self.track.stack.len() + 1;
         if !self.takes_runs() || depth > MAX_DEPTH {
-            return slots.start;
+            return 0;
         }
         let Columns { calls, codes, steps, details, .. } = self.columns;
-        let run = calls.run(
-            slot_at,
-            slots,
-            (line, self.now),
-            &mut self.track.last_lengths,
-            [codes, steps, details],
-        );
+        let run = calls.run(slots, (line, self.now), &mut self.track.last_lengths, [codes, steps, details]);
         if run.events > 0 {
             (self.now, self.max_depth) = (run.now, self.max_depth.max(depth));
             self.events += run.events;
@@ -331,10 +337,17 @@ impl<'a> ChunkEncoder<'a> {
             return;
         }
         let (start, end) = if unordered { self.extent } else { (self.origin.unwrap_or(now), now) };
-        let Columns { body, codes, steps, details, closes, .. } = self.columns;
+        let Columns { body, codes, steps, details, closes, packer, level, .. } = self.columns;
+        let stack_len = body.len();
+        body.extend_from_slice(codes);
+        let tiered = packer.pack(*level, steps, body);
+        if !tiered {
+            body.extend_from_slice(steps);
+        }
         let head = ChunkHead {
             track: self.track.id.0.into(),
-            flags: if unordered { ChunkHead::UNORDERED } else { 0 }.into(),
+            flags: (u32::from(unordered) * ChunkHead::UNORDERED + u32::from(tiered) * ChunkHead::TIERED)
+                .into(),
             first_event: self.track.events.into(),
             ring_position: ring_position.into(),
             start: start.into(),
@@ -343,11 +356,10 @@ impl<'a> ChunkEncoder<'a> {
             start_depth: (self.start_depth as u32).into(),
             min_depth: (self.min_depth as u32).into(),
             max_depth: (self.max_depth as u32).into(),
-            column_lens: [body.len(), codes.len(), steps.len()].map(|len| (len as u32).into()),
+            column_lens: [stack_len, codes.len(), body.len() - stack_len - codes.len()]
+                .map(|len| (len as u32).into()),
         };
-        for column in [codes, steps, details] {
-            body.extend_from_slice(column);
-        }
+        body.extend_from_slice(details);
         let head = [head.as_bytes(), closes.as_bytes()].concat();
         frame::append(out, FrameKind::Chunk, process, &head, body);
         self.track.last = Some(now);

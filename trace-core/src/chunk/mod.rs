@@ -14,6 +14,8 @@ mod encode;
 #[cfg(feature = "read")]
 mod glide;
 mod lanes;
+mod tiers;
+mod window;
 
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
@@ -39,7 +41,7 @@ const ENTER: u64 = 3;
 pub struct ChunkHead {
     /// The track.
     pub track: U32,
-    /// [`ChunkHead::UNORDERED`], or 0.
+    /// [`ChunkHead::UNORDERED`] and [`ChunkHead::TIERED`].
     pub flags: U32,
     /// How many events the track's earlier chunks hold.
     pub first_event: U64,
@@ -77,6 +79,8 @@ pub struct Close {
 impl ChunkHead {
     /// The flag of a chunk of whole intervals, whose times may step backwards.
     pub const UNORDERED: u32 = 1;
+    /// The flag of a chunk whose time steps are packed in tiers.
+    pub const TIERED: u32 = 2;
 
     /// Whether [`ChunkHead::UNORDERED`] is set.
     pub fn is_unordered(&self) -> bool {

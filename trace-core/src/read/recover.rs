@@ -11,7 +11,7 @@ use super::source::Source;
 use super::track::{Chunk, Finished};
 use crate::chunk::{ChunkEncoder, Columns, TrackState};
 use crate::meta::{Definition, Note};
-use crate::ring::{self, BLOCK, RingFileHeader, RingHeader, Slot};
+use crate::ring::{self, BLOCK, RingFileHeader, RingHeader, Slot, Slots};
 use crate::ticks::TickMap;
 use crate::{Malformed, Span, TrackId, TrackKind};
 
@@ -107,8 +107,13 @@ pub fn drain(
             while at < head || dropped > 0 {
                 let mut chunk = ChunkEncoder::new(&mut state, &mut columns);
                 chunk.dropped(std::mem::take(&mut dropped));
-                let slot_at = |at| slots.get((at - tail) as usize).copied().unwrap_or_default();
-                at = ring::encode_slots(slot_at, at, head.max(at), &mut clock, &mut chunk);
+                at = ring::encode_slots(
+                    Slots::new(tail, slots, &[]),
+                    at,
+                    head.max(at),
+                    &mut clock,
+                    &mut chunk,
+                );
                 chunk.finish(out, 0, at);
             }
         }

@@ -202,7 +202,7 @@ impl Config {
 
     /// The most slots in a thread's ring: a power of two.
     pub(crate) fn ring_slots(&self) -> u64 {
-        self.ring_slots.unwrap_or((4 << 20) / SLOT)
+        self.ring_slots.unwrap_or((2 << 20) / SLOT)
     }
 
     /// The prefix as it was given, or nothing.
@@ -322,7 +322,7 @@ mod tests {
     #[test]
     fn a_bad_option_is_named_and_the_rest_still_count() {
         let (config, complaints) = parse(r"exlcude=std::*\:a:buffer=1:write=plain:time=0:depth=0");
-        assert_eq!((config.mapped, config.ring_slots(), config.mode()), (Some(false), 262_144, Mode::Trace));
+        assert_eq!((config.mapped, config.ring_slots(), config.mode()), (Some(false), 131_072, Mode::Trace));
         assert_eq!(complaints.len(), 4);
         assert!(complaints[0].contains(r"exlcude=std::*\:a") && complaints[1].contains("4K to 1G"));
     }

@@ -1,6 +1,7 @@
 //! The hot path: a thread puts an event into its own ring.
 #![allow(unsafe_code)]
 
+mod hiding;
 mod polls;
 mod together;
 
@@ -20,6 +21,8 @@ use crate::sys::guest::{self, Guest};
 use crate::sys::time;
 use crate::thread::{self, Attached};
 use crate::{forward, gate, session};
+pub(crate) use hiding::end_hidden_here;
+pub use hiding::{Entrance, Hidden, end_hidden};
 pub use polls::{Fold, Poll, begin_poll, end_loop, end_poll};
 pub use together::{expect_past, record_group, record_past, ticks};
 
@@ -74,6 +77,8 @@ struct Local {
     state: Cell<State>,
     /// Where the stack stood when the state last became `Recording`.
     entered_at: Cell<usize>,
+    /// See [`hiding`].
+    hidden: Cell<u64>,
 }
 
 /// The calling thread's state. It has no destructor and no lazy start, so it works at any point in a
@@ -82,7 +87,7 @@ struct Local {
 #[inline(always)]
 fn with_local<R>(act: impl FnOnce(&Local) -> R) -> R {
     thread_local! {
-        static LOCAL: Local = const { Local { producer: Cell::new(&IDLE.0), state: Cell::new(State::Ready), entered_at: Cell::new(0) } };
+        static LOCAL: Local = const { Local { producer: Cell::new(&IDLE.0), state: Cell::new(State::Ready), entered_at: Cell::new(0), hidden: Cell::new(0) } };
     }
     LOCAL.with(act)
 }
@@ -96,8 +101,8 @@ std::arch::global_asm!(
     ".hidden rtrace_local",
     ".type rtrace_local, @tls_object",
     ".balign 16",
-    "rtrace_local: .quad {idle}, 0, 0",
-    ".size rtrace_local, 24",
+    "rtrace_local: .quad {idle}, 0, 0, 0",
+    ".size rtrace_local, 32",
     ".popsection",
     idle = sym IDLE,
 );
@@ -105,7 +110,7 @@ std::arch::global_asm!(
 #[cfg(all(feature = "initial-exec", target_arch = "x86_64"))]
 #[inline(always)]
 fn with_local<R>(act: impl FnOnce(&Local) -> R) -> R {
-    const _: () = assert!(size_of::<Local>() == 24);
+    const _: () = assert!(size_of::<Local>() == 32);
     let local: *const Local;
     // SAFETY: this is the address of the calling thread's copy of the words above, which are a valid
     // `Local`. The reference does not outlive the call.
@@ -170,9 +175,15 @@ impl Local {
         self.state.set(State::Sieving);
     }
 
+    /// Zero unless the process or the thread's open scopes need the sieve.
+    #[inline(always)]
+    fn reasons(&self) -> u64 {
+        u64::from(gate::reasons()) | self.hidden.get()
+    }
+
     #[inline(always)]
     fn try_record(&self, word: u64, words: &[u64]) -> bool {
-        if self.state.get() as u8 | gate::reasons() != State::Ready as u8 {
+        if self.state.get() as u64 | self.reasons() != State::Ready as u64 {
             return false;
         }
         self.begin_event();
@@ -202,7 +213,7 @@ impl Local {
         if let Some(thread) = thread.filter(|_| producer.has_room_for(words)) {
             done = true;
             let now = || at.unwrap_or_else(|| time::ticks(producer.counts_cycles.get()));
-            match thread.sieve.admit(word, paused, now) {
+            match thread.sieve.admit(word, paused, &self.hidden, now) {
                 // SAFETY: the slots are before the limit.
                 Verdict::Record { ticks, word } => unsafe { producer.push(ticks, word, words) },
                 Verdict::LeaveFirst(name) => {
@@ -214,7 +225,7 @@ impl Local {
                 Verdict::Drop => producer.ring.get().count_dropped(),
                 Verdict::Unprepared => done = false,
             }
-            if done && gate::reasons() == 0 && thread.sieve.retire() {
+            if done && self.reasons() == 0 && thread.sieve.retire() {
                 next = State::Ready;
             }
         }
@@ -289,7 +300,7 @@ fn record_carefully(word: u64, words: &[u64], at: Option<u64>) {
                     local.release();
                     continue;
                 }
-                State::Ready if gate::reasons() == 0 && at.is_none() => {
+                State::Ready if local.reasons() == 0 && at.is_none() => {
                     if local.try_record(word, words) {
                         return;
                     }
@@ -315,6 +326,9 @@ impl Local {
     /// Does whatever kept the event from being recorded.
     #[inline(never)]
     fn prepare(&self, word: u64, words: &[u64]) {
+        if !self.producer.get().has_room_for(words) && self.try_extend() {
+            return;
+        }
         let prepared = as_guest(|guest| match self.producer.get() {
             producer if !producer.has_room_for(words) => self.make_room(guest),
             producer if word == enter_word(NameId(word as u32)) => {
@@ -325,6 +339,21 @@ impl Local {
         if prepared.is_none() {
             self.state.set(State::Off);
         }
+    }
+
+    /// Moves the limit on if the writer is keeping up, which takes no system call.
+    fn try_extend(&self) -> bool {
+        let state @ (State::Ready | State::Sieving) = self.state.get() else { return false };
+        self.begin_event();
+        compiler_fence(SeqCst);
+        let producer = self.producer.get();
+        // SAFETY: as in `try_sieve`.
+        let thread = unsafe { producer.attached.get().as_ref() }.filter(|_| producer.limit.get() > 0);
+        let limit = thread.and_then(|thread| thread.limit_at_ease(producer.head.get()));
+        producer.limit.set(limit.unwrap_or(producer.limit.get()));
+        compiler_fence(SeqCst);
+        self.state.set(state);
+        limit.is_some()
     }
 
     /// Moves the limit on, or else sets the state in which the thread is to go on.

@@ -145,8 +145,11 @@ impl Local {
                 return (state, None);
             }
             let now = || time::ticks(producer.counts_cycles.get());
-            let recorded =
-                !sieving || matches!(sieve.admit(leave_word(count.name), false, now), Verdict::Record { .. });
+            let recorded = !sieving
+                || matches!(
+                    sieve.admit(leave_word(count.name), false, &self.hidden, now),
+                    Verdict::Record { .. }
+                );
             let (counts, allowance) = ([count; PLACES], FIRST_GAP_NS * scale);
             *fold = Fold { counts, used: 1, current: Some(0), since: began, allowance, held: 0, sieving };
             (state, Some(recorded))
@@ -177,6 +180,7 @@ pub fn end_poll(poll: Poll, found: bool) {
         if local.state.get() != State::Holding
             && !local.producer.get().has_room(SLOTS)
             && super::has_recorded()
+            && !local.try_extend()
         {
             as_guest(|guest| local.make_room(guest));
         }

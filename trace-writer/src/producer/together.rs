@@ -59,7 +59,10 @@ pub fn ticks() -> u64 {
 /// Gets ready for a few calls of [`record_past`]. A stall among them would be later than they are.
 pub fn expect_past() {
     with_local(|local| {
-        if matches!(local.state.get(), State::Ready | State::Sieving) && !local.producer.get().has_room(8) {
+        if matches!(local.state.get(), State::Ready | State::Sieving)
+            && !local.producer.get().has_room(8)
+            && !local.try_extend()
+        {
             as_guest(|guest| local.make_room(guest));
         }
     });

@@ -142,6 +142,7 @@ impl<T: Sync + 'static> Inherited<T> {
         Self(AtomicPtr::new(ptr::null_mut()))
     }
 
+    #[inline(always)]
     pub fn get(&self) -> Option<&'static T> {
         // SAFETY: the pointer is null or was leaked by `get_or_init`.
         unsafe { self.0.load(Acquire).as_ref() }
