@@ -22,13 +22,13 @@ pub fn short(value: u64) -> ([u8; 2], usize) {
     (((value & 0x7f | two << 7 | value >> 7 << 8) as u16).to_le_bytes(), 1 + two as usize)
 }
 
-/// Writes the first `count` of `values` at `at`, and returns where they end. `out` has room for ten bytes each.
+/// Writes the first `count` of `values` at `at`, and returns where they end. `out` has room for five bytes each.
 #[inline(always)]
 pub fn put_group(
     vectors: impl Vectors,
     out: &mut [u8],
     mut at: usize,
-    values: &[u64; GROUP],
+    values: &[u32; GROUP],
     count: usize,
 ) -> usize {
     if values.iter().fold(0, |any, value| any | value) < 1 << 14 {
@@ -47,7 +47,7 @@ pub fn put_group(
             out[at] = value as u8 | 0x80;
             (at, value) = (at + 1, value >> 7);
         }
-        let (pair, taken) = short(value);
+        let (pair, taken) = short(value.into());
         out[at..at + 2].copy_from_slice(&pair);
         at += taken;
     }

@@ -69,6 +69,29 @@ fn stories(run: &Run) -> Vec<String> {
 }
 
 #[test]
+fn a_scope_entered_in_a_pause_takes_its_attributes_and_open_regions_with_it() {
+    let dir = in_child(|| {
+        scope!("outer");
+        for paused in [true, false] {
+            if paused {
+                trace_writer::pause();
+            }
+            scope!("middle");
+            trace_writer::resume();
+            attribute!("own", 1);
+            section!("inner", attribute!("kept", 2));
+            if paused {
+                start!("unended");
+            }
+        }
+        attribute!("last", 3);
+    });
+    let wanted = "+outer !rtrace: pause !rtrace: resume +inner kept:2 -inner +unended -unended \
+                  +middle own:1 +inner kept:2 -inner -middle last:3 -outer";
+    assert_eq!(stories(&open(&dir)), [wanted]);
+}
+
+#[test]
 fn every_macro_records_what_it_says() {
     let dir = in_child(|| {
         scope!("outer");

@@ -9,7 +9,6 @@ static inline void pair(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 3) return 2;
-    time_pairs(argv);
+    time_pairs(argc, argv);
     return 0;
 }

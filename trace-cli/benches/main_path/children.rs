@@ -1,72 +1,50 @@
-//! The timed loops that run in child processes. Like the C programs, each takes the number of events
-//! to warm up with and the number to time, and prints nanoseconds per event.
+//! The contenders that are this program again: the floor, and `scope!`.
 
-use std::fs;
+use std::cell::Cell;
 use std::hint::black_box;
-use std::time::Instant;
+use std::sync::atomic::{Ordering, compiler_fence};
 
-const RING_SLOTS: usize = (4 << 20) / 16;
+use crate::timed::{ticks, time_pairs};
 
-/// Runs the loop that the arguments name, if they name one.
+const RING_SLOTS: usize = (2 << 20) / 16;
+
+/// Runs the loop that the arguments name on so many threads, if they name one.
 pub fn run(arguments: &[String]) -> bool {
-    let [name, warm_up, events] = arguments else { return false };
-    let (Ok(warm_up), Ok(events)) = (warm_up.parse(), events.parse()) else { return false };
-    match name.as_str() {
-        "floor" => {
-            let mut ring = vec![[1; 2]; RING_SLOTS];
-            let ring: &mut [_; RING_SLOTS] = ring.as_mut_slice().try_into().unwrap();
-            time(warm_up, events, |events| floor(ring, events));
-        }
-        "scope" => {
-            time(warm_up, events, scopes);
-            trace_writer::flush();
-            println!("{}", writer_cpu_ns() / (warm_up + events) as f64);
-        }
+    let [name, threads, rest @ ..] = arguments else { return false };
+    let work = match name.as_str() {
+        "floor" => floor,
+        "scope" => scopes,
         _ => return false,
-    }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..threads.parse().unwrap() {
+            scope.spawn(|| work(rest));
+        }
+        work(rest);
+    });
     true
 }
 
-fn time(warm_up: usize, events: usize, mut record: impl FnMut(usize)) {
-    record(warm_up);
-    let start = Instant::now();
-    record(events);
-    println!("{}", start.elapsed().as_nanos() as f64 / events as f64);
-}
-
 /// The least that any tracer must do: read the counter, and store one record.
-#[inline(never)]
-fn floor(ring: &mut [[u64; 2]; RING_SLOTS], events: usize) {
-    for position in 0..events {
-        ring[position % RING_SLOTS] = [ticks(), position as u64];
-    }
+fn floor(arguments: &[String]) {
+    let ring = vec![Cell::new([1; 2]); RING_SLOTS];
+    let (slots, mut position): (&[_; RING_SLOTS], _) = (ring.as_slice().try_into().unwrap(), 0);
+    time_pairs(arguments, move || {
+        for word in 0..2 {
+            slots[position % RING_SLOTS].set([ticks(), word]);
+            position += 1;
+        }
+    });
     black_box(ring);
 }
 
-#[inline(never)]
-fn scopes(events: usize) {
-    for _ in 0..events / 2 {
-        trace_writer::scope!("region");
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
-fn ticks() -> u64 {
-    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
-    unsafe { std::arch::x86_64::_rdtsc() }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn ticks() -> u64 {
-    static START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
-    START.elapsed().as_nanos() as u64
-}
-
-/// The processor time that the writer thread has used.
-fn writer_cpu_ns() -> f64 {
-    let mut threads = fs::read_dir("/proc/self/task").unwrap().map(|entry| entry.unwrap().path());
-    let writer = threads.find(|path| fs::read_to_string(path.join("comm")).unwrap() == "rtrace-writer\n");
-    let figures = fs::read_to_string(writer.expect("no writer thread").join("schedstat")).unwrap();
-    figures.split(' ').next().unwrap().parse().unwrap()
+fn scopes(arguments: &[String]) {
+    time_pairs(
+        arguments,
+        #[inline(always)]
+        || {
+            trace_writer::scope!("region");
+            compiler_fence(Ordering::SeqCst);
+        },
+    );
 }

@@ -6,7 +6,6 @@ __attribute__((noinline)) static void empty(void) {}
 UNTRACED static inline void pair(void) { empty(); }
 
 UNTRACED int main(int argc, char **argv) {
-    if (argc != 3) return 2;
-    time_pairs(argv);
+    time_pairs(argc, argv);
     return 0;
 }

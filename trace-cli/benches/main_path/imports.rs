@@ -31,9 +31,8 @@ fn import(sandbox: &Sandbox, path: &Path, cores: u32) -> [f64; 3] {
 /// Returns how many times as fast as libotf2 an import is, on two cores.
 pub fn otf2(scale: &Scale) -> Option<f64> {
     let sandbox = Sandbox::new();
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/main_path/read_otf2.c");
     sandbox
-        .compiler(&source, "peer")
+        .compiler(&crate::source("read_otf2.c"), "peer")
         .args(["-O2", "-lopen-trace-format2"])
         .outcome()
         .status

@@ -3,10 +3,12 @@
 
 #include "timed.h"
 
-static inline void pair(void) { RTRACE_REGION("region"); }
+static inline void pair(void) {
+    RTRACE_REGION("region");
+    NOTHING();
+}
 
 int main(int argc, char **argv) {
-    if (argc != 3) return 2;
-    time_pairs(argv);
+    time_pairs(argc, argv);
     return 0;
 }

@@ -1,21 +1,30 @@
-//! The main path against its targets: `cargo bench`, or `cargo bench -- --quick` for a rough look.
-//! `--mpi`, `--analysis` or `--imports` measures only that. So does `--viewer`, which is no part of the whole.
+//! The main path against its peers and its targets: `cargo bench`, or `cargo bench -- --quick` for a rough look.
+//! A flag in [`PARTS`] measures only that. So does `--viewer`, which is no part of the whole.
 
 mod analysis;
+mod chart;
 mod children;
+mod codec;
+mod contenders;
 #[cfg(feature = "viewer")]
 mod crowd;
+mod footprint;
 mod imports;
 mod mpi;
 mod reading;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod timed;
+mod tracers;
 #[cfg(feature = "viewer")]
 mod viewer;
 mod writing;
 
 use std::fmt;
+use std::path::{Path, PathBuf};
+
+const PARTS: [&str; 6] = ["--events", "--footprint", "--sqlite", "--mpi", "--analysis", "--imports"];
 
 /// How much to measure.
 struct Scale {
@@ -53,10 +62,45 @@ impl Samples {
 impl fmt::Display for Samples {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sorted = self.sorted();
+        if sorted.is_empty() {
+            return f.write_str("not measured");
+        }
         let [least, median, most] = [0, sorted.len() / 2, sorted.len() - 1].map(|index| sorted[index]);
         let (digits, width) = (f.precision().unwrap_or(1), f.width().unwrap_or(0));
         write!(f, "{:<width$}", format!("{median:.digits$} ({least:.digits$} to {most:.digits$})"))
     }
+}
+
+/// A verdict on each target.
+#[derive(Default)]
+struct Targets(Vec<String>);
+
+impl Targets {
+    fn at_most(&mut self, label: &str, figure: Option<f64>, limit: f64) {
+        self.add(label, "most", limit, figure.map(|figure| (figure, figure <= limit)));
+    }
+
+    fn at_least(&mut self, label: &str, figure: Option<f64>, limit: f64) {
+        self.add(label, "least", limit, figure.map(|figure| (figure, figure >= limit)));
+    }
+
+    fn add(&mut self, label: &str, bound: &str, limit: f64, result: Option<(f64, bool)>) {
+        let verdict = match result {
+            Some((figure, is_met)) => format!("{figure:.2}, {}", if is_met { "met" } else { "MISSED" }),
+            None => "not measured: a program that it needs is not installed".into(),
+        };
+        self.0.push(format!("  {label:<26} at {bound} {limit:.2}: {verdict}"));
+    }
+}
+
+/// A file beside this one.
+fn source(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/main_path").join(name)
+}
+
+fn is_installed(program: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder.join(program).exists())
 }
 
 fn seconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
@@ -88,58 +132,52 @@ fn main() {
         return;
     }
     let scale = if given("--quick") {
-        Scale { rounds: 3, events: 10_000_000 }
+        Scale { rounds: 3, events: 4_000_000 }
     } else {
-        Scale { rounds: 9, events: 40_000_000 }
+        Scale { rounds: 7, events: 40_000_000 }
     };
 
-    let is_all = !["--mpi", "--analysis", "--imports", "--viewer"].into_iter().any(given);
-    let (mut most, mut least) = (Vec::new(), Vec::new());
-    if is_all {
-        most.push(("scope! over the floor", Some(writing::measure(&scale)), 1.3));
+    let wanted = |part: &str| given(part) || !(PARTS.into_iter().any(given) || given("--viewer"));
+    let mut targets = Targets::default();
+    if wanted("--events") {
+        writing::measure(&scale, &mut targets);
     }
-    if is_all || given("--analysis") {
-        let (trace, bytes_per_event) = reading::record_sqlite();
-        most.push(("bytes per event", Some(bytes_per_event), 2.0));
+    if wanted("--footprint") {
+        footprint::measure(&scale, &mut targets);
+    }
+    if wanted("--sqlite") {
+        reading::beside_peers(&scale, &mut targets);
+        let trace = reading::record_sqlite();
         reading::chunk_sizes(&trace, &scale);
+        codec::measure(&trace, &scale, &mut targets);
+    }
+    if wanted("--mpi") {
+        targets.at_most("MPI call over EZTrace's", mpi::ping_pong(&scale), 1.0 / 3.0);
+        targets.at_most("LAMMPS slower, percent", mpi::lammps(&scale), 2.0);
+        targets.at_most("its size over EZTrace's", mpi::lammps_size(), 1.0 / 3.0);
+    }
+    if wanted("--analysis") {
+        let trace = reading::record_sqlite();
         #[cfg(feature = "viewer")]
-        most.push(("first frame, seconds", Some(reading::first_frame(&trace, &scale) / 1e3), 1.0));
+        targets.at_most("first frame, seconds", Some(reading::first_frame(&trace, &scale) / 1e3), 1.0);
         let (rate, speedup) = analysis::speed(&trace, &scale);
-        least.extend([
-            ("call paths, M events/s", Some(rate), 100.0),
-            ("the same on two cores", Some(speedup), 1.8),
-        ]);
-        most.push(("memory for 10 x events", Some(analysis::memory(&scale)), 1.5));
+        targets.at_least("call paths, M events/s", Some(rate), 100.0);
+        targets.at_least("the same on two cores", Some(speedup), 1.8);
+        targets.at_most("memory for 10 x events", Some(analysis::memory(&scale)), 1.5);
         analysis::many_ranks();
     }
-    if is_all || given("--imports") {
+    if wanted("--imports") {
         let (rate, megabytes, growth) = imports::json(&scale);
-        least.extend([("OTF2 over libotf2", imports::otf2(&scale), 2.0), ("JSON, MB/s", Some(rate), 300.0)]);
-        most.extend([
-            ("JSON, MB of memory", Some(megabytes), 500.0),
-            ("time for 10 x JSON", Some(growth), 11.0),
-        ]);
+        targets.at_least("OTF2 over libotf2", imports::otf2(&scale), 2.0);
+        targets.at_least("JSON, MB/s", Some(rate), 300.0);
+        targets.at_most("JSON, MB of memory", Some(megabytes), 500.0);
+        targets.at_most("time for 10 x JSON", Some(growth), 11.0);
     }
-    if is_all || given("--mpi") {
-        most.push(("MPI call over EZTrace's", mpi::ping_pong(&scale), 1.0 / 3.0));
-        most.push(("LAMMPS slower, percent", mpi::lammps(&scale), 2.0));
-    }
-
     #[cfg(feature = "viewer")]
     if given("--viewer") {
-        most.extend(viewer::measure(&scale));
+        viewer::measure(&scale)
+            .into_iter()
+            .for_each(|(label, figure, limit)| targets.at_most(label, figure, limit));
     }
-
-    println!("\nTargets");
-    for (targets, bound, sign) in [(most, "most", 1.0), (least, "least", -1.0)] {
-        for (label, figure, limit) in targets {
-            let verdict = match figure {
-                Some(figure) => {
-                    format!("{figure:.2}, {}", if sign * figure <= sign * limit { "met" } else { "MISSED" })
-                }
-                None => "not measured: a program that it needs is not installed".into(),
-            };
-            println!("  {label:<24} at {bound} {limit:.2}: {verdict}");
-        }
-    }
+    println!("\nTargets\n{}", targets.0.join("\n"));
 }

@@ -6,16 +6,12 @@ use std::time::Instant;
 
 use crate::support::mpi::RTRACE;
 use crate::support::{Execute, Sandbox, count};
-use crate::{Samples, Scale};
+use crate::tracers::bytes_under;
+use crate::{Samples, Scale, is_installed, source};
 
 const TURNS: u64 = 20;
 const ROUND_TRIPS: u64 = 50_000;
 const MELT: &str = "/usr/share/lammps/examples/melt/in.melt";
-
-fn is_installed(program: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .any(|folder| folder.join(program).exists())
-}
 
 /// Two ranks, each bound to a core that its writer thread must share.
 fn two_ranks(sandbox: &Sandbox, tracer: &[&str]) -> Command {
@@ -32,8 +28,8 @@ pub fn ping_pong(scale: &Scale) -> Option<f64> {
         return None;
     }
     let sandbox = Sandbox::new();
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/main_path/ping_pong.c");
-    let program = sandbox.compile_mpi(crate::support::mpi::Family::OpenMpi, &source, &["-O2", "-ldl"]);
+    let program =
+        sandbox.compile_mpi(crate::support::mpi::Family::OpenMpi, &source("ping_pong.c"), &["-O2", "-ldl"]);
     let [mut plain, mut ours, mut theirs]: [Samples; 3] = Default::default();
     for _ in 0..2 * scale.rounds + 1 {
         for (tracer, added) in
@@ -94,4 +90,19 @@ pub fn lammps(scale: &Scale) -> Option<f64> {
         println!("  {label:<11} {slowdown}, of {:.2} s", plain.median()?);
     }
     slowdowns[0].median()
+}
+
+/// Prints the size of LAMMPS's trace, and returns it as a part of EZTrace's.
+pub fn lammps_size() -> Option<f64> {
+    if !Path::new(MELT).exists() || !is_installed("eztrace") {
+        return None;
+    }
+    let sandbox = Sandbox::new();
+    let [theirs, ours] = [&["eztrace", "-t", "openmpi"][..], &[RTRACE, "record"]].map(|tracer| {
+        sandbox.clear();
+        two_ranks(&sandbox, tracer).args(["lmp", "-in", MELT, "-log", "none"]).succeeds();
+        bytes_under(&sandbox.cwd())
+    });
+    println!("  its trace: {ours} bytes with names and index, and {theirs} from EZTrace");
+    Some(ours as f64 / theirs as f64)
 }

@@ -1,36 +1,60 @@
-//! The trace of a real program: its size, and how soon it can be seen.
+//! The trace of a real program: what it costs to make, its size, and how soon it can be seen.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use trace_core::builder::Builder;
 use trace_core::chunk::{CHUNK_EVENTS, Visitor};
 use trace_core::read::{Options, Run};
 use trace_core::{Event, LocalNs, NameId, Open, TrackKind};
 
-use crate::Scale;
 use crate::support::{Execute, SCRATCH, Sandbox, count, sqlite};
+use crate::tracers::{self, bytes_under};
+use crate::{Samples, Scale, Targets, is_installed, seconds};
 
-/// Records SQLite, and returns the trace and its bytes per event.
-pub fn record_sqlite() -> (PathBuf, f64) {
+/// Records SQLite, and returns the trace.
+pub fn record_sqlite() -> PathBuf {
     let sandbox = Sandbox::new();
-    let program = sqlite::build(&sandbox);
-    let start = Instant::now();
-    sandbox.record(program).arg(sqlite::ROWS).succeeds();
-    let seconds = start.elapsed().as_secs_f64();
-    let info = sandbox.info();
-    let events = count(&info, "events");
-    assert!(events >= 100_000_000 && info["complete"] == true, "{info}");
-
+    sandbox.record(sqlite::build(&sandbox)).arg(sqlite::ROWS).succeeds();
     let trace = Path::new(SCRATCH).join("sqlite.rtrace");
     fs::rename(&sandbox.files("rtrace")[0], &trace).unwrap();
-    let bytes = fs::metadata(&trace).unwrap().len();
-    let per_event = bytes as f64 / events as f64;
-    println!("\nSQLite with -finstrument-functions: {}", trace.display());
-    println!("  {events} events, recorded and indexed in {seconds:.1} s, with {} stalls", info["stalls"]);
-    println!("  {bytes} bytes with the index: {per_event:.2} per event");
-    (trace, per_event)
+    trace
+}
+
+/// Times SQLite alone, under rtrace and under uftrace, and weighs its trace against the same events as OTF2.
+pub fn beside_peers(scale: &Scale, targets: &mut Targets) {
+    let sandbox = Sandbox::new();
+    let program = sqlite::build(&sandbox);
+    let [mut plain, mut ours, mut theirs]: [Samples; 3] = Default::default();
+    for _ in 0..scale.rounds {
+        let time = |mut command: std::process::Command| {
+            sandbox.clear();
+            seconds(|| command.arg(sqlite::ROWS).succeeds()).0
+        };
+        let alone = time(sandbox.command(&program));
+        plain.0.push(alone);
+        theirs.0.extend(is_installed("uftrace").then(|| time(tracers::uftrace(&sandbox, &program)) - alone));
+        ours.0.push(time(sandbox.record(&program)) - alone);
+    }
+    let (info, bytes) = (sandbox.info(), bytes_under(&sandbox.cwd()) as f64);
+    let events = count(&info, "events") as f64;
+    assert!(events >= 1e8 && info["complete"] == true, "{info}");
+    sandbox.rtrace(&["convert", ".", "../otf2/sqlite.otf2"]).succeeds();
+    let otf2 = bytes_under(&sandbox.path("otf2")) as f64;
+
+    println!("\nSQLite with -finstrument-functions: {events} events, and {plain:.2} s with no tracer");
+    println!(
+        "  rtrace adds {ours:.2} s with its index, and uftrace {theirs:.2} s: {:.2}",
+        ours.over(&theirs)
+    );
+    println!(
+        "  bytes per event: {:.2} with names and index, and {:.2} as OTF2",
+        bytes / events,
+        otf2 / events
+    );
+    targets.at_most("SQLite, time over uftrace", ours.over(&theirs).median(), 1.0 / 3.0);
+    targets.at_most("bytes per event", Some(bytes / events), 1.5);
+    targets.at_most("size over OTF2's", Some(bytes / otf2), 1.0 / 8.0);
 }
 
 struct Collect(Vec<(LocalNs, Event)>);
@@ -79,11 +103,10 @@ pub fn chunk_sizes(trace: &Path, scale: &Scale) {
 /// Xvfb is installed, else in a file.
 #[cfg(feature = "viewer")]
 pub fn first_frame(trace: &Path, scale: &Scale) -> f64 {
-    use crate::Samples;
     let sandbox = Sandbox::new();
     let render = |_| {
         sandbox.clear();
-        let start = Instant::now();
+        let start = std::time::Instant::now();
         sandbox.rtrace(&["render", "-o", "frame.png"]).arg(trace).succeeds();
         start.elapsed().as_secs_f64() * 1e3
     };
@@ -91,7 +114,7 @@ pub fn first_frame(trace: &Path, scale: &Scale) -> f64 {
     println!("  all of `rtrace render`, with the file in the page cache: {times} ms");
     let view = |_| {
         let screen = crate::support::screen::Screen::start(&sandbox).ok()?;
-        let start = Instant::now();
+        let start = std::time::Instant::now();
         let mut viewer = screen.show(sandbox.rtrace(&["view"]).arg(trace));
         let elapsed = start.elapsed().as_secs_f64() * 1e3;
         viewer.kill().and_then(|()| viewer.wait()).unwrap();

@@ -1,102 +1,34 @@
-//! The cost of one event. Each round runs every contender once, so that all meet the same noise.
+//! The cost of one event, beside the peers'. Each round runs every contender once, so that all meet the same noise.
 
-use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Execute, Sandbox, count};
-use crate::{Samples, Scale};
+use crate::contenders::{self, Contender, Role};
+use crate::support::Sandbox;
+use crate::tracers::{Cost, Tracer};
+use crate::{Samples, Scale, Targets, chart};
 
 /// Events before the clock starts: enough for a ring to reach its full size and wrap.
-const WARM_UP: u64 = 4_000_000;
+const WARM_UP: u64 = 2_000_000;
+/// So many times [`Scale::events`] for the floor and for [`contenders::OURS`].
+const LONGER: u64 = 5;
 
-struct Contender {
-    label: &'static str,
-    /// Nothing if its library is not installed.
-    command: Option<Command>,
-    /// Whether it leaves a trace of ours, to be read back and counted.
-    traced: bool,
+#[derive(Default)]
+struct Figures {
     ns: Samples,
-    stalled_ns: Samples,
-    writer_ns: Samples,
+    cpu_ns: Samples,
+    pinned_ns: Samples,
+    rare_ns: Samples,
+    worst_us: Samples,
+    bytes: Samples,
 }
 
-impl Contender {
-    fn new(label: &'static str, mut command: Option<Command>, traced: bool, scale: &Scale) -> Self {
-        if let Some(command) = &mut command {
-            command.args([WARM_UP, scale.events].map(|count| count.to_string()));
-        }
-        let [ns, stalled_ns, writer_ns] = Default::default();
-        Self { label, command, traced, ns, stalled_ns, writer_ns }
+fn run(sandbox: &Sandbox, contender: &Contender, mode: &str, events: u64, pinned: bool) -> Cost {
+    let mut command = (contender.command)();
+    command.args([mode, &WARM_UP.to_string(), &events.to_string()]);
+    if pinned {
+        pin(&mut command);
     }
-
-    fn run(&mut self, sandbox: &Sandbox, scale: &Scale) {
-        let Some(command) = &mut self.command else { return };
-        let printed: Vec<f64> = command.succeeds().numbers();
-        self.ns.0.push(printed[0]);
-        self.writer_ns.0.extend(printed.get(1));
-        if self.traced {
-            let (info, events) = (sandbox.info(), WARM_UP + scale.events);
-            assert!(count(&info, "events") == events && info["complete"] == true, "{info}");
-            self.stalled_ns.0.push(count(&info, "stall_ns") as f64 / events as f64);
-        }
-        sandbox.clear();
-    }
-}
-
-fn contenders(sandbox: &Sandbox, scale: &Scale) -> Vec<Contender> {
-    let own = |name: &str| {
-        let mut command = sandbox.command(std::env::current_exe().unwrap());
-        command.arg(name);
-        command
-    };
-    let compiler = |name: &str| {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("benches/main_path/{name}.c"));
-        let mut compiler = sandbox.compiler(&source, name);
-        compiler.arg("-O2");
-        compiler
-    };
-    compiler("hook").arg("-finstrument-functions").succeeds();
-    compiler("macro").args(sandbox.flags()).succeeds();
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/main_path/macro.c");
-    let mut cpp = sandbox.command("c++");
-    cpp.args(["-O2", "-xc++", "-o"])
-        .arg(sandbox.path("macro++"))
-        .arg(source)
-        .args(sandbox.flags())
-        .succeeds();
-    let with_options = |options: &str| {
-        let mut command = sandbox.command(sandbox.path("macro"));
-        command.env("RTRACE", options);
-        Some(command)
-    };
-    compiler("by_name").args(sandbox.flags()).succeeds();
-    let builds_with = |library| compiler("otf2").arg(library).outcome().status.success();
-    let otf2 = builds_with("-lopen-trace-format2") || builds_with("-lotf2");
-
-    let mut excluded_hook = sandbox.record(sandbox.path("hook"));
-    excluded_hook.env("RTRACE", "exclude=empty");
-    let mut one_core = own("scope");
-    pin(&mut one_core);
-    [
-        ("floor: counter and one store", Some(own("floor")), false),
-        ("scope!", Some(own("scope")), true),
-        ("scope!, one core shared with writer", Some(one_core), true),
-        ("RTRACE_REGION in C", with_options(""), true),
-        ("RTRACE_REGION in C++", Some(sandbox.command(sandbox.path("macro++"))), true),
-        ("in C, in time mode", with_options("time"), false),
-        ("in C, under a depth limit", with_options("depth=9"), true),
-        ("in C, excluded", with_options("exclude=region"), false),
-        ("in C, throttled", with_options("throttle"), false),
-        ("in C, paused", with_options("paused"), false),
-        ("in C, off", with_options("off"), false),
-        ("-finstrument-functions hook", Some(sandbox.record(sandbox.path("hook"))), true),
-        ("the hook, excluded", Some(excluded_hook), false),
-        ("rtrace_enter, rtrace_leave", Some(sandbox.command(sandbox.path("by_name"))), true),
-        ("libotf2", otf2.then(|| sandbox.command(sandbox.path("otf2"))), false),
-    ]
-    .into_iter()
-    .map(|(label, command, traced)| Contender::new(label, command, traced, scale))
-    .collect()
+    contender.tracer.run(sandbox, &mut command, WARM_UP + events)
 }
 
 /// Confines the command to the core on which it starts, as a launcher binds a rank.
@@ -116,31 +48,97 @@ fn pin(command: &mut Command) {
     unsafe { command.pre_exec(confine) };
 }
 
-/// Prints the table, and returns the cost of `scope!` as a multiple of the floor.
-pub fn measure(scale: &Scale) -> f64 {
-    let sandbox = Sandbox::new();
-    let mut contenders = contenders(&sandbox, scale);
-    for _ in 0..scale.rounds {
-        contenders.iter_mut().for_each(|contender| contender.run(&sandbox, scale));
-    }
-
-    let [floor, scope, .., otf2] = &contenders[..] else { unreachable!() };
-    println!(
-        "Cost of an event: {} rounds of {} million, median (range)",
-        scale.rounds,
-        scale.events / 1_000_000
-    );
-    println!("  {:<36} {:<22} {:>7} {:>9} {:>11}", "", "ns per event", "x floor", "x libotf2", "stalled, ns");
-    let cell = |value: Option<f64>| value.map_or("-".into(), |value| format!("{value:.2}"));
-    for Contender { label, ns, stalled_ns, .. } in &contenders {
-        if ns.0.is_empty() {
-            println!("  {label:<36} not measured: the library is not installed");
-            continue;
+impl Figures {
+    fn add_round(&mut self, sandbox: &Sandbox, contender: &Contender, scale: &Scale) {
+        let is_ours = matches!(contender.role, Role::Floor | Role::Main | Role::Skipped);
+        let events = scale.events * if is_ours { LONGER } else { 1 };
+        let per_event = |total: f64, events: u64| total / (WARM_UP + events) as f64;
+        let cost = run(sandbox, contender, "all", events, false);
+        self.ns.0.push(cost.printed[0]);
+        self.cpu_ns.0.push(per_event(cost.cpu_seconds * 1e9, events));
+        self.bytes.0.push(per_event(cost.bytes as f64, events));
+        if matches!(contender.role, Role::Skipped | Role::Other) {
+            return;
         }
-        let [floor, otf2] = [floor, otf2].map(|other| cell(ns.over(&other.ns).median()));
-        println!("  {label:<36} {ns:<22} {floor:>7} {otf2:>9} {:>11}", cell(stalled_ns.median()));
+        let cost = run(sandbox, contender, "each", scale.events / 4, false);
+        self.rare_ns.0.push(cost.printed[0]);
+        self.worst_us.0.push(cost.printed[1] / 1e3);
+        // LTTng's daemons would run elsewhere.
+        if contender.tracer != Tracer::Lttng {
+            let events = if is_ours { events } else { events / 2 };
+            self.pinned_ns
+                .0
+                .push(per_event(run(sandbox, contender, "all", events, true).cpu_seconds * 1e9, events));
+        }
     }
-    let throughput = Samples(scope.writer_ns.0.iter().map(|ns| 1e3 / ns).collect());
-    println!("  writer thread: {throughput} million events per processor second");
-    scope.ns.over(&floor.ns).median().unwrap()
+}
+
+/// The cost of `scope!` on two threads over that on one, without the time that the writer takes from them.
+fn two_threads(sandbox: &Sandbox, scale: &Scale) -> Option<f64> {
+    let mut ratios: [Samples; 2] = Default::default();
+    for _ in 0..scale.rounds {
+        for ((name, tracer), ratio) in
+            [("floor", Tracer::None), ("scope", Tracer::Ours)].into_iter().zip(&mut ratios)
+        {
+            let [one, two] = [1, 2].map(|threads| {
+                let mut command = contenders::own(sandbox, name, threads);
+                command.args(["blocks", &WARM_UP.to_string(), &scale.events.to_string()]);
+                let printed =
+                    tracer.run(sandbox, &mut command, u64::from(threads) * (WARM_UP + scale.events)).printed;
+                printed.iter().sum::<f64>() / f64::from(threads)
+            });
+            ratio.0.push(two / one);
+        }
+    }
+    println!("\nAn event on two threads over one: {:.2}; the floor's, {:.2}", ratios[1], ratios[0]);
+    ratios[1].median()
+}
+
+pub fn measure(scale: &Scale, targets: &mut Targets) {
+    let sandbox = Sandbox::new();
+    let mut rows: Vec<_> =
+        contenders::all(&sandbox).into_iter().map(|one| (one, Figures::default())).collect();
+    for _ in 0..scale.rounds {
+        rows.iter_mut().for_each(|(contender, figures)| figures.add_round(&sandbox, contender, scale));
+    }
+    let with = |roles: &'static [Role]| rows.iter().filter(move |row| roles.contains(&row.0.role));
+    let (floor, compared) = (&rows[0].1, with(&[Role::Floor, Role::Main, Role::Peer]));
+
+    println!("\nAn event: {} rounds, median (range). CPU is the whole process's.\n", scale.rounds);
+    println!("| Tracer | ns | Times the floor | CPU, ns | Times the floor | The same on one core | Bytes |");
+    for (Contender { label, .. }, Figures { ns, cpu_ns, pinned_ns, bytes, .. }) in compared.clone() {
+        let [hot, cpu, pinned] =
+            [ns.over(&floor.ns), cpu_ns.over(&floor.cpu_ns), pinned_ns.over(&floor.pinned_ns)];
+        let [ns, cpu_ns, bytes] = [ns, cpu_ns, bytes].map(|figure| figure.median().unwrap());
+        println!("| {label} | {ns:.1} | {hot:.2} | {cpu_ns:.1} | {cpu:.2} | {pinned:.2} | {bytes:.2} |");
+    }
+    println!("\n| An empty region | 99.99th percentile, ns | Worst, µs |");
+    for (contender, Figures { rare_ns, worst_us, .. }) in compared.clone() {
+        println!("| {} | {rare_ns:.0} | {worst_us:.0} |", contender.label);
+    }
+    println!("\n| Other ways | ns | Times the floor |");
+    for (contender, Figures { ns, .. }) in with(&[Role::Skipped, Role::Other]) {
+        println!("| {} | {ns:.2} | {:.2} |", contender.label, ns.over(&floor.ns).median().unwrap());
+    }
+    let bar = |(one, figures): &(Contender, Figures)| chart::Bar {
+        label: one.label.clone(),
+        is_ours: one.role == Role::Main,
+        ns: [&figures.ns, &figures.cpu_ns].map(|figure| figure.median().unwrap()),
+    };
+    println!("\nThe chart is {}", chart::write(&compared.map(bar).collect::<Vec<_>>()).display());
+
+    // The worst of our three languages, over the best of the others.
+    let worst = |others, figure: fn(&Figures) -> &Samples| {
+        let pairs = with(&[Role::Main]).flat_map(|ours| with(others).map(move |other| (ours, other)));
+        pairs.filter_map(|(ours, other)| figure(&ours.1).over(figure(&other.1)).median()).reduce(f64::max)
+    };
+    targets.at_most("hot path over the floor", worst(&[Role::Floor], |figures| &figures.ns), 1.2);
+    targets.at_most("and over the best peer", worst(&[Role::Peer], |figures| &figures.ns), 1.0);
+    let skipped = with(&[Role::Skipped]).filter_map(|row| row.1.ns.median()).reduce(f64::max);
+    targets.at_most("paused or filtered, ns", skipped, 1.0);
+    targets.at_most("two threads over one", two_threads(&sandbox, scale), 1.05);
+    targets.at_most("CPU over the floor", worst(&[Role::Floor], |figures| &figures.cpu_ns), 1.5);
+    targets.at_most("and over the best peer", worst(&[Role::Peer], |figures| &figures.cpu_ns), 0.5);
+    targets.at_most("on one core, the floor", worst(&[Role::Floor], |figures| &figures.pinned_ns), 1.5);
+    targets.at_most("and the best peer", worst(&[Role::Peer], |figures| &figures.pinned_ns), 0.5);
 }

@@ -11,6 +11,7 @@ mod drop_ins;
 mod formats;
 mod guest;
 mod hooks;
+mod instructions;
 mod misuse;
 mod mpi_calls;
 mod mpi_jobs;

@@ -133,23 +133,35 @@ fn options_agree_with_a_model() {
         words: String,
         paused: bool,
         depth: usize,
+        /// Whether `x` is among the names. Without options a thread goes in and out of its sieve.
+        filters: bool,
         wanted: Calls,
+        attributes: Vec<String>,
     }
     impl Model {
+        fn attach(&mut self, shown: bool) {
+            let key = self.words.len();
+            self.words += &format!(" ={key}");
+            self.attributes.extend(shown.then(|| format!("{key}=1")));
+        }
+
         fn calls(&mut self, path: &[&str], levels: u32) {
             for _ in 0..self.random.u32(1..4) {
                 if self.random.u32(..6) == 0 {
                     self.paused = !self.paused;
                     self.words += if self.paused { " pause" } else { " resume" };
                 }
-                let name = self.random.choice(["a", "b", "x"]).unwrap();
+                let name = ["a", "b", "x"][self.random.usize(..2 + usize::from(self.filters))];
                 let shown = !self.paused && name != "x" && path.len() < self.depth;
                 let inner = [path, &[name][..usize::from(shown)]].concat();
-                self.words += &format!(" +{name}");
+                let is_scope = self.random.bool();
+                self.words += &format!(" {}{name}", if is_scope { '{' } else { '+' });
+                self.attach(shown);
                 if levels > 0 {
                     self.calls(&inner, levels - 1);
                 }
-                self.words += &format!(" -{name}");
+                self.attach(shown);
+                self.words += &if is_scope { " }".into() } else { format!(" -{name}") };
                 if shown {
                     *self.wanted.entry(inner.join("/")).or_default() += 1;
                 }
@@ -164,18 +176,30 @@ fn options_agree_with_a_model() {
             words: String::new(),
             paused: false,
             depth,
+            filters: depth < 99 || seed % 2 == 0,
             wanted: Calls::new(),
+            attributes: Vec::new(),
         };
         model.calls(&[], 6);
-        // Without options a thread goes in and out of its sieve. `x` is then left out by hand.
-        if depth == 99 {
-            script.run("buffer=4K", &model.words.replace(" +x", "").replace(" -x", ""));
-        } else {
-            script.run(&format!("buffer=4K:exclude=x:depth={depth}"), &model.words);
-        }
+        let filter = if model.filters { ":exclude=x" } else { "" };
+        let limit = if depth < 99 { format!(":depth={depth}") } else { String::new() };
+        script.run(&format!("buffer=4K{filter}{limit}"), &model.words);
+        assert_eq!(script.details("attribute"), model.attributes, "seed {seed}");
         assert_eq!(script.paths(), model.wanted, "seed {seed}");
         script.assert_clean();
     }
+}
+
+#[test]
+fn a_scope_that_is_left_out_still_ends_the_regions_left_open_in_it() {
+    let script = Script::new();
+    let words =
+        "+main {x +one {x +two } +three } =kept +next -next pause {a resume +four } jump +last -last -main";
+    script.run("exclude=x,jumped*", words);
+    let paths = ["main", "main/one", "main/one/two", "main/one/three", "main/next", "main/four", "main/last"];
+    assert_eq!(script.paths(), calls(paths.map(|path| (path, 1))));
+    assert_eq!(script.details("attribute"), ["kept=1"]);
+    script.assert_clean();
 }
 
 #[test]

@@ -1,5 +1,6 @@
 /* Acts out its arguments: +name enters, -name leaves, =key attaches, !name marks, and the words below.
- * "repeat N" runs the words up to "again" so many times; "thread" runs those up to "join" on one. */
+ * "repeat N" runs the words up to "again" so many times; "thread" runs those up to "join" on one.
+ * "{a", "{b" and "{x" run those up to "}" in a scope whose name is a literal. */
 #include <pthread.h>
 #include <rtrace.h>
 #include <setjmp.h>
@@ -24,13 +25,16 @@ static void jump(void) {
 /* Returns the word that ended it. */
 static void *act(void *start) {
     char **word = start;
-    for (; *word && strcmp(*word, "again") && strcmp(*word, "join"); word++) {
+    for (; *word && strcmp(*word, "again") && strcmp(*word, "join") && **word != '}'; word++) {
         pthread_t thread;
         void *end = word;
         if (**word == '+') RTRACE_REGION_START(*word + 1);
         else if (**word == '-') RTRACE_REGION_END(*word + 1);
         else if (**word == '=') rtrace_attribute_int(*word + 1, 1);
         else if (**word == '!') RTRACE_MARK(*word + 1);
+        else if (!strcmp(*word, "{a")) RTRACE_SECTION("a", end = act(word + 1));
+        else if (!strcmp(*word, "{b")) RTRACE_SECTION("b", end = act(word + 1));
+        else if (!strcmp(*word, "{x")) RTRACE_SECTION("x", end = act(word + 1));
         else if (!strcmp(*word, "null")) RTRACE_SECTION((const char *)NULL, rtrace_attribute_text(NULL, NULL));
         else if (!strcmp(*word, "pause")) rtrace_pause();
         else if (!strcmp(*word, "resume")) rtrace_resume();

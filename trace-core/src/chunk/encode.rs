@@ -6,7 +6,7 @@ use super::batch::Batch;
 use super::calls::Calls;
 use super::lanes::Lanes;
 use super::tiers::Packer;
-use super::{ChunkHead, Close, DETAIL, DETAIL_AT_ONCE, ENTER, LEAVE};
+use super::{ChunkHead, Close, DETAIL, DETAIL_AT_ONCE, ENTER, LEAVE, MAX_NAMES};
 use crate::frame::{self, FrameKind};
 use crate::ring::Slot;
 use crate::ticks::Line;
@@ -14,8 +14,6 @@ use crate::vector::Level;
 use crate::{
     Detail, Event, LocalNs, LossCause, MAX_DEPTH, NameId, Open, TIME_LIMIT, TrackId, TrackKind, varint,
 };
-
-const MAX_NAMES: usize = 1 << 24;
 
 /// What a track carries from one chunk to the next.
 pub struct TrackState {
@@ -200,7 +198,6 @@ impl<'a> ChunkEncoder<'a> {
     fn pop(&mut self, time: LocalNs) {
         self.step(time, LEAVE);
         let Some(open) = self.track.stack.pop() else { return };
-        // An id from a damaged ring must not size the table.
         if let slot @ ..MAX_NAMES = open.name.0 as usize {
             let lengths = &mut self.track.last_lengths;
             lengths.resize(lengths.len().max(slot + 1), 0);
@@ -217,7 +214,9 @@ impl<'a> ChunkEncoder<'a> {
     /// This is the writer's inner loop. It does what [`ChunkEncoder::event`] would, a batch at a time.
     #[inline]
     pub(crate) fn plain_run(&mut self, slots: &[Slot], line: Line) -> usize {
-        if !self.takes_runs() {
+        let closes = self.track.stack.len() == self.min_depth
+            && slots.first().is_some_and(|slot| slot.word >> 32 != 0);
+        if closes || !self.takes_runs() {
             return 0;
         }
         let Columns { batch, codes, steps, level, .. } = self.columns;
@@ -225,8 +224,8 @@ impl<'a> ChunkEncoder<'a> {
         if batch.is_empty() {
             return 0;
         }
-        let deepest = batch.nest(&mut self.track.stack, self.min_depth, &mut self.track.last_lengths);
-        let (count, now) = batch.write(*level, codes, steps);
+        let deepest = batch.nest(*level, &mut self.track.stack, self.min_depth, &mut self.track.last_lengths);
+        let Some((count, now)) = batch.write(*level, codes, steps) else { return 0 };
         (self.now, self.max_depth) = (now, self.max_depth.max(deepest));
         self.events += count as u32;
         count

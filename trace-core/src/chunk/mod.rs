@@ -28,6 +28,9 @@ use crate::{MAX_DEPTH, Malformed, TIME_LIMIT};
 /// Events per chunk: small enough to seek in, large enough to compress. See `docs/performance.md`.
 pub const CHUNK_EVENTS: usize = 32_768;
 
+/// Greater ids come only from a damaged ring, and must not size a table.
+const MAX_NAMES: usize = 1 << 24;
+
 const LEAVE: u64 = 0;
 const DETAIL: u64 = 1;
 /// A detail at the time of the event before it, which has no step.

@@ -67,7 +67,7 @@ fn append_index(path: &Path, file: &mut File, loaded: &Loaded, limit: u64) -> io
     out.write_all(&loaded.recovered.read(0, loaded.recovered.len()? as usize)?)?;
     for process in &loaded.processes {
         for track in &process.tracks {
-            zoom::build_pyramid(track, process.slot, &mut out)?;
+            zoom::build_pyramid(track, process.slot, zoom::Cores::All, &mut out)?;
         }
     }
     out.flush()?;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{TileKey, build_pyramid};
+use super::{Cores, TileKey, build_pyramid};
 use crate::frame::{self, FrameKind, VERSION};
 use crate::read::Track;
 use crate::read::scan::{self, Listing};
@@ -26,7 +26,7 @@ pub(super) fn index_of(track: &Track) -> Index {
     cached().unwrap_or_else(|| {
         let mut bytes = Vec::new();
         // Writing to memory cannot fail.
-        let _ = build_pyramid(track, 0, &mut bytes);
+        let _ = build_pyramid(track, 0, Cores::One, &mut bytes);
         frame::append(&mut bytes, FrameKind::End, 0, &[], &[]);
         // A cache that cannot be written only costs memory now and time later.
         let saved = !track.met_damage() && path.as_ref().is_some_and(|path| save(path, &bytes).is_ok());

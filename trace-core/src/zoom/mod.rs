@@ -11,7 +11,7 @@ mod sampler;
 mod tile;
 
 pub use grid::{BINS, TileKey};
-pub(crate) use pyramid::build_pyramid;
+pub(crate) use pyramid::{Cores, build_pyramid};
 pub use tile::{MAX_ROWS, Tile};
 
 use crate::RunNs;
