@@ -14,6 +14,9 @@ use std::process::Command;
 
 fn main() {
     let variable = |name: &str| env::var_os(name).unwrap_or_else(|| panic!("Cargo sets {name}"));
+    if variable("CARGO_CFG_TARGET_OS") != "linux" {
+        return;
+    }
     let root = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("..");
     for package in ["trace-core", "trace-writer", "trace-adapters"] {
         for part in ["src", "Cargo.toml"] {
@@ -23,7 +26,8 @@ fn main() {
     for file in ["trace-adapters/build.rs", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed=../{file}");
     }
-    let (target, target_dir) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")).join("librtrace"));
+    let (target, out) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")));
+    let target_dir = env::var_os("RTRACE_LIBRARY_BUILD_DIR").map_or(out.join("librtrace"), PathBuf::from);
     let status = Command::new(variable("CARGO"))
         .current_dir(root)
         .args(["build", "--package", "trace-adapters", "--profile", "preload", "--target"])
@@ -37,7 +41,6 @@ fn main() {
         .expect("Cargo starts");
     assert!(status.success(), "librtrace did not build");
     let built = target_dir.join(target).join("preload");
-    let out = PathBuf::from(variable("OUT_DIR"));
     std::fs::copy(built.join("librtrace.so"), out.join("librtrace.so")).expect("librtrace.so is copied");
     seal_archive(&built.join("librtrace.a"), &out);
     make_preloaded(&out);

@@ -152,7 +152,7 @@ fn backward_sentence(run: &Run, backward: &[&Message], sample: Option<usize>) ->
 }
 
 /// Says which ranks of an MPI job have no trace, if any has none.
-fn missing_ranks(run: &Run) -> Option<String> {
+pub fn missing_ranks(run: &Run) -> Option<String> {
     let in_mpi = run.processes().iter().filter(|process| !process.communicators.is_empty());
     let size = in_mpi.map(|process| process.meta.world_size).max()?;
     let missing = Ranks::all_but(run.processes().iter().map(|process| process.meta.rank), size)?;

@@ -1,6 +1,5 @@
 //! The command line.
 
-use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -9,9 +8,12 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, ValueEnum};
 use trace_analysis::units::{duration, parse_time};
 use trace_analysis::{Ranks, Scope};
+use trace_convert::Native;
 use trace_core::RunNs;
 use trace_core::read::{self, Options, Pick, Run};
 
+#[cfg(target_os = "linux")]
+use crate::linux::{demo::Demo, library::Flags, record::Record};
 use crate::output::{quoted, typed_path, with_imports};
 use crate::view_args::{Render, View};
 
@@ -45,12 +47,6 @@ Examples:
   rtrace convert torch-trace.json.gz spans.parquet
   rtrace convert run piece.rtrace --from 1.5s --to 1.6s --ranks 0-3";
 
-const FLAGS_EXAMPLES: &str = "\
-Examples:
-  cc app.c $(rtrace flags)
-  gfortran $(rtrace flags --fortran) app.f90
-  cmake -B build -DCMAKE_PREFIX_PATH=$(rtrace flags --prefix)";
-
 /// Record parallel programs and zoom through their timelines
 #[derive(Parser)]
 #[command(name = "rtrace", version, before_help = EXAMPLES)]
@@ -59,6 +55,7 @@ pub enum Command {
     #[command(
         before_help = "Examples:\n  rtrace record -o run -- ./app --size 100\n  mpirun -n 4 rtrace record -o run -- ./app\n  rtrace record --time --exclude 'std::*' -- ./app"
     )]
+    #[cfg(target_os = "linux")]
     Record(Box<Record>),
     /// Open a run in the window
     #[command(
@@ -94,31 +91,33 @@ pub enum Command {
     /// Pack the files of a run into one
     #[command(before_help = "Example:\n  rtrace merge run -o job.rtrace")]
     Merge(Merge),
+    /// Read every byte of a run, and fail if any is damaged or a rank is missing
+    #[command(before_help = "Example:\n  rtrace check run && tar czf run.tgz run")]
+    Check(Info),
+    /// Copy all that is readable of a damaged run into one sound file
+    #[command(before_help = "Example:\n  rtrace repair run -o repaired.rtrace")]
+    Repair(Merge),
     /// Print the compiler and linker flags for rtrace.h
-    #[command(before_help = FLAGS_EXAMPLES)]
+    #[command(before_help = Flags::EXAMPLES)]
+    #[cfg(target_os = "linux")]
     Flags(Flags),
     /// Say which runtimes are here, and what would be recorded
+    #[cfg(target_os = "linux")]
     Doctor,
     /// Record a sample solver into ./rtrace-demo and show it
     #[command(before_help = "Examples:\n  rtrace demo\n  rtrace demo --ranks 4")]
+    #[cfg(target_os = "linux")]
     Demo(Demo),
     #[command(hide = true)]
+    #[cfg(target_os = "linux")]
     DemoSolver,
+    /// Write the libraries, the headers, the manual and the completions into a folder
+    #[command(hide = true)]
+    #[cfg(target_os = "linux")]
+    Package { prefix: PathBuf },
     /// Answer `rtrace view HOST:PATH` on standard input and output
     #[command(hide = true)]
     Serve,
-}
-
-#[derive(Args)]
-pub struct Record {
-    /// Where to put the trace [default: $RTRACE_OUTPUT, or the current directory]
-    #[arg(short, long, value_name = "DIR")]
-    pub output: Option<PathBuf>,
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
-    pub command: Vec<OsString>,
-    #[command(flatten)]
-    pub options: crate::options::Options,
 }
 
 #[derive(Args)]
@@ -142,32 +141,6 @@ pub struct Convert {
 }
 
 #[derive(Args)]
-pub struct Demo {
-    /// Solve on this many MPI ranks. It needs mpicc and mpiexec
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64))]
-    pub ranks: Option<u32>,
-}
-
-#[derive(Args)]
-pub struct Flags {
-    /// Link the static library
-    #[arg(long)]
-    pub r#static: bool,
-    /// Only the compiler's flags
-    #[arg(long)]
-    pub cflags: bool,
-    /// Only the linker's flags
-    #[arg(long)]
-    pub libs: bool,
-    /// The Fortran module's source and the linker's flags, to go before the program's sources
-    #[arg(long, conflicts_with_all = ["cflags", "libs"])]
-    pub fortran: bool,
-    /// The folder with the libraries, the headers, and the pkg-config and CMake packages
-    #[arg(long, exclusive = true)]
-    pub prefix: bool,
-}
-
-#[derive(Args)]
 pub struct RunArgs {
     /// A .rtrace file, a time table, OTF2, Chrome JSON or Nsight SQLite; a directory; or several
     #[arg(required = true, value_name = "RUN")]
@@ -185,6 +158,11 @@ impl RunArgs {
             Some(tag) => Pick::Run(tag.into()),
         };
         Options { pick, cache: index_cache() }
+    }
+
+    /// Its paths, with an import in place of each that is in another format.
+    pub fn native(&self) -> Result<Native> {
+        Ok(with_imports(|progress| Native::of(&self.paths, &self.options(), progress))?)
     }
 
     pub fn open(&self) -> Result<Run> {

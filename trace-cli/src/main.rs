@@ -3,24 +3,18 @@
 mod analyze;
 mod args;
 mod callers;
-mod child;
+mod check;
 mod convert;
-mod demo;
 mod devices;
 mod diff;
-mod doctor;
 mod dump;
 mod info;
-mod library;
+#[cfg(target_os = "linux")]
+mod linux;
 mod merge;
-mod mpi;
-mod nothing;
-mod options;
 mod output;
 mod profile;
-mod record;
 mod records;
-mod runtimes;
 mod stuck;
 mod suggest;
 mod tree;
@@ -38,7 +32,8 @@ use crate::args::Command;
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Record(args) => return record::run(&args),
+        #[cfg(target_os = "linux")]
+        Command::Record(args) => return linux::record::run(&args),
         Command::View(args) => view::view(&args),
         Command::Render(args) => view::render(&args),
         Command::Info(args) => info::run(&args),
@@ -49,10 +44,18 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Dump(args) => dump::run(&args),
         Command::Convert(args) => convert::run(&args),
         Command::Merge(args) => merge::run(&args),
-        Command::Flags(args) => library::print_flags(&args),
-        Command::Doctor => doctor::run(),
-        Command::Demo(args) => demo::run(&args),
-        Command::DemoSolver => demo::solve(),
+        Command::Check(args) => return check::check(&args),
+        Command::Repair(args) => check::repair(&args),
+        #[cfg(target_os = "linux")]
+        Command::Flags(args) => linux::library::print_flags(&args),
+        #[cfg(target_os = "linux")]
+        Command::Doctor => linux::doctor::run(),
+        #[cfg(target_os = "linux")]
+        Command::Demo(args) => linux::demo::run(&args),
+        #[cfg(target_os = "linux")]
+        Command::DemoSolver => linux::demo::solve(),
+        #[cfg(target_os = "linux")]
+        Command::Package { prefix } => linux::package::write(&prefix),
         Command::Serve => Ok(trace_query::serve(io::stdin().lock(), io::stdout(), args::index_cache())?),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -14,7 +14,7 @@ use trace_convert::{Native, Progress};
 use trace_core::read::Run;
 
 use crate::args::{self, Sort};
-use crate::{callers, devices, mpi, output, records, suggest, tree};
+use crate::{callers, devices, output, records, suggest, tree};
 
 /// The figures that the flags ask for.
 struct Figures {
@@ -63,9 +63,19 @@ pub fn run(args: &args::Profile) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+#[cfg(target_os = "linux")]
+fn join(library: &Path) -> Result<Box<dyn Peers>> {
+    Ok(Box::new(crate::linux::mpi::Job::join(library)?))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn join(_: &Path) -> Result<Box<dyn Peers>> {
+    anyhow::bail!("--mpi works only on Linux")
+}
+
 /// The same as one process of an MPI job. Only the first prints.
 fn run_together(args: &args::Profile, library: &Path) -> Result<ExitCode> {
-    let job = mpi::Job::join(library)?;
+    let job = &*join(library)?;
     let processes = |processes: &[Sighting]| {
         if !args.wants_regions() && processes.iter().all(|process| process.is_table) {
             return Err(args::only_tables(&args.run.paths[0]).to_string());
@@ -84,7 +94,7 @@ fn run_together(args: &args::Profile, library: &Path) -> Result<ExitCode> {
             Checks { processes: &processes, whole: &whole },
         );
         let share = Share::open(
-            &job,
+            job,
             native.as_ref().map(|native| &native.paths[..]).map_err(ToString::to_string),
             &args.run.options(),
             &scope,

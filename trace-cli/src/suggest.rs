@@ -7,7 +7,7 @@ use serde_json::json;
 use trace_analysis::units::{count, duration};
 use trace_analysis::{RegionKind, RegionProfile};
 use trace_core::Category;
-use trace_writer::adapter::glob_for;
+use trace_core::text::glob_for;
 
 use crate::output::{self, quoted, say};
 

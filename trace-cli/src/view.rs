@@ -1,7 +1,6 @@
 //! `rtrace view` and `rtrace render`.
 
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -17,9 +16,10 @@ const INSTEAD: &str = "Here, `rtrace render RUN -o timeline.png` draws the timel
                        times. For the window, run `rtrace view HOST:RUN` on your desktop";
 
 pub fn can_show_window() -> bool {
-    ["DISPLAY", "WAYLAND_DISPLAY"]
-        .iter()
-        .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
+    cfg!(any(windows, target_os = "macos"))
+        || ["DISPLAY", "WAYLAND_DISPLAY"]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
 }
 
 fn theme(theme: Theme) -> trace_viewer::Theme {
@@ -95,7 +95,7 @@ pub fn render(args: &Render) -> Result<()> {
 fn save(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     dir.metadata()?;
-    let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(dir)?;
+    let mut file = tempfile::Builder::new().make_in(dir, |path| std::fs::File::create_new(path))?;
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())

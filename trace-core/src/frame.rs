@@ -22,6 +22,8 @@ pub const SYNC: [u8; 4] = *b"\xf7RTF";
 pub const MAX_HEAD: usize = 16 << 20;
 /// The longest body, before and after decompression.
 pub const MAX_BODY: usize = 512 << 20;
+/// The same for any frame but the directory, and for a chunk's steps once they are out of their tiers.
+pub const MAX_UNPACKED: usize = 32 << 20;
 
 const RAW: u8 = 0;
 const LZ4: u8 = 1;
@@ -185,6 +187,17 @@ impl FrameHeader {
         crc.update(&self.as_bytes()[8..]);
         crc.update(head);
         crc.finalize()
+    }
+
+    /// Fails if the body is not to be read at all.
+    pub fn check_size(&self) -> Result<(), Malformed> {
+        let fits =
+            self.body_len().max(self.raw_len()) <= MAX_UNPACKED || self.kind() == Ok(FrameKind::Directory);
+        if fits {
+            Ok(())
+        } else {
+            Err(Malformed("it would unpack to over 32 MiB, the most that rtrace reads"))
+        }
     }
 
     /// Verifies and decompresses the frame's body.

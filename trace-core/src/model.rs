@@ -15,6 +15,8 @@ pub const TIME_LIMIT: LocalNs = 1 << 62;
 
 /// The deepest nesting on a thread. Deeper calls are dropped and counted.
 pub const MAX_DEPTH: usize = 65_536;
+/// The most tracks in a process.
+pub const MAX_TRACKS: usize = 1_000_000;
 
 /// A region, mark, counter, attribute key or text, within one process. Ids count from 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

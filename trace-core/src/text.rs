@@ -81,6 +81,21 @@ pub fn brief(text: &str, characters: usize) -> String {
     }
 }
 
+/// A filter's glob for the region with this name, safe to print and to put into an option.
+pub fn glob_for(name: &str) -> String {
+    let chars: Vec<char> = name.chars().collect();
+    let mut glob = String::new();
+    for (index, &c) in chars.iter().enumerate() {
+        let at_edge = index == 0 || index + 1 == chars.len();
+        match c {
+            _ if c.is_control() || (c.is_whitespace() && at_edge) => glob.push('?'),
+            '*' | '?' | '\\' | ',' | ':' => glob.extend(['\\', c]),
+            _ => glob.push(c),
+        }
+    }
+    glob.replace(r"\:\:", "::")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

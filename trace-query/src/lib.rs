@@ -17,6 +17,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use band::{Band, BandImage};
 pub use place::{Place, Ssh};
 pub use query::{Activity, Answer, Probe, Query, SourceLines};
+#[cfg(feature = "fuzzing")]
+pub use remote::fuzzing;
 pub use remote::serve;
 pub use setup::{Arrangement, Key, Layout, Order, Setup};
 pub use source::{Failure, Source};

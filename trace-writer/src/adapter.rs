@@ -10,7 +10,7 @@ use trace_core::ring::{enter_word, leave_word};
 use trace_core::text::{name_from_bytes, run_tag};
 use trace_core::{Category, Detail, LossCause, NameId};
 
-pub use crate::config::{Config, Switch, escape, glob_for, inherited_options, split_options};
+pub use crate::config::{Config, Switch, escape, inherited_options, split_options};
 pub use crate::cuda::search::{CUPTI_VARIABLE, driver_version, load_cupti};
 pub use crate::cuda::{DRIVER as CUDA_DRIVER, regions as cuda_regions};
 use crate::forward::Borrowed;

@@ -27,6 +27,7 @@ mod control;
 mod cuda;
 mod forward;
 mod gate;
+mod handover;
 mod identity;
 mod launch;
 #[cfg(feature = "tracing")]

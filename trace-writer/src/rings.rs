@@ -9,13 +9,14 @@ use std::mem::offset_of;
 use std::path::PathBuf;
 use std::ptr;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use trace_core::TrackId;
 use trace_core::ring::{self, BLOCK, RingFileHeader, RingHeader, Slot, Slots};
 use trace_core::ticks::ClockPair;
 
+use crate::handover::Ends;
 use crate::sys::files::{self, Identity};
 
 /// Every thread starts with this many slots, or fewer if the largest ring is smaller.
@@ -54,6 +55,11 @@ impl Ring {
     }
 
     #[inline(always)]
+    fn ends(self) -> Ends<'static, AtomicU64> {
+        Ends { head: field!(self, head), tail: field!(self, tail) }
+    }
+
+    #[inline(always)]
     fn slot(self, position: u64) -> *mut Slot {
         self.base.wrapping_add(BLOCK).cast::<Slot>().wrapping_add((position & self.mask) as usize)
     }
@@ -74,8 +80,7 @@ impl Ring {
     /// The caller is the producer, and has written every slot before `head`.
     #[inline(always)]
     pub unsafe fn publish(self, head: u64) {
-        // Pairs with the load in `head`.
-        field!(self, head).store(head, Release);
+        self.ends().publish(head);
     }
 
     /// Says where the slots end that are written and not published. For the producer.
@@ -108,11 +113,11 @@ impl Ring {
     }
 
     pub fn head(self) -> u64 {
-        field!(self, head).load(Acquire)
+        self.ends().head()
     }
 
     pub fn tail(self) -> u64 {
-        field!(self, tail).load(Acquire)
+        self.ends().tail()
     }
 
     /// The slots that are recorded and not yet consumed. The consumer borrows the ring for as long as it reads them,
@@ -131,8 +136,7 @@ impl Ring {
     /// Frees the slots before `tail`, and forgets drops that the trace now counts. For the consumer.
     pub fn consume(&mut self, tail: u64, dropped: u64) {
         field!(self, dropped).fetch_sub(dropped, Relaxed);
-        // Pairs with the load in `tail`.
-        field!(self, tail).store(tail, Release);
+        self.ends().free(tail);
     }
 
     pub fn dropped(self) -> u64 {

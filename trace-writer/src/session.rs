@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, Sender};
 use trace_core::frame::{self, FileHeader, FrameKind};
 use trace_core::meta::{self, Definition};
 use trace_core::ticks::TickMap;
-use trace_core::{TrackId, TrackKind, ring};
+use trace_core::{MAX_TRACKS, TrackId, TrackKind, ring};
 use zerocopy::IntoBytes;
 
 use crate::clock::Clock;
@@ -182,7 +182,8 @@ impl Session {
     pub fn append(&self, frame: &[u8]) -> bool {
         let mut sink = lock(&self.sink);
         if let Some(full) = sink.take_if(|sink| !sink.has_room_for(frame)) {
-            self.end_at_cap(full);
+            let cap = self.config.max_size.unwrap_or(0);
+            self.end_early(full, &format!("its size cap (max-size={cap})"));
         }
         let Some(result) = sink.as_mut().map(|sink| sink.append(frame)) else { return false };
         if let Err(cause) = &result {
@@ -208,15 +209,12 @@ impl Session {
     }
 
     /// Finishes the trace early. A time table goes on.
-    fn end_at_cap(&self, sink: Sink) {
+    fn end_early(&self, sink: Sink, limit: &str) {
         self.tracing.store(false, Relaxed);
         if !self.config.mode().has(Mode::Time) {
             self.stopped.store(true, Relaxed);
         }
-        let text = format!(
-            "the trace reached its size cap (max-size={}), so it ends early",
-            self.config.max_size.unwrap_or(0)
-        );
+        let text = format!("the trace reached {limit}, so it ends early");
         say(&format!("{}: {text}; the program goes on", self.path.display()));
         let mut note = Vec::new();
         meta::Note { flags: meta::Note::INCOMPLETE, text }.append(&mut note, 0);
@@ -235,7 +233,14 @@ impl Session {
     fn fail(&self, cause: &io::Error) {
         self.stopped.store(true, Relaxed);
         if !self.failed.swap(true, Relaxed) {
-            lock(&self.rings).note_failure(cause);
+            let mut rings = lock(&self.rings);
+            // Without their trace, nobody would ever read them or remove them.
+            if cause.kind() == io::ErrorKind::NotFound {
+                rings.unlink()
+            } else {
+                rings.note_failure(cause)
+            }
+            drop(rings);
             say(&format!(
                 "cannot write {}: {cause}; recording stops and the program goes on",
                 self.path.display()
@@ -263,7 +268,12 @@ impl Session {
     }
 
     pub fn new_track_id(&self) -> TrackId {
-        TrackId(self.last_track.fetch_add(1, Relaxed) + 1)
+        let id = self.last_track.fetch_add(1, Relaxed) + 1;
+        if id as usize > MAX_TRACKS {
+            let mut sink = lock(&self.sink);
+            sink.take().into_iter().for_each(|sink| self.end_early(sink, &format!("{MAX_TRACKS} tracks")));
+        }
+        TrackId(id)
     }
 
     /// A free ring of the smallest size, unless recording has stopped.

@@ -4,16 +4,20 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{Ordering, fence};
+use std::time::{Duration, Instant};
 
 use memmap2::MmapMut;
 use trace_core::frame::SYNC;
 
 use crate::config::Config;
 use crate::sys::files::{self, GuardedFile};
+use crate::sys::guest::say;
 
 const SMALLEST_WINDOW: u64 = 64 << 10;
 const LARGEST_WINDOW: u64 = 2 << 20;
 const LAST_FRAMES: u64 = 512;
+/// A disk that takes longer over one frame is worth a warning.
+const SLOW: Duration = Duration::from_secs(2);
 
 pub struct Sink {
     file: GuardedFile,
@@ -22,6 +26,7 @@ pub struct Sink {
     window: Option<(MmapMut, u64)>,
     len: u64,
     cap: u64,
+    was_slow: bool,
 }
 
 impl Sink {
@@ -31,7 +36,7 @@ impl Sink {
         let (file, path) = files::create_new(dir, stem, ".rtrace")?;
         let mapped = config.mapped.unwrap_or_else(|| files::is_fit_for_mapping(&file));
         let cap = config.max_size.unwrap_or(u64::MAX);
-        Ok(Self { file: GuardedFile::new(file, path)?, mapped, window: None, len: 0, cap })
+        Ok(Self { file: GuardedFile::new(file, path)?, mapped, window: None, len: 0, cap, was_slow: false })
     }
 
     /// Whether the frame leaves room under the size cap for those that finish the trace.
@@ -49,6 +54,19 @@ impl Sink {
 
     /// Appends one frame.
     pub fn append(&mut self, frame: &[u8]) -> io::Result<()> {
+        let began = Instant::now();
+        self.put(frame)?;
+        if began.elapsed() > SLOW && !std::mem::replace(&mut self.was_slow, true) {
+            say(&format!(
+                "a write to {} took {:.1} s; no event is lost, but threads wait for it once their buffers are full",
+                self.file.path().display(),
+                began.elapsed().as_secs_f64()
+            ));
+        }
+        Ok(())
+    }
+
+    fn put(&mut self, frame: &[u8]) -> io::Result<()> {
         if !self.mapped {
             return self.write(frame);
         }

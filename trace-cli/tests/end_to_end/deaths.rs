@@ -1,151 +1,133 @@
-//! A process that dies loses no event that it had recorded.
+//! A process that dies loses no event that it had recorded, and has none twice.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, thread};
 
-use trace_core::chunk::Visitor;
-use trace_core::read::{Names, seal};
-use trace_core::{Category, Detail, LocalNs, NameId, Open};
+use fastrand::Rng;
+use trace_core::read::{seal, verify};
 
+use crate::counting::{Counting, FOR_EVER, THREADS, WRITE_MODES, shell_status};
 use crate::support::{Execute, Outcome, Sandbox, assert_mentions, calls, count, signal, warnings};
 
-const THREADS: usize = 4;
-
-/// Checks each event of a thread of `endless.c` against the one that its position calls for.
-struct Pattern<'a> {
-    names: &'a Names,
-    events: u64,
+/// Every event is there, both with the rings and once they are folded in.
+#[track_caller]
+fn check_whole(counting: &Counting, context: &str) {
+    let from_rings = counting.check(counting.counts(), context);
+    assert_eq!(from_rings.warnings.join("\n").contains("did not finish"), !from_rings.complete, "{context}");
+    let trace = &counting.sandbox.files("rtrace")[0];
+    assert_eq!(verify(trace).unwrap(), [""; 0], "{context}");
+    assert!(seal(trace).unwrap(), "{context}");
+    assert_eq!(counting.check(counting.counts(), context).events, from_rings.events, "{context}");
 }
 
-impl Pattern<'_> {
-    /// Takes the next event, which must be at this place in a round, and returns the round.
-    fn next(&mut self, place: u64) -> u64 {
-        let position = self.events - 1;
-        assert_eq!(position % 3, place, "event {} is out of place", self.events);
-        self.events += 1;
-        position / 3
-    }
-}
-
-impl Visitor for Pattern<'_> {
-    fn enter(&mut self, _: LocalNs, name: NameId, _: &[Open]) {
-        let name = self.names.get(name);
-        if name.category == Category::Tracer {
-        } else if self.events == 0 {
-            assert!(name.text.starts_with("thread "), "{name:?}");
-            self.events = 1;
-        } else {
-            assert_eq!(name.text.strip_prefix("step ").unwrap().parse(), Ok(self.next(0) % 7));
-        }
-    }
-
-    fn detail(&mut self, _: LocalNs, detail: Detail, _: &[Open]) {
-        let Detail::Counter { value, .. } = detail else { panic!("{detail:?}") };
-        assert_eq!(value, self.next(1) as f64);
-    }
-
-    fn leave(&mut self, _: LocalNs, open: Open, _: &[Open]) {
-        if self.names.category(open.name) != Category::Tracer {
-            self.next(2);
-        }
-    }
-}
-
-/// The process id, then each thread's own count of its events.
-fn shared_words(path: &Path) -> [u64; THREADS + 1] {
-    let bytes = fs::read(path).unwrap();
-    std::array::from_fn(|index| u64::from_ne_bytes(bytes.as_chunks().0[index]))
-}
-
-/// Runs `endless.c`, kills it at a moment that `seed` chooses, and returns each thread's count.
-///
-/// SIGKILL goes to the program, and any other signal to the process that `command` starts.
-fn kill(sandbox: &Sandbox, mut command: Command, seed: u64, with: i32) -> (Outcome, Vec<u64>) {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let shared = sandbox.path("counts");
-    sandbox.clear();
-    fs::write(&shared, [0; 4096]).unwrap();
-    // From the very first event, while threads are still starting, to many turns of a full ring.
-    let events = 1 << random.u32(0..22);
-    let mut child = command.arg(&shared).arg(THREADS.to_string()).start();
-    while shared_words(&shared)[1..].iter().sum::<u64>() < events {
-        assert_eq!(child.try_wait().unwrap(), None);
-        thread::sleep(Duration::from_micros(50));
-    }
-    thread::sleep(Duration::from_micros(random.u64(0..1000)));
-    signal(if with == libc::SIGKILL { shared_words(&shared)[0] as i32 } else { child.id() as i32 }, with);
-    (Outcome::of(child), shared_words(&shared)[1..].to_vec())
-}
-
-/// Checks the trace against the threads' own counts, and returns how many events it holds.
-fn check_survivors(sandbox: &Sandbox, counts: &[u64], seed: u64) -> u64 {
-    let run = sandbox.open();
-    let [process] = run.processes() else { panic!("seed {seed}: not one process") };
-    let (mut events, mut open) = (0, 0);
-    for (number, &recorded) in (1..).zip(counts) {
-        let mut pattern = Pattern { names: process.names(), events: 0 };
-        let tracks = process.tracks.iter().filter(|track| track.meta.name == format!("thread {number}"));
-        tracks.for_each(|track| track.visit(&mut pattern));
-        // A thread may die between recording an event and counting it.
-        let read = pattern.events;
-        assert!(read == recorded || read == recorded + 1, "seed {seed}: read {read} of {recorded}");
-        events += read;
-        open += u64::from(read > 0) + u64::from(read > 0 && read % 3 != 1);
-    }
-    let info = sandbox.info();
-    let figures = ["events", "unfinished", "dropped"].map(|key| count(&info, key));
-    assert_eq!(figures, [events, open, 0], "seed {seed}: {info}");
-    assert_eq!(info["complete"], false);
-    assert_mentions(&warnings(&info), &["did not finish"]);
-    events
-}
-
-fn check_kills(options: &str, seeds: std::ops::Range<u64>) {
-    let sandbox = Sandbox::new();
-    let program = sandbox.link("endless.c");
+/// Kills it at a moment that each seed picks, from the first event to the end of its exit.
+fn check_kills(options: &str, seeds: Range<u64>) {
+    let (counting, mut in_exit) = (Counting::new(), 0);
     for seed in seeds {
-        let mut command = sandbox.command(&program);
-        command.env("RTRACE", options);
-        let (_, counts) = kill(&sandbox, command, seed, libc::SIGKILL);
-        let from_rings = check_survivors(&sandbox, &counts, seed);
-        assert!(seal(&sandbox.files("rtrace")[0]).unwrap());
-        assert_eq!(check_survivors(&sandbox, &counts, seed), from_rings);
+        let mut random = Rng::with_seed(seed);
+        // Most are early, while rings grow. A few are after many turns of a full one.
+        let most_bits = if seed % 25 == 0 { 20..22 } else { 0..17 };
+        let (events, ends) = (1 << random.u32(most_bits), seed % 4 == 1);
+        let rounds = if ends { events / 9 } else { FOR_EVER };
+        let mut child = counting.command(options, rounds).start();
+        let all = || THREADS as u64 + 9 * rounds + 3 * (rounds / 1000);
+        counting.wait_for(&mut child, if ends { all() } else { events });
+        thread::sleep(Duration::from_micros(random.u64(0..if ends { 300 } else { 1000 })));
+        child.kill().unwrap();
+        let was_killed = Outcome::of(child).status.signal() == Some(libc::SIGKILL);
+        assert!(was_killed || ends);
+        in_exit += u32::from(was_killed && ends);
+        check_whole(&counting, &format!("seed {seed}"));
     }
+    println!("{in_exit} kills came after the last event");
 }
 
 #[test]
 fn kill_9_loses_nothing() {
-    check_kills("", 0..16);
+    check_kills("", 0..500);
 }
 
 #[test]
 fn kill_9_loses_nothing_while_threads_wait_for_the_writer() {
-    check_kills("buffer=16K", 100..112);
+    check_kills("buffer=16K", 500..800);
 }
 
 #[test]
 fn kill_9_loses_nothing_with_plain_writes() {
-    check_kills("write=plain:clock=monotonic", 200..208);
+    check_kills("write=plain", 800..1000);
+    check_kills("write=plain:clock=monotonic", 1000..1100);
+}
+
+#[test]
+fn kill_9_before_and_after_each_change_to_a_file_loses_nothing() {
+    let counting = Counting::new();
+    for mode in WRITE_MODES {
+        let mut calls = BTreeSet::new();
+        // The first four end it before it has recorded anything. The last is past its exit.
+        for moment in 4.. {
+            let outcome = counting.on_bad_disk(mode, 4000, &format!("kill {moment}")).outcome();
+            check_whole(&counting, &format!("{mode}, moment {moment}"));
+            if outcome.status.code() == Some(42) && calls.contains("remove") {
+                break;
+            }
+            calls.insert(outcome.stdout.replace("done\n", ""));
+            assert!(moment < 5000);
+        }
+        assert!(["grow", "write", "trim"].iter().all(|&call| calls.contains(call)), "{calls:?}");
+    }
+}
+
+#[test]
+fn any_thread_may_end_the_process_in_any_way_while_others_record() {
+    let counting = Counting::new();
+    let endings = [("exit", 43), ("_exit", 7), ("abort", 134), ("segfault", 139), ("term", 143)];
+    for (seed, (ending, status)) in (0..50).zip(endings.into_iter().cycle()) {
+        let (mode, rounds) = (WRITE_MODES[seed as usize % 2], 1 << Rng::with_seed(seed).u32(0..15));
+        let (outcome, context) =
+            (counting.command(mode, rounds).arg(ending).outcome(), format!("seed {seed}"));
+        assert_eq!(shell_status(&outcome), status, "{context}");
+        if ending == "exit" {
+            assert!(counting.check(counting.counts_before_ending(), &context).complete, "{context}");
+        } else {
+            check_whole(&counting, &context);
+        }
+    }
+}
+
+#[test]
+fn without_its_rings_a_plainly_written_trace_lacks_only_its_last_moments() {
+    let counting = Counting::new();
+    fs::write(counting.sandbox.path("counts"), [0; 4096]).unwrap();
+    // Only the slow thread, which never fills a chunk.
+    let arguments = [counting.sandbox.path("counts"), "1".into(), FOR_EVER.to_string().into()];
+    let mut child =
+        counting.sandbox.command(&counting.program).args(arguments).env("RTRACE", "write=plain").start();
+    counting.wait_for(&mut child, 3000);
+    let earlier = counting.counts();
+    thread::sleep(Duration::from_secs(3));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let id = u64::from_le_bytes(fs::read(&counting.sandbox.files("rtrace")[0]).unwrap().as_chunks().0[2]);
+    fs::remove_file(trace_core::ring::path_in_memory(id)).unwrap();
+    assert_mentions(&counting.check(earlier, "").warnings[0], &["last events may be missing"]);
 }
 
 #[test]
 fn record_seals_the_trace_of_a_killed_program() {
-    let sandbox = Sandbox::new();
-    let program = sandbox.link("endless.c");
-    for (seed, with) in (300..312).zip([libc::SIGKILL, libc::SIGKILL, libc::SIGTERM].into_iter().cycle()) {
-        let (outcome, counts) = kill(&sandbox, sandbox.record(&program), seed, with);
-        assert_eq!(outcome.status.signal(), Some(with));
-        assert_eq!(sandbox.files("rings"), [] as [PathBuf; 0]);
-        check_survivors(&sandbox, &counts, seed);
+    let counting = Counting::new();
+    for (seed, with) in (0..12).zip([libc::SIGKILL, libc::SIGKILL, libc::SIGTERM].into_iter().cycle()) {
+        let mut child =
+            counting.with_arguments(counting.sandbox.record(&counting.program), "", FOR_EVER).start();
+        counting.wait_for(&mut child, 1 << Rng::with_seed(seed).u32(0..20));
+        // `record` passes on any signal but SIGKILL.
+        signal(if with == libc::SIGKILL { counting.pid() } else { child.id() as i32 }, with);
+        assert_eq!(Outcome::of(child).status.signal(), Some(with));
+        assert_eq!(counting.sandbox.files("rings"), [] as [PathBuf; 0]);
+        assert!(!counting.check(counting.counts(), &format!("seed {seed}")).complete);
     }
-}
-
-/// What a shell would put in `$?`.
-fn shell_status(outcome: &Outcome) -> i32 {
-    outcome.status.code().or(outcome.status.signal().map(|signal| 128 + signal)).unwrap()
 }
 
 #[test]

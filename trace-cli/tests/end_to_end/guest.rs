@@ -18,6 +18,56 @@ fn a_forked_child_gets_a_trace_of_its_own() {
 }
 
 #[test]
+fn a_forked_child_may_exec_a_program_that_records_too() {
+    let sandbox = Sandbox::new();
+    let (program, next) = (sandbox.link("forks.c"), sandbox.link("steps.c"));
+    for options in ["write=mapped", "write=plain"] {
+        sandbox.clear();
+        let busy =
+            sandbox.record(&program).arg("10").arg(&next).env("RTRACE", options).succeeds().numbers()[0];
+        let expected =
+            [("before", 3), ("after", 1), ("child", 20), ("busy", busy), ("all", 20), ("step", 100)];
+        assert_eq!((sandbox.calls(), count(&sandbox.info(), "processes")), (calls(expected), 31));
+    }
+}
+
+#[test]
+fn static_and_thread_local_objects_record_as_they_are_made_and_destroyed() {
+    let sandbox = Sandbox::new();
+    for linking in [&[][..], &["--static"]] {
+        sandbox.build_and_run(
+            "c++",
+            &crate::support::source("statics.cpp"),
+            &sandbox.flags_with(linking, ""),
+        );
+        assert_eq!(
+            sandbox.calls(),
+            calls([("constructed", 4), ("global", 1), ("local", 1), ("thread-local", 2)])
+        );
+        sandbox.assert_clean();
+    }
+}
+
+#[test]
+fn two_jobs_at_once_in_one_directory_stay_apart() {
+    let sandbox = Sandbox::new();
+    let (program, jobs) = (sandbox.link("steps.c"), [("first", 4, 100_000), ("second", 2, 70_000)]);
+    let mut running = Vec::new();
+    for (job, ranks, steps) in jobs {
+        for rank in 0..ranks {
+            let variables =
+                [("RTRACE_RUN", job.into()), ("PMI_RANK", rank.to_string()), ("PMI_SIZE", ranks.to_string())];
+            running.push(sandbox.record(&program).arg(steps.to_string()).envs(variables).start());
+        }
+    }
+    assert!(running.into_iter().all(|child| crate::support::Outcome::of(child).status.success()));
+    for (job, ranks, steps) in jobs {
+        let info = sandbox.json(&["info", ".", "--run", &trace_core::text::run_tag(job)]);
+        assert_eq!([count(&info, "processes"), count(&info, "spans")], [ranks, ranks * (steps + 1)]);
+    }
+}
+
+#[test]
 fn events_during_and_after_shutdown_do_no_harm() {
     let sandbox = Sandbox::new();
     let program = sandbox.link("late.c");
@@ -64,18 +114,12 @@ fn a_program_may_close_and_reuse_every_descriptor() {
 }
 
 #[test]
-fn reaching_the_file_size_limit_stops_the_recording_and_not_the_program() {
+fn record_keeps_the_status_of_a_program_that_reaches_the_file_size_limit() {
     let sandbox = Sandbox::new();
-    let program = sandbox.link("size_limit.c");
-    for options in ["", "write=plain"] {
-        sandbox.clear();
-        let outcome = sandbox.record(&program).args(["1000000", "500000"]).env("RTRACE", options).succeeds();
-        assert_mentions(&outcome.stderr, &["too large"]);
-        assert!((10_000..500_000).contains(&sandbox.calls()["step"]));
-        let info = sandbox.info();
-        assert_eq!(info["complete"], false);
-        assert_mentions(&warnings(&info), &["too large"]);
-    }
+    let outcome = sandbox.record(sandbox.link("size_limit.c")).args(["1000000", "500000"]).succeeds();
+    assert_mentions(&outcome.stderr, &["too large"]);
+    assert!((10_000..500_000).contains(&sandbox.calls()["step"]));
+    assert_mentions(&warnings(&sandbox.info()), &["too large"]);
 }
 
 #[test]

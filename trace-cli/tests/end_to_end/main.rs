@@ -1,11 +1,14 @@
 //! Compiles small programs, records them, and reads the traces back as a user would.
 
+mod abi;
 mod analyses;
 mod annotations;
 mod applications;
 mod c_interface;
 mod commands;
+mod counting;
 mod cuda;
+mod damage;
 mod deaths;
 mod drop_ins;
 mod formats;
@@ -27,8 +30,10 @@ mod ranges;
 mod remote;
 mod samples;
 mod sqlite;
+mod storage;
 #[path = "../support/mod.rs"]
 mod support;
+mod text;
 mod threading;
 mod time_mode;
 #[cfg(feature = "viewer")]

@@ -1,4 +1,5 @@
-/* forks CHILDREN: forks them in turn while another thread records, and prints that thread's count. */
+/* forks CHILDREN [PROGRAM]: forks them in turn while another thread records, and prints that thread's count.
+ * Each child ends by becoming `PROGRAM 5`. */
 #include "common.h"
 #include <stdatomic.h>
 
@@ -11,7 +12,7 @@ static void *busy(void *unused) {
 }
 
 int main(int argc, char **argv) {
-    CHECK(argc == 2);
+    CHECK(argc >= 2);
     record("before", 3);
     pthread_t thread = spawn(busy, 0);
     while (busy_calls == 0) sched_yield();
@@ -21,6 +22,7 @@ int main(int argc, char **argv) {
         CHECK(child >= 0);
         if (child == 0) {
             record("child", i % 2 * 2);
+            if (argc > 2) execl(argv[2], argv[2], "5", (char *)NULL);
             exit(0);
         }
         int status;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use trace_analysis::units::count;
-use trace_core::Category;
+use trace_core::{Category, MAX_TRACKS};
 
 use crate::formats::Format;
 use crate::sink::Sink;
@@ -27,6 +27,12 @@ pub fn import(job: &Job, format: Format, sink: &Sink) -> Result<(), Error> {
         Format::Otf2 => otf2::import(job, sink),
         Format::Nsys => nsys::import(job, sink),
     }
+}
+
+/// Fails if a file has so many tracks that it is not to be read.
+fn check_tracks(tracks: usize) -> Result<(), String> {
+    let refusal = || format!("it has more than {MAX_TRACKS} tracks, the most that rtrace reads");
+    if tracks > MAX_TRACKS { Err(refusal()) } else { Ok(()) }
 }
 
 /// Tells users that something is true of so many things, if it is of any.

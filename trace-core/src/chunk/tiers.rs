@@ -7,7 +7,7 @@
 //! | count | bits | table | symbols |   ...   | count | 0 | the bytes that are in no table |
 //! ```
 
-use crate::frame::MAX_BODY;
+use crate::frame::MAX_UNPACKED;
 use crate::vector::{Level, Vectors, WIDTH, block_at, block_at_mut, vectorised};
 use crate::{Malformed, varint};
 
@@ -133,7 +133,7 @@ fn unpack_from(level: Level, packed: &[u8], tiers: usize) -> Result<Vec<u8>, Mal
     if bits == 0 {
         return Ok([packed.get(..count).ok_or(BAD)?, &[0; WIDTH]].concat());
     }
-    if tiers == 0 || !matches!(bits, 1 | 2 | 4) || count > MAX_BODY {
+    if tiers == 0 || !matches!(bits, 1 | 2 | 4) || count > MAX_UNPACKED {
         return Err(BAD);
     }
     let (table, packed) = packed.split_at_checked(table_len(bits)).ok_or(BAD)?;

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use crate::MAX_TRACKS;
 use crate::frame::VERSION;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,8 @@ pub enum Error {
     Newer { path: PathBuf, version: u32 },
     #[error("{}: byte {offset} starts a kind of frame that only a newer rtrace reads; upgrade rtrace", path.display())]
     UnknownFrame { path: PathBuf, offset: u64 },
+    #[error("{}: a process in it has more than {MAX_TRACKS} tracks, the most that rtrace reads", .0.display())]
+    TooManyTracks(PathBuf),
     #[error("{}: {cause}", path.display())]
     Table { path: PathBuf, cause: String },
     #[error("{}: this file exists already, and rtrace replaces no trace", .0.display())]

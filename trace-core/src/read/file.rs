@@ -16,7 +16,7 @@ use crate::frame::FrameKind;
 use crate::meta::{self, Definition};
 use crate::times::TimeTable;
 use crate::zoom::TileKey;
-use crate::{LocalNs, Malformed, NameId, RunNs, TrackId, TrackKind, text};
+use crate::{LocalNs, MAX_TRACKS, Malformed, NameId, RunNs, TrackId, TrackKind, text};
 
 /// One recorded process.
 pub struct Process {
@@ -174,6 +174,13 @@ impl Parts {
     }
 }
 
+/// Parses a frame's head as opening would, and gives its chunk if it is one.
+pub fn parse(kind: FrameKind, listed: &Listed) -> Result<Option<Chunk>, Malformed> {
+    let mut parts = Parts::default();
+    parts.absorb(kind, listed.clone())?;
+    Ok(parts.chunks.into_values().flatten().next())
+}
+
 /// A file with all that its writer left behind.
 pub struct Loaded {
     pub processes: Vec<Process>,
@@ -184,6 +191,7 @@ pub struct Loaded {
     pub end: u64,
     pub indexed: bool,
     pub damaged: bool,
+    pub damage_in_rings: Option<String>,
 }
 
 /// A file that is being opened.
@@ -246,15 +254,13 @@ impl Opening<'_> {
         self.sort(listing, &mut parts)?;
 
         let first = parts.entry(0).or_default();
-        let mut frames = Vec::new();
+        let (mut frames, mut damage_in_rings) = (Vec::new(), None);
         if let Some((path, tail)) = tail.filter(|_| !first.finished && !indexed) {
             let thread = |id| first.tracks.get(&id).map_or(TrackKind::Thread, |track| track.kind);
             if let Err(cause) = tail.and_then(|tail| recover::drain(tail, &first.chunks, thread, &mut frames))
             {
-                self.problem(
-                    &format!("its last events, in {}, cannot be read: {cause}", path.display()),
-                    true,
-                );
+                let text = format!("its last events, in {}, cannot be read: {cause}", path.display());
+                self.problem(damage_in_rings.insert(text), true);
             }
         }
         let recovered = Arc::new(Source::Memory(frames));
@@ -280,19 +286,23 @@ impl Opening<'_> {
             }
             processes.push(process);
         }
-        Ok(Loaded { processes, rings, recovered, end, indexed, damaged })
+        Ok(Loaded { processes, rings, recovered, end, indexed, damaged, damage_in_rings })
     }
 
     fn sort(&self, listing: Listing, parts: &mut BTreeMap<u32, Parts>) -> Result<(), Error> {
         for range in listing.damaged {
-            self.problem(&format!("bytes {} to {} are damaged", range.start, range.end), true);
+            self.problem(&scan::damage_in(&range), true);
         }
         for listed in listing.frames {
             let (header, offset) = (listed.frame.header, listed.frame.offset);
             match header.kind() {
                 Ok(kind) if header.is_known() => {
-                    if let Err(cause) = parts.entry(header.process()).or_default().absorb(kind, listed) {
+                    let process = parts.entry(header.process()).or_default();
+                    if let Err(cause) = process.absorb(kind, listed) {
                         self.problem(&format!("the frame at byte {offset} is damaged: {cause}"), true);
+                    }
+                    if process.tracks.len().max(process.chunks.len()) > MAX_TRACKS {
+                        return Err(Error::TooManyTracks(self.path.into()));
                     }
                 }
                 _ if header.is_required() => {

@@ -1,6 +1,6 @@
 //! Packs the files of a run into one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Write};
@@ -13,13 +13,14 @@ use super::file::Opening;
 use super::recover::Rings;
 use super::scan::{self, Listed, Listing};
 use super::source::Source;
-use super::{Error, Run, seal};
+use super::{Error, Run, seal, verify};
 use crate::frame::{self, FileHeader, FrameHeader, FrameKind};
 use crate::meta::{Definition, Note};
 
 /// Writes the processes of `run`, with what their rings hold, into a new file that has an index.
 ///
-/// The file appears whole or not at all, and replaces none. Times stay as each process recorded them.
+/// The file appears whole or not at all, and replaces none. Times stay as each process recorded them. Frames that
+/// cannot be read are left out, and a note says so.
 pub fn merge(run: &Run, output: &Path) -> Result<(), Error> {
     let io = Error::io(output);
     if let Some(table) = run.processes().iter().find(|process| process.table_ns.is_some()) {
@@ -84,23 +85,30 @@ fn copy_file(
     let source = Source::file(path);
     let stored = scan::list(&source, scan::file_header(path, &source)?.directory.get()).map_err(&io)?;
     let recovered = scan::walk(&loaded.recovered, Listing::default()).map_err(&io)?;
-    for Listed { frame, head } in stored.frames.into_iter().chain(recovered.frames) {
+    let mut left_out = HashSet::new();
+    for listed in stored.frames.into_iter().chain(recovered.frames) {
+        let Listed { frame, head } = &listed;
         let is_remade = matches!(
             frame.header.kind(),
             Ok(FrameKind::Process | FrameKind::End | FrameKind::Tile | FrameKind::Directory)
         );
         let Some(&number) = numbers.get(&frame.header.process()).filter(|_| !is_remade) else { continue };
+        if verify::read_whole(&listed).is_err() {
+            left_out.insert(frame.header.process());
+            continue;
+        }
         let start = frame.offset + (FrameHeader::LEN + head.len()) as u64;
         let body = frame.source.read(start, frame.header.body_len()).map_err(&io)?;
-        [frame.header.moved_to(number, &head).as_bytes(), &head, &body]
+        [frame.header.moved_to(number, head).as_bytes(), head, &body]
             .into_iter()
             .try_for_each(&mut *write)?;
     }
     for process in loaded.processes.iter().filter(|process| numbers.contains_key(&process.slot)) {
         let state = match loaded.rings {
-            _ if loaded.damaged => "was merged from a damaged file",
-            Rings::InUse(_) => "was still running when it was merged",
-            Rings::Absent if !process.finished && !loaded.indexed => "was merged without its last events",
+            _ if loaded.damaged || left_out.contains(&process.slot) => "was copied from a damaged file",
+            Rings::InUse(_) => "was still running when it was copied",
+            _ if loaded.damage_in_rings.is_some() => "was copied without its last events",
+            Rings::Absent if !process.finished && !loaded.indexed => "was copied without its last events",
             _ => continue,
         };
         let mut note = Vec::new();

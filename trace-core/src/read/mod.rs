@@ -18,6 +18,7 @@ mod seal;
 pub(crate) mod source;
 mod table;
 mod track;
+mod verify;
 
 pub use cancel::Cancel;
 pub use clocks::{Axis, Clock};
@@ -31,3 +32,4 @@ pub use run::{Options, Run, TrackIndex, user_cache_dir};
 pub use seal::{seal, seal_within};
 pub(crate) use track::Finished;
 pub use track::{Chunk, Track};
+pub use verify::verify;

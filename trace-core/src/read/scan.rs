@@ -15,6 +15,7 @@ use crate::ring;
 
 pub const FIRST_FRAME: u64 = size_of::<FileHeader>() as u64;
 
+#[derive(Clone)]
 pub struct Listed {
     pub frame: FrameRef,
     pub head: Vec<u8>,
@@ -29,6 +30,11 @@ pub struct Listing {
     pub end: u64,
     /// Whether the list came from the directory.
     pub indexed: bool,
+}
+
+/// What users are told of one of [`Listing::damaged`].
+pub fn damage_in(bytes: &Range<u64>) -> String {
+    format!("bytes {} to {} are damaged", bytes.start, bytes.end)
 }
 
 /// Reads and checks the file header. One that is cut short is completed with defaults.
@@ -116,7 +122,8 @@ fn next_sync(source: &Source, mut at: u64, len: u64) -> io::Result<u64> {
 
 fn read_directory(source: &Arc<Source>, offset: u64) -> Option<Listing> {
     let directory = frame_at(source, offset, source.len().ok()?).ok()??.frame;
-    if directory.header.kind() != Ok(FrameKind::Directory) {
+    // It copies what is before it, so a small file cannot ask for much memory.
+    if directory.header.kind() != Ok(FrameKind::Directory) || directory.header.raw_len() as u64 / 2 > offset {
         return None;
     }
     let body = directory.body().ok()?;

@@ -97,6 +97,7 @@ pub struct FrameRef {
 impl FrameRef {
     /// Reads, verifies and decompresses the body.
     pub fn body(&self) -> io::Result<Vec<u8>> {
+        self.header.check_size().map_err(io::Error::other)?;
         let start = self.offset + (FrameHeader::LEN + self.header.head_len()) as u64;
         let stored = self.source.read(start, self.header.body_len())?;
         self.header.unpack(stored).map_err(io::Error::other)

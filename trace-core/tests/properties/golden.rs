@@ -1,4 +1,4 @@
-//! A file written by format version 1, with every kind of record. It must open for ever.
+//! Files written by format version 1, with every kind of record. They must open for ever.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -12,7 +12,7 @@ use crate::model::model;
 use crate::round_trip::check_track;
 use crate::script::Script;
 use crate::zoom::{check_tile, stored_keys};
-use crate::{open, sealed};
+use crate::{events_of, open, sealed};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/v1.rtrace");
 
@@ -195,4 +195,47 @@ fn this_build_writes_the_golden_frames() {
     // A writer may store more tiles than it once did.
     written.retain(|frame| frame.kind != FrameKind::Tile as u16 || golden.contains(frame));
     assert_eq!(golden, written);
+}
+
+fn beside(name: &str) -> std::path::PathBuf {
+    Path::new(PATH).with_file_name(name)
+}
+
+/// Three chunks, whose steps have ever more common values and so take ever wider tiers.
+fn tiered_script() -> Script {
+    let mut time = 0;
+    let event = |turn: u64| {
+        let spread = [1, 3, 14][turn as usize / 2000];
+        time += if turn.is_multiple_of(50) { 1000 + turn } else { 20 + turn * turn / 7 % 101 % spread };
+        (time, [Event::Enter, Event::Leave][turn as usize % 2](NameId(1 + turn as u32 / 2 % 5)))
+    };
+    Script { tracks: vec![(TrackKind::Thread, (0..6000).map(event).collect())], ..Script::new(2000) }
+}
+
+#[test]
+fn the_golden_tiers_hold_what_they_should() {
+    let (path, script) = (beside("v1-tiers.rtrace"), tiered_script());
+    let run = open(&path);
+    let track = &run.processes()[0].tracks[0];
+    assert_eq!(events_of(track), script.tracks[0].1);
+    assert_eq!(Vec::from_iter(track.chunks().iter().map(|chunk| chunk.head.flags.get())), [2; 3]);
+}
+
+/// Both are from `ending.c` under `RTRACE=both:buffer=4K`, killed.
+#[test]
+fn the_golden_rings_and_time_table_hold_what_they_should() {
+    let run = open(&beside("v1-killed.rtrace"));
+    let track = &run.processes()[0].tracks[0];
+    let text = |(_, event)| match event {
+        Event::Enter(name) => format!("+{}", track.names().get(name).text),
+        Event::Leave(name) => format!("-{}", track.names().get(name).text),
+        Event::Detail(detail) => format!("{detail:?}"),
+    };
+    let events = events_of(track).into_iter().map(text).filter(|text| !text.contains("rtrace: "));
+    assert_eq!(Vec::from_iter(events), [["+work", "-work"].repeat(1000), vec!["+last"]].concat());
+
+    let run = open(&beside("v1.times.txt"));
+    let track = &run.processes()[0].tracks[0];
+    let work = track.totals.iter().find(|totals| track.names().get(totals.name).text == "work").unwrap();
+    assert_eq!((work.calls, run.processes()[0].meta.host.as_str()), (600, "node1"));
 }

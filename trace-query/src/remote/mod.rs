@@ -7,6 +7,8 @@
 
 mod client;
 mod connection;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod server;
 
 use std::io::{self, Read, Write};

@@ -73,6 +73,28 @@ fn a_cut_trace_is_called_incomplete() {
 }
 
 #[test]
+fn a_file_may_shrink_grow_or_change_under_the_window() {
+    let changes: [fn(&[u8]) -> Vec<u8>; 4] = [
+        |bytes| bytes[..bytes.len() / 2].to_vec(),
+        |_| Vec::new(),
+        |bytes| bytes.iter().rev().copied().collect(),
+        |bytes| bytes.repeat(2),
+    ];
+    for (number, change) in changes.into_iter().enumerate() {
+        let mut window = Driver::showing(1, steps);
+        let trace = window.dir.path().join("r0.rtrace");
+        std::fs::write(&trace, change(&std::fs::read(&trace).unwrap())).unwrap();
+        window.wheel(window.at(500 * runs::MS, 1), 20.0, Modifiers::NONE);
+        window.click(window.at(500 * runs::MS, 0), 1);
+        ["Call tree", "Findings"].into_iter().for_each(|label| window.press(label));
+        let (problems, has_grown) = (window.timeline().run.problems(), number == 3);
+        assert_eq!(problems.iter().any(|problem| problem.text.contains("cannot be read")), !has_grown);
+        assert!(window.shows("Rank 0") && !window.shows("please report it"));
+        assert_eq!(window.shows("Incomplete: "), !has_grown, "change {number}");
+    }
+}
+
+#[test]
 fn a_run_with_no_events_has_every_panel_and_layout() {
     let mut window = Driver::showing(2, |_| {});
     for label in ["Waits", "Critical path", "Call tree", "Flame graph", "Histogram", "Messages", "Findings"] {

@@ -30,21 +30,6 @@ fn parse(list: &str) -> Option<Vec<Glob>> {
     globs.filter(|globs| !globs.is_empty())
 }
 
-/// A glob for the region with this name, safe to print and to put into an option.
-pub fn glob_for(name: &str) -> String {
-    let chars: Vec<char> = name.chars().collect();
-    let mut glob = String::new();
-    for (index, &c) in chars.iter().enumerate() {
-        let at_edge = index == 0 || index + 1 == chars.len();
-        match c {
-            _ if c.is_control() || (c.is_whitespace() && at_edge) => glob.push('?'),
-            '*' | '?' | '\\' | ',' | ':' => glob.extend(['\\', c]),
-            _ => glob.push(c),
-        }
-    }
-    glob.replace(r"\:\:", "::")
-}
-
 impl Filter {
     pub(super) fn include(&mut self, list: &str) -> Option<()> {
         parse(list).map(|globs| self.included.extend(globs))
@@ -68,7 +53,8 @@ impl Filter {
 
 #[cfg(test)]
 mod tests {
-    use super::glob_for;
+    use trace_core::text::glob_for;
+
     use crate::config::{Config, split_options};
 
     fn admitted<const N: usize>(options: &str, names: [&str; N]) -> [bool; N] {

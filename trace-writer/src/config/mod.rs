@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use trace_core::ring::Slot;
 
 use crate::identity::text_variable;
-pub use filter::{Filter, glob_for};
+pub use filter::Filter;
 
 const SLOT: u64 = size_of::<Slot>() as u64;
 

@@ -1,6 +1,6 @@
 //! Growing and mapping files in ways that cannot raise a signal or touch the program's own files.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -96,8 +96,11 @@ impl GuardedFile {
         &self.path
     }
 
+    /// Fails if the file has been deleted: all that went into it would be lost without a word.
     pub fn get(&mut self) -> io::Result<&File> {
-        if Identity::of(&self.file).ok() != Some(self.identity) {
+        let is_ours =
+            |about: Metadata| Identity(about.dev(), about.ino()) == self.identity && about.nlink() > 0;
+        if !self.file.metadata().is_ok_and(is_ours) {
             self.file = out_of_the_way(reopen(&self.path, self.identity)?);
         }
         Ok(&self.file)

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use super::gather::Gathered;
 use super::places::HEADERS;
 use super::scan::{Scanned, Scanner, Skip, Stop};
+use crate::import::check_tracks;
 
 /// No event is this long. A text that seems to be has lost its closing quote.
 const LONGEST: usize = 64 << 20;
@@ -59,6 +60,7 @@ pub fn read(text: impl Read, events: &mut Gathered) -> Result<Option<String>, St
                 Err(stop) => break stop,
             }
         };
+        check_tracks(events.places.count())?;
         match stop {
             Stop::Bad(at, cause) => return Err(format!("{}: {cause}", document.place(at))),
             Stop::Short if document.refill(events.block())? => {}

@@ -81,6 +81,11 @@ fn text(value: Value) -> String {
 }
 
 impl Places {
+    /// How many threads, streams and queues it has met.
+    pub fn count(&self) -> usize {
+        self.all.len().max(self.named.len())
+    }
+
     pub fn header(&mut self, key: &[u8], value: Value) {
         match key {
             b"distributedInfo" => {

@@ -213,6 +213,7 @@ pub fn import(job: &Job, sink: &Sink) -> Result<(), Error> {
         otf2::parts_of(job.path).iter().flat_map(|part| part.metadata()).map(|about| about.len()).sum(),
     );
     let (definitions, fault) = Definitions::read(job.path, job.progress)?;
+    super::check_tracks(definitions.locations.len()).map_err(|cause| Error::new(job.path, cause))?;
     let (archive, [definitions_path, folder]) =
         (Archive::new(definitions, job.first_rank), otf2::beside(job.path));
     let groups = Vec::from_iter((0..).zip(archive.processes.keys().copied()));

@@ -12,9 +12,21 @@ use trace_core::text::run_tag;
 use trace_writer::Mode;
 use trace_writer::adapter::{self, Config, OUTPUT_VARIABLE, QUIET_VARIABLE, RUN_VARIABLE};
 
-use crate::options::Options;
+use super::options::Options;
+use super::{child, nothing, runtimes};
 use crate::output::{self, say, typed_path};
-use crate::{args, child, nothing, runtimes};
+
+#[derive(clap::Args)]
+pub struct Record {
+    /// Where to put the trace [default: $RTRACE_OUTPUT, or the current directory]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub command: Vec<OsString>,
+    #[command(flatten)]
+    pub options: Options,
+}
 
 /// A recording that is set up and not yet run.
 pub struct Recording {
@@ -22,11 +34,11 @@ pub struct Recording {
     directory: PathBuf,
     run: String,
     config: Config,
-    /// Whether the program has said why something is not recorded.
+    /// Whether users have been told why something is not recorded, or have asked for that.
     advised: bool,
 }
 
-pub fn run(args: &args::Record) -> Result<ExitCode> {
+pub fn run(args: &Record) -> Result<ExitCode> {
     let inherited = std::env::var_os(OUTPUT_VARIABLE).filter(|dir| !dir.is_empty()).map(PathBuf::from);
     let directory = args.output.clone().or(inherited).unwrap_or(".".into());
     let mut recording = Recording::new(&args.command, &directory, &args.options)?;
@@ -46,7 +58,6 @@ pub fn run(args: &args::Record) -> Result<ExitCode> {
     };
     match (traces.as_slice(), own_rank()) {
         (_, Some(1..)) => {}
-        _ if recording.config.mode() == Mode::Off => {}
         ([], _) if recording.advised => {}
         ([], _) => say(&nothing::explain(&args.command)),
         ([trace], None) => say(&format!("recorded; {next} {}", typed_path(trace))),
@@ -69,14 +80,11 @@ impl Recording {
     pub fn new(words: &[OsString], output: &Path, options: &Options) -> Result<Self> {
         let (config, variable) = options.resolve()?;
         let directory: PathBuf = output.join(config.split_prefix().0).components().collect();
-        let writable = || {
-            if config.mode() != Mode::Off {
-                std::fs::create_dir_all(&directory)?;
-                tempfile::tempfile_in(&directory)?;
-            }
-            std::path::absolute(&directory)
-        };
-        let directory = writable().with_context(|| format!("cannot record into {}", directory.display()))?;
+        let directory = std::path::absolute(&directory)
+            .with_context(|| format!("cannot record into {}", directory.display()))?;
+        // A job that has waited in a queue is to run even so. Its writer warns when it starts.
+        let is_writable = config.mode() != Mode::Off
+            && std::fs::create_dir_all(&directory).and_then(|()| tempfile::tempfile_in(&directory)).is_ok();
         let run = adapter::run_id();
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).env(OUTPUT_VARIABLE, std::path::absolute(output)?);
@@ -90,7 +98,7 @@ impl Recording {
         if own_rank().is_none() {
             runtimes::pass_to_other_hosts(&mut command);
         }
-        Ok(Self { command, directory, run, config, advised: false })
+        Ok(Self { command, directory, run, config, advised: !is_writable })
     }
 
     /// Runs the program, indexes its traces, and returns its status and their paths.
@@ -98,7 +106,8 @@ impl Recording {
     /// The only error is that it does not start: once it has run, its status is what counts.
     pub fn run(&mut self) -> io::Result<(ExitStatus, Vec<PathBuf>)> {
         let status = child::run(&mut self.command)?;
-        if self.config.mode() == Mode::Off {
+        self.advised |= !self.directory.is_dir();
+        if self.advised {
             return Ok((status, Vec::new()));
         }
         if own_rank().unwrap_or(0) == 0 {

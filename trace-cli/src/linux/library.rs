@@ -10,8 +10,6 @@ use anyhow::{Context, Result};
 use trace_core::read::user_cache_dir;
 use trace_core::text::stable_hash;
 
-use crate::args::Flags;
-
 /// The library's place under [`prefix`].
 pub const LIBRARY: &str = "lib/librtrace.so";
 /// That of the library of MPI's names, which is only ever preloaded.
@@ -22,11 +20,11 @@ macro_rules! files {
         [$($((concat!($folder, "/", $name), files!($kind $name))),*),*]
     };
     (built $name:literal) => { include_bytes!(concat!(env!("OUT_DIR"), "/", $name)) };
-    (header $name:literal) => { include_bytes!(concat!("../../trace-adapters/include/", $name)) };
-    (package $name:literal) => { include_bytes!(concat!("../../trace-adapters/package/", $name)) };
+    (header $name:literal) => { include_bytes!(concat!("../../../trace-adapters/include/", $name)) };
+    (package $name:literal) => { include_bytes!(concat!("../../../trace-adapters/package/", $name)) };
 }
 
-static FILES: [(&str, &[u8]); 13] = files! {
+pub static FILES: [(&str, &[u8]); 13] = files! {
     built "librtrace.so", "librtrace-mpi.so", "librtrace.a" in "lib";
     header "rtrace.h", "rtrace.f90", "rtrace/disabled.h", "rtrace/lama.hpp", "rtrace/axom.hpp", "rtrace/tulip.h" in "include";
     package "rtrace.pc", "rtrace-static.pc" in "lib/pkgconfig";
@@ -74,7 +72,7 @@ fn private_temp_dir() -> io::Result<PathBuf> {
 }
 
 /// Many ranks may do this at once, so each file appears whole or not at all.
-fn unpack(prefix: PathBuf, files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
+pub fn unpack(prefix: PathBuf, files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
     for &(name, bytes) in files {
         let filled = (name.ends_with(".pc") || name.ends_with(".cmake"))
             .then(|| String::from_utf8_lossy(bytes).replace("@VERSION@", env!("CARGO_PKG_VERSION")));
@@ -105,6 +103,33 @@ pub fn compiler_flags(prefix: &Path) -> String {
 /// Those for the shared library.
 pub fn linker_flags(prefix: &Path) -> String {
     format!("-L{0}/lib -Wl,-rpath,{0}/lib -lrtrace", prefix.display())
+}
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Link the static library
+    #[arg(long)]
+    pub r#static: bool,
+    /// Only the compiler's flags
+    #[arg(long)]
+    pub cflags: bool,
+    /// Only the linker's flags
+    #[arg(long)]
+    pub libs: bool,
+    /// The Fortran module's source and the linker's flags, to go before the program's sources
+    #[arg(long, conflicts_with_all = ["cflags", "libs"])]
+    pub fortran: bool,
+    /// The folder with the libraries, the headers, and the pkg-config and CMake packages
+    #[arg(long, exclusive = true)]
+    pub prefix: bool,
+}
+
+impl Flags {
+    pub const EXAMPLES: &str = "\
+Examples:
+  cc app.c $(rtrace flags)
+  gfortran $(rtrace flags --fortran) app.f90
+  cmake -B build -DCMAKE_PREFIX_PATH=$(rtrace flags --prefix)";
 }
 
 /// `rtrace flags`.

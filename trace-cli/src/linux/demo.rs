@@ -8,11 +8,19 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, ensure};
 use trace_analysis::Scope;
 
-use crate::args::{Demo, Profile, RunArgs};
+use super::record::Recording;
+use super::{doctor, library};
+use crate::args::{Profile, RunArgs};
 use crate::output::{say, typed_path};
-use crate::record::Recording;
 use crate::view_args::{Render, Shown, Theme, View};
-use crate::{doctor, library, profile, view};
+use crate::{profile, view};
+
+#[derive(clap::Args)]
+pub struct Demo {
+    /// Solve on this many MPI ranks. It needs mpicc and mpiexec
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64))]
+    pub ranks: Option<u32>,
+}
 
 /// The program that the demo records: this command again, running the sample solver.
 pub fn solve() -> Result<()> {
@@ -20,7 +28,7 @@ pub fn solve() -> Result<()> {
     Ok(writeln!(io::stdout(), "{solution}")?)
 }
 
-const MPI_SOLVER: &str = include_str!("../../samples/mpi/solver.c");
+const MPI_SOLVER: &str = include_str!("../../../samples/mpi/solver.c");
 const OUTPUT: &str = "rtrace-demo";
 
 /// Builds the MPI solver in `folder`, and returns the command that runs it on this host alone.

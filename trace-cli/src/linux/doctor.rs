@@ -7,8 +7,8 @@ use anyhow::Result;
 use trace_core::text::printable;
 use trace_writer::adapter::{self, CUDA_DRIVER, CUPTI_VARIABLE, Library};
 
-use crate::library;
-use crate::runtimes::{CUDA, KOKKOS, NVTX, OLD_KOKKOS, OPENCL, OPENMP, find_libomp, other_tool};
+use super::library;
+use super::runtimes::{CUDA, KOKKOS, NVTX, OLD_KOKKOS, OPENCL, OPENMP, find_libomp, other_tool};
 
 /// What the launcher in the search path says of itself.
 pub fn launcher_version() -> Option<String> {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use trace_writer::Mode;
 use trace_writer::adapter::{CUDA_DRIVER, Config, Library, Switch};
 
-use crate::library::{self, LIBRARY, MPI_LIBRARY};
+use super::library::{self, LIBRARY, MPI_LIBRARY};
 
 pub const CUDA: &str = "CUDA_INJECTION64_PATH";
 pub const NVTX: &str = "NVTX_INJECTION64_PATH";

@@ -1,0 +1,6 @@
+"""Regions for Python programs, and rtrace's traces as pandas tables."""
+
+from ._regions import counter, mark, region
+from ._tables import Error, profile, spans
+
+__all__ = ["Error", "counter", "mark", "profile", "region", "spans"]

@@ -1,0 +1,223 @@
+//! `rtrace check` and `rtrace repair`, and files past the limits.
+
+use std::fs;
+use std::io::Write;
+
+use serde_json::Value;
+use trace_core::frame::{self, FrameKind};
+use trace_core::meta::{self, Definition};
+use trace_core::read::{Options, Run};
+use trace_core::{MAX_DEPTH, MAX_TRACKS, TrackId, TrackKind};
+
+use crate::support::{Execute, Sandbox, assert_mentions, count, warnings};
+
+const EVENTS: u64 = 200_002;
+
+fn recorded() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.record(sandbox.link("steps.c")).arg("100000").succeeds();
+    sandbox
+}
+
+/// What `rtrace check --json` prints, once its status has been held against that.
+#[track_caller]
+fn check(sandbox: &Sandbox, run: &str) -> Value {
+    let outcome = sandbox.rtrace(&["check", "--json", run]).outcome();
+    let verdict: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!(outcome.status.code(), Some(i32::from(verdict["sound"] == false)), "{outcome:?}");
+    verdict
+}
+
+/// The verdict on a repaired copy of the working directory, which must be sound.
+#[track_caller]
+fn repaired(sandbox: &Sandbox) -> Value {
+    let _ = fs::remove_file(sandbox.path("copy.rtrace"));
+    sandbox.rtrace(&["repair", ".", "-o", "../copy.rtrace"]).succeeds();
+    let verdict = check(sandbox, "../copy.rtrace");
+    assert_eq!(verdict["sound"], true, "{verdict}");
+    verdict
+}
+
+/// The kind, the start and the end of each frame, by `docs/format.md`.
+fn frames(file: &[u8]) -> Vec<(u8, usize, usize)> {
+    let number = |at: usize| u32::from_le_bytes(file[at..at + 4].try_into().unwrap()) as usize;
+    let frame = |at: usize| {
+        (at < file.len()).then(|| (file[at + 8], at, at + 32 + number(at + 16) + number(at + 20)))
+    };
+    std::iter::successors(frame(32), |&(.., end)| frame(end)).collect()
+}
+
+#[test]
+fn a_flipped_byte_in_any_frame_is_found_and_costs_only_a_chunks_events() {
+    let sandbox = recorded();
+    let verdict = check(&sandbox, ".");
+    assert!(
+        verdict["sound"] == true && verdict["complete"] == true && verdict["events"] == EVENTS,
+        "{verdict}"
+    );
+    let path = &sandbox.files("rtrace")[0];
+    let whole = fs::read(path).unwrap();
+    let mut frames = frames(&whole);
+    frames.sort_by_key(|&(kind, start, end)| (kind, start as isize - end as isize));
+    frames.dedup_by_key(|frame| frame.0);
+    assert!(frames.len() >= 8);
+    for (kind, start, end) in frames {
+        for at in [start + 9, end - 1] {
+            let mut flipped = whole.clone();
+            flipped[at] ^= 0x10;
+            fs::write(path, &flipped).unwrap();
+            let verdict = check(&sandbox, ".");
+            assert_eq!(verdict["sound"], false, "kind {kind}, byte {at}");
+            assert_mentions(
+                verdict["damage"][0].as_str().unwrap(),
+                &[path.file_name().unwrap().to_str().unwrap()],
+            );
+            let copy = repaired(&sandbox);
+            let lost = EVENTS - count(&copy, "events");
+            if kind == FrameKind::Chunk as u8 && at == end - 1 {
+                // Its count takes in any stalls.
+                let held = u64::from(u32::from_le_bytes(whole[start + 72..][..4].try_into().unwrap()));
+                assert!((held - 20..=held).contains(&lost) && copy["complete"] == false, "{held}: {copy}");
+            } else {
+                assert_eq!(lost, 0, "kind {kind}, byte {at}");
+            }
+            assert!(fs::read(path).unwrap() == flipped);
+        }
+    }
+}
+
+#[test]
+fn a_cut_file_and_one_that_is_no_trace_are_damage() {
+    let sandbox = recorded();
+    let path = &sandbox.files("rtrace")[0];
+    let (whole, other) = (fs::read(path).unwrap(), path.with_extension("2.rtrace"));
+    fs::write(&other, "").unwrap();
+    assert_mentions(&check(&sandbox, ".")["damage"].to_string(), &["2.rtrace: the file is empty"]);
+    fs::remove_file(other).unwrap();
+    for len in [whole.len() / 3, whole.len() - 1] {
+        fs::write(path, &whole[..len]).unwrap();
+        let outcome = sandbox.rtrace(&["check", "."]).outcome();
+        assert_mentions(&outcome.stdout, &["Sound      no", "cut short"]);
+        assert_mentions(&outcome.stderr, &["rtrace repair . -o"]);
+        assert_eq!(repaired(&sandbox)["events"], sandbox.info()["events"]);
+    }
+    assert_mentions(&sandbox.rtrace(&["repair", ".", "-o", "../copy.rtrace"]).fails(), &["exists already"]);
+}
+
+#[test]
+fn a_killed_run_is_sound_until_it_loses_its_rings() {
+    let sandbox = Sandbox::new();
+    sandbox.command(sandbox.link("ending.c")).arg("kill").env("RTRACE", "write=mapped").outcome();
+    for verdict in [check(&sandbox, "."), repaired(&sandbox)] {
+        assert!(
+            verdict["sound"] == true && verdict["complete"] == false && verdict["events"] == 2001,
+            "{verdict}"
+        );
+    }
+    fs::remove_file(&sandbox.files("rings")[0]).unwrap();
+    assert_mentions(&check(&sandbox, ".")["damage"].to_string(), &["lost its .rings file"]);
+    assert_mentions(&warnings(&repaired(&sandbox)), &["without its last events"]);
+}
+
+fn builder(rank: u32, world_size: u32) -> trace_core::builder::Builder<Vec<u8>> {
+    let process =
+        meta::Process { rank, world_size, run: "job".into(), clock: "one".into(), ..Default::default() };
+    trace_core::builder::Builder::new(Vec::new(), &process)
+}
+
+#[test]
+fn a_missing_rank_is_named() {
+    let sandbox = Sandbox::new();
+    for rank in [0, 1, 3] {
+        let mut trace = builder(rank, 5);
+        let (name, members, remote_members) = ("world".into(), (0..5).collect(), Vec::new());
+        trace.define(&meta::Communicator { id: 1, parent: 0, key: 0, name, members, remote_members });
+        fs::write(sandbox.cwd().join(format!("{rank}.rtrace")), trace.finish().unwrap()).unwrap();
+    }
+    assert_mentions(check(&sandbox, ".")["damage"][0].as_str().unwrap(), &["5 ranks", ": 2,4"]);
+}
+
+/// `rtrace info` on a file, in 1 GiB of address space.
+fn capped(sandbox: &Sandbox, name: &str, bytes: &[u8]) -> std::process::Command {
+    fs::write(sandbox.cwd().join(name), bytes).unwrap();
+    let mut shell = sandbox.command("sh");
+    shell.args([
+        "-c",
+        r#"ulimit -v 1048576; exec "$0" info --json "$1""#,
+        env!("CARGO_BIN_EXE_rtrace"),
+        name,
+    ]);
+    // Each thread's stack and heap take address space, used or not.
+    shell.env("RAYON_NUM_THREADS", "2").env("MALLOC_ARENA_MAX", "1");
+    shell
+}
+
+#[test]
+fn too_many_tracks_are_refused_within_a_gigabyte() {
+    let sandbox = Sandbox::new();
+    let (mut trace, mut json) = (builder(0, 0).finish().unwrap(), b"[".to_vec());
+    for id in 1..=MAX_TRACKS as u32 + 1 {
+        let track = meta::Track {
+            id: TrackId(id),
+            kind: TrackKind::Thread,
+            device: 0,
+            system_id: 0,
+            name: "t".into(),
+        };
+        track.append(&mut trace, 0);
+        writeln!(json, r#"{{"ph":"X","ts":1,"dur":1,"tid":{id}}},"#).unwrap();
+    }
+    for (name, bytes) in [("many.rtrace", trace), ("many.json", json)] {
+        assert_mentions(&capped(&sandbox, name, &bytes).fails(), &[name, "more than 1000000 tracks"]);
+    }
+}
+
+#[test]
+fn a_chunk_that_would_unpack_to_too_much_is_left_out_within_a_gigabyte() {
+    let (sandbox, mut trace) = (Sandbox::new(), builder(0, 0).finish().unwrap());
+    let head = [&1_u32.to_le_bytes()[..], &[0; 64]].concat();
+    frame::append(&mut trace, FrameKind::Chunk, 0, &head, &vec![0; 500 << 20]);
+    assert!(trace.len() < 3 << 20);
+    assert_mentions(
+        &capped(&sandbox, "bomb.rtrace", &trace).succeeds().stdout,
+        &["bomb.rtrace", "over 32 MiB"],
+    );
+}
+
+#[test]
+fn json_that_is_too_long_or_too_deep_is_refused_or_cut_within_a_gigabyte() {
+    let sandbox = Sandbox::new();
+    let named = |bytes| format!(r#"[{{"ph":"X","ts":1,"dur":1,"name":"{}"}}]"#, "n".repeat(bytes));
+    assert_mentions(
+        &capped(&sandbox, "long.json", named(200 << 20).as_bytes()).fails(),
+        &["long.json", "64 MB"],
+    );
+    capped(&sandbox, "cut.json", named(20 << 20).as_bytes()).succeeds();
+    let run =
+        trace_convert::open(&[sandbox.cwd().join("cut.json")], &Options::default(), &Default::default());
+    assert_eq!(longest_name(&run.unwrap()), trace_core::text::MAX_NAME);
+
+    let brackets = format!(
+        r#"[{{"ph":"X","ts":1,"dur":1,"args":{{"a":{}{}}}}}]"#,
+        "[".repeat(1 << 22),
+        "]".repeat(1 << 22)
+    );
+    assert_mentions(
+        &capped(&sandbox, "brackets.json", brackets.as_bytes()).succeeds().stdout,
+        &[r#""spans": 1,"#],
+    );
+    let calls = (0..2 * MAX_DEPTH)
+        .map(|depth| format!(r#"{{"ph":"X","ts":{depth},"dur":{}}}"#, 1_000_000 - 2 * depth));
+    let deep = capped(&sandbox, "deep.json", Vec::from_iter(calls).join("\n").as_bytes()).succeeds().stdout;
+    let info: Value = serde_json::from_str(&deep).unwrap();
+    assert_eq!(
+        count(&info, "spans") + count(&info, "dropped") / 2,
+        2 * MAX_DEPTH as u64,
+        "{}",
+        warnings(&info)
+    );
+}
+
+fn longest_name(run: &Run) -> usize {
+    run.processes()[0].names().all().iter().map(|name| name.text.len()).max().unwrap()
+}
