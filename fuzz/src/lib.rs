@@ -76,7 +76,7 @@ fn work_on(run: &Run) {
     trace_analysis::summary(run);
     trace_analysis::profile(run, &all);
     trace_analysis::tree(run, &all, View::TopDown);
-    trace_analysis::analyze(run, &all, 0.02);
+    trace_analysis::analyze(run, &all, trace_analysis::USUAL_THRESHOLD);
     trace_analysis::stuck(run, None);
     run.zoom(&Vec::from_iter(run.track_indexes().take(8)), 0, run.duration().saturating_add(1), 100);
 }

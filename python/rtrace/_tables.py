@@ -36,7 +36,7 @@ def _need(*modules: str) -> None:
 
 def _run(words: list[str], paths: list[str | os.PathLike[str]], **flags: str | None) -> str:
     given = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
-    command = [_command(), *words, *given, "--", *map(os.fspath, paths)]
+    command = [_command(), *words, *given, "--", *(os.fspath(path) for path in paths)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
     said = [line.removeprefix("rtrace: ") for line in done.stderr.splitlines()]
     if done.returncode != 0:

@@ -10,6 +10,7 @@ use crate::paths::{Frame, Node, Paths, ROOT};
 use crate::profile::RegionKind;
 use crate::scope::Scope;
 use crate::tree::{View, tree};
+use crate::units::{duration, growth, signed};
 
 /// A path's growth counts only if it is this part of the first run's length too.
 const NOTICEABLE: f64 = 0.01;
@@ -44,6 +45,17 @@ impl Change {
     /// How much its inclusive time has grown.
     pub fn inclusive_ns(&self) -> f64 {
         self.after.inclusive_ns - self.before.inclusive_ns
+    }
+}
+
+/// The sentences that open a comparison of two runs with these lengths and numbers of ranks.
+pub fn diff_headline([before, after]: [u64; 2], ranks: [usize; 2]) -> Vec<String> {
+    let (change, part) = (signed(after as f64 - before as f64), growth(before as f64, after as f64));
+    let length = format!("The run went from {} to {}: {change} ({part}).", duration(before), duration(after));
+    match ranks {
+        [1, 1] => vec![length],
+        [first, second] if first == second => vec![length, format!("Figures are means over {first} ranks.")],
+        [first, second] => vec![length, format!("Figures are means over {first} and over {second} ranks.")],
     }
 }
 

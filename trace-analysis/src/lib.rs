@@ -33,7 +33,7 @@ pub use alike::alike;
 pub use callers::{Caller, callers};
 pub use clocks::{align, open};
 pub use devices::{DeviceSummary, devices};
-pub use diff::{Change, Diff, Means, diff};
+pub use diff::{Change, Diff, Means, diff, diff_headline};
 pub use links::{Launch, details_of, flows, launches};
 pub use messages::{End, Listing, Message, Messages, Traffic, messages, traffic};
 pub use paths::Frame;
@@ -45,6 +45,6 @@ pub use stuck::{Blocked, Group, State, Stuck, stuck};
 pub use summary::{Summary, TrackSummary, missing_ranks, summary};
 pub use tree::{Spread, Tree, TreeNode, View, tree};
 pub use waits::{
-    Analysis, Charge, Critical, Efficiency, Finding, Instance, Leg, Overlay, RankShare, WaitKind, Waited,
-    analyze, overlay,
+    Analysis, Charge, Critical, Efficiency, Finding, Instance, Leg, Overlay, RankShare, USUAL_THRESHOLD,
+    WaitKind, Waited, analyze, overlay,
 };

@@ -356,7 +356,7 @@ pub struct Analyze {
     #[command(flatten)]
     pub scope: ScopeArgs,
     /// The waits that one rank causes are a finding from this share of the time on
-    #[arg(long, default_value = "2", value_name = "PERCENT", value_parser = parse_percent)]
+    #[arg(long, default_value_t = 100.0 * trace_analysis::USUAL_THRESHOLD, value_name = "PERCENT", value_parser = parse_percent)]
     pub threshold: f64,
     /// How many rows each table shows; 0 for all. JSON and CSV always have all
     #[arg(long, default_value_t = 10, value_name = "N")]

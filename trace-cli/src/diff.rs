@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 use trace_analysis::units::{count, duration, growth, signed};
-use trace_analysis::{Change, Diff};
+use trace_analysis::{Change, Diff, diff_headline};
 
 use crate::args::{self, RunArgs};
 use crate::{output, records};
@@ -78,22 +78,7 @@ pub fn run(args: &args::Diff) -> Result<ExitCode> {
 }
 
 fn print(diff: &Diff, top: usize) -> io::Result<()> {
-    let ([before, after], ranks) = (diff.duration_ns, diff.ranks);
-    let (change, growth_of_run) = (signed(after as f64 - before as f64), growth(before as f64, after as f64));
-    writeln!(
-        io::stdout(),
-        "The run went from {} to {}: {change} ({growth_of_run}).",
-        duration(before),
-        duration(after)
-    )?;
-    match ranks {
-        [1, 1] => {}
-        [first, second] if first == second => {
-            writeln!(io::stdout(), "Figures are means over {first} ranks.")?
-        }
-        [first, second] => writeln!(io::stdout(), "Figures are means over {first} and over {second} ranks.")?,
-    }
-    writeln!(io::stdout())?;
+    writeln!(io::stdout(), "{}\n", diff_headline(diff.duration_ns, diff.ranks).join("\n"))?;
     let row = |change @ Change { before, after, .. }: &Change| {
         let [from, to] = [before, after].map(|means| count(means.calls.round() as u64));
         [

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 use trace_core::read::{self, Files, Options, Problem, Run};
-use trace_core::text::stable_hash;
+use trace_core::text::{natural_order, stable_hash};
 
 use crate::formats::{self, Format};
 use crate::import::{self, Job};
@@ -38,12 +38,6 @@ pub struct Native {
     scratch: Option<TempDir>,
 }
 
-/// `rank2` comes before `rank10`.
-fn natural_order(path: &Path) -> Vec<(usize, Vec<u8>)> {
-    let runs = path.as_os_str().as_encoded_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { 0 }, run.to_vec())).collect()
-}
-
 /// The traces of other formats in a directory that holds none of ours.
 fn foreign_in(dir: &Path, options: &Options) -> Result<Vec<PathBuf>, Error> {
     if !matches!(Files::of(&[dir], &options.pick), Err(read::Error::NoTraces(_))) {
@@ -51,7 +45,7 @@ fn foreign_in(dir: &Path, options: &Options) -> Result<Vec<PathBuf>, Error> {
     }
     let mut paths: Vec<_> =
         dir.read_dir().map_err(Error::io(dir))?.flatten().map(|entry| entry.path()).collect();
-    paths.sort_by_cached_key(|path| natural_order(path));
+    paths.sort_by_cached_key(|path| (natural_order(path.as_os_str().as_encoded_bytes()), path.clone()));
     let found: Vec<_> = paths.into_iter().map(|path| (formats::of(&path), path)).collect();
     let with = |wanted: &[Format]| {
         let is_wanted = |format: &Result<_, _>| matches!(format, Ok(Some(format)) if wanted.contains(format));

@@ -81,6 +81,14 @@ pub fn brief(text: &str, characters: usize) -> String {
     }
 }
 
+/// A key by which `rank2` comes before `Rank10`.
+pub fn natural_order(name: &[u8]) -> impl Ord + use<> {
+    let runs = name.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    let key =
+        |run: &[u8]| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run.to_ascii_lowercase());
+    Vec::from_iter(runs.map(key))
+}
+
 /// A filter's glob for the region with this name, safe to print and to put into an option.
 pub fn glob_for(name: &str) -> String {
     let chars: Vec<char> = name.chars().collect();

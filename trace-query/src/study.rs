@@ -14,8 +14,6 @@ use trace_core::read::{Options, Pick, Run};
 use crate::Progress;
 use crate::local::Local;
 
-/// The share of the time from which waits are a finding, as in `rtrace analyze`.
-const THRESHOLD: f64 = 0.02;
 /// The matrix has at most this many rows.
 const SIDE: usize = 256;
 /// A comparison lists this many paths, those that changed most.
@@ -154,7 +152,7 @@ impl Study {
             Self::Traffic(scope) => Outcome::Traffic(analysis::traffic(run, scope, SIDE)),
             Self::Findings(scope) => {
                 let analysis::Analysis { findings, efficiency, unexplained_receives, .. } =
-                    analysis::analyze(run, scope, THRESHOLD);
+                    analysis::analyze(run, scope, analysis::USUAL_THRESHOLD);
                 Outcome::Findings(Findings { findings, efficiency, unexplained_receives })
             }
             Self::Comparison(path) => {

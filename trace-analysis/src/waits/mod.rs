@@ -169,6 +169,9 @@ pub struct Analysis {
     pub unexplained_receives: u64,
 }
 
+/// The `threshold` of [`analyze`] unless the user gives another.
+pub const USUAL_THRESHOLD: f64 = 0.02;
+
 /// Finds the waits of the ranks in `scope`, whichever rank caused them. Those that one rank causes are a
 /// finding if they reach `threshold` as a part of the whole run on all ranks.
 pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Analysis {

@@ -33,7 +33,11 @@ pub fn speed(trace: &Path, scale: &Scale) -> (f64, f64) {
         paths = found.nodes.len();
     }
     let (speedup, [one, two]) = (rates[1].over(&rates[0]), rates);
-    let waits = Samples((0..3).map(|_| millions / seconds(|| analyze(&run, &scope, 0.02)).0).collect());
+    let waits = Samples(
+        (0..3)
+            .map(|_| millions / seconds(|| analyze(&run, &scope, trace_analysis::USUAL_THRESHOLD)).0)
+            .collect(),
+    );
     println!("\nThe analyses on that trace, which has {paths} call paths, in millions of events per second");
     println!("  call paths on one core: {one}; on two: {two}; two over one: {speedup:.2}");
     println!("  analyze, which uses one: {waits}");

@@ -47,15 +47,8 @@ impl Compare {
 }
 
 pub fn ui(ui: &mut Ui, comparison: &Comparison) -> Option<Action> {
-    let Comparison { duration_ns: [before, after], ranks, ref changes, paths, is_incomplete } = *comparison;
-    let (change, part) = (signed(after as f64 - before as f64), growth(before as f64, after as f64));
-    let mut text =
-        format!("The run went from {} to {}: {change} ({part}).", duration(before), duration(after));
-    match ranks {
-        [1, 1] => {}
-        [first, second] if first == second => text += &format!(" Figures are means over {first} ranks."),
-        [first, second] => text += &format!(" Figures are means over {first} and over {second} ranks."),
-    }
+    let Comparison { duration_ns, ranks, ref changes, paths, is_incomplete } = *comparison;
+    let mut text = trace_analysis::diff_headline(duration_ns, ranks).join(" ");
     if changes.len() < paths {
         text +=
             &format!(" These {} of {} paths changed most.", count(changes.len() as u64), count(paths as u64));

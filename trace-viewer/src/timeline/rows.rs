@@ -8,6 +8,7 @@ use std::sync::Arc;
 use egui::Rangef;
 use trace_analysis::{Matcher, Ranks, Series};
 use trace_core::read::{Run, TrackIndex};
+use trace_core::text::natural_order;
 use trace_core::zoom::MAX_ROWS;
 use trace_query::{Arrangement, Key, Layout, Order, Outcome};
 
@@ -137,7 +138,8 @@ impl Plan<'_> {
         tracks.retain(|&track| !self.is_among(&self.wanted.hidden, track));
         match self.wanted.order {
             Order::Rank => {}
-            Order::Name => tracks.sort_by_cached_key(|&track| natural(&self.run.track(track).1.meta.name)),
+            Order::Name => tracks
+                .sort_by_cached_key(|&track| natural_order(self.run.track(track).1.meta.name.as_bytes())),
             Order::Time(_) => tracks.sort_by_key(|&track| Reverse(self.known.ns_of(track))),
         }
         let mut contents = Vec::new();
@@ -163,13 +165,6 @@ impl Plan<'_> {
         };
         lanes.min(((most - 2.0 * PADDING) / LANE).floor()).max(1.0) * LANE + 2.0 * PADDING
     }
-}
-
-/// `stream 2` comes before `stream 10`.
-fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run.to_ascii_lowercase()))
-        .collect()
 }
 
 fn push(rows: &mut Vec<Row>, content: Content, height: f32) -> Rangef {
