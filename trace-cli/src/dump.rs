@@ -32,7 +32,7 @@ pub fn run(args: &RunArgs) -> Result<()> {
 }
 
 fn json_text(text: &str) -> String {
-    Value::from(text).to_string()
+    output::json_line(&Value::from(text))
 }
 
 struct Lines<'a, W> {

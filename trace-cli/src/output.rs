@@ -10,8 +10,8 @@ use trace_analysis::units::count;
 pub use trace_analysis::units::{call_path, percent};
 use trace_convert::Progress;
 use trace_core::read::Run;
-use trace_core::text::printable;
 pub use trace_core::text::quoted;
+use trace_core::text::{printable, printable_json};
 
 /// Writes one line to standard error.
 pub fn say(text: &str) {
@@ -32,7 +32,11 @@ pub fn warn(problems: Vec<String>) {
 }
 
 pub fn json(value: &serde_json::Value) -> io::Result<()> {
-    writeln!(io::stdout(), "{value:#}")
+    writeln!(io::stdout(), "{}", printable_json(&format!("{value:#}")))
+}
+
+pub fn json_line(value: &serde_json::Value) -> String {
+    printable_json(&value.to_string()).into()
 }
 
 /// Prints rows under a header. The last column is text; the others are aligned to the right.

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use trace_analysis::Frame;
 use trace_core::text::printable;
 
+use crate::output::json_line;
+
 /// Longer paths lose their middle, or a deep recursion would print its depth squared.
 const LONGEST_PATH: usize = 128;
 
@@ -23,11 +25,11 @@ pub fn json(head: &Value, key: &str, rows: impl Iterator<Item = Value>) -> io::R
     let mut out = BufWriter::new(io::stdout().lock());
     writeln!(out, "{{")?;
     for (key, value) in head.as_object().into_iter().flatten() {
-        writeln!(out, "  \"{key}\": {value},")?;
+        writeln!(out, "  \"{key}\": {},", json_line(value))?;
     }
     write!(out, "  \"{key}\": [")?;
     for (index, row) in rows.enumerate() {
-        write!(out, "{}\n    {row}", if index == 0 { "" } else { "," })?;
+        write!(out, "{}\n    {}", if index == 0 { "" } else { "," }, json_line(&row))?;
     }
     writeln!(out, "\n  ]\n}}")?;
     out.flush()
@@ -41,7 +43,7 @@ fn text_of(value: &Value) -> String {
             items.iter().map(text_of).collect::<Vec<_>>().join(" ")
         }
         Value::Array(items) => items.iter().map(text_of).collect::<Vec<_>>().join(" > "),
-        other => other.to_string(),
+        other => json_line(other),
     }
 }
 

@@ -39,24 +39,34 @@ pub fn name_from_bytes(bytes: &[u8]) -> String {
     name
 }
 
-/// The text on one line, with control characters spelled out so that they cannot act on a terminal.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
-    if !text.contains(acts) {
+/// Whether a character can act on a terminal, or on the text around it.
+fn acts(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn spelled_out(text: &str, picks: impl Fn(char) -> bool, spell: impl Fn(&mut String, char)) -> Cow<'_, str> {
+    if !text.contains(&picks) {
         return text.into();
     }
     let mut shown = String::new();
     for c in text.chars() {
-        if acts(c) {
-            shown.extend(c.escape_default());
+        if picks(c) {
+            spell(&mut shown, c);
         } else {
             shown.push(c);
         }
     }
     shown.into()
+}
+
+/// The text on one line, with control characters spelled out so that they cannot act on a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    spelled_out(text, acts, |shown, c| shown.extend(c.escape_default()))
+}
+
+/// JSON of the same value that is as safe to print. JSON itself escapes only what is below a space.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    spelled_out(json, |c| c > ' ' && acts(c), |shown, c| shown.push_str(&format!("\\u{:04x}", u32::from(c))))
 }
 
 /// Starts a run id of the form `…JOB/HOST`, in which only `JOB` is the same on every host.
@@ -123,5 +133,6 @@ mod tests {
     fn odd_bytes_are_spelled_out() {
         assert_eq!(name_from_bytes(b"a\xff\xfeb"), "a\\xff\\xfeb");
         assert_eq!(printable("a\x1b[2J\n'é'"), "a\\u{1b}[2J\\n'é'");
+        assert_eq!(printable_json("[\n\"é\u{9b}\u{202e}\"]"), "[\n\"é\\u009b\\u202e\"]");
     }
 }

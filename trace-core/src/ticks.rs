@@ -54,7 +54,7 @@ impl Line {
     #[inline(always)]
     pub(crate) fn at(self, ticks: u64) -> LocalNs {
         let scaled = ticks.wrapping_sub(self.base.ticks).wrapping_mul(self.rate).wrapping_add(self.fraction);
-        self.base.ns + (scaled >> 32)
+        self.base.ns.wrapping_add(scaled >> 32)
     }
 
     /// The length of so many ticks, at this stretch's rate.

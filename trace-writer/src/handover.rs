@@ -49,9 +49,12 @@ impl<P: Position> Ends<'_, P> {
 
 #[cfg(test)]
 mod tests {
+    use std::mem::ManuallyDrop;
+    use std::sync::Arc;
+
     use loom::cell::Cell;
+    use loom::sync::Mutex;
     use loom::sync::atomic::AtomicU64;
-    use loom::sync::{Arc, Mutex};
 
     use super::*;
 
@@ -84,10 +87,12 @@ mod tests {
         }
 
         fn write_chunk(&self) {
-            let mut trace = self.trace.lock().unwrap();
+            // Unlocking while a finding unwinds would abort loom.
+            let mut trace = ManuallyDrop::new(self.trace.lock().unwrap());
             let (tail, head) = (self.ends().tail(), self.ends().head());
             trace.extend((tail..head).map(|at| self.slots[(at % CAPACITY) as usize].get()));
             self.ends().free(head);
+            drop(ManuallyDrop::into_inner(trace));
         }
     }
 

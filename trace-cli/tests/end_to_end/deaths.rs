@@ -1,6 +1,5 @@
 //! A process that dies loses no event that it had recorded, and has none twice.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -66,18 +65,17 @@ fn kill_9_loses_nothing_with_plain_writes() {
 fn kill_9_before_and_after_each_change_to_a_file_loses_nothing() {
     let counting = Counting::new();
     for mode in WRITE_MODES {
-        let mut calls = BTreeSet::new();
-        // The first four end it before it has recorded anything. The last is past its exit.
-        for moment in 4.. {
-            let outcome = counting.on_bad_disk(mode, 4000, &format!("kill {moment}")).outcome();
-            check_whole(&counting, &format!("{mode}, moment {moment}"));
-            if outcome.status.code() == Some(42) && calls.contains("remove") {
-                break;
-            }
-            calls.insert(outcome.stdout.replace("done\n", ""));
-            assert!(moment < 5000);
+        // The first write and the first growth come before it has recorded anything.
+        for (call, first) in [("write", 2), ("grow", 2), ("trim", 0), ("remove", 0)] {
+            let is_killed = |moment: &u32| {
+                let plan = format!("kill {moment} {call}");
+                let outcome = counting.on_bad_disk(mode, 4000, &plan).outcome();
+                check_whole(&counting, &format!("{mode}, {plan}"));
+                outcome.status.code() != Some(42)
+            };
+            let kills = (first..5000).take_while(is_killed).count();
+            assert!((2..4000).contains(&kills), "{mode}: {kills} kills at {call}");
         }
-        assert!(["grow", "write", "trim"].iter().all(|&call| calls.contains(call)), "{calls:?}");
     }
 }
 

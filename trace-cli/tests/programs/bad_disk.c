@@ -1,9 +1,9 @@
 /* Preloaded, it spoils the calls with which rtrace changes its files. BAD_DISK says how:
  *
- *   kill N   kills the process just before call N / 2, or if N is odd just after it, and names the call.
- *            A write gets only half way.
- *   slow N   from call N on, each takes two milliseconds, and the first on the trace three seconds.
- *   lose N   deletes $RTRACE_OUTPUT before call N. */
+ *   kill N CALL   kills the process just before call N / 2 of that name, or if N is odd just after it.
+ *                 A write gets only half way.
+ *   slow N        from call N on, each takes two milliseconds, and the first on the trace three seconds.
+ *   lose N        deletes $RTRACE_OUTPUT before call N. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <ftw.h>
@@ -28,10 +28,10 @@ static int delete(const char *path, const struct stat *about, int kind, struct F
 
 static long spoil(const char *name, long number, long a, long b, long c, long d) {
     const char *plan = getenv("BAD_DISK");
-    long call = calls++, chosen = atol(plan + 5);
-    if (!strncmp(plan, "kill", 4) && call == chosen / 2) {
+    int kills = !strncmp(plan, "kill", 4);
+    long call = kills && !strstr(plan, name) ? -1 : calls++, chosen = atol(plan + 5);
+    if (kills && call == chosen / 2) {
         if (chosen % 2) syscall(number, a, b, number == SYS_pwrite64 ? c / 2 : c, d);
-        syscall(SYS_write, 1, name, strlen(name));
         kill(getpid(), SIGKILL);
     }
     if (!strncmp(plan, "slow", 4) && call >= chosen) usleep(a >= TRACE && !atomic_flag_test_and_set(&slept) ? 3000000 : 2000);

@@ -3,6 +3,8 @@
 pub mod controls;
 pub mod share;
 
+use std::collections::HashSet;
+
 use egui::containers::menu::MenuButton;
 use egui::{Align, Label, Layout, RichText, ScrollArea, Theme, Ui};
 use trace_analysis::units::{count, duration, exact};
@@ -33,14 +35,15 @@ pub fn run_controls(ui: &mut Ui, shown: &mut Shown) -> Result<(), String> {
     }
     let summary = panels.lasting(&Study::Summary);
     let summary = if let Some(Outcome::Summary(summary)) = summary.as_deref() { Some(summary) } else { None };
-    match summary {
-        Some(summary) => warnings(ui, &summary.warnings, summary.complete),
-        None => {
-            let problems = timeline.run.problems();
-            let whole = problems.iter().all(|problem| !problem.incomplete);
-            warnings(ui, &problems.into_iter().map(|problem| problem.text).collect::<Vec<_>>(), whole);
-        }
-    }
+    // Damage may come to light after the summary was made.
+    let problems = timeline.run.problems();
+    let complete =
+        problems.iter().all(|problem| !problem.incomplete) && summary.is_none_or(|summary| summary.complete);
+    let of_summary = summary.into_iter().flat_map(|summary| &summary.warnings);
+    let mut texts = Vec::from_iter(problems.iter().map(|problem| &problem.text).chain(of_summary));
+    let mut seen = HashSet::new();
+    texts.retain(|&text| seen.insert(text));
+    warnings(ui, &texts, complete);
     let mut figures = vec![duration(timeline.run.duration() as u64)];
     figures.push(counted(timeline.run.processes().len() as u64, "process", "processes"));
     figures.extend(summary.map(|summary| counted(summary.events, "event", "events")));
@@ -62,7 +65,7 @@ pub fn counted(n: u64, one: &str, many: &str) -> String {
     format!("{} {}", count(n), if n == 1 { one } else { many })
 }
 
-fn warnings(ui: &mut Ui, warnings: &[String], complete: bool) {
+fn warnings(ui: &mut Ui, warnings: &[&String], complete: bool) {
     const SHOWN: usize = 200;
     if warnings.is_empty() {
         return;
