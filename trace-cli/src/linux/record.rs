@@ -1,7 +1,7 @@
 //! `rtrace record`.
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
@@ -83,8 +83,7 @@ impl Recording {
         let directory = std::path::absolute(&directory)
             .with_context(|| format!("cannot record into {}", directory.display()))?;
         // A job that has waited in a queue is to run even so. Its writer warns when it starts.
-        let is_writable = config.mode() != Mode::Off
-            && std::fs::create_dir_all(&directory).and_then(|()| tempfile::tempfile_in(&directory)).is_ok();
+        let has_directory = config.mode() != Mode::Off && std::fs::create_dir_all(&directory).is_ok();
         let run = adapter::run_id();
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).env(OUTPUT_VARIABLE, std::path::absolute(output)?);
@@ -98,7 +97,7 @@ impl Recording {
         if own_rank().is_none() {
             runtimes::pass_to_other_hosts(&mut command);
         }
-        Ok(Self { command, directory, run, config, advised: !is_writable })
+        Ok(Self { command, directory, run, config, advised: !has_directory })
     }
 
     /// Runs the program, indexes its traces, and returns its status and their paths.
@@ -127,6 +126,9 @@ impl Recording {
             };
             traces.retain(own);
         }
+        // Where not even a byte can be written, that is the reason, and the writer has given it.
+        self.advised |= traces.is_empty()
+            && tempfile::tempfile_in(&self.directory).and_then(|mut file| file.write_all(&[0])).is_err();
         let errors: Vec<read::Error> = output::with_progress("indexing", || {
             let limit = self.config.max_size.unwrap_or(u64::MAX);
             let is_trace = |path: &&PathBuf| path.extension().is_some_and(|extension| extension == "rtrace");

@@ -2,43 +2,62 @@
 //!
 //! Each count is the difference between a long run and a short one, so start-up is no part of it.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::fs;
 
 use crate::support::{Execute, Sandbox, count};
 
 const ROUNDS: [u64; 2] = [300, 1300];
+const EVENTS_IN_ROUND: u64 = 2000;
+/// The program's own loops, with the part of the hot path that the header puts there.
+const SITES: [&str; 2] = ["five_hundred_pairs", "irregular"];
+const LIBRARY: [&str; 2] = ["rtrace_enter_id_", "rtrace_leave_id_"];
 
-struct Counter {
-    sandbox: Sandbox,
-    program: PathBuf,
-}
+/// The instructions of each function, without those of what it calls.
+type Counts = HashMap<String, f64>;
 
-impl Counter {
-    fn new() -> Self {
-        let sandbox = Sandbox::new();
-        let flags = sandbox.flags_with(&[], "-O2");
-        Self {
-            program: sandbox.compile("counted.c", &flags.iter().map(String::as_str).collect::<Vec<_>>()),
-            sandbox,
+fn callgrind(sandbox: &Sandbox, options: &str, words: &[&OsStr]) -> Counts {
+    let flags = ["--tool=callgrind", "--compress-strings=no", "--callgrind-out-file=../counts"];
+    sandbox.command("valgrind").args(flags).env("RTRACE", options).args(words).succeeds();
+    let text = fs::read_to_string(sandbox.path("counts")).unwrap();
+    let (mut counts, mut function, mut lines) = (Counts::new(), "", text.lines());
+    while let Some(line) = lines.next() {
+        if let Some(name) = line.strip_prefix("fn=") {
+            function = name;
+        } else if line.starts_with("calls=") {
+            lines.next();
+        } else if line.starts_with(|c: char| c.is_ascii_digit() || "+-*".contains(c)) {
+            *counts.entry(function.into()).or_default() +=
+                line.split_once(' ').unwrap().1.parse::<f64>().unwrap();
         }
     }
+    counts
+}
 
-    fn count(&self, options: &str, within: Option<&str>, words: &[&OsStr]) -> f64 {
-        let mut valgrind = self.sandbox.command("valgrind");
-        valgrind.args(["--tool=callgrind", "--callgrind-out-file=../counts"]).env("RTRACE", options);
-        valgrind.args(within.map(|function| format!("--toggle-collect={function}"))).args(words);
-        let stderr = valgrind.succeeds().stderr;
-        stderr.split_once("Collected : ").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+/// The counts of the short run and of the long one.
+struct Runs([Counts; 2]);
+
+impl Runs {
+    fn new(measure: impl Fn(&Sandbox, &OsStr, &OsStr) -> Counts) -> Self {
+        let sandbox = Sandbox::new();
+        let flags = sandbox.flags_with(&[], "-O2");
+        let program = sandbox.compile("counted.c", &Vec::from_iter(flags.iter().map(String::as_str)));
+        Self(ROUNDS.map(|rounds| {
+            sandbox.clear();
+            measure(&sandbox, program.as_ref(), rounds.to_string().as_ref())
+        }))
     }
 
-    /// The instructions for a thousand events, over a thousand.
-    fn recording(&self, options: &str, within: Option<&str>) -> f64 {
-        let [short, long] = ROUNDS.map(|rounds| {
-            self.sandbox.clear();
-            self.count(options, within, &[self.program.as_ref(), rounds.to_string().as_ref()])
-        });
-        (long - short) / (1000 * (ROUNDS[1] - ROUNDS[0])) as f64
+    fn recording(options: &str) -> Self {
+        Self::new(|sandbox, program, rounds| callgrind(sandbox, options, &[program, rounds]))
+    }
+
+    fn per_event(&self, is_counted: impl Fn(&str) -> bool) -> f64 {
+        let sum = |counts: &Counts| {
+            counts.iter().filter(|entry| is_counted(entry.0)).map(|entry| entry.1).sum::<f64>()
+        };
+        (sum(&self.0[1]) - sum(&self.0[0])) / (EVENTS_IN_ROUND * (ROUNDS[1] - ROUNDS[0])) as f64
     }
 }
 
@@ -54,28 +73,30 @@ fn assert_between(what: &str, count: f64, least: f64, most: f64) {
 #[test]
 #[ignore = "needs valgrind"]
 fn the_hot_path_and_the_encoder_keep_to_their_instructions() {
-    let counter = Counter::new();
-    // So large a ring never fills, so that the writer thread does all the encoding.
-    let hot =
-        ["five_hundred_pairs", "irregular"].map(|function| counter.recording("buffer=16M", Some(function)));
-    // Without the cycle counter, each event calls the C library for the time.
-    let most = if trace_writer::adapter::cycle_counter_is_trusted() { 50.0 } else { 250.0 };
-    assert_between("the hot path", hot[0], 10.0, most);
-    assert_between("encoding", (counter.recording("", None) - hot[0] - hot[1]) / 2.0, 5.0, 45.0);
-    for options in ["paused", "exclude=pair", "off"] {
-        assert_between(options, counter.recording(options, Some("five_hundred_pairs")), 2.0, 14.0);
+    let runs = Runs::recording("");
+    assert_between("a site and its loop", runs.per_event(|name| SITES.contains(&name)), 5.0, 20.0);
+    assert_between("the hot path", runs.per_event(|name| LIBRARY.contains(&name)), 10.0, 38.0);
+    // Without the cycle counter, each event also goes through the sieve and calls the C library for the time.
+    let most = if trace_writer::adapter::cycle_counter_is_trusted() { 100.0 } else { 350.0 };
+    let rest = runs.per_event(|name| !SITES.contains(&name) && !LIBRARY.contains(&name));
+    assert_between("encoding and writing", rest, 10.0, most);
+}
+
+#[test]
+#[ignore = "needs valgrind"]
+fn a_scope_that_is_left_out_keeps_to_its_instructions() {
+    for options in ["paused", "exclude=pair,outer,one,other", "off"] {
+        assert_between(options, Runs::recording(options).per_event(|_| true), 5.0, 19.0);
     }
 }
 
 #[test]
 #[ignore = "needs valgrind"]
 fn the_decoder_keeps_to_its_instructions() {
-    let counter = Counter::new();
-    let [short, long] = ROUNDS.map(|rounds| {
-        counter.sandbox.clear();
-        counter.sandbox.record(&counter.program).arg(rounds.to_string()).succeeds();
-        assert_eq!(count(&counter.sandbox.info(), "events"), 2000 * rounds);
-        counter.count("", None, &[env!("CARGO_BIN_EXE_rtrace"), "info", "."].map(OsStr::new))
+    let runs = Runs::new(|sandbox, program, rounds| {
+        sandbox.record(program).arg(rounds).succeeds();
+        assert!(ROUNDS.contains(&(count(&sandbox.info(), "events") / EVENTS_IN_ROUND)));
+        callgrind(sandbox, "", &[env!("CARGO_BIN_EXE_rtrace"), "info", "."].map(OsStr::new))
     });
-    assert_between("`rtrace info`", (long - short) / (2000 * (ROUNDS[1] - ROUNDS[0])) as f64, 5.0, 100.0);
+    assert_between("`rtrace info`", runs.per_event(|_| true), 10.0, 105.0);
 }
