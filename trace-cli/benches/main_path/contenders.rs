@@ -89,8 +89,8 @@ pub fn all<'a>(sandbox: &'a Sandbox) -> Vec<Contender<'a>> {
         compiler(name).arg("-I").arg(source("")).args(flags).outcome().status.success()
     };
     let has_otf2 = builds("otf2", &["-lopen-trace-format2"]) || builds("otf2", &["-lotf2"]);
-    let has_lttng =
-        ["lttng", "babeltrace2"].into_iter().all(is_installed) && builds("lttng", &["-llttng-ust", "-ldl"]);
+    let has_lttng = ["lttng", "babeltrace2"].into_iter().all(is_installed)
+        && builds("lttng", &["-llttng-ust", "-llttng-ust-common", "-ldl"]);
     for (label, tracer, program, is_there) in [
         ("Tracy", Tracer::Tracy, "tracy", true),
         ("libotf2", Tracer::Counting, "otf2", has_otf2),

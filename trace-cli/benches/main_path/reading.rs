@@ -39,6 +39,7 @@ pub fn beside_peers(scale: &Scale, targets: &mut Targets) {
     let (info, bytes) = (sandbox.info(), bytes_under(&sandbox.cwd()) as f64);
     let events = count(&info, "events") as f64;
     assert!(events >= 1e8 && info["complete"] == true, "{info}");
+    fs::create_dir(sandbox.path("otf2")).unwrap();
     sandbox.rtrace(&["convert", ".", "../otf2/sqlite.otf2"]).succeeds();
     let otf2 = bytes_under(&sandbox.path("otf2")) as f64;
 
