@@ -10,8 +10,8 @@
 #define NOTHING() __asm__ __volatile__("" ::: "memory")
 #define BINS 100000
 
-/* One enter and one leave. */
-static inline void pair(void);
+/* One enter and one leave. It is part of the loop, as the floor's and Rust's are. */
+__attribute__((always_inline)) static inline void pair(void);
 
 UNTRACED static double now_ns(void) {
     struct timespec time;
