@@ -52,8 +52,10 @@ def build_command(sysroot: Path | None, headless: bool) -> Path:
         environment[f"CFLAGS_{target.replace('-', '_')}"] = f"--sysroot={sysroot}"
     # With --target, these reach what is shipped and not the build scripts.
     environment["CARGO_ENCODED_RUSTFLAGS"] = "\x1f".join(flags)
-    cargo = ["cargo", "build", "--release", "--locked", "--package", "trace-cli", "--target", target, "--target-dir", str(WORK)]
-    subprocess.run(cargo + ["--no-default-features"] * headless, check=True, cwd=ROOT, env=environment)
+    cargo = ["cargo", "rustc", "--release", "--locked", "--package", "trace-cli", "--bin", "rtrace", "--target", target]
+    cargo += ["--target-dir", str(WORK), *["--no-default-features"] * headless]
+    # This machine's libgcc_s needs this machine's glibc, but each system brings its own.
+    subprocess.run([*cargo, "--", "-Clink-arg=-Wl,--allow-shlib-undefined"], check=True, cwd=ROOT, env=environment)
     return WORK / target / "release" / "rtrace"
 
 
