@@ -144,6 +144,7 @@ struct Look {
 }
 
 impl Shown {
+    #[cfg(target_os = "linux")]
     pub fn whole(run: RunArgs) -> Self {
         Self {
             run,

@@ -144,7 +144,7 @@ macro_rules! vectorised {
                 }
             }
             let $vectors = $crate::vector::Portable;
-            $work
+            break 'done $work;
         }
     };
 }
