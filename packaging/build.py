@@ -73,6 +73,17 @@ def lay_out(command: Path, prefix: Path) -> None:
         shutil.copytree(ROOT / folder, docs / folder)
     for name in ["README.md", "ARCHITECTURE.md", "LICENSE"]:
         shutil.copy(ROOT / name, docs)
+    for page in docs.rglob("*.md"):
+        unlink_sources(page)
+
+
+def unlink_sources(page: Path) -> None:
+    """Turns links to files that only the repository has into their text."""
+
+    def kept(link: re.Match[str]) -> str:
+        return link[0] if (page.parent / link[2]).exists() else link[1]
+
+    page.write_text(re.sub(r"\[([^][]*)\]\(([^):#]+)(#[^)]*)?\)", kept, page.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 def write_archive(prefix: Path, path: Path) -> None:

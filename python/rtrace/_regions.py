@@ -58,6 +58,8 @@ class _Region:
         _library.rtrace_async_end(self._handles.pop())
 
     def __call__(self, function: F) -> F:
+        if isinstance(function, (staticmethod, classmethod)):
+            return cast(F, type(function)(self(function.__func__)))
         name = self._name
 
         def plain(*args: Any, **kwargs: Any) -> Any:
@@ -97,9 +99,10 @@ def region(named: str | F, /) -> _Region | F:
     """A region: `with region("a")`, `async with region("a")`, `@region("a")`, or `@region` for the function's own name."""
     if isinstance(named, str):
         return _Region(named)
-    if not callable(named):
+    function = named.__func__ if isinstance(named, (staticmethod, classmethod)) else named
+    if not callable(function):
         raise TypeError(f"rtrace.region takes a name or a function, not {type(named).__name__}")
-    return _Region(getattr(named, "__qualname__", None) or repr(named))(named)
+    return _Region(getattr(function, "__qualname__", None) or repr(function))(named)
 
 
 def mark(name: str) -> None:

@@ -8,10 +8,15 @@ import os
 import subprocess
 import tempfile
 import warnings
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas
+
+# What a profile has even with no rows.
+_TEXTS = ["name", "kind", "category"]
+_NUMBERS = ["calls", "throttled", "total_ns", "inclusive_ns", "exclusive_ns", "min_ns", "max_ns", "unfinished"]
 
 
 class Error(Exception):
@@ -47,39 +52,50 @@ def _run(words: list[str], paths: list[str | os.PathLike[str]], **flags: str | N
     return done.stdout
 
 
-def _in_ns(time: int | str | None) -> str | None:
-    return time if time is None or isinstance(time, str) else f"{time}ns"
+def _in_ns(time: float | str | None) -> str | None:
+    return time if time is None or isinstance(time, str) else f"{round(time)}ns"
+
+
+def _scope(
+    ranks: int | str | Iterable[int] | None, start: float | str | None, end: float | str | None, run: str | None
+) -> dict[str, str | None]:
+    if ranks is not None and not isinstance(ranks, str):
+        ranks = ",".join(map(str, ranks)) if isinstance(ranks, Iterable) else str(ranks)
+    return {"ranks": ranks, "from": _in_ns(start), "to": _in_ns(end), "run": run}
 
 
 def spans(
     path: str | os.PathLike[str],
     *,
-    ranks: str | None = None,
-    start: int | str | None = None,
-    end: int | str | None = None,
+    ranks: int | str | Iterable[int] | None = None,
+    start: float | str | None = None,
+    end: float | str | None = None,
     run: str | None = None,
 ) -> pandas.DataFrame:
-    """A row for each span. `ranks` is like "0,4-7", a time is nanoseconds or like "1.5s", and `run` is a tag."""
+    """A row for each span. `ranks` is like "0,4-7" or [0, 4], a time is nanoseconds or like "1.5s", and `run` is a tag."""
     _need("pandas", "pyarrow")
     import pandas
 
     with tempfile.TemporaryDirectory(prefix="rtrace-") as folder:
         table = os.path.join(folder, "spans.parquet")
-        _run(["convert"], [path, table], **{"ranks": ranks, "from": _in_ns(start), "to": _in_ns(end), "run": run})
+        _run(["convert"], [path, table], **_scope(ranks, start, end, run))
         return pandas.read_parquet(table)
 
 
 def profile(
     path: str | os.PathLike[str],
     *,
-    ranks: str | None = None,
-    start: int | str | None = None,
-    end: int | str | None = None,
+    ranks: int | str | Iterable[int] | None = None,
+    start: float | str | None = None,
+    end: float | str | None = None,
     run: str | None = None,
 ) -> pandas.DataFrame:
     """A row for each region, summed over threads and ranks. It takes what `spans` does."""
     _need("pandas")
     import pandas
 
-    printed = _run(["profile", "--json"], [path], **{"ranks": ranks, "from": _in_ns(start), "to": _in_ns(end), "run": run})
-    return pandas.DataFrame(json.loads(printed)["regions"])
+    printed = _run(["profile", "--json"], [path], **_scope(ranks, start, end, run))
+    regions = json.loads(printed)["regions"]
+    if not regions:
+        return pandas.DataFrame(columns=_TEXTS + _NUMBERS).astype(dict.fromkeys(_NUMBERS, "int64"))
+    return pandas.DataFrame(regions)

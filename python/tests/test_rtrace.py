@@ -35,11 +35,23 @@ async def task(n):
         await asyncio.sleep(0.01)
     return n
 
+class Grid:
+    @rtrace.region
+    @staticmethod
+    def static(n):
+        return n
+
+    @rtrace.region("of class")
+    @classmethod
+    def of_class(cls, n):
+        return cls, n
+
 async def both():
     return await asyncio.gather(task(1), task(2))
 
 with rtrace.region("all"):
     assert (fib(10), fib.__doc__, str(inspect.signature(fib))) == (55, "The docstring.", "(n)")
+    assert (Grid().static(3), Grid().of_class(4)) == (3, (Grid, 4))
     try:
         fails()
         raise SystemExit("the exception is lost")
@@ -77,6 +89,7 @@ class Regions(Case):
             profile = rtrace.profile(run).set_index("name")
             # fib(n) takes 2 F(n + 1) - 1 calls.
             calls = {"all": 1, "fib": 2 * 89 - 1, "fails": 1, "numbers": 1, "task": 2, "sleep": 2, "a\\x00é\\udc80": 1}
+            calls |= {"Grid.static": 1, "of class": 1}
             self.assertEqual(profile[profile.category != "tracer"].calls.to_dict(), calls)
             self.assertEqual(set(profile[profile.kind == "async"].index), {"numbers", "task", "sleep"})
             self.assertGreaterEqual(profile.min_ns["sleep"], 9_000_000)
@@ -120,8 +133,14 @@ class Tables(Case):
 
     def test_ranks_and_times_clip_both(self):
         for table in [rtrace.spans, rtrace.profile]:
-            found = self.rows(table(self.trace, ranks="0", start=4000, end="8us"), "name", "exclusive_ns")
-            self.assertEqual(found, [("inner", 1000), ("outer", 3000)])
+            for ranks, start in [("0", 4000), (0, 3999.9), (range(1), "4us")]:
+                found = self.rows(table(self.trace, ranks=ranks, start=start, end="8us"), "name", "exclusive_ns")
+                self.assertEqual(found, [("inner", 1000), ("outer", 3000)])
+
+    def test_an_empty_profile_keeps_its_columns(self):
+        empty = rtrace.profile(self.trace, ranks=1, start="6us")
+        self.assertEqual(list(empty.columns), list(rtrace.profile(self.trace).columns))
+        self.assertEqual(len(empty.nlargest(10, "exclusive_ns")), 0)
 
     def test_an_error_names_the_file(self):
         self.assertRaisesRegex(rtrace.Error, "--absent: No such file", rtrace.spans, "--absent")

@@ -42,7 +42,7 @@ pub use profile::{RegionKind, RegionProfile, profile};
 pub use scope::{Ranks, Scope};
 pub use search::{Bucket, Call, Direction, Matcher, Matches, Pattern, matches, neighbour, next_match};
 pub use stuck::{Blocked, Group, State, Stuck, stuck};
-pub use summary::{Summary, TrackSummary, missing_ranks, summary};
+pub use summary::{Summary, TrackSummary, summary};
 pub use tree::{Spread, Tree, TreeNode, View, tree};
 pub use waits::{
     Analysis, Charge, Critical, Efficiency, Finding, Instance, Leg, Overlay, RankShare, USUAL_THRESHOLD,

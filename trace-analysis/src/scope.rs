@@ -13,16 +13,6 @@ use trace_core::{LocalNs, RunNs, TIME_LIMIT};
 pub struct Ranks(Option<Vec<RangeInclusive<u32>>>);
 
 impl Ranks {
-    /// The ranks below `size` that are not among `present`, which rise. Nothing if there are none.
-    pub(crate) fn all_but(present: impl Iterator<Item = u32>, size: u32) -> Option<Self> {
-        let (mut ranges, mut next) = (Vec::new(), 0);
-        for rank in present.filter(|&rank| rank < size).chain([size]) {
-            ranges.extend((rank > next).then(|| next..=rank - 1));
-            next = rank.saturating_add(1);
-        }
-        (!ranges.is_empty()).then_some(Self(Some(ranges)))
-    }
-
     /// Whether any process of `run` is in the set.
     pub fn has_any_of(&self, run: &Run) -> bool {
         run.processes().iter().any(|process| self.contains(process.meta.rank))
@@ -140,7 +130,6 @@ mod tests {
         assert_eq!((0..10).filter(|&rank| ranks.contains(rank)).collect::<Vec<_>>(), [0, 4, 5, 6, 7]);
         assert_eq!(ranks.to_string(), "0,4-7,4294967295");
         assert_eq!(Ranks::from_iter([5, 0, 4, 5, 6]).to_string(), "0,4-6");
-        assert_eq!(Ranks::all_but([1, 1, 2, 5, 9].into_iter(), 8).unwrap().to_string(), "0,3-4,6-7");
         assert!(Ranks::default().contains(u32::MAX));
         assert_eq!(Ranks::default().to_string().parse(), Ok(Ranks::default()));
     }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use trace_core::read::{Files, Options, Process, Run};
+use trace_core::read::{Files, Member, Options, Process, Run, missing_ranks};
 
 use crate::callers::{self, Caller};
 use crate::paths::Paths;
@@ -97,6 +97,7 @@ pub struct Sighting {
     file: usize,
     events: u64,
     run: String,
+    member: Member,
 }
 
 /// What the first process needs for the plan.
@@ -142,15 +143,14 @@ fn survey(files: &[(OsString, bool)], range: std::ops::Range<usize>) -> Survey {
         Err(error) => Survey { errors: vec![(file, error.to_string())], ..Survey::default() },
         Ok(run) => {
             let sighting = |process: &Process| {
-                let chunks = process.tracks.iter().flat_map(|track| track.chunks());
-                let events = chunks.map(|chunk| u64::from(chunk.head.events.get())).sum();
                 let (is_table, uses_mpi) = (process.table_ns.is_some(), !process.communicators.is_empty());
                 Sighting {
                     rank: process.meta.rank,
                     is_table,
                     uses_mpi,
                     file,
-                    events,
+                    events: process.records(),
+                    member: Member::of(process),
                     run: process.meta.run.clone(),
                 }
             };
@@ -221,6 +221,8 @@ impl<'a> Share<'a> {
             warnings.extend(survey.errors.drain(..).map(|error| error.1).chain(survey.warnings.drain(..)));
             warnings
                 .extend(options.pick.warning(survey.sightings.iter().map(|sighting| sighting.run.as_str())));
+            let missing = missing_ranks(survey.sightings.iter().map(|sighting| &sighting.member));
+            warnings.extend(missing.into_iter().map(|problem| problem.text));
             // Where a time is on each host's clock follows from the messages of all ranks.
             let windows = scope.from.or(scope.to).map(|_| {
                 let run = crate::open(paths?, options).map_err(|error| error.to_string())?;

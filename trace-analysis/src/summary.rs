@@ -6,12 +6,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use trace_core::chunk::Visitor;
 use trace_core::read::{Names, Run, TrackIndex};
-use trace_core::text::brief;
 use trace_core::{Category, Detail, LocalNs, LossCause, NameId, Open, TrackKind};
 
 use crate::losses::{Flaw, Losses, throttling_sentence};
 use crate::messages::{Listing, Message, messages};
-use crate::scope::Ranks;
 use crate::units;
 
 /// Past this many messages, only a sample is checked for any that goes backwards.
@@ -104,7 +102,7 @@ pub fn summary(run: &Run) -> Summary {
     let messages = if totals.has_messages { messages(run, &listing) } else { Default::default() };
     let backward: Vec<&Message> =
         messages.listed.iter().filter(|message| lateness(run, message) > 0).collect();
-    let (problems, missing) = (run.problems(), missing_ranks(run));
+    let problems = run.problems();
     let dropped = totals.losses.count(Flaw::Loss(LossCause::Dropped));
     Summary {
         processes: run.processes().len(),
@@ -121,11 +119,10 @@ pub fn summary(run: &Run) -> Summary {
         stalls: totals.stalls,
         stall_ns: totals.stall_ns,
         duration_ns: run.duration(),
-        complete: dropped == 0 && missing.is_none() && !problems.iter().any(|problem| problem.incomplete),
+        complete: dropped == 0 && !problems.iter().any(|problem| problem.incomplete),
         warnings: problems
             .into_iter()
             .map(|problem| problem.text)
-            .chain(missing)
             .chain(backward_sentence(run, &backward, (messages.part < 1.0).then_some(messages.listed.len())))
             .chain(totals.losses.sentences(run))
             .chain(throttling_sentence(totals.throttled, &totals.throttled_regions))
@@ -148,17 +145,6 @@ fn backward_sentence(run: &Run, backward: &[&Message], sample: Option<usize>) ->
         sample.map(|sample| format!(" in a sample of {}", units::count(sample as u64))).unwrap_or_default(),
         units::duration(lateness(run, worst) as u64),
         units::exact(worst.sent.time_in(run).max(0) as u64),
-    ))
-}
-
-/// Says which ranks of an MPI job have no trace, if any has none.
-pub fn missing_ranks(run: &Run) -> Option<String> {
-    let in_mpi = run.processes().iter().filter(|process| !process.communicators.is_empty());
-    let size = in_mpi.map(|process| process.meta.world_size).max()?;
-    let missing = Ranks::all_but(run.processes().iter().map(|process| process.meta.rank), size)?;
-    let missing = brief(&missing.to_string(), 200);
-    Some(format!(
-        "of the job's {size} ranks, these have no trace here, so messages with them are unmatched: {missing}"
     ))
 }
 

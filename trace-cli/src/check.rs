@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 use trace_analysis::units::count;
 use trace_convert::Native;
-use trace_core::read::{self, Files};
+use trace_core::read::{self, Files, Run};
 use trace_core::text::printable;
 
 use crate::args::{Info, Merge, RunArgs};
@@ -20,6 +20,7 @@ fn verified(args: &RunArgs) -> Result<(Native, Vec<String>)> {
     let Files { files, problems } = Files::of(&native.paths, &args.options().pick)?;
     let unread = problems.iter().chain(&native.problems).filter(|problem| problem.incomplete);
     let mut damage: Vec<String> = unread.map(|problem| problem.text.clone()).collect();
+    damage.extend(native.damage()?);
     output::with_progress("verifying", || {
         for (path, _) in &files {
             damage.extend(read::verify(path).unwrap_or_else(|error| vec![error.to_string()]));
@@ -28,12 +29,16 @@ fn verified(args: &RunArgs) -> Result<(Native, Vec<String>)> {
     Ok((native, damage))
 }
 
+fn lost_ranks(run: &Run) -> impl Iterator<Item = String> {
+    run.missing_ranks().iter().filter(|problem| problem.incomplete).map(|problem| problem.text.clone())
+}
+
 pub fn check(args: &Info) -> Result<ExitCode> {
     let (files, mut damage) = verified(&args.run)?;
     let run = files.adopted_by(|paths| trace_analysis::open(paths, &args.run.options()))?;
     let mut summary = output::with_progress("reading events", || trace_analysis::summary(&run));
     let is_repairable = !damage.is_empty();
-    damage.extend(trace_analysis::missing_ranks(&run));
+    damage.extend(lost_ranks(&run));
     summary.warnings.retain(|warning| !damage.contains(warning));
     if args.json {
         output::json(&json!({
@@ -65,7 +70,7 @@ pub fn repair(args: &Merge) -> Result<()> {
     merge::copy(args, files)?;
     let copy = RunArgs { paths: vec![args.output.clone()], run: None }.open()?;
     let summary = output::with_progress("reading events", || trace_analysis::summary(&copy));
-    output::warn(damage);
+    output::warn(lost_ranks(&copy).chain(damage).collect());
     say(&format!(
         "wrote {}, with {} events; {}",
         typed_path(&args.output),

@@ -14,7 +14,7 @@ use crate::sink::Sink;
 use crate::{Error, Progress, cautions, otf2};
 
 /// It must rise whenever an import would come out differently.
-const IMPORTER: u32 = 2;
+const IMPORTER: u32 = 3;
 /// Past this many bytes, the imports that have gone unused the longest are removed.
 const BUDGET: u64 = 4 << 30;
 /// One that was used within this time may be open in a window, and stays.
@@ -122,6 +122,17 @@ impl Native {
             _ => Problem { text: error.to_string(), incomplete: true },
         }));
         Ok(native)
+    }
+
+    /// A sentence for each damage in the files that were imported.
+    pub fn damage(&self) -> Result<Vec<String>, Error> {
+        let mut all = Vec::new();
+        for (import, source) in &self.sources {
+            all.extend(
+                read::damage_in_source(import)?.iter().map(|text| format!("{}: {text}", source.display())),
+            );
+        }
+        Ok(all)
     }
 
     /// The run that `open` makes of its paths.

@@ -53,8 +53,17 @@ impl<'a> Sink<'a> {
 
     /// Adds a sentence for users. `incomplete` says that events are missing.
     pub fn note(&self, text: String, incomplete: bool) {
+        self.add_note(meta::Note { flags: if incomplete { meta::Note::INCOMPLETE } else { 0 }, text });
+    }
+
+    /// Adds a sentence on a file that is cut short, or cannot be read whole.
+    pub fn note_damage(&self, text: String) {
+        self.add_note(meta::Note { flags: meta::Note::INCOMPLETE | meta::Note::DAMAGED_SOURCE, text });
+    }
+
+    fn add_note(&self, note: meta::Note) {
         let mut bytes = Vec::new();
-        meta::Note { flags: if incomplete { meta::Note::INCOMPLETE } else { 0 }, text }.append(&mut bytes, 0);
+        note.append(&mut bytes, 0);
         self.write(&bytes);
     }
 

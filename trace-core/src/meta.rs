@@ -228,6 +228,14 @@ impl Communicator {
 }
 
 impl Process {
+    /// The clock of every process in a piece that was cut from a run.
+    pub const PIECE_CLOCK: &str = "cut";
+
+    /// Whether it is in such a piece.
+    pub fn is_piece(&self) -> bool {
+        self.clock == Self::PIECE_CLOCK
+    }
+
     /// Whether another tool recorded it. Our writer gives every run an id.
     pub fn is_imported(&self) -> bool {
         self.run.is_empty()
@@ -272,4 +280,6 @@ impl ClockSync {
 impl Note {
     /// The flag of a note that makes the trace incomplete.
     pub const INCOMPLETE: u32 = 1;
+    /// The flag of a note on damage in the file that the trace was imported from.
+    pub const DAMAGED_SOURCE: u32 = 2;
 }

@@ -2,12 +2,14 @@
 
 use std::fs;
 use std::io::Write;
+use std::path::Path;
 
 use serde_json::Value;
+use trace_core::builder::Builder;
 use trace_core::frame::{self, FrameKind};
 use trace_core::meta::{self, Definition};
 use trace_core::read::{Options, Run};
-use trace_core::{MAX_DEPTH, MAX_TRACKS, TrackId, TrackKind};
+use trace_core::{Category, Event, MAX_DEPTH, MAX_TRACKS, TrackId, TrackKind};
 
 use crate::support::{Execute, Sandbox, assert_mentions, count, warnings};
 
@@ -42,7 +44,9 @@ fn repaired(sandbox: &Sandbox) -> Value {
 fn frames(file: &[u8]) -> Vec<(u8, usize, usize)> {
     let number = |at: usize| u32::from_le_bytes(file[at..at + 4].try_into().unwrap()) as usize;
     let frame = |at: usize| {
-        (at < file.len()).then(|| (file[at + 8], at, at + 32 + number(at + 16) + number(at + 20)))
+        file[at..]
+            .starts_with(&frame::SYNC)
+            .then(|| (file[at + 8], at, at + 32 + number(at + 16) + number(at + 20)))
     };
     std::iter::successors(frame(32), |&(.., end)| frame(end)).collect()
 }
@@ -119,22 +123,104 @@ fn a_killed_run_is_sound_until_it_loses_its_rings() {
     assert_mentions(&warnings(&repaired(&sandbox)), &["without its last events"]);
 }
 
-fn builder(rank: u32, world_size: u32) -> trace_core::builder::Builder<Vec<u8>> {
-    let process =
-        meta::Process { rank, world_size, run: "job".into(), clock: "one".into(), ..Default::default() };
-    trace_core::builder::Builder::new(Vec::new(), &process)
+fn empty_trace() -> Vec<u8> {
+    let process = meta::Process { run: "job".into(), clock: "one".into(), ..Default::default() };
+    Builder::new(Vec::new(), &process).finish().unwrap()
+}
+
+/// Writes these ranks of a job of five, each with one call.
+fn write_ranks(sandbox: &Sandbox, run: &str, ranks: &[u32]) {
+    for &rank in ranks {
+        let process =
+            meta::Process { rank, world_size: 5, run: run.into(), clock: "one".into(), ..Default::default() };
+        let mut trace = Builder::new(Vec::new(), &process);
+        let (name, members, remote_members) = ("world".into(), (0..5).collect(), Vec::new());
+        trace.define(&meta::Communicator { id: 1, parent: 0, key: 0, name, members, remote_members });
+        let (track, name) = (trace.track("main", TrackKind::Thread), trace.name("step", Category::User));
+        trace.event(track, 10, Event::Enter(name)).unwrap();
+        trace.event(track, 20, Event::Leave(name)).unwrap();
+        fs::write(sandbox.cwd().join(format!("{run}{rank}.rtrace")), trace.finish().unwrap()).unwrap();
+    }
 }
 
 #[test]
-fn a_missing_rank_is_named() {
+fn a_missing_rank_is_named_by_every_command() {
     let sandbox = Sandbox::new();
-    for rank in [0, 1, 3] {
-        let mut trace = builder(rank, 5);
-        let (name, members, remote_members) = ("world".into(), (0..5).collect(), Vec::new());
-        trace.define(&meta::Communicator { id: 1, parent: 0, key: 0, name, members, remote_members });
-        fs::write(sandbox.cwd().join(format!("{rank}.rtrace")), trace.finish().unwrap()).unwrap();
+    write_ranks(&sandbox, "job", &[0, 1, 3]);
+    let sentence = "5 ranks, ranks 2,4 have no trace";
+    assert_mentions(check(&sandbox, ".")["damage"][0].as_str().unwrap(), &[sentence]);
+    let others = ["diff . .", "convert . ../a.json", "merge . -o ../a.rtrace", "repair . -o ../b.rtrace"];
+    for words in ["profile .", "profile --tree .", "analyze .", "dump .", "stuck ."].into_iter().chain(others)
+    {
+        assert_mentions(&sandbox.rtrace(&Vec::from_iter(words.split(' '))).succeeds().stderr, &[sentence]);
     }
-    assert_mentions(check(&sandbox, ".")["damage"][0].as_str().unwrap(), &["5 ranks", ": 2,4"]);
+    assert_eq!(check(&sandbox, "../a.json")["complete"], false);
+
+    write_ranks(&sandbox, "other", &[0, 1, 2, 3, 4]);
+    assert_mentions(
+        &sandbox.rtrace(&["check", "--run", "all", "."]).outcome().stdout,
+        &["Sound      no", sentence],
+    );
+    sandbox.rtrace(&["convert", "--run", "other", "--ranks", "1-4", ".", "../piece.rtrace"]).succeeds();
+    let piece = check(&sandbox, "../piece.rtrace");
+    assert_eq!(piece["sound"], true, "{piece}");
+    assert_mentions(&warnings(&piece), &["rank 0 has no trace"]);
+}
+
+#[test]
+fn a_copy_beside_its_original_is_counted_once() {
+    let sandbox = recorded();
+    let original = sandbox.files("rtrace").remove(0);
+    fs::copy(&original, sandbox.cwd().join("a.rtrace")).unwrap();
+    sandbox.rtrace(&["repair", ".", "-o", "b.rtrace"]).succeeds();
+    sandbox.rtrace(&["convert", "--to", "100us", ".", "0.rtrace"]).succeeds();
+    let verdict = check(&sandbox, ".");
+    assert!(
+        verdict["events"] == EVENTS && verdict["processes"] == 1 && verdict["complete"] == true,
+        "{verdict}"
+    );
+    assert_mentions(&warnings(&verdict), &["a.rtrace: this repeats", "b.rtrace: this", "0.rtrace: this"]);
+    fs::remove_file(original).unwrap();
+    assert_eq!(check(&sandbox, ".")["events"], EVENTS);
+}
+
+#[test]
+fn a_killed_run_keeps_its_rings_through_a_flipped_id_and_is_unsound_once_cut() {
+    let sandbox = Sandbox::new();
+    let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("../trace-core/tests/golden");
+    let [mut trace, mut rings] =
+        ["", ".rings"].map(|end| fs::read(golden.join(format!("v1-killed.rtrace{end}"))).unwrap());
+    let verdict = |trace: &[u8], rings: &[u8]| {
+        fs::write(sandbox.cwd().join("k.rtrace"), trace).unwrap();
+        fs::write(sandbox.cwd().join("k.rtrace.rings"), rings).unwrap();
+        check(&sandbox, ".")
+    };
+    let whole = verdict(&trace, &rings);
+    assert!(whole["sound"] == true && whole["events"] == 2001, "{whole}");
+    let first_chunk = frames(&trace).into_iter().find(|frame| frame.0 == FrameKind::Chunk as u8).unwrap().1;
+    assert_mentions(&verdict(&trace[..first_chunk], &rings)["damage"].to_string(), &["cut short"]);
+    trace[17] ^= 0xff;
+    assert_eq!(verdict(&trace, &rings), whole);
+    // With a second byte, they are another trace's.
+    rings[10] ^= 0xff;
+    assert_mentions(&verdict(&trace, &rings)["damage"].to_string(), &["lost its .rings file"]);
+}
+
+#[test]
+fn another_format_that_is_cut_short_is_damage() {
+    let sandbox = recorded();
+    for (name, part) in [("../a.json", "a.json"), ("../b.otf2", "b/0.evt")] {
+        sandbox.rtrace(&["convert", ".", name]).succeeds();
+        assert_eq!(check(&sandbox, name)["sound"], true);
+        let whole = fs::read(sandbox.path(part)).unwrap();
+        let end = (whole.len() / 2..).find(|&end| !b"},\n".contains(&whole[end - 1])).unwrap();
+        fs::write(sandbox.path(part), &whole[..end]).unwrap();
+        assert_mentions(&check(&sandbox, name)["damage"].to_string(), &[part]);
+        let _ = fs::remove_file(sandbox.path("copy.rtrace"));
+        sandbox.rtrace(&["repair", name, "-o", "../copy.rtrace"]).succeeds();
+        let copy = check(&sandbox, "../copy.rtrace");
+        assert!(copy["sound"] == true && copy["complete"] == false, "{copy}");
+    }
 }
 
 /// `rtrace info` on a file, in 1 GiB of address space.
@@ -155,7 +241,7 @@ fn capped(sandbox: &Sandbox, name: &str, bytes: &[u8]) -> std::process::Command 
 #[test]
 fn too_many_tracks_are_refused_within_a_gigabyte() {
     let sandbox = Sandbox::new();
-    let (mut trace, mut json) = (builder(0, 0).finish().unwrap(), b"[".to_vec());
+    let (mut trace, mut json) = (empty_trace(), b"[".to_vec());
     for id in 1..=MAX_TRACKS as u32 + 1 {
         let track = meta::Track {
             id: TrackId(id),
@@ -174,7 +260,7 @@ fn too_many_tracks_are_refused_within_a_gigabyte() {
 
 #[test]
 fn a_chunk_that_would_unpack_to_too_much_is_left_out_within_a_gigabyte() {
-    let (sandbox, mut trace) = (Sandbox::new(), builder(0, 0).finish().unwrap());
+    let (sandbox, mut trace) = (Sandbox::new(), empty_trace());
     let head = [&1_u32.to_le_bytes()[..], &[0; 64]].concat();
     frame::append(&mut trace, FrameKind::Chunk, 0, &head, &vec![0; 500 << 20]);
     assert!(trace.len() < 3 << 20);

@@ -116,7 +116,7 @@ fn only_some_ranks_may_be_recorded() {
             .succeeds();
         let info = sandbox.info();
         assert_eq!((traffic(&info), &info["complete"]), ([20, 440, 20], &false.into()));
-        assert_mentions(&warnings(&info), &["4 ranks", "no trace", ": 2-3"]);
+        assert_mentions(&warnings(&info), &["4 ranks", "ranks 2-3 have no trace"]);
     }
 }
 

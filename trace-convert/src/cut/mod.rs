@@ -72,8 +72,10 @@ pub fn write(run: &Run, scope: &Scope, file: &File, dir: &Path) -> Result<(), Er
     let broken = &collectives::broken(&Vec::from_iter(chosen.iter().map(|(_, process)| *process)), scope);
     let write_process = |(slot, &(index, process)): (usize, &(usize, &Process))| {
         let started = origin.saturating_add_signed(process.run_from_local(process.meta.started));
-        let mut out = sink
-            .process(slot as u32, &meta::Process { clock: "cut".into(), started, ..process.meta.clone() });
+        let mut out = sink.process(
+            slot as u32,
+            &meta::Process { clock: meta::Process::PIECE_CLOCK.into(), started, ..process.meta.clone() },
+        );
         process.communicators.iter().for_each(|communicator| out.define(communicator));
         let (Range { start: from, end: to }, known) = (window(process, scope), &Communicators::of(process));
         for (number, track) in process.tracks.iter().enumerate() {

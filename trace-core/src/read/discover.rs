@@ -136,7 +136,7 @@ fn identify(path: &Path) -> Result<Option<meta::Process>, Error> {
 }
 
 /// The tag in a name as the writer makes them: `prefix.tag.rank.pid.rtrace`.
-fn tag_in_name(path: &Path) -> Option<&str> {
+pub(super) fn tag_in_name(path: &Path) -> Option<&str> {
     let tag = path.file_name()?.to_str()?.rsplit('.').nth(if is_table(path) { 4 } else { 3 })?;
     (tag.len() == 8 && tag.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(tag)
 }

@@ -59,6 +59,11 @@ impl Process {
         Some((first, self.shared.horizon))
     }
 
+    /// How many records its chunks hold.
+    pub fn records(&self) -> u64 {
+        self.tracks.iter().map(Track::records).sum()
+    }
+
     /// A time in its file, on the run's axis.
     pub fn run_from_local(&self, time: LocalNs) -> RunNs {
         self.axis.run_from_local(time)
@@ -191,6 +196,8 @@ pub struct Loaded {
     pub end: u64,
     pub indexed: bool,
     pub damaged: bool,
+    /// Whether the file ends before its rings begin.
+    pub has_gap: bool,
     pub damage_in_rings: Option<String>,
 }
 
@@ -254,10 +261,11 @@ impl Opening<'_> {
         self.sort(listing, &mut parts)?;
 
         let first = parts.entry(0).or_default();
-        let (mut frames, mut damage_in_rings) = (Vec::new(), None);
+        let (mut frames, mut damage_in_rings, mut has_gap) = (Vec::new(), None, false);
         if let Some((path, tail)) = tail.filter(|_| !first.finished && !indexed) {
             let thread = |id| first.tracks.get(&id).map_or(TrackKind::Thread, |track| track.kind);
-            if let Err(cause) = tail.and_then(|tail| recover::drain(tail, &first.chunks, thread, &mut frames))
+            if let Err(cause) =
+                tail.and_then(|tail| recover::drain(tail, &first.chunks, thread, &mut frames, &mut has_gap))
             {
                 let text = format!("its last events, in {}, cannot be read: {cause}", path.display());
                 self.problem(damage_in_rings.insert(text), true);
@@ -276,7 +284,9 @@ impl Opening<'_> {
                 process.running = matches!(rings, Rings::InUse(_));
                 let fate = match &rings {
                     Rings::InUse(_) => "is still running; what it has recorded so far is here",
-                    _ if stopped => "stopped recording early; what it recorded until then is here",
+                    _ if stopped && !has_gap => {
+                        "stopped recording early; what it recorded until then is here"
+                    }
                     _ if indexed || matches!(rings, Rings::Left(_)) => {
                         "did not finish cleanly (a signal, a crash, _exit or exec); what it recorded until then is here"
                     }
@@ -286,7 +296,7 @@ impl Opening<'_> {
             }
             processes.push(process);
         }
-        Ok(Loaded { processes, rings, recovered, end, indexed, damaged, damage_in_rings })
+        Ok(Loaded { processes, rings, recovered, end, indexed, damaged, has_gap, damage_in_rings })
     }
 
     fn sort(&self, listing: Listing, parts: &mut BTreeMap<u32, Parts>) -> Result<(), Error> {

@@ -31,7 +31,8 @@ impl Rings {
             if path.is_file()
                 && let Ok(mut file) = File::open(&path)
                 && file.read_exact(header.as_mut_bytes()).is_ok()
-                && (header.magic, header.file_id) == (ring::MAGIC, file_id)
+                && header.magic == ring::MAGIC
+                && is_same_id(header.file_id, file_id)
             {
                 return match file.try_lock_shared() {
                     Err(TryLockError::WouldBlock) => Self::InUse(path),
@@ -56,6 +57,11 @@ impl Rings {
     }
 }
 
+/// No checksum covers an id, and two random ones never differ in only one byte.
+fn is_same_id(one: u64, other: u64) -> bool {
+    (one ^ other).to_le_bytes().iter().filter(|&&byte| byte != 0).count() <= 1
+}
+
 fn read<T: FromBytes>(source: &Source, offset: u64) -> io::Result<T> {
     T::read_from_bytes(&source.read(offset, size_of::<T>())?).map_err(|_| io::ErrorKind::UnexpectedEof.into())
 }
@@ -69,11 +75,14 @@ pub struct Tail {
 }
 
 /// Appends to `out` a frame for everything in the ring file that comes after `chunks`.
+///
+/// Sets `has_gap` if the chunks end before the rings begin.
 pub fn drain(
     Tail { header, mut rings, listed }: Tail,
     chunks: &BTreeMap<TrackId, Vec<Chunk>>,
     kind_of: impl Fn(TrackId) -> TrackKind,
     out: &mut Vec<u8>,
+    has_gap: &mut bool,
 ) -> io::Result<()> {
     let note = |out: &mut Vec<u8>, text| Note { flags: Note::INCOMPLETE, text }.append(out, 0);
     if header.failure != 0 {
@@ -100,7 +109,7 @@ pub fn drain(
                     out,
                     format!("about {count} events of track {track} are in neither the trace nor its rings"),
                 );
-                at = tail;
+                (at, *has_gap) = (tail, true);
             }
             // The process may have died between writing a chunk and moving the tail.
             let mut dropped = if written > tail { 0 } else { dropped };

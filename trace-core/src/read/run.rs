@@ -1,6 +1,5 @@
 //! Many files as one run, on one time axis.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use super::clocks::{self, Clock};
 use super::discover::{Files, Pick};
 use super::error::Problems;
 use super::file::{Opening, Process};
+use super::roster::{self, Member};
 use super::{Error, Problem, Track, table};
 use crate::{RunNs, TIME_LIMIT};
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,7 @@ pub struct Run {
     clocks: Vec<Clock>,
     duration: RunNs,
     problems: Arc<Problems>,
+    missing_ranks: Vec<Problem>,
     /// For each file that was imported, what its problems start with, and what they should start with.
     sources: Vec<[String; 2]>,
     /// What its files last as long as.
@@ -95,12 +96,7 @@ impl Run {
             return Err(errors.swap_remove(0));
         }
         errors.iter().for_each(|error| problems.add(error.to_string(), true));
-        // A process that left both must not count twice, and its trace says more.
-        let identity =
-            |process: &Process| (process.meta.run.clone(), process.meta.pid, process.meta.started_unix_ns);
-        let traced: HashSet<_> =
-            processes.iter().filter(|process| process.table_ns.is_none()).map(identity).collect();
-        processes.retain(|process| process.table_ns.is_none() || !traced.contains(&identity(process)));
+        roster::drop_copies(&mut processes, &problems);
         processes.sort_by_key(|process| (process.meta.rank, process.meta.started_unix_ns, process.meta.pid));
         if let Some(text) = options.pick.warning(processes.iter().map(|process| process.meta.run.as_str())) {
             problems.add(text, false);
@@ -108,6 +104,7 @@ impl Run {
         let mut run = Self {
             clocks: clocks::by_dates(&mut processes),
             duration: 0,
+            missing_ranks: roster::missing_ranks(&Vec::from_iter(processes.iter().map(Member::of))),
             processes,
             problems,
             sources: Vec::new(),
@@ -124,7 +121,15 @@ impl Run {
         duration: RunNs,
         problems: Arc<Problems>,
     ) -> Self {
-        Self { processes, clocks, duration, problems, sources: Vec::new(), _keeper: None }
+        Self {
+            processes,
+            clocks,
+            duration,
+            problems,
+            missing_ranks: Vec::new(),
+            sources: Vec::new(),
+            _keeper: None,
+        }
     }
 
     /// Has it speak of each imported file by the one that it was made from, adds the importer's problems, and
@@ -198,7 +203,12 @@ impl Run {
         self.duration
     }
 
-    /// Those of its problems that do not come from its clocks.
+    /// Those of its problems that say which ranks have no trace.
+    pub fn missing_ranks(&self) -> &[Problem] {
+        &self.missing_ranks
+    }
+
+    /// Those of its problems that come from single files, and not from its clocks or its missing ranks.
     pub fn problems_of_files(&self) -> Vec<Problem> {
         self.problems.list()
     }
@@ -214,7 +224,6 @@ impl Run {
         // An outline has it already.
         let warning = clocks::warning(self).map(|text| Problem { text, incomplete: false });
         let warning = warning.filter(|warning| !problems.contains(warning));
-        problems.extend(warning);
-        problems
+        [self.missing_ranks.clone(), problems, Vec::from_iter(warning)].concat()
     }
 }

@@ -10,6 +10,8 @@ use super::recover::Rings;
 use super::scan::{self, FIRST_FRAME, Listed, Listing};
 use super::source::Source;
 use super::{Error, table};
+use crate::frame::FrameKind;
+use crate::meta::{Definition, Note};
 
 /// A sentence for each damage in a trace or its rings. A process that died is none, if its last events are there.
 pub fn verify(path: &Path) -> Result<Vec<String>, Error> {
@@ -28,11 +30,23 @@ pub fn verify(path: &Path) -> Result<Vec<String>, Error> {
         && loaded.processes.iter().any(|process| !process.finished);
     if is_cut {
         found.push("its end is missing: it is cut short, or has lost its .rings file".into());
+    } else if loaded.has_gap && matches!(loaded.rings, Rings::Left(_)) {
+        found.push("it ends before its .rings file begins: it is cut short, or was copied too early".into());
     } else if loaded.damaged && listing.damaged.is_empty() {
         found.push("its index is missing: it is cut short or damaged".into());
     }
     found.extend(loaded.damage_in_rings);
     Ok(found.into_iter().map(|text| format!("{}: {text}", path.display())).collect())
+}
+
+/// A sentence for each damage that an import met in the file that it was made from.
+pub fn damage_in_source(import: &Path) -> Result<Vec<String>, Error> {
+    let source = Source::file(import);
+    let directory = scan::file_header(import, &source)?.directory.get();
+    let frames = scan::list(&source, directory).map_err(Error::io(import))?.frames;
+    let notes = frames.iter().filter(|listed| listed.frame.header.kind() == Ok(FrameKind::Note));
+    let notes = notes.filter_map(|listed| Note::parse(&listed.head).ok());
+    Ok(notes.filter(|note| note.flags & Note::DAMAGED_SOURCE != 0).map(|note| note.text).collect())
 }
 
 /// Reads all of a frame, down to its events.

@@ -144,7 +144,7 @@ macro_rules! vectorised {
                 }
             }
             let $vectors = $crate::vector::Portable;
-            break 'done $work;
+            break 'done ($work);
         }
     };
 }

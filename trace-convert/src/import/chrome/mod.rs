@@ -73,7 +73,7 @@ pub fn import(&Job { path, first_rank, progress }: &Job, sink: &Sink) -> Result<
         sink.note(text.into(), false);
     }
     cut.into_iter().for_each(|place| {
-        sink.note(format!("the file is cut short at {place}; what is before that is here"), true)
+        sink.note_damage(format!("the file is cut short at {place}; what is before that is here"))
     });
     tell(
         sink,

@@ -239,7 +239,7 @@ pub fn import(job: &Job, sink: &Sink) -> Result<(), Error> {
         ));
     }
     let unnamed = all.faults.split_off(all.faults.len().min(NAMED));
-    all.faults.into_iter().for_each(|fault| sink.note(fault, true));
+    all.faults.into_iter().for_each(|fault| sink.note_damage(fault));
     tell(sink, unnamed.len() as u64, "more files that cannot be read whole", true);
     tell(
         sink,
