@@ -117,6 +117,12 @@ fn only_some_ranks_may_be_recorded() {
         let info = sandbox.info();
         assert_eq!((traffic(&info), &info["complete"]), ([20, 440, 20], &false.into()));
         assert_mentions(&warnings(&info), &["4 ranks", "ranks 2-3 have no trace"]);
+
+        sandbox.clear();
+        sandbox.record_ranks(family, 2, &["--time"], &program).arg("ring").succeeds();
+        assert_eq!(sandbox.info()["complete"], true);
+        std::fs::remove_file(&sandbox.files("txt")[0]).unwrap();
+        assert_mentions(&warnings(&sandbox.info()), &["2 ranks", "rank 0 has no trace"]);
     }
 }
 

@@ -177,7 +177,7 @@ fn rings_in_use_are_only_read_and_those_of_another_trace_are_left_alone() {
     let held = File::open(ring::path_beside(&path)).unwrap();
     held.lock().unwrap();
     check(path, "is still running", 2);
-    death.trace[16] ^= 2;
+    death.trace[16..18].iter_mut().for_each(|byte| *byte ^= 2);
     check(death.leave_in(&folder), "its last events may be missing", 1);
 }
 

@@ -156,7 +156,7 @@ fn definitions_are_read_as_written() {
         assert_eq!(read.tracks[0].meta, track);
         assert_eq!(read.communicators, std::slice::from_ref(&communicator));
         assert_eq!(read.clock_syncs, std::slice::from_ref(&sync));
-        let [remark, warning] = &run.problems()[..] else { panic!("not two notes") };
+        let [remark, warning] = &run.problems_of_files()[..] else { panic!("not two notes") };
         assert!(remark.text.ends_with("trace.rtrace: a remark") && !remark.incomplete);
         assert!(warning.text.ends_with("trace.rtrace: b warning") && warning.incomplete);
     }
