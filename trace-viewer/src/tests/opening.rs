@@ -74,7 +74,8 @@ fn a_cut_trace_is_called_incomplete() {
 
 #[test]
 fn a_file_may_shrink_grow_or_change_under_the_window() {
-    let changes: [fn(&[u8]) -> Vec<u8>; 4] = [
+    type Change = fn(&[u8]) -> Vec<u8>;
+    let changes: [Change; 4] = [
         |bytes| bytes[..bytes.len() / 2].to_vec(),
         |_| Vec::new(),
         |bytes| bytes.iter().rev().copied().collect(),
