@@ -50,7 +50,7 @@ impl<P: Position> Ends<'_, P> {
 #[cfg(test)]
 mod tests {
     use std::mem::ManuallyDrop;
-    use std::sync::Arc;
+    use std::rc::Rc;
 
     use loom::cell::Cell;
     use loom::sync::Mutex;
@@ -100,7 +100,8 @@ mod tests {
     fn explore(relaxed: [bool; 2]) {
         loom::model(move || {
             let positions = relaxed.map(|relaxed| Modelled(AtomicU64::new(0), relaxed));
-            let track = Arc::new(Track { positions, slots: [0, 0].map(Cell::new), trace: Mutex::default() });
+            // Loom runs its threads by turns on one.
+            let track = Rc::new(Track { positions, slots: [0, 0].map(Cell::new), trace: Mutex::default() });
             let shared = track.clone();
             let writer = loom::thread::spawn(move || (0..2).for_each(|_| shared.write_chunk()));
             for at in 0..EVENTS {
