@@ -71,7 +71,7 @@ def lay_out(command: Path, prefix: Path) -> None:
     docs = prefix / "share/doc/rtrace"
     for folder in ["docs", "assets"]:
         shutil.copytree(ROOT / folder, docs / folder)
-    for name in ["README.md", "ARCHITECTURE.md", "LICENSE"]:
+    for name in ["README.md", "ARCHITECTURE.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE"]:
         shutil.copy(ROOT / name, docs)
     for page in docs.rglob("*.md"):
         unlink_sources(page)

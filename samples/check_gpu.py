@@ -37,10 +37,12 @@ class Trace:
     """One recorded run of a command."""
 
     def __init__(self, rtrace: Path, folder: str, *command: str | Path) -> None:
-        self.rtrace, self.folder = rtrace, tempfile.mkdtemp(dir=folder)
+        self.rtrace = rtrace
+        self.folder = tempfile.mkdtemp(dir=folder)
         record: list[str | Path] = [rtrace, "record", "--cuda", "-o", self.folder, "--", *command]
         done = subprocess.run(record, stdout=subprocess.PIPE, text=True, check=False)
-        self.printed, self.status = done.stdout, done.returncode
+        self.printed = done.stdout
+        self.status = done.returncode
 
     def ask(self, *arguments: str) -> Any:
         return json.loads(output(self.rtrace, *arguments, self.folder, "--json"))
@@ -80,7 +82,8 @@ def check_sample(binaries: Path, folder: str) -> None:
         return sorted(event["time_ns"] + event["duration_ns"] for event in intervals if event["name"] == name)
 
     # A part ends with its copy back. Events time the one, and CUPTI the other.
-    parts, copies = ends("part"), ends("memcpy DtoH")
+    parts = ends("part")
+    copies = ends("memcpy DtoH")
     apart = max(abs(part - copy) for part, copy in zip(parts[-3:], copies[-3:]))
     expect(len(parts) == len(copies) == 12 and apart < 50_000, f"12 regions, of which the last end within {apart} ns of their copies")
     expect(trace.ask("profile", "--device")["devices"][0]["overlap_ns"] > 0, "copies overlap kernels")
@@ -125,7 +128,8 @@ def check_torch(binaries: Path, folder: str) -> None:
     traces = [Trace(binaries / "rtrace", folder, *child, "plain") for _ in range(3)]
     for label, runs in [("alone", plain), ("rtrace", [json.loads(trace.printed) for trace in traces]), ("torch.profiler", profiled)]:
         print(f"  a launch, {label}: {statistics.median(run['launch_us'] for run in runs):.2f} us")
-    kernels, theirs = traces[0].kernels(), profiled[0]
+    kernels = traces[0].kernels()
+    theirs = profiled[0]
     expect(sorted(kernel["calls"] for kernel in kernels) == theirs["counts"], "each kernel's count equals torch.profiler's")
     ratio = sum(kernel["total_ns"] for kernel in kernels) / theirs["total_ns"]
     expect(0.8 < ratio < 1.25, f"their time is {ratio:.2f} times torch.profiler's")

@@ -5,8 +5,4 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,librtrace.so");
     // Its thread and its exit hooks outlive any `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    // See `system_heap.rs`.
-    for function in ["malloc", "calloc", "realloc", "free", "realpath"] {
-        println!("cargo::rustc-cdylib-link-arg=-Wl,--wrap={function}");
-    }
 }

@@ -1,24 +1,60 @@
-//! Builds `librtrace`, and the library of MPI's names, for the command to embed.
+//! Builds `librtrace`, and the library of MPI's stubs, for the command to embed.
 //!
 //! Cargo cannot hand one package's shared library to another, so this runs a second Cargo, with a
 //! target folder of its own. The library is always optimised: it runs inside users' programs.
 
-#[path = "../trace-adapters/src/mpi/symbols.rs"]
-mod symbols;
+#[allow(dead_code, reason = "only the number of stubs, and their size, are needed here")]
+#[path = "../trace-adapters/src/mpi/names.rs"]
+mod mpi_names;
 
 use std::collections::BTreeSet;
 use std::env;
+use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+const SHARED_LIBRARY: &str = "librtrace.so";
+const MPI_LIBRARY: &str = "librtrace-mpi.so";
+const STATIC_LIBRARY: &str = "librtrace.a";
+/// What this script leaves in `OUT_DIR`.
+const LIBRARIES: [&str; 3] = [SHARED_LIBRARY, MPI_LIBRARY, STATIC_LIBRARY];
+
 fn main() {
-    let variable = |name: &str| env::var_os(name).unwrap_or_else(|| panic!("Cargo sets {name}"));
-    if variable("CARGO_CFG_TARGET_OS") != "linux" {
+    if cargo_variable("CARGO_CFG_TARGET_OS") != "linux" {
         return;
     }
-    let root = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("..");
-    for package in ["trace-core", "trace-writer", "trace-adapters"] {
+    let out = PathBuf::from(cargo_variable("OUT_DIR"));
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    if env::var_os("CLIPPY_ARGS").is_some() {
+        write_placeholders(&out);
+        return;
+    }
+    watch_sources();
+    let built = build_librtrace(&out);
+    std::fs::copy(built.join(SHARED_LIBRARY), out.join(SHARED_LIBRARY)).expect("librtrace.so is copied");
+    seal_archive(&built.join(STATIC_LIBRARY), &out);
+    make_mpi_library(&out);
+    // Every rank of a job needs this as it starts, and hashing the libraries takes milliseconds.
+    println!("cargo::rustc-env=RTRACE_FILES_HASH={:016x}", hash_embedded_files(&out));
+}
+
+/// An environment variable that Cargo gives every build script.
+fn cargo_variable(name: &str) -> OsString {
+    env::var_os(name).unwrap_or_else(|| panic!("Cargo sets {name}"))
+}
+
+/// Writes empty libraries. Clippy links and runs nothing, so it need not wait minutes for the real ones.
+fn write_placeholders(out: &Path) {
+    for name in LIBRARIES {
+        std::fs::write(out.join(name), []).expect("the placeholder is written");
+    }
+    println!("cargo::rustc-env=RTRACE_FILES_HASH=0");
+}
+
+/// Has Cargo run this script again when anything that `librtrace` is built from changes.
+fn watch_sources() {
+    for package in ["trace-core", "trace-symbols", "trace-writer", "trace-adapters"] {
         for part in ["src", "Cargo.toml"] {
             println!("cargo::rerun-if-changed=../{package}/{part}");
         }
@@ -26,90 +62,158 @@ fn main() {
     for file in ["trace-adapters/build.rs", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed=../{file}");
     }
-    let (target, out) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")));
+}
+
+/// Runs the second Cargo, and gives the folder that it has left the libraries in.
+fn build_librtrace(out: &Path) -> PathBuf {
+    let workspace = PathBuf::from(cargo_variable("CARGO_MANIFEST_DIR")).join("..");
+    let target = cargo_variable("TARGET");
     let target_dir = env::var_os("RTRACE_LIBRARY_BUILD_DIR").map_or(out.join("librtrace"), PathBuf::from);
-    let status = Command::new(variable("CARGO"))
-        .current_dir(root)
+    let status = Command::new(cargo_variable("CARGO"))
+        .current_dir(workspace)
         .args(["build", "--package", "trace-adapters", "--profile", "preload", "--target"])
         .arg(&target)
         .arg("--target-dir")
         .arg(&target_dir)
-        // Sharing the outer build's folder would wait for its lock, and Clippy links nothing.
+        // Sharing the outer build's folder would wait for its lock.
         .env("CARGO_BUILD_BUILD_DIR", &target_dir)
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .expect("Cargo starts");
     assert!(status.success(), "librtrace did not build");
-    let built = target_dir.join(target).join("preload");
-    std::fs::copy(built.join("librtrace.so"), out.join("librtrace.so")).expect("librtrace.so is copied");
-    seal_archive(&built.join("librtrace.a"), &out);
-    make_preloaded(&out);
+    target_dir.join(target).join("preload")
+}
 
-    // Every rank of a job needs this as it starts, and hashing the libraries takes milliseconds.
+/// A hash of this version, and of all the files that the command unpacks.
+fn hash_embedded_files(out: &Path) -> u64 {
     let mut hasher = DefaultHasher::new();
-    variable("CARGO_PKG_VERSION").hash(&mut hasher);
-    ["librtrace.so", "librtrace-mpi.so", "librtrace.a"]
-        .iter()
-        .for_each(|name| hash_files(&out.join(name), &mut hasher));
+    cargo_variable("CARGO_PKG_VERSION").hash(&mut hasher);
+    for name in LIBRARIES {
+        hash_files(&out.join(name), &mut hasher);
+    }
     for folder in ["../trace-adapters/include", "../trace-adapters/package"] {
         println!("cargo::rerun-if-changed={folder}");
         hash_files(Path::new(folder), &mut hasher);
     }
-    println!("cargo::rustc-env=RTRACE_FILES_HASH={:016x}", hasher.finish());
+    hasher.finish()
 }
 
-/// Hashes a file, or all in a folder.
+/// Hashes a file, or all the files in a folder in the order of their names.
 fn hash_files(path: &Path, hasher: &mut DefaultHasher) {
-    let Ok(entries) = path.read_dir() else { return std::fs::read(path).expect("it is read").hash(hasher) };
-    let paths: BTreeSet<PathBuf> = entries.map(|entry| entry.expect("it is listed").path()).collect();
-    paths.iter().for_each(|path| hash_files(path, hasher));
+    let Ok(entries) = path.read_dir() else {
+        std::fs::read(path).expect("the file is read").hash(hasher);
+        return;
+    };
+    let paths: BTreeSet<PathBuf> = entries.map(|entry| entry.expect("the folder is listed").path()).collect();
+    for path in &paths {
+        hash_files(path, hasher);
+    }
 }
 
-/// Runs one of binutils' programs in `out`, or the one that `variable` names.
-fn run(out: &Path, variable: &str, default: &str, arguments: &[&str]) {
-    println!("cargo::rerun-if-env-changed={variable}");
-    let tool = env::var_os(variable).unwrap_or(default.into());
-    let status = Command::new(tool).current_dir(out).args(arguments).status();
-    assert!(status.is_ok_and(|status| status.success()), "{default} failed; it comes with binutils");
+/// One of binutils' programs.
+struct Binutil {
+    name: &'static str,
+    /// The environment variable that may name another program in its place.
+    variable: &'static str,
+}
+
+const AR: Binutil = Binutil { name: "ar", variable: "AR" };
+const AS: Binutil = Binutil { name: "as", variable: "AS" };
+const LD: Binutil = Binutil { name: "ld", variable: "RTRACE_LD" };
+const OBJCOPY: Binutil = Binutil { name: "objcopy", variable: "OBJCOPY" };
+
+impl Binutil {
+    fn run(&self, folder: &Path, arguments: &[&str]) {
+        println!("cargo::rerun-if-env-changed={}", self.variable);
+        let program = env::var_os(self.variable).unwrap_or(self.name.into());
+        let status = Command::new(program).current_dir(folder).args(arguments).status();
+        assert!(status.is_ok_and(|status| status.success()), "{} failed; it comes with binutils", self.name);
+    }
 }
 
 /// Makes `librtrace-mpi.so`: a stub for each name of each MPI call, which jumps into `librtrace`.
 ///
-/// Programs link `librtrace`, and a linker that found those names there would drop the real library.
-fn make_preloaded(out: &Path) {
-    let export = |name: &str| format!(".globl {name}\n.type {name}, @function\n{name}:\n");
-    let mut text = String::from(".section .note.GNU-stack, \"\", @progbits\n.text\n");
-    if env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|architecture| architecture == "x86_64") {
-        let align = format!(".balign {}\n", symbols::STUB_BYTES);
-        text += &format!("{align}.cfi_startproc\n{}", export("rtrace_mpi_stubs_"));
-        let names = symbols::rows().flat_map(|row| symbols::FORMS.map(|form| (row, form)));
-        for (number, (row, form)) in names.enumerate() {
-            let label = if row.is_exported(form) { export(&row.symbol(form)) } else { String::new() };
-            text += &format!("{label}mov ${number}, %r11d\njmp *rtrace_mpi_enter_@GOTPCREL(%rip)\n{align}");
-        }
-        text += &export("rtrace_preloaded_writer_v1");
-        text += "jmp *rtrace_shared_writer_@GOTPCREL(%rip)\n.cfi_endproc\n";
+/// The stubs have no names. The library exports `__gmon_start__`, which `librtrace` cannot since programs
+/// link it: see `trace-adapters/src/mpi/load_hook.rs`.
+fn make_mpi_library(out: &Path) {
+    let mut source = String::from(".section .note.GNU-stack, \"\", @progbits\n.text\n");
+    if cargo_variable("CARGO_CFG_TARGET_ARCH") == "x86_64" {
+        source += &x86_64_stubs();
     }
-    std::fs::write(out.join("mpi.s"), text).expect("mpi.s is written");
-    run(out, "AS", "as", &["-o", "mpi.o", "mpi.s"]);
-    let link = ["-shared", "-s", "--eh-frame-hdr", "-z", "relro", "-z", "nodelete", "-rpath", "$ORIGIN"];
-    run(out, "RTRACE_LD", "ld", &[&link[..], &["-o", "librtrace-mpi.so", "mpi.o", "librtrace.so"]].concat());
+    std::fs::write(out.join("mpi.s"), source).expect("mpi.s is written");
+    AS.run(out, &["-o", "mpi.o", "mpi.s"]);
+    let mut link =
+        vec!["-shared", "-s", "--eh-frame-hdr", "-z", "relro", "-z", "nodelete", "-rpath", "$ORIGIN"];
+    link.extend(["-o", MPI_LIBRARY, "mpi.o", SHARED_LIBRARY]);
+    LD.run(out, &link);
 }
 
-/// Makes the static library one object that shows only what the shared one does.
+/// The assembly code of `librtrace-mpi.so`.
+fn x86_64_stubs() -> String {
+    let stub_bytes = mpi_names::STUB_BYTES;
+    let stub_count = mpi_names::stub_names().count();
+    let mut stubs = String::new();
+    for number in 0..stub_count {
+        stubs +=
+            &format!("mov ${number}, %r11d\njmp *rtrace_mpi_enter_@GOTPCREL(%rip)\n.balign {stub_bytes}\n");
+    }
+    format!(
+        r#"
+        .balign {stub_bytes}
+        .cfi_startproc
+        first_stub:
+        {stubs}
+
+        .globl __gmon_start__
+        .type __gmon_start__, @function
+        __gmon_start__:
+        on_load:
+        lea first_stub(%rip), %rdi
+        jmp *rtrace_mpi_loaded_@GOTPCREL(%rip)
+
+        .globl rtrace_preloaded_writer_v1
+        .type rtrace_preloaded_writer_v1, @function
+        rtrace_preloaded_writer_v1:
+        jmp *rtrace_shared_writer_@GOTPCREL(%rip)
+        .cfi_endproc
+
+        .section .init_array, "aw"
+        .balign 8
+        .quad on_load
+"#
+    )
+}
+
+/// Makes the static library one object, which shows only what programs link.
 ///
-/// As Rust leaves it, it would clash with any other Rust library in the program, and call the
-/// program's `malloc`: see `trace-adapters/src/system_heap.rs`.
+/// As Rust leaves it, it would clash with any other Rust library in the program.
 fn seal_archive(archive: &Path, out: &Path) {
+    /// Patterns of the names that stay global. A `!` makes an exception.
+    const SHOWN: [&str; 6] = [
+        "!rtrace_local",
+        "!rtrace_sanitizer",
+        "!rtrace_mpi_*",
+        "!rtrace_shared_*",
+        "rtrace_*",
+        "__cyg_profile_func_*",
+    ];
+    /// The C library's functions that the static library wraps. They are weak, and so give way in a wholly static link.
+    const WRAPPED: [&str; 5] = ["dlclose", "_exit", "_Exit", "unshare", "setns"];
+    const UNWANTED_SECTIONS: [&str; 3] = [".llvmbc", ".llvmcmd", ".llvm_addrsig"];
+
     let archive = archive.to_str().expect("the build folder's name is UTF-8");
-    let wraps = ["--wrap=malloc", "--wrap=calloc", "--wrap=realloc", "--wrap=free", "--wrap=realpath"];
-    let link = ["-r", "--force-group-allocation", "-u", "rtrace_enter", "-o", "rtrace.o"];
-    run(out, "RTRACE_LD", "ld", &[&link[..], &wraps, &[archive]].concat());
-    let kept =
-        ["!rtrace_local", "!rtrace_mpi_*", "!rtrace_shared_*", "rtrace_*", "__cyg_profile_func_*", "dlclose"];
-    let shown = [&kept.map(|pattern| ["-G", pattern]).concat()[..], &["-W", "dlclose"]].concat();
-    let trim =
-        ["--wildcard", "--strip-debug", "-R", ".llvmbc", "-R", ".llvmcmd", "-R", ".llvm_addrsig", "rtrace.o"];
-    run(out, "OBJCOPY", "objcopy", &[&shown[..], &trim].concat());
-    run(out, "AR", "ar", &["rcsD", "librtrace.a", "rtrace.o"]);
+    LD.run(out, &["-r", "--force-group-allocation", "-u", "rtrace_enter", "-o", "rtrace.o", archive]);
+    let mut trim = Vec::new();
+    for pattern in SHOWN {
+        trim.extend(["--keep-global-symbol", pattern]);
+    }
+    for name in WRAPPED {
+        trim.extend(["--keep-global-symbol", name, "--weaken-symbol", name]);
+    }
+    trim.extend(["--wildcard", "--strip-debug"]);
+    for section in UNWANTED_SECTIONS {
+        trim.extend(["--remove-section", section]);
+    }
+    trim.push("rtrace.o");
+    OBJCOPY.run(out, &trim);
+    AR.run(out, &["rcsD", STATIC_LIBRARY, "rtrace.o"]);
 }

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 # What a profile has even with no rows.
 _TEXTS = ["name", "kind", "category"]
-_NUMBERS = ["calls", "throttled", "total_ns", "inclusive_ns", "exclusive_ns", "min_ns", "max_ns", "unfinished"]
+_NUMBERS = ["calls", "throttled", "total_ns", "inclusive_ns", "exclusive_ns", "min_ns", "max_ns", "unfinished", "bytes"]
+_FUNCTION_TEXTS = ["name", "binary", "file"]
+_FUNCTION_NUMBERS = ["samples", "total_ns", "self_ns", "self_error_ns"]
 
 
 class Error(Exception):
@@ -99,3 +101,23 @@ def profile(
     if not regions:
         return pandas.DataFrame(columns=_TEXTS + _NUMBERS).astype(dict.fromkeys(_NUMBERS, "int64"))
     return pandas.DataFrame(regions)
+
+
+def functions(
+    path: str | os.PathLike[str],
+    *,
+    ranks: int | str | Iterable[int] | None = None,
+    start: float | str | None = None,
+    end: float | str | None = None,
+    run: str | None = None,
+) -> pandas.DataFrame:
+    """A row for each sampled function, hottest first. Its times are estimates. It takes what `spans` does."""
+    _need("pandas")
+    import pandas
+
+    printed = _run(["profile", "--functions", "--json"], [path], **_scope(ranks, start, end, run))
+    rows = json.loads(printed)["functions"]
+    if not rows:
+        types = {**dict.fromkeys(_FUNCTION_NUMBERS, "int64"), "inlined": "bool"}
+        return pandas.DataFrame(columns=_FUNCTION_TEXTS + list(types)).astype(types)
+    return pandas.DataFrame(rows)

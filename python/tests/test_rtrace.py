@@ -90,12 +90,26 @@ class Regions(Case):
             # fib(n) takes 2 F(n + 1) - 1 calls.
             calls = {"all": 1, "fib": 2 * 89 - 1, "fails": 1, "numbers": 1, "task": 2, "sleep": 2, "a\\x00é\\udc80": 1}
             calls |= {"Grid.static": 1, "of class": 1}
-            self.assertEqual(profile[profile.category != "tracer"].calls.to_dict(), calls)
+            self.assertEqual(profile[profile.category == "user"].calls.to_dict(), calls)
             self.assertEqual(set(profile[profile.kind == "async"].index), {"numbers", "task", "sleep"})
             self.assertGreaterEqual(profile.min_ns["sleep"], 9_000_000)
             events = map(json.loads, subprocess.check_output([COMMAND, "dump", run]).splitlines())
             points = [(event["name"], event.get("value")) for event in events if event["event"] in ("mark", "counter")]
             self.assertEqual(points, [("half", None), ("residual", 0.25)])
+
+    def test_forked_workers_finish_cleanly_with_and_without_record(self):
+        program = """
+import multiprocessing, rtrace
+rtrace.mark("parent")
+workers = [multiprocessing.get_context("fork").Process(target=rtrace.region("work")(int)) for _ in range(3)]
+[worker.start() for worker in workers]
+[worker.join() for worker in workers]
+"""
+        for launcher in [[], [COMMAND, "record", "--"]]:
+            run, _ = self.record(program, *launcher)
+            info = json.loads(subprocess.check_output([COMMAND, "info", run, "--json"]))
+            self.assertEqual((info["complete"], info["warnings"], info["spans"]), (True, [], 3))
+            self.assertEqual([end["status"] for end in info["exits"]], [0] * 4)
 
     def test_importing_leaves_no_file(self):
         run, done = self.record("import rtrace")
@@ -141,6 +155,11 @@ class Tables(Case):
         empty = rtrace.profile(self.trace, ranks=1, start="6us")
         self.assertEqual(list(empty.columns), list(rtrace.profile(self.trace).columns))
         self.assertEqual(len(empty.nlargest(10, "exclusive_ns")), 0)
+
+    def test_a_run_without_samples_has_no_functions(self):
+        functions = rtrace.functions(self.trace)
+        self.assertEqual(len(functions.nlargest(10, "self_ns")), 0)
+        self.assertIn("binary", functions.columns)
 
     def test_an_error_names_the_file(self):
         self.assertRaisesRegex(rtrace.Error, "--absent: No such file", rtrace.spans, "--absent")

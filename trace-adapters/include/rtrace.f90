@@ -103,7 +103,9 @@ module rtrace
 
 contains
 
-  ! Every procedure is recursive so that no compiler makes its variables static: threads share them.
+  ! Every procedure is recursive so that no compiler makes its variables static: threads would share those.
+
+  ! The id of the region name, or with n of name_n. A new region gets the file and the line.
   recursive integer(c_int) function id_of(name, n, file, line) result(id)
     character(*), intent(in) :: name
     class(*), intent(in), optional :: n
@@ -142,6 +144,7 @@ contains
     call c_mark(id_of(name))
   end subroutine
 
+  ! Whether the value is an integer of any kind. If so, number gets it.
   ! Compiler flags can make any two kinds the same, which a generic or a single select would reject.
   recursive logical function is_whole(value, number) result(found)
     class(*), intent(in) :: value
@@ -150,23 +153,27 @@ contains
     number = 0
     select type (value)
     type is (integer(c_int8_t))
-      number = int(value, c_long_long); found = .true.
+      number = int(value, c_long_long)
+      found = .true.
     end select
     select type (value)
     type is (integer(c_int16_t))
-      number = int(value, c_long_long); found = .true.
+      number = int(value, c_long_long)
+      found = .true.
     end select
     select type (value)
     type is (integer(c_int32_t))
-      number = int(value, c_long_long); found = .true.
+      number = int(value, c_long_long)
+      found = .true.
     end select
     select type (value)
     type is (integer(c_int64_t))
-      number = int(value, c_long_long); found = .true.
+      number = int(value, c_long_long)
+      found = .true.
     end select
   end function
 
-  ! Anything but a number gives NaN.
+  ! A value of any kind as a double. Anything but a number gives NaN.
   recursive real(c_double) function real_of(value) result(number)
     class(*), intent(in) :: value
     integer(c_long_long) :: whole
@@ -248,7 +255,7 @@ contains
     if (size(letters) > 0) prefix = transfer(letters, prefix)
   end function
 
-  ! The status is 0, or -1 for a bad clock or index.
+  ! The status of a timer's procedure is 0, or -1 for a bad clock or index.
   recursive subroutine rtrace_timer_clear(clock, index, status)
     integer, intent(in) :: clock, index
     integer, intent(out), optional :: status
@@ -267,6 +274,7 @@ contains
     call report(c_timer_stop(int(clock, c_int), int(index, c_int)), status)
   end subroutine
 
+  ! Passes the outcome of a C function on to an optional status.
   recursive subroutine report(outcome, status)
     integer(c_int), intent(in) :: outcome
     integer, intent(out), optional :: status

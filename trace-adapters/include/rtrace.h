@@ -43,11 +43,11 @@ typedef struct rtrace_device_region rtrace_device_region;
 /* Records a region from here to the end of the enclosing block, however that is left. */
 #define RTRACE_REGION(name) RTRACE_SCOPE_(RTRACE_BEGIN_(__builtin_constant_p(name), RTRACE_TEXT_(name), RTRACE_NULL_))
 
-/* The same, as a region of its own for each integer n, shown as name_n. */
+/* Records a region to the end of the enclosing block. Each integer n makes a region of its own, shown as name_n. */
 #define RTRACE_REGION_N(name, n) \
     RTRACE_SCOPE_(rtrace_begin_(rtrace_numbered_(RTRACE_ID_(name), RTRACE_CAST_(long long, n))))
 
-/* The same, named after the enclosing function. */
+/* Records a region to the end of the enclosing block, named after the enclosing function. */
 #define RTRACE_FUNCTION() RTRACE_SCOPE_(RTRACE_BEGIN_(1, __func__, __PRETTY_FUNCTION__))
 
 /* Runs the code, which may hold commas, in a block and a region of its own. */
@@ -86,7 +86,8 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* As the macros above, without a source place. They look their name up every time. */
+/* The function forms of RTRACE_REGION_START, RTRACE_REGION_END, RTRACE_MARK, RTRACE_COUNTER and RTRACE_LAST_TIME.
+ * They record no source line, and look their name up every time. */
 void rtrace_enter(const char *name) RTRACE_NOTHROW_;
 void rtrace_leave(const char *name) RTRACE_NOTHROW_;
 void rtrace_mark(const char *name) RTRACE_NOTHROW_;
@@ -123,9 +124,13 @@ void rtrace_flush(void) RTRACE_NOTHROW_;
 int rtrace_pause(void) RTRACE_NOTHROW_;
 int rtrace_resume(void) RTRACE_NOTHROW_;
 
-/* Whether this thread is recording now; the process's RTRACE_MODE_; how its files' names start. */
+/* Whether this thread is recording now. */
 int rtrace_is_recording(void) RTRACE_NOTHROW_;
+
+/* What the process records: one of the RTRACE_MODE_ values. */
 int rtrace_mode(void) RTRACE_NOTHROW_;
+
+/* How the names of the process's files start. */
 const char *rtrace_prefix(void) RTRACE_NOTHROW_;
 
 /* The process's numbered timers, which add up their intervals. The clock is RTRACE_WALL or
@@ -136,10 +141,13 @@ int rtrace_timer_start(int clock, int index) RTRACE_NOTHROW_;
 int rtrace_timer_stop(int clock, int index) RTRACE_NOTHROW_;
 double rtrace_timer_elapsed(int clock, int index) RTRACE_NOTHROW_;
 
-/* Seconds on a steady clock, from the whole second of its first call; and the seconds of processor
- * time, user and system, that the process has used. */
+/* Seconds on a steady clock, from the whole second of this function's first call. */
 double rtrace_wall_time(void) RTRACE_NOTHROW_;
+
+/* The seconds of processor time, user and system, that the process has used. */
 double rtrace_cpu_time(void) RTRACE_NOTHROW_;
+
+/* All that follows is for the macros alone. */
 
 /* One use of a macro, with the first literal that it was given. */
 struct rtrace_site_ {
@@ -152,7 +160,7 @@ struct rtrace_site_ {
 };
 
 unsigned rtrace_define_(struct rtrace_site_ *site, const char *name, const char *file, int line) RTRACE_NOTHROW_;
-/* Returns an id, or -1 if it has filled in the site. */
+/* Defines a scope. Returns the id of its region, or -1 once the site holds all that the macro needs. */
 long long rtrace_define_scope_(struct rtrace_site_ *site, const char *name, const char *pretty, const char *file,
                                int line) RTRACE_NOTHROW_;
 void rtrace_end_hidden_(unsigned long before) RTRACE_NOTHROW_;
@@ -164,7 +172,7 @@ RTRACE_HOT_ void rtrace_counter_id_(unsigned id, double value) RTRACE_NOTHROW_;
 
 #pragma GCC visibility pop
 
-/* In code built this way, stream 0 is the thread's own. The driver calls that 2. */
+/* In code built for per-thread default streams, stream 0 is the thread's own. The driver calls that stream 2. */
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 RTRACE_INLINE_ void *rtrace_own_stream_(void *stream) { return stream ? stream : (void *)2; }
 #define rtrace_cuda_begin(name, stream) rtrace_cuda_begin(name, rtrace_own_stream_(stream))
@@ -191,7 +199,8 @@ RTRACE_INLINE_ struct rtrace_begun_ rtrace_begin_(unsigned id) {
     return begun;
 }
 
-/* After inlining, one site can meet several literals, and a null pointer is a constant too. */
+/* Begins a scope at a site. One that is left out only counts itself in the thread's word, and makes no call.
+ * After inlining, one site can meet several literals, and a null pointer is a constant too. */
 RTRACE_INLINE_ struct rtrace_begun_ rtrace_begin_at_(struct rtrace_site_ *site, int literal, const char *name,
                                                      const char *pretty, const char *file, int line) {
     const char *known;
@@ -213,6 +222,7 @@ RTRACE_INLINE_ struct rtrace_begun_ rtrace_begin_at_(struct rtrace_site_ *site, 
     return rtrace_begin_(site->id);
 }
 
+/* Ends a scope, given the two fields of its rtrace_begun_. */
 RTRACE_INLINE_ void rtrace_end_(unsigned long *hidden, unsigned long value) {
     if (!hidden) {
         if (value) rtrace_leave_id_(RTRACE_CAST_(unsigned, value));
@@ -282,6 +292,7 @@ RTRACE_INLINE_ void rtrace_end_device_scope_(struct rtrace_device_scope_ *scope)
 #define RTRACE_TEXT_(name) (name)
 #endif
 
+/* The id of a name, which the site remembers if the name is a literal. */
 RTRACE_INLINE_ unsigned rtrace_id_(struct rtrace_site_ *site, int literal, const char *name, const char *file,
                                    int line) {
     if (!literal || !name) return rtrace_define_(RTRACE_NULL_, name, file, line);

@@ -1,21 +1,19 @@
-//! `librtrace`: the C interface, the compiler hooks and the runtimes' hooks, over one writer.
+//! `librtrace`: the C interface, the compiler's hooks and the runtimes' adapters, over one writer.
+//!
+//! An adapter translates a runtime's callbacks into the writer's events. It builds on `runtime` and `symbols`,
+//! exports the entry points that its runtime looks for, and is listed nowhere in this crate but below.
 
+// What the adapters build on.
+mod runtime;
+mod symbols;
+
+// The adapters.
 mod c_api;
-mod cupti;
-mod functions;
-mod heap;
+mod compiler;
+mod device;
 mod kokkos;
-mod libgomp;
-mod lines;
-mod loaded;
 #[cfg(target_arch = "x86_64")]
 mod mpi;
-mod naming;
-mod nvtx;
-mod opencl;
 mod openmp;
-mod places;
-mod symbols;
-mod system_heap;
-mod unload;
-mod unwound;
+#[cfg(target_arch = "x86_64")]
+mod posix;

@@ -1,50 +1,50 @@
-//! Exact figures about a run. They come from its events, never from the zoom index's samples.
+//! Figures about a run: exact ones from its events and states, and estimates from its samples. None comes from the zoom
+//! index's snapshots.
 //!
-//! Chunks decode alone, so the profiles and the summary spread them over all cores and hold only
-//! their totals. The device analyses hold a few words for each kernel and copy. Messages are matched a
-//! process at a time, and only a bounded sample of them is kept. Waits are found in one pass through all
-//! processes at once, which holds only their recent past.
+//! | Module | Answers | Uses |
+//! |---|---|---|
+//! | [`base`] | What is in scope? What are a track's spans? | |
+//! | [`lookup`] | Where is this call, and what belongs to it? | `base` |
+//! | [`comms`] | Which send went to which receive? How do the hosts' clocks relate? | `base` |
+//! | [`profiles`] | Where did the time go? | `base`, `lookup` |
+//! | [`causality`] | Who waited for whom, and why does the job hang? | `base`, `comms`, `profiles` |
+//! | [`health`] | What does the run hold, and what is wrong with it? | `base`, `comms` |
+//!
+//! An analysis is a function of its module. The types that analyses take and give are also here at the root.
+//!
+//! - **A result is data:** kinds, places and numbers. `trace_report::wording` makes the sentences.
+//! - **A result is whole.** An analysis that reads events fails with [`trace_core::read::Cancelled`] if its thread's
+//!   work is cancelled. A chunk that cannot be read is a gap, and becomes a problem of the run.
+//! - **A region is known by its meaning,** never by its name's text.
+//! - **Memory is bounded.** The profiles and the summary spread chunks over all cores and hold only their totals. The
+//!   device analyses hold a few words for each kernel and copy. Messages are matched a process at a time, and only a
+//!   subset of them is kept. Waits are found in one pass through all processes, which holds only their recent past.
 
-mod alike;
-mod callers;
-mod clocks;
-mod devices;
-mod diff;
-mod links;
-mod losses;
-mod messages;
-mod paths;
-mod points;
-mod profile;
-mod recent;
-mod regions;
-mod sample;
-mod scope;
-mod search;
-pub mod shared;
-mod steps;
-mod stuck;
-mod summary;
-mod tree;
-pub mod units;
-mod waits;
+pub mod base;
+pub mod causality;
+pub mod comms;
+pub mod health;
+pub mod lookup;
+pub mod profiles;
 
-pub use alike::alike;
-pub use callers::{Caller, callers};
-pub use clocks::{align, open};
-pub use devices::{DeviceSummary, devices};
-pub use diff::{Change, Diff, Means, diff, diff_headline};
-pub use links::{Launch, details_of, flows, launches};
-pub use messages::{End, Listing, Message, Messages, Traffic, messages, traffic};
-pub use paths::Frame;
-pub use points::{Point, Points, Series, SeriesId, series};
-pub use profile::{RegionKind, RegionProfile, profile};
-pub use scope::{Ranks, Scope};
-pub use search::{Bucket, Call, Direction, Matcher, Matches, Pattern, matches, neighbour, next_match};
-pub use stuck::{Blocked, Group, State, Stuck, stuck};
-pub use summary::{Summary, TrackSummary, summary};
-pub use tree::{Spread, Tree, TreeNode, View, tree};
-pub use waits::{
-    Analysis, Charge, Critical, Efficiency, Finding, Instance, Leg, Overlay, RankShare, USUAL_THRESHOLD,
-    WaitKind, Waited, analyze, overlay,
+pub use base::{Frame, Ranks, RanksError, RegionKind, Scope};
+pub use causality::{
+    Account, Accounting, Analysis, AwaitedAction, Binding, Blocked, BlockedThread, CauseState, Charge,
+    Critical, Efficiency, Fault, Finding, HotCode, Instance, Leg, MissingRank, OtherCall, Overlay, PathWaits,
+    ProcessState, RankShare, RankedFinding, StackGroup, StrayMessage, Stuck, Substitute, Symptom,
+    SymptomKind, Tag, USUAL_THRESHOLD, WaitKind, Waited, Whereabouts,
+};
+pub use comms::{Listing, Message, MessageEnd, Messages, Traffic};
+pub use health::{BackwardMessage, Death, Flaw, FlawKind, Summary, TrackFlaw, TrackSummary};
+pub use lookup::{
+    Bucket, Call, Counter, Direction, Launch, Matcher, Matches, Pattern, PatternError, Point, Series,
+    SeriesId, SeriesIndex,
+};
+pub use profiles::{
+    Caller, Change, DeviceSummary, Diff, FilterSuggestion, Means, RegionProfile, Regression, Spread, Tree,
+    TreeNode, View,
+};
+pub use profiles::{
+    FileUse, FlatProfile, FunctionProfile, LockProfile, LockWaits, SampledFunction, SampledLine, ThreadTime,
+    TimeKind,
 };

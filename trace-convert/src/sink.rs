@@ -7,134 +7,179 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
-use trace_core::builder::TrackBuilder;
-use trace_core::chunk::{CHUNK_EVENTS, Columns};
-use trace_core::frame::{self, FileHeader, FrameKind};
+use trace_core::codec::builder::TrackBuilder;
+use trace_core::codec::{CHUNK_EVENTS, Columns};
+use trace_core::format::frame::{self, FileHeader, FrameKind};
 use trace_core::meta::{self, Definition};
 use trace_core::text::name_from_bytes;
-use trace_core::{Category, Detail, Event, LocalNs, NameId, TrackId, TrackKind};
+use trace_core::{Detail, Event, LocalNs, NameId, TrackId, TrackKind};
 use zerocopy::IntoBytes;
 
-use crate::Error;
+use crate::error::Error;
 
-/// A failure to write is kept for the end, so that the code that makes events need not ask after each.
+/// A process's frames are written to the file once more than this many bytes of them wait.
+const FLUSH_BYTES: usize = 1 << 16;
+
+/// A `.rtrace` file that is being written.
+///
+/// A failure to write is kept for [`Sink::finish`], so that the code that makes events need not check each.
 pub struct Sink<'a> {
     file: &'a File,
+    /// The first failure to write. Its lock also keeps the threads' frames apart.
     outcome: Mutex<io::Result<()>>,
-    /// The folder that it is in, which also takes temporary files.
+    /// The folder that holds the file, which also takes temporary files.
     pub dir: &'a Path,
 }
 
 impl<'a> Sink<'a> {
     pub fn new(file: &'a File, dir: &'a Path) -> Self {
         let sink = Self { file, outcome: Mutex::new(Ok(())), dir };
-        sink.write(FileHeader::new(RandomState::new().hash_one(0)).as_bytes());
+        let random_id = RandomState::new().hash_one(0);
+        sink.write(FileHeader::new(random_id).as_bytes());
         sink
     }
 
     fn write(&self, frames: &[u8]) {
-        if let outcome @ Ok(()) = &mut *self.outcome.lock().unwrap_or_else(PoisonError::into_inner) {
-            *outcome = { self.file }.write_all(frames);
+        let mut outcome = self.outcome.lock().unwrap_or_else(PoisonError::into_inner);
+        if outcome.is_ok() {
+            let mut file = self.file;
+            *outcome = file.write_all(frames);
         }
     }
 
-    /// Starts the process with this number. Number 0 must be among them.
-    pub fn process<K>(&'a self, slot: u32, about: &meta::Process) -> ProcessSink<'a, K> {
-        let mut process = self.resume(&Arc::new(Ids { slot, names: Mutex::default() }));
+    /// Starts the process that has the number `slot` in this file. Some process must have slot 0.
+    pub fn begin_process<K>(&'a self, slot: u32, about: &meta::Process) -> ProcessSink<'a, K> {
+        let mut process = self.resume_process(&Arc::new(ProcessIds { slot, names: Mutex::default() }));
         process.define(about);
         process
     }
 
-    /// Goes on with a process. Any number of threads may, each with tracks of its own.
-    pub fn resume<K>(&'a self, ids: &Arc<Ids<K>>) -> ProcessSink<'a, K> {
-        let (pending, columns, names) = Default::default();
-        ProcessSink { sink: self, ids: ids.clone(), pending, columns, names }
+    /// Goes on with a process that was paused. Any number of threads may, each with tracks of its own.
+    pub fn resume_process<K>(&'a self, ids: &Arc<ProcessIds<K>>) -> ProcessSink<'a, K> {
+        ProcessSink {
+            sink: self,
+            ids: ids.clone(),
+            pending: Vec::new(),
+            columns: Columns::default(),
+            known_names: FxHashMap::default(),
+        }
     }
 
-    /// Adds a sentence for users. `incomplete` says that events are missing.
-    pub fn note(&self, text: String, incomplete: bool) {
-        self.add_note(meta::Note { flags: if incomplete { meta::Note::INCOMPLETE } else { 0 }, text });
+    /// Adds a sentence for users about something that loses no events.
+    pub fn note(&self, text: String) {
+        self.write_note(meta::Note { flags: 0, text });
     }
 
-    /// Adds a sentence on a file that is cut short, or cannot be read whole.
+    /// Adds a sentence for users about events that are missing.
+    pub fn note_loss(&self, text: String) {
+        self.write_note(meta::Note { flags: meta::Note::INCOMPLETE, text });
+    }
+
+    /// Adds a sentence for users about a source file that is cut short, or cannot be read whole.
     pub fn note_damage(&self, text: String) {
-        self.add_note(meta::Note { flags: meta::Note::INCOMPLETE | meta::Note::DAMAGED_SOURCE, text });
+        self.write_note(meta::Note { flags: meta::Note::INCOMPLETE | meta::Note::DAMAGED_SOURCE, text });
     }
 
-    fn add_note(&self, note: meta::Note) {
+    fn write_note(&self, note: meta::Note) {
         let mut bytes = Vec::new();
         note.append(&mut bytes, 0);
         self.write(&bytes);
     }
 
     pub fn finish(self) -> Result<(), Error> {
-        self.outcome.into_inner().unwrap_or_else(PoisonError::into_inner).map_err(Error::io(self.dir))
+        let outcome = self.outcome.into_inner().unwrap_or_else(PoisonError::into_inner);
+        outcome.map_err(Error::io(self.dir))
     }
 }
 
-/// What all who write one process share.
-pub struct Ids<K> {
+/// A way to a [`Sink`] for code that gives whole frames to each write.
+struct WholeFrames<'a>(&'a Sink<'a>);
+
+impl Write for WholeFrames<'_> {
+    fn write(&mut self, frames: &[u8]) -> io::Result<usize> {
+        self.0.write(frames);
+        Ok(frames.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// What all threads that write one process share.
+pub struct ProcessIds<K> {
     slot: u32,
     names: Mutex<FxHashMap<K, NameId>>,
 }
 
-/// One process. Its source knows a name by a `K`.
+/// One thread's way to write one process. `K` is the key by which the source knows a name.
 pub struct ProcessSink<'a, K> {
     sink: &'a Sink<'a>,
-    ids: Arc<Ids<K>>,
+    ids: Arc<ProcessIds<K>>,
+    /// Frames that are not in the file yet.
     pending: Vec<u8>,
     columns: Columns,
-    /// Those of the shared ones that it has used.
-    names: FxHashMap<K, NameId>,
+    /// The shared names that this thread has used, which it can look up without the lock.
+    known_names: FxHashMap<K, NameId>,
+}
+
+impl<K: Hash + Eq + Clone> ProcessSink<'_, K> {
+    /// The id of the name with this key. The first time, `make` gives its definition.
+    #[inline]
+    pub fn name_id(&mut self, key: K, make: impl FnOnce() -> meta::Name) -> NameId {
+        match self.known_names.get(&key) {
+            Some(&id) => id,
+            None => self.shared_name_id(key, make),
+        }
+    }
+
+    /// The id of the name that this sink has already been asked for under `key`.
+    pub fn known_name_id(&self, key: &K) -> Option<NameId> {
+        self.known_names.get(key).copied()
+    }
+
+    #[cold]
+    fn shared_name_id(&mut self, key: K, make: impl FnOnce() -> meta::Name) -> NameId {
+        let mut shared = self.ids.names.lock().unwrap_or_else(PoisonError::into_inner);
+        let unused_id = NameId(shared.len() as u32 + 1);
+        let id = *shared.entry(key.clone()).or_insert(unused_id);
+        drop(shared);
+        self.known_names.insert(key, id);
+        if id == unused_id {
+            self.define(&meta::Name { id, ..make() });
+        }
+        id
+    }
+}
+
+/// What a track's definition says, but for its id.
+pub struct TrackInfo<'a> {
+    pub name: &'a str,
+    pub kind: TrackKind,
+    pub device: u32,
+    pub system_id: u64,
 }
 
 impl<K> ProcessSink<'_, K> {
     pub fn define(&mut self, definition: &impl Definition) {
         definition.append(&mut self.pending, self.ids.slot);
-        self.flush(1 << 16);
+        self.flush_if_full();
     }
 
-    fn flush(&mut self, above: usize) {
-        if self.pending.len() > above {
-            self.sink.write(&self.pending);
-            self.pending.clear();
+    fn flush_if_full(&mut self) {
+        if self.pending.len() > FLUSH_BYTES {
+            self.flush();
         }
     }
 
-    /// The id of the name with this key. The first time, `make` gives its definition.
-    #[inline]
-    pub fn name(&mut self, key: K, make: impl FnOnce() -> meta::Name) -> NameId
-    where
-        K: Hash + Eq + Clone,
-    {
-        self.names.get(&key).copied().unwrap_or_else(|| self.new_name(key, make))
+    fn flush(&mut self) {
+        self.sink.write(&self.pending);
+        self.pending.clear();
     }
 
-    #[cold]
-    fn new_name(&mut self, key: K, make: impl FnOnce() -> meta::Name) -> NameId
-    where
-        K: Hash + Eq + Clone,
-    {
-        let mut shared = self.ids.names.lock().unwrap_or_else(PoisonError::into_inner);
-        let next = NameId(shared.len() as u32 + 1);
-        let id = *shared.entry(key.clone()).or_insert(next);
-        drop(shared);
-        self.names.insert(key, id);
-        if id == next {
-            self.define(&meta::Name { id, ..make() });
-        }
-        id
-    }
-
-    /// Tracks are numbered from 0, and those that are otherwise alike are shown in that order.
-    pub fn track(
-        &mut self,
-        number: usize,
-        name: &str,
-        kind: TrackKind,
-        device: u32,
-        system_id: u64,
-    ) -> TrackBuilder {
+    /// Defines a track. Tracks are numbered from 0, and those that are otherwise alike are shown in that order.
+    pub fn begin_track(&mut self, number: usize, info: TrackInfo) -> TrackBuilder {
+        let TrackInfo { name, kind, device, system_id } = info;
         let id = TrackId(number as u32 + 1);
         self.define(&meta::Track { id, kind, device, system_id, name: name_from_bytes(name.as_bytes()) });
         TrackBuilder::new(id, kind)
@@ -153,35 +198,31 @@ impl<K> ProcessSink<'_, K> {
         self.event(track, time, Event::Detail(detail));
     }
 
-    /// Each track needs this after its last event.
+    /// Encodes the events that `track` holds. Each track needs this after its last event.
     #[inline(never)]
     pub fn end_chunk(&mut self, track: &mut TrackBuilder) {
         track.encode(&mut self.columns, &mut self.pending, self.ids.slot);
-        self.flush(1 << 16);
+        self.flush_if_full();
     }
 
-    /// Writes what it has, for [`Sink::resume`] to go on from.
-    pub fn pause(mut self) -> Arc<Ids<K>> {
-        self.flush(0);
+    /// Adds the whole frames that `write_frames` gives. Its arguments are the way to the file, and the process's number.
+    pub fn add_frames(&mut self, write_frames: impl FnOnce(&mut dyn Write, u32) -> io::Result<()>) {
+        self.flush();
+        // The sink keeps a failure to write for `Sink::finish`, so none comes back here.
+        let _ = write_frames(&mut WholeFrames(self.sink), self.ids.slot);
+    }
+
+    /// Writes all pending frames, and returns what [`Sink::resume_process`] needs.
+    pub fn pause(mut self) -> Arc<ProcessIds<K>> {
+        self.flush();
         self.ids
     }
 
-    /// `is_whole` says that the process ended cleanly.
-    pub fn finish(mut self, is_whole: bool) {
-        if is_whole {
+    /// Ends the process. One that did not end cleanly gets no end frame.
+    pub fn finish(mut self, has_ended_cleanly: bool) {
+        if has_ended_cleanly {
             frame::append(&mut self.pending, FrameKind::End, self.ids.slot, &[], &[]);
         }
-        self.flush(0);
-    }
-}
-
-/// A definition that has no source place, and no id yet.
-pub fn plain_name(text: &str, category: Category) -> meta::Name {
-    meta::Name {
-        id: NameId::NONE,
-        category,
-        line: 0,
-        text: name_from_bytes(text.as_bytes()),
-        file: String::new(),
+        self.flush();
     }
 }

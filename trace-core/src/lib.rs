@@ -1,33 +1,38 @@
 //! The `.rtrace` format. `docs/format.md` specifies the bytes.
 //!
-//! Without features this crate is what a traced program needs: the event model and the encoders,
-//! which turn values into bytes and open no file. The `read` feature adds the reader and the zoom
-//! queries.
+//! Each folder uses only those above it:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | [`model`] | Times, ids, events, meanings and definitions, as plain values |
+//! | [`mod@format`] | The byte layouts: frames, chunk heads, rings and the time table |
+//! | [`codec`] | Events to chunks, and chunks back to events |
+//! | `read` | Opens files as a run |
+//! | `zoom` | Tiles, which answer a view at a cost set by its pixels |
+//! | `rewrite` | Seals and merges traces |
+//!
+//! Without features this crate is what a traced program needs: the first three folders, which turn values
+//! into bytes and open no file. The `read` feature adds the other three.
 
-pub mod builder;
-pub mod chunk;
-mod detail;
-pub mod frame;
-pub mod meta;
-mod model;
-pub mod packed;
-pub mod polls;
+pub mod codec;
+pub mod format;
+pub mod model;
 #[cfg(feature = "read")]
 pub mod read;
-pub mod ring;
-pub mod text;
-pub mod ticks;
-pub mod times;
-mod varint;
-#[doc(hidden)]
-pub mod vector;
+#[cfg(feature = "read")]
+pub mod rewrite;
 #[cfg(feature = "read")]
 pub mod zoom;
 
-pub use detail::{Detail, Field, LossCause};
-pub use model::*;
+pub use format::Malformed;
+pub use model::meaning::{Collective, Meaning, Paradigm, Role};
+pub use model::{
+    Category, Detail, Event, Field, LocalNs, LossCause, MAX_DEPTH, MAX_TRACKS, NameId, Open, RunNs, Span,
+    TIME_LIMIT, TrackId, TrackKind, files, samples, text,
+};
 
-/// Bytes that do not follow the format. The text says which rule they break.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Malformed(pub &'static str);
+/// The definitions that events refer to, with the trait that writes and reads their frames.
+pub mod meta {
+    pub use super::format::Definition;
+    pub use super::model::meta::*;
+}

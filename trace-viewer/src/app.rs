@@ -4,179 +4,205 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use egui::{
-    Align, CentralPanel, Frame, Key, Label, Layout, Margin, Modifiers, Panel, RichText, Ui, ViewportCommand,
+    Align, CentralPanel, Key, Label, Layout, Modifiers, Panel, ProgressBar, RichText, Ui, ViewportCommand,
 };
 use trace_core::text::brief;
-use trace_query::{Failure, Place, Setup};
+use trace_source::{Failure, RunLocation, Setup};
 
-use crate::bars;
-use crate::data::{Loading, Wish};
-use crate::look;
-use crate::panels::help;
-use crate::panels::open::{OpenDialog, Outcome};
-use crate::shown::Shown;
-
-/// Where the window keeps things. By default it keeps none.
-#[derive(Clone, Debug, Default)]
-pub struct Folders {
-    /// Indexes and imports.
-    pub cache: Option<PathBuf>,
-    /// Each run's last view, and its bookmarks.
-    pub views: Option<PathBuf>,
-    /// Exported pictures. The default is the current directory.
-    pub pictures: PathBuf,
-}
+use crate::data::{Loading, OpenRequest, TaskState};
+use crate::dialogs::help;
+use crate::dialogs::open::{Choice, OpenDialog};
+use crate::folders::Folders;
+use crate::open_run::OpenRun;
+use crate::theme;
+use crate::widgets::{padded, was_typed};
 
 /// All that is in the window.
 pub struct App {
-    pub(crate) shown: Option<Shown>,
+    pub(crate) open_run: Option<OpenRun>,
+    /// The next run. The one that is open stays until this has opened.
     loading: Option<Loading>,
-    dialog: Option<OpenDialog>,
+    open_dialog: Option<OpenDialog>,
     shows_help: bool,
-    error: Option<String>,
+    /// The text of the banner that tells of the last failure, until the user dismisses it.
+    error_banner: Option<String>,
     folders: Folders,
 }
 
 impl App {
-    /// It shows the run that is loading, or else asks for one.
+    /// A window that shows the run that is loading, or else asks for one.
     pub fn new(ctx: &egui::Context, loading: Option<Loading>, folders: Folders) -> Self {
-        look::install(ctx);
-        Self { shown: None, loading, dialog: None, shows_help: false, error: None, folders }
+        theme::install(ctx);
+        Self { open_run: None, loading, open_dialog: None, shows_help: false, error_banner: None, folders }
     }
 
     /// Whether a run is shown.
     pub fn has_rows(&self) -> bool {
-        self.shown.is_some()
+        self.open_run.is_some()
     }
 
     /// Whether the last frame had all of its spans in full detail.
     pub fn is_sharp(&self) -> bool {
-        self.shown.as_ref().is_some_and(|shown| shown.timeline.store.is_settled())
+        self.open_run.as_ref().is_some_and(|run| run.timeline.caches.queries.is_settled())
     }
 
     /// Whether the last frame had at least a coarse picture everywhere.
     pub fn is_covered(&self) -> bool {
-        self.shown.as_ref().is_some_and(|shown| !shown.timeline.store.has_gaps)
+        self.open_run.as_ref().is_some_and(|run| !run.timeline.caches.queries.has_gaps())
     }
 
-    /// Whether it is sharp, waits for no study, and has its clocks corrected.
+    /// Whether the last frame was sharp, waited for no analysis, and had the run's clocks corrected.
     pub fn is_at_rest(&self) -> bool {
-        self.is_sharp()
-            && self.shown.as_ref().is_some_and(|shown| {
-                shown.timeline.is_complete() && !shown.timeline.source.is_rough() && shown.panels.is_at_rest()
-            })
+        self.open_run.as_ref().is_some_and(OpenRun::is_at_rest)
     }
 
     /// Changes the view, as a bookmark does.
     pub fn show(&mut self, setup: Setup) {
-        self.shown.iter_mut().for_each(|shown| shown.timeline.show(setup.clone()));
+        if let Some(run) = &mut self.open_run {
+            run.timeline.show(setup);
+        }
     }
 
     /// Draws one frame.
     pub fn ui(&mut self, ui: &mut Ui) {
-        let dropped: Vec<PathBuf> =
-            ui.input(|input| input.raw.dropped_files.iter().map(|file| file.path().into()).collect());
-        if !dropped.is_empty() {
-            self.open_here(dropped);
+        self.open_dropped_files(ui);
+        self.handle_shortcuts(ui);
+        self.finish_loading(ui.ctx());
+        if let Some(run) = &mut self.open_run {
+            run.begin_frame(ui);
         }
+        Panel::top("toolbar").frame(padded(ui, 10, 6)).show(ui, |ui| ui.horizontal(|ui| self.toolbar_ui(ui)));
+        self.banners_ui(ui);
+
+        let has_keys = self.open_dialog.is_none() && !self.shows_help;
+        if let Some(run) = &mut self.open_run {
+            // A lost connection has a banner of its own.
+            if let Err(Failure::Refused(text)) = run.ui(ui, has_keys) {
+                self.error_banner = Some(text);
+            }
+        } else {
+            CentralPanel::default_margins().show(ui, |ui| self.welcome_ui(ui));
+        }
+        self.show_dialogs(ui.ctx());
+    }
+
+    fn open_dropped_files(&mut self, ui: &Ui) {
+        let paths: Vec<PathBuf> =
+            ui.input(|input| input.raw.dropped_files.iter().map(|file| file.path().into()).collect());
+        if !paths.is_empty() {
+            self.open_local(paths);
+        }
+    }
+
+    fn handle_shortcuts(&mut self, ui: &Ui) {
         if ui.input_mut(|input| input.consume_key(Modifiers::COMMAND, Key::O)) {
             self.ask_what_to_open();
         }
         if ui.input_mut(|input| input.consume_key(Modifiers::COMMAND, Key::Q)) {
             ui.ctx().send_viewport_cmd(ViewportCommand::Close);
         }
-        let is_question = |event: &egui::Event| matches!(event, egui::Event::Text(text) if text == "?");
-        self.shows_help ^= !ui.text_edit_focused() && ui.input(|input| input.events.iter().any(is_question));
-        self.finish_loading(ui.ctx());
-        self.shown.iter_mut().for_each(|shown| shown.begin_frame(ui));
-        Panel::top("toolbar").frame(padded(ui, 10, 6)).show(ui, |ui| ui.horizontal(|ui| self.toolbar(ui)));
-        self.show_troubles(ui);
-        match self.shown.as_mut().map(|shown| shown.ui(ui, self.dialog.is_none() && !self.shows_help)) {
-            Some(Err(Failure::Refused(text))) => self.error = Some(text),
-            Some(_) => {}
-            None => drop(CentralPanel::default_margins().show(ui, |ui| self.welcome(ui))),
+        if was_typed(ui, "?") {
+            self.shows_help = !self.shows_help;
         }
-        self.shows_help = self.shows_help && help::show(ui.ctx());
-        match self.dialog.as_mut().and_then(|dialog| dialog.show(ui.ctx())) {
-            Some(Outcome::Chosen(path)) => self.open_here(vec![path]),
-            Some(Outcome::Cancelled) => self.dialog = None,
-            None => return,
-        }
-        ui.ctx().request_repaint();
     }
 
-    fn open_here(&mut self, paths: Vec<PathBuf>) {
-        self.open(Wish { place: Place { paths, ..Place::default() }, ..Wish::default() });
+    fn show_dialogs(&mut self, ctx: &egui::Context) {
+        if self.shows_help {
+            self.shows_help = help::show(ctx);
+        }
+        let Some(dialog) = &mut self.open_dialog else { return };
+        let Some(choice) = dialog.show(ctx) else { return };
+        match choice {
+            Choice::Open(path) => self.open_local(vec![path]),
+            Choice::Cancel => self.open_dialog = None,
+        }
+        ctx.request_repaint();
     }
 
-    fn open(&mut self, wish: Wish) {
-        (self.dialog, self.error) = (None, None);
-        self.loading = Some(Loading::start(wish, self.folders.cache.clone()));
+    /// Starts to open a run on this machine.
+    fn open_local(&mut self, paths: Vec<PathBuf>) {
+        let place = RunLocation { paths, ..RunLocation::default() };
+        self.open(OpenRequest { place, ..OpenRequest::default() });
+    }
+
+    fn open(&mut self, request: OpenRequest) {
+        self.open_dialog = None;
+        self.error_banner = None;
+        self.loading = Some(Loading::start(request, self.folders.cache.clone()));
     }
 
     fn ask_what_to_open(&mut self) {
-        let place = self.shown.as_ref().map(|shown| &shown.place).filter(|place| place.host.is_none());
-        let folder =
-            place.and_then(|place| Some(std::path::absolute(place.paths.first()?).ok()?.parent()?.into()));
-        self.dialog =
-            Some(OpenDialog::at(folder.or_else(|| std::env::current_dir().ok()).unwrap_or("/".into())));
+        let folder = self.folder_of_open_run().or_else(|| std::env::current_dir().ok());
+        self.open_dialog = Some(OpenDialog::at(folder.unwrap_or_else(|| "/".into())));
     }
 
-    /// The run that is shown stays until the next one has opened.
+    /// The folder that holds the open run, if that is on this machine.
+    fn folder_of_open_run(&self) -> Option<PathBuf> {
+        let location = &self.open_run.as_ref()?.location;
+        if location.host.is_some() {
+            return None;
+        }
+        let path = std::path::absolute(location.paths.first()?).ok()?;
+        path.parent().map(PathBuf::from)
+    }
+
+    /// Shows the run that was loading, or why it has failed, if either is known by now.
     fn finish_loading(&mut self, ctx: &egui::Context) {
         let Some(loading) = &mut self.loading else { return };
-        match loading.job.poll(ctx).cloned() {
-            Some(Ok(source)) => {
-                // It saves what the next may read.
-                self.shown = None;
-                self.shown = Some(Shown::new(&source, loading.wish.clone(), &self.folders, ctx));
+        match loading.task.take(ctx) {
+            TaskState::Running => return,
+            TaskState::Done(Ok(source)) => {
+                // Closing a run saves its view, which the next may read, so that comes first.
+                self.open_run = None;
+                self.open_run = Some(OpenRun::new(&source, loading.request.clone(), &self.folders, ctx));
             }
-            Some(Err(failure)) => self.error = Some(failure.to_string()),
-            None if loading.job.failed() => {
-                self.error = Some(format!("{}: rtrace failed to read it", loading.wish.place.title()));
+            TaskState::Done(Err(failure)) => self.error_banner = Some(failure.to_string()),
+            TaskState::Crashed => {
+                self.error_banner =
+                    Some(format!("{}: rtrace failed to read it", loading.request.place.title()));
             }
-            None => return,
         }
         self.loading = None;
     }
 
-    fn toolbar(&mut self, ui: &mut Ui) {
+    fn toolbar_ui(&mut self, ui: &mut Ui) {
         if ui.button("Open…").on_hover_text("Ctrl+O").clicked() {
             self.ask_what_to_open();
         }
         if let Some(loading) = &self.loading {
-            // A spinner would take the cores from the reading, under software rendering.
-            ui.ctx().request_repaint_after(Duration::from_millis(250));
-            let verb = if loading.wish.follow { "Waiting for" } else { "Opening" };
-            ui.weak(format!("{verb} {}…", brief(&loading.wish.place.title(), 60)));
-            if let Some(part) = loading.progress.part() {
-                ui.add(egui::ProgressBar::new(part).desired_width(120.0).desired_height(8.0));
-            }
+            progress_ui(ui, loading);
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-            self.shows_help |= ui.button("Help").on_hover_text("?").clicked();
-            bars::theme_button(ui);
-            if let Some(Err(text)) = self.shown.as_mut().map(|shown| bars::run_controls(ui, shown)) {
-                self.error = Some(text);
+            if ui.button("Help").on_hover_text("?").clicked() {
+                self.shows_help = true;
+            }
+            theme_button(ui);
+            if let Some(run) = &mut self.open_run
+                && let Err(error) = run.toolbar_ui(ui)
+            {
+                self.error_banner = Some(error.to_string());
             }
         });
     }
 
-    fn show_troubles(&mut self, ui: &mut Ui) {
-        let lost = self.shown.as_ref().and_then(|shown| Some((shown.timeline.source.loss()?, shown.wish())));
-        if let Some((failure, wish)) = lost.filter(|_| self.loading.is_none())
-            && banner(
-                ui,
-                "Reconnect",
-                &format!("{failure}. What was not read until then is missing from the picture."),
-            )
+    fn banners_ui(&mut self, ui: &mut Ui) {
+        if self.loading.is_none()
+            && let Some(run) = &self.open_run
+            && let Some(failure) = run.timeline.source().loss()
         {
-            self.open(wish);
+            let text = format!("{failure}. What was not read until then is missing from the picture.");
+            if banner_ui(ui, "Reconnect", &text) {
+                self.open(run.request_to_reopen());
+            }
         }
-        self.error.take_if(|error| banner(ui, "Dismiss", error));
+        if let Some(text) = &self.error_banner
+            && banner_ui(ui, "Dismiss", text)
+        {
+            self.error_banner = None;
+        }
     }
 
-    fn welcome(&mut self, ui: &mut Ui) {
+    fn welcome_ui(&mut self, ui: &mut Ui) {
         if self.loading.is_some() {
             return;
         }
@@ -195,16 +221,35 @@ impl App {
     }
 }
 
-pub(crate) fn padded(ui: &Ui, x: i8, y: i8) -> Frame {
-    Frame::new().fill(ui.visuals().panel_fill).inner_margin(Margin::symmetric(x, y))
+fn progress_ui(ui: &mut Ui, loading: &Loading) {
+    // A spinner would take the cores from the reading, under software rendering.
+    ui.ctx().request_repaint_after(Duration::from_millis(250));
+    let verb = if loading.request.follow { "Waiting for" } else { "Opening" };
+    ui.weak(format!("{verb} {}…", brief(&loading.request.place.title(), 60)));
+    if let Some(part) = loading.progress.part() {
+        ui.add(ProgressBar::new(part).desired_width(120.0).desired_height(8.0));
+    }
+}
+
+fn theme_button(ui: &mut Ui) {
+    let (label, other_theme) = match ui.ctx().theme() {
+        egui::Theme::Dark => ("Light", egui::Theme::Light),
+        egui::Theme::Light => ("Dark", egui::Theme::Dark),
+    };
+    if ui.button(label).clicked() {
+        ui.ctx().set_theme(other_theme);
+    }
 }
 
 /// A warning across the window. Returns whether its button was clicked.
-fn banner(ui: &mut Ui, button: &'static str, text: &str) -> bool {
-    let contents = |ui: &mut Ui| {
-        let clicked = ui.button(button).clicked();
-        ui.add(Label::new(RichText::new(brief(text, 1000)).color(ui.visuals().warn_fg_color)).wrap());
-        clicked
-    };
-    Panel::top(button).frame(padded(ui, 10, 7)).show(ui, |ui| ui.horizontal(contents).inner).inner
+fn banner_ui(ui: &mut Ui, button: &'static str, text: &str) -> bool {
+    let mut was_clicked = false;
+    Panel::top(button).frame(padded(ui, 10, 7)).show(ui, |ui| {
+        ui.horizontal(|ui| {
+            was_clicked = ui.button(button).clicked();
+            let warning = RichText::new(brief(text, 1000)).color(ui.visuals().warn_fg_color);
+            ui.add(Label::new(warning).wrap());
+        });
+    });
+    was_clicked
 }

@@ -6,104 +6,148 @@ use std::time::{Duration, Instant};
 
 use egui::Ui;
 use trace_core::read::Cancel;
-use trace_query::{Failure, Source};
+use trace_source::{Failure, Source};
 
-use crate::data::Job;
-use crate::look::Palette;
+use crate::data::{Task, TaskState};
+use crate::theme::Palette;
 use crate::timeline::Timeline;
 
-/// Between two looks at a running job it waits this long, or twice what the last look took. While nothing
-/// changes, it waits ever longer.
-const PAUSE: Duration = Duration::from_secs(1);
+/// The pause between two looks at a running job, unless a look takes more than half as long.
+const MIN_PAUSE: Duration = Duration::from_secs(1);
+/// While nothing changes, the pause grows up to this.
+const MAX_PAUSE: Duration = Duration::from_secs(10);
 
+/// What [`Source::reopen`] gives: `None` if nothing has changed.
+type Reopened = Result<Option<Source>, Failure>;
+
+/// The stages of one look at the run, in order.
 enum Stage {
-    Resting { until: Instant },
-    Opening(Job<Result<Option<Source>, Failure>>),
-    Painting(Box<Timeline>),
+    Pausing { until: Instant },
+    Reopening(Task<Reopened>),
+    PaintingUnseen(Box<Timeline>),
 }
 
 pub struct Refresh {
+    /// Whether to keep looking for more events.
     pub follows: bool,
     has_failed: bool,
-    /// Whether it has seen the run grow, or a process that had not finished.
+    /// Whether the run has been seen to grow, or to have a process that had not finished.
     has_seen_life: bool,
     pause: Duration,
     stage: Stage,
-    began: Instant,
+    /// When the last look began.
+    look_began: Instant,
     cancel: Cancel,
 }
 
 impl Refresh {
     pub fn new(follows: bool) -> Self {
-        let (began, cancel) = (Instant::now(), Cancel::default());
+        let now = Instant::now();
         Self {
             follows,
             has_failed: false,
             has_seen_life: false,
-            pause: PAUSE,
-            stage: Stage::Resting { until: began },
-            began,
-            cancel,
+            pause: MIN_PAUSE,
+            stage: Stage::Pausing { until: now },
+            look_began: now,
+            cancel: Cancel::default(),
         }
     }
 
-    /// Takes the next step. A fault in the run ends the following.
+    /// Takes the next step, which may replace `shown`. A fault in the run ends the following.
     pub fn step(&mut self, ui: &Ui, shown: &mut Timeline) -> Result<(), Failure> {
-        let (mut result, is_live) = (Ok(()), shown.run.processes().iter().any(|process| !process.finished));
+        let ctx = ui.ctx();
+        let is_live = shown.run.processes().iter().any(|process| !process.finished);
         self.has_seen_life |= is_live;
         match &mut self.stage {
-            Stage::Resting { until } => {
-                let is_due = (self.follows || (shown.source.is_rough() && !self.has_failed))
-                    && shown.source.loss().is_none();
-                match until.checked_duration_since(Instant::now()) {
-                    Some(left) if is_due => ui.ctx().request_repaint_after(left),
-                    None if is_due && shown.store.is_settled() => {
-                        let (source, cancel) = (shown.source.clone(), self.cancel.clone());
-                        (self.stage, self.began) =
-                            (Stage::Opening(Job::start(move || source.reopen(&cancel))), Instant::now());
-                        ui.ctx().request_repaint();
-                    }
-                    _ => {}
-                }
-                return Ok(());
-            }
-            Stage::Opening(job) => match job.poll(ui.ctx()).cloned() {
-                None if !job.failed() => return Ok(()),
-                Some(Ok(Some(source))) => {
-                    self.has_seen_life |= !shown.source.is_rough();
-                    self.stage = Stage::Painting(Box::new(Timeline::new(&source, shown.setup(), ui.ctx())));
-                    ui.ctx().request_repaint();
-                    return Ok(());
-                }
-                Some(Err(Failure::Lost(_))) => {}
-                Some(Err(failure)) => (self.follows, self.has_failed, result) = (false, true, Err(failure)),
-                _ => {
-                    // A finished run in the folder may be an earlier one, with the job yet to start.
-                    self.follows &= is_live || !self.has_seen_life;
-                    self.pause = (self.pause * 5 / 4).min(10 * PAUSE);
+            &mut Stage::Pausing { until } => self.reopen_if_due(ctx, shown, until),
+            Stage::Reopening(task) => match task.take(ctx) {
+                TaskState::Running => {}
+                TaskState::Done(Ok(Some(source))) => self.begin_painting(ctx, shown, &source),
+                TaskState::Done(Ok(None)) | TaskState::Crashed => self.note_unchanged(ctx, is_live),
+                // The banner for a lost connection offers to open the run again.
+                TaskState::Done(Err(Failure::Lost(_))) => self.begin_pause(ctx),
+                TaskState::Done(Err(failure)) => {
+                    self.follows = false;
+                    self.has_failed = true;
+                    self.begin_pause(ctx);
+                    return Err(failure);
                 }
             },
-            Stage::Painting(next) => {
-                let (mut painter, palette) = (ui.painter().clone(), Palette::of(ui.ctx().theme()));
-                painter.set_clip_rect(ui.ctx().content_rect());
-                painter.set_invisible();
-                next.mirror(shown);
-                next.begin_frame();
-                next.arrange(next.frame.body.height());
-                next.paint(&painter, palette);
-                next.paint_overview(&painter, palette);
-                next.end_frame();
-                // Nothing of a rough run was studied, so nothing would blink.
-                if !(if shown.source.is_rough() { next.store.is_stocked() } else { next.is_complete() }) {
-                    return Ok(());
+            Stage::PaintingUnseen(next) => {
+                paint_unseen(ui, next, shown);
+                if can_replace(next, shown) {
+                    next.replace(shown);
+                    self.pause = MIN_PAUSE;
+                    self.begin_pause(ctx);
                 }
-                next.replace(shown);
-                self.pause = PAUSE;
             }
         }
-        self.stage = Stage::Resting { until: Instant::now() + self.pause.max(2 * self.began.elapsed()) };
-        ui.ctx().request_repaint();
-        result
+        Ok(())
+    }
+
+    fn reopen_if_due(&mut self, ctx: &egui::Context, shown: &Timeline, pause_end: Instant) {
+        let source = shown.source();
+        let needs_clocks = source.is_rough() && !self.has_failed;
+        let wants_look = self.follows || needs_clocks;
+        if !wants_look || source.loss().is_some() {
+            return;
+        }
+        if let Some(time_left) = pause_end.checked_duration_since(Instant::now()) {
+            ctx.request_repaint_after(time_left);
+        } else if shown.caches.queries.is_settled() {
+            let source = source.clone();
+            let cancel = self.cancel.clone();
+            self.stage = Stage::Reopening(Task::start(move || source.reopen(&cancel)));
+            self.look_began = Instant::now();
+            ctx.request_repaint();
+        }
+    }
+
+    fn begin_painting(&mut self, ctx: &egui::Context, shown: &Timeline, source: &Source) {
+        // A rough run changes by its clocks alone, which is no sign of life.
+        self.has_seen_life |= !shown.source().is_rough();
+        self.stage = Stage::PaintingUnseen(Box::new(Timeline::new(source, shown.setup(), ctx)));
+        ctx.request_repaint();
+    }
+
+    fn note_unchanged(&mut self, ctx: &egui::Context, is_live: bool) {
+        // A finished run that has never shown life may be an earlier one in the folder, with the job yet to start.
+        if !is_live && self.has_seen_life {
+            self.follows = false;
+        }
+        self.pause = (self.pause * 5 / 4).min(MAX_PAUSE);
+        self.begin_pause(ctx);
+    }
+
+    fn begin_pause(&mut self, ctx: &egui::Context) {
+        let pause = self.pause.max(2 * self.look_began.elapsed());
+        self.stage = Stage::Pausing { until: Instant::now() + pause };
+        ctx.request_repaint();
+    }
+}
+
+/// Has `next` paint what `shown` shows with an invisible painter, so that it asks for all that it will need.
+fn paint_unseen(ui: &Ui, next: &mut Timeline, shown: &Timeline) {
+    let palette = Palette::of(ui.ctx().theme());
+    let mut painter = ui.painter().clone();
+    painter.set_clip_rect(ui.ctx().content_rect());
+    painter.set_invisible();
+    next.mirror(shown);
+    next.begin_frame();
+    next.arrange_rows(next.viewport.geometry.body.height());
+    next.paint(&painter, palette);
+    next.paint_overview(&painter, palette);
+    next.end_frame();
+}
+
+/// Whether `next` has all that `shown` shows.
+fn can_replace(next: &Timeline, shown: &Timeline) -> bool {
+    // Nothing of a rough run has been analysed, so no analysis needs to be waited for.
+    if shown.source().is_rough() {
+        next.caches.queries.has_prefetched_all()
+    } else {
+        next.caches.is_settled()
     }
 }
 

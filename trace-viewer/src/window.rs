@@ -3,14 +3,28 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use eframe::NativeOptions;
 use egui::{Theme, ViewportBuilder};
 
-use crate::app::{App, Folders};
+use crate::app::App;
 use crate::data::Loading;
+use crate::folders::Folders;
 
 const ICON: &[u8] = include_bytes!("../../assets/icon.png");
 
-static OPENED: AtomicBool = AtomicBool::new(false);
+/// Whether the window has opened. A panic after that is a bug, and one before it is a missing library.
+static HAS_OPENED: AtomicBool = AtomicBool::new(false);
+
+/// Why there can be no window.
+#[derive(Debug, thiserror::Error)]
+pub enum WindowError {
+    /// The display or its OpenGL refused, in the words of the windowing crates.
+    #[error("{0}")]
+    Refused(String),
+    /// The windowing crates panicked while they loaded a library, perhaps with a message.
+    #[error("{}", .0.as_deref().unwrap_or("a display library is missing"))]
+    MissingLibrary(Option<String>),
+}
 
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut egui::Ui, _: &mut eframe::Frame) {
@@ -21,37 +35,51 @@ impl eframe::App for App {
 /// Shows the window until it is closed, or says why there can be none.
 ///
 /// The theme defaults to the desktop's.
-pub fn show_window(loading: Option<Loading>, folders: Folders, theme: Option<Theme>) -> Result<(), String> {
+pub fn show_window(
+    loading: Option<Loading>,
+    folders: Folders,
+    theme: Option<Theme>,
+) -> Result<(), WindowError> {
+    let create_app = |context: &eframe::CreationContext| {
+        HAS_OPENED.store(true, Ordering::Relaxed);
+        if let Some(theme) = theme {
+            context.egui_ctx.set_theme(theme);
+        }
+        let app: Box<dyn eframe::App> = Box::new(App::new(&context.egui_ctx, loading, folders));
+        Ok(app)
+    };
+    let options = native_options();
+    silence_panics_until_opened();
+    let run = AssertUnwindSafe(|| eframe::run_native("rtrace", options, Box::new(create_app)));
+    match panic::catch_unwind(run) {
+        Ok(result) => result.map_err(|error| WindowError::Refused(error.to_string())),
+        Err(panic) if HAS_OPENED.load(Ordering::Relaxed) => panic::resume_unwind(panic),
+        Err(panic) => Err(WindowError::MissingLibrary(panic.downcast_ref::<String>().cloned())),
+    }
+}
+
+fn native_options() -> NativeOptions {
     let viewport = ViewportBuilder::default()
         .with_app_id("rtrace")
         .with_inner_size([1440.0, 900.0])
         .with_min_inner_size([720.0, 420.0])
         .with_icon(eframe::icon_data::from_png_bytes(ICON).unwrap_or_default());
-    // Dithering would speckle the flat colours of spans. `look` adds the system's fonts.
-    let options = eframe::NativeOptions {
+    NativeOptions {
         viewport,
+        // Dithering would speckle the flat colours of spans.
         dithering: false,
+        // `theme::install` adds the system's fonts.
         system_font_fallback: false,
         ..Default::default()
-    };
-    let create = |context: &eframe::CreationContext| {
-        OPENED.store(true, Ordering::Relaxed);
-        theme.into_iter().for_each(|theme| context.egui_ctx.set_theme(theme));
-        Ok(Box::new(App::new(&context.egui_ctx, loading, folders)) as Box<dyn eframe::App>)
-    };
+    }
+}
 
-    // The windowing crates panic when one of the libraries that they load is missing.
+/// The windowing crates panic when one of the libraries that they load is missing. That is no bug to report.
+fn silence_panics_until_opened() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        if OPENED.load(Ordering::Relaxed) {
+        if HAS_OPENED.load(Ordering::Relaxed) {
             report(panic);
         }
     }));
-    match panic::catch_unwind(AssertUnwindSafe(|| eframe::run_native("rtrace", options, Box::new(create)))) {
-        Ok(result) => result.map_err(|error| error.to_string()),
-        Err(panic) if OPENED.load(Ordering::Relaxed) => panic::resume_unwind(panic),
-        Err(panic) => {
-            Err(panic.downcast::<String>().map_or("a display library is missing".into(), |text| *text))
-        }
-    }
 }

@@ -19,48 +19,42 @@
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
 compile_error!("rtrace records on 64-bit little-endian Linux only");
 
-#[doc(hidden)]
-pub mod adapter;
-mod clock;
-mod config;
-mod control;
-mod cuda;
-mod forward;
-mod gate;
-mod handover;
-mod identity;
-mod launch;
-#[cfg(feature = "tracing")]
-mod layer;
-mod macros;
-mod names;
-mod producer;
-mod queues;
-mod region;
-mod rings;
-mod session;
-mod sieve;
-mod sink;
+// The layers, from the lowest up. Each uses only those before it.
+
+// The C library and the processor.
 mod sys;
-mod table;
-mod tally;
+
+// Options, launchers, and who the process is.
+mod config;
+
+// The files, the clock and the names.
+mod output;
+
+// Rings, and the tracks that drain them.
+mod buffer;
+
+// One process's recording, and its writer thread.
+mod session;
+
+// A recording thread: its states, the hot path and admission.
 mod thread;
-mod timers;
-mod times;
-mod track;
-mod work;
 
-pub use config::Mode;
-pub use control::{flush, is_recording, last_time, mode, pause, prefix, resume, thread_name};
+// What programs and adapters call.
+mod api;
+
+#[doc(hidden)]
+pub use api::adapter;
+pub use api::async_scope::AsyncScope;
+pub use api::control::{flush, is_recording, last_time, mode, pause, prefix, resume, thread_name};
 #[cfg(feature = "cudarc")]
-pub use cuda::regions::StreamScope;
+pub use api::cuda::stream_scope::StreamScope;
+#[doc(hidden)]
+pub use api::enabled::ENABLED;
 #[cfg(feature = "tracing")]
-pub use layer::Layer;
-pub use region::{Region, Scope, Value};
+pub use api::layer::Layer;
+pub use api::region::{Region, Scope};
 #[doc(hidden)]
-pub use region::{Site, function_around};
-pub use timers::{NoSuchTimer, Timer, cpu_time, wall_time};
-pub use work::AsyncScope;
-
-#[doc(hidden)]
-pub const ENABLED: bool = !cfg!(feature = "disable");
+pub use api::site::{Site, function_around};
+pub use api::timers::{NoSuchTimer, Timer, cpu_time, wall_time};
+pub use api::value::Value;
+pub use config::Mode;

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::{env, fs, panic, process, thread};
 
-use trace_core::chunk::Visitor;
+use trace_core::codec::Visitor;
 use trace_core::read::{Names, Options, Run, Track};
 use trace_core::{Detail, LocalNs, NameId, Open};
 use trace_writer::{
@@ -31,37 +31,42 @@ fn in_child(program: impl FnOnce()) -> tempfile::TempDir {
 }
 
 fn open(dir: impl AsRef<std::path::Path>) -> Run {
-    Run::open(&[dir], &Options::default()).unwrap()
+    Run::read_native(&[dir], &Options::default()).unwrap()
 }
 
 /// A track's events as text: `+` enters, `-` leaves, `!` is a mark, `=` sets a counter and `:` attaches.
 fn story(track: &Track) -> String {
-    struct Teller<'a>(&'a Names, Vec<String>);
+    struct Teller<'a> {
+        names: &'a Names,
+        words: Vec<String>,
+    }
+
     impl Visitor for Teller<'_> {
         fn enter(&mut self, _: LocalNs, name: NameId, _: &[Open]) {
-            self.1.push(format!("+{}", self.0.get(name).text));
+            self.words.push(format!("+{}", self.names.get(name).text));
         }
 
         fn leave(&mut self, _: LocalNs, open: Open, _: &[Open]) {
-            self.1.push(format!("-{}", self.0.get(open.name).text));
+            self.words.push(format!("-{}", self.names.get(open.name).text));
         }
 
         fn detail(&mut self, _: LocalNs, detail: Detail, _: &[Open]) {
-            self.1.push(match detail {
-                Detail::Mark { name } => format!("!{}", self.0.get(name).text),
-                Detail::Counter { name, value } => format!("{}={value}", self.0.get(name).text),
-                Detail::AttributeInt { key, value } => format!("{}:{value}", self.0.get(key).text),
-                Detail::AttributeFloat { key, value } => format!("{}:{value:?}", self.0.get(key).text),
-                Detail::AttributeText { key, value } => {
-                    format!("{}:{:?}", self.0.get(key).text, self.0.get(value).text)
-                }
+            let text = |name| &self.names.get(name).text;
+            let word = match detail {
+                Detail::Mark { name } => format!("!{}", text(name)),
+                Detail::Counter { name, value } => format!("{}={value}", text(name)),
+                Detail::AttributeInt { key, value } => format!("{}:{value}", text(key)),
+                Detail::AttributeFloat { key, value } => format!("{}:{value:?}", text(key)),
+                Detail::AttributeText { key, value } => format!("{}:{:?}", text(key), text(value)),
                 other => format!("{other:?}"),
-            });
+            };
+            self.words.push(word);
         }
     }
-    let mut teller = Teller(track.names(), Vec::new());
+
+    let mut teller = Teller { names: track.names(), words: Vec::new() };
     track.visit(&mut teller);
-    teller.1.join(" ")
+    teller.words.join(" ")
 }
 
 fn stories(run: &Run) -> Vec<String> {
@@ -111,7 +116,8 @@ fn every_macro_records_what_it_says() {
     assert!(run.processes()[0].finished && run.problems().is_empty());
     let outer = run.processes()[0].names().all().iter().find(|name| name.text == "outer").unwrap();
     let line = include_str!("rust_api.rs").lines().nth(outer.line as usize - 1).unwrap();
-    assert_eq!((outer.file.as_str(), line.trim()), (file!(), "scope!(\"outer\");"));
+    assert_eq!(outer.file, file!());
+    assert_eq!(line.trim(), "scope!(\"outer\");");
 }
 
 #[test]
@@ -164,7 +170,7 @@ fn flush_shows_a_running_process_to_readers() {
         flush();
         let run = open(env::var_os("RTRACE_OUTPUT").unwrap());
         assert_eq!(stories(&run), ["+running"]);
-        assert!(run.problems()[0].text.contains("still running"));
+        assert!(run.problems()[0].to_string().contains("still running"));
     });
 }
 
@@ -230,7 +236,9 @@ fn the_layer_records_tracings_spans_and_events() {
         tracing::subscriber::with_default(subscriber, || {
             let outer = tracing::info_span!("outer", size = 3, error = tracing::field::Empty).entered();
             let polled = tracing::debug_span!("polled", kind = ?Some(1));
-            (0..2).for_each(|turn| polled.in_scope(|| tracing::warn!("turn {turn}")));
+            for turn in 0..2 {
+                polled.in_scope(|| tracing::warn!("turn {turn}"));
+            }
             outer.record("error", 0.5);
         });
     });
@@ -238,4 +246,114 @@ fn the_layer_records_tracings_spans_and_events() {
     let polled = |turn| format!("+polled !turn {turn} kind:\"Some(1)\" -polled");
     assert_eq!(stories(&run), [format!("+outer {} {} size:3 error:0.5 -outer", polled(0), polled(1))]);
     assert!(run.processes()[0].names().all().iter().any(|name| name.text == "outer" && name.file == file!()));
+}
+
+/// The guest's contract, where the writer is part of a Rust program and shares its allocator.
+#[allow(unsafe_code)]
+mod contract {
+    use std::io::Write;
+
+    use corosensei::stack::{DefaultStack, Stack};
+
+    use super::*;
+
+    /// Runs `program` in a forked child, which has one thread, and returns its exit status.
+    fn status_of_fork(program: impl FnOnce() -> i32) -> i32 {
+        let mut status = 0;
+        // SAFETY: the process's only other thread is the harness's, which is waiting and holds no lock.
+        unsafe {
+            match libc::fork() {
+                0 => libc::_exit(program()),
+                child => libc::waitpid(child, &mut status, 0),
+            };
+        }
+        assert!(libc::WIFEXITED(status), "{status}");
+        libc::WEXITSTATUS(status)
+    }
+
+    #[test]
+    fn a_program_of_one_thread_may_unshare_and_exit_at_once() {
+        let dir = in_child(|| {
+            let program = || {
+                section!("before", ());
+                // SAFETY: it takes only a number. With this flag it only fails if there are other threads.
+                let result = unsafe { libc::unshare(libc::CLONE_THREAD) };
+                section!("after", 7 + result)
+            };
+            assert_eq!(status_of_fork(program), 7);
+        });
+        let run = open(&dir);
+        assert_eq!(stories(&run), ["+before -before +after -after"]);
+        assert_eq!(run.processes()[0].exit.map(|exit| exit.status), Some(7));
+        assert_eq!(run.problems(), []);
+    }
+
+    #[test]
+    fn a_process_ends_when_its_only_thread_leaves_by_the_exit_system_call() {
+        let program = || {
+            section!("before", ());
+            // SAFETY: the call takes only a number, and the thread's stack is never used again.
+            unsafe { libc::syscall(libc::SYS_exit, 3) };
+            unreachable!();
+        };
+        let dir = in_child(|| assert_eq!(status_of_fork(program), 3));
+        let run = open(&dir);
+        assert_eq!(stories(&run), ["+before -before"]);
+        assert_eq!(run.processes()[0].exit.map(|exit| exit.status), Some(3));
+        assert_eq!(run.problems(), []);
+    }
+
+    #[test]
+    fn running_out_of_memory_stops_the_recording_and_not_the_program() {
+        let program = || {
+            section!("before", ());
+            let limit = libc::rlimit { rlim_cur: 1 << 20, rlim_max: 1 << 20 };
+            // SAFETY: the pointer is to a local, and no block that `malloc` gives is used.
+            unsafe {
+                libc::setrlimit(libc::RLIMIT_AS, &limit);
+                // The writer thread is at rest by now, and has asked for nothing that it has not got.
+                thread::sleep(std::time::Duration::from_millis(250));
+                while !std::hint::black_box(libc::malloc(16)).is_null() {}
+            }
+            for number in 0..100_000 {
+                let mut name = [b' '; 16];
+                write!(&mut name[..], "region {number}").unwrap();
+                scope!(str::from_utf8(&name).unwrap());
+                attribute!("number", number);
+            }
+            thread::sleep(std::time::Duration::from_millis(300));
+            42
+        };
+        let dir = in_child(|| assert_eq!(status_of_fork(program), 42));
+        let run = open(&dir);
+        assert!(stories(&run)[0].starts_with("+before -before"));
+        assert!(
+            run.problems()
+                .iter()
+                .any(|problem| problem.is_incomplete() && problem.to_string().contains("memory"))
+        );
+    }
+
+    #[test]
+    fn an_event_takes_at_most_4_kib_of_stack_even_unoptimised() {
+        const BYTES: usize = 16 << 10;
+        in_child(|| {
+            let mut stack = DefaultStack::new(BYTES).unwrap();
+            let lowest = std::ptr::with_exposed_provenance::<u8>(stack.base().get() - BYTES);
+            let mut used_by = |program: fn()| {
+                corosensei::on_stack(&mut stack, program);
+                // SAFETY: the bytes are the stack's, which began as zeros and is not in use.
+                let bytes = unsafe { std::slice::from_raw_parts(lowest, BYTES) };
+                BYTES - bytes.iter().take_while(|&&byte| byte == 0).count()
+            };
+            let untraced = used_by(|| ());
+            let traced = used_by(|| {
+                for number in 0..100_000 {
+                    scope!("step");
+                    counter!("number", number);
+                }
+            });
+            assert!(traced - untraced <= 4096, "{traced} bytes, and {untraced} untraced");
+        });
+    }
 }

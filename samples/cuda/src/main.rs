@@ -5,9 +5,12 @@
 
 use std::error::Error;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use cudarc::driver::sys::CUevent_flags::CU_EVENT_DEFAULT;
-use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
+use cudarc::driver::{
+    CudaContext, CudaEvent, CudaSlice, CudaStream, LaunchConfig, PinnedHostSlice, PushKernelArg,
+};
 use trace_writer::{function, scope, stream_scope};
 
 const STREAMS: usize = 3;
@@ -27,6 +30,35 @@ fn square(index: usize) -> f32 {
     1.0 + (index % 1000) as f32
 }
 
+/// One stream, and the memory that it works on.
+struct Part {
+    values: CudaSlice<f32>,
+    stream: Arc<CudaStream>,
+    input: PinnedHostSlice<f32>,
+    output: PinnedHostSlice<f32>,
+}
+
+impl Part {
+    fn new(context: &Arc<CudaContext>) -> Result<Self, Box<dyn Error>> {
+        let stream = context.new_stream()?;
+        // SAFETY: the input is filled here.
+        let mut input = unsafe { context.alloc_pinned::<f32>(LEN) }?;
+        // SAFETY: the output is filled before it is read.
+        let output = unsafe { context.alloc_pinned::<f32>(LEN) }?;
+        for (index, value) in input.as_mut_slice()?.iter_mut().enumerate() {
+            *value = square(index);
+        }
+        Ok(Self { values: stream.alloc_zeros::<f32>(LEN)?, stream, input, output })
+    }
+}
+
+/// CUDA's own events around one kernel.
+struct Timing {
+    part: usize,
+    start: CudaEvent,
+    end: CudaEvent,
+}
+
 fn run() -> Result<(), Box<dyn Error>> {
     function!();
     // SAFETY: these only try to load NVIDIA's libraries. cudarc would panic without them.
@@ -37,18 +69,13 @@ fn run() -> Result<(), Box<dyn Error>> {
     let newton = context.load_module(cudarc::nvrtc::compile_ptx(KERNEL)?)?.load_function("newton")?;
     let mut parts = Vec::new();
     for _ in 0..STREAMS {
-        let stream = context.new_stream()?;
-        // SAFETY: the input is filled here, and the output before it is read.
-        let (mut input, output) =
-            unsafe { (context.alloc_pinned::<f32>(LEN)?, context.alloc_pinned::<f32>(LEN)?) };
-        input.as_mut_slice()?.iter_mut().enumerate().for_each(|(index, value)| *value = square(index));
-        parts.push((stream.alloc_zeros::<f32>(LEN)?, stream, input, output));
+        parts.push(Part::new(&context)?);
     }
 
     let mut timings = Vec::new();
     for round in 0..ROUNDS {
         scope!("enqueue round");
-        for (index, (values, stream, input, output)) in parts.iter_mut().enumerate() {
+        for (index, Part { values, stream, input, output }) in parts.iter_mut().enumerate() {
             // In the last round each part runs alone, so that its events time only its kernel.
             if round == ROUNDS - 1 {
                 context.synchronize()?;
@@ -64,16 +91,17 @@ fn run() -> Result<(), Box<dyn Error>> {
                     .arg(&STEPS)
                     .launch(LaunchConfig::for_num_elems(LEN as u32))
             }?;
-            timings.push((index, start, stream.record_event(Some(CU_EVENT_DEFAULT))?));
+            let end = stream.record_event(Some(CU_EVENT_DEFAULT))?;
+            timings.push(Timing { part: index, start, end });
             stream.memcpy_dtoh(values, output)?;
         }
     }
     context.synchronize()?;
 
-    for (stream, start, end) in &timings {
-        println!("kernel {stream} {:.0}", f64::from(start.elapsed_ms(end)?) * 1e6);
+    for Timing { part, start, end } in &timings {
+        println!("kernel {part} {:.0}", f64::from(start.elapsed_ms(end)?) * 1e6);
     }
-    for (.., output) in &parts {
+    for Part { output, .. } in &parts {
         let mut checked = output.as_slice()?.iter().enumerate().step_by(997);
         if !checked.all(|(index, root)| (root - square(index).sqrt()).abs() < 1e-4) {
             return Err("a root is wrong".into());
@@ -83,7 +111,9 @@ fn run() -> Result<(), Box<dyn Error>> {
 }
 
 fn main() -> ExitCode {
-    run()
-        .inspect_err(|cause| eprintln!("sample-streams: {cause}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    if let Err(cause) = run() {
+        eprintln!("sample-streams: {cause}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }

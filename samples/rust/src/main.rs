@@ -4,19 +4,29 @@ use std::f64::consts::TAU;
 
 use trace_writer::{attribute, counter, end, function, last_time, mark, scope, section, start};
 
-type Complex = (f64, f64);
+#[derive(Clone, Copy)]
+struct Complex {
+    re: f64,
+    im: f64,
+}
+
+/// Every other value of `signal`, from the index `first`.
+fn every_other(signal: &[Complex], first: usize) -> Vec<Complex> {
+    signal[first..].iter().step_by(2).copied().collect()
+}
 
 fn transform(signal: &[Complex]) -> Vec<Complex> {
     if signal.len() == 1 {
         return signal.into();
     }
     scope!("size", signal.len());
-    let [even, odd] =
-        [0, 1].map(|first| transform(&signal[first..].iter().step_by(2).copied().collect::<Vec<_>>()));
+    let evens = transform(&every_other(signal, 0));
+    let odds = transform(&every_other(signal, 1));
     let butterfly = |k: usize| {
         let (sin, cos) = (-TAU * k as f64 / signal.len() as f64).sin_cos();
-        let (a, b) = (even[k % even.len()], odd[k % odd.len()]);
-        (a.0 + cos * b.0 - sin * b.1, a.1 + cos * b.1 + sin * b.0)
+        let even = evens[k % evens.len()];
+        let odd = odds[k % odds.len()];
+        Complex { re: even.re + cos * odd.re - sin * odd.im, im: even.im + cos * odd.im + sin * odd.re }
     };
     (0..signal.len()).map(butterfly).collect()
 }
@@ -25,14 +35,14 @@ fn main() {
     const SAMPLES: usize = 16;
     function!();
     attribute!("samples", SAMPLES);
-    let tone = |i| ((TAU * 3.0 * i as f64 / SAMPLES as f64).cos(), 0.0);
+    let tone = |i| Complex { re: (TAU * 3.0 * i as f64 / SAMPLES as f64).cos(), im: 0.0 };
     let signal: Vec<Complex> = section!("sample", (0..SAMPLES).map(tone).collect());
 
     start!("transform");
     let spectrum = transform(&signal);
     end!("transform");
 
-    let pitch = spectrum.iter().position(|(re, im)| re.hypot(*im) > 1.0).expect("a tone has a peak");
+    let pitch = spectrum.iter().position(|value| value.re.hypot(value.im) > 1.0).expect("a tone has a peak");
     counter!("pitch", pitch as f64);
     mark!(format!("found {pitch}"));
     println!("{pitch} cycles, found in {} s", last_time("transform"));

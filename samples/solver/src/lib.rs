@@ -3,6 +3,7 @@
 //! The method is conjugate gradients on the five-point stencil, preconditioned with one symmetric
 //! multigrid V-cycle. The right-hand side comes from a known solution, so the answer is checked.
 
+mod error;
 mod exact;
 mod grid;
 mod multigrid;
@@ -13,6 +14,7 @@ use std::ops::Add;
 
 use trace_writer::{counter, end, mark, scope, start};
 
+pub use crate::error::SolveError;
 use crate::exact::Exact;
 use crate::grid::Grid;
 use crate::multigrid::Level;
@@ -65,12 +67,12 @@ impl fmt::Display for Solution {
 
 /// Solves `problem`. It is an error not to converge, or to miss the known solution by more than the
 /// discretisation allows.
-pub fn solve(problem: &Problem) -> Result<Solution, String> {
+pub fn solve(problem: &Problem) -> Result<Solution, SolveError> {
     scope!("solve");
     let cells = problem.cells;
 
     start!("setup");
-    let built = Level::hierarchy(cells).and_then(|levels| Ok((levels, Team::new(problem.workers)?)));
+    let built = set_up(problem);
     end!("setup");
     let (mut levels, team) = built?;
 
@@ -79,25 +81,41 @@ pub fn solve(problem: &Problem) -> Result<Solution, String> {
     team.update(Kernel::Assemble, &mut load, |y, row| exact.load(y, row));
     mark!("assembled");
 
-    let (mut answer, iterations, residual) = conjugate_gradients(problem, &team, &mut levels, load)?;
+    let Converged { mut answer, iterations, residual } =
+        conjugate_gradients(problem, &team, &mut levels, load)?;
     mark!("converged");
 
     let error = team.reduce(Kernel::Verify, &mut answer, f64::max, |y, row| exact.error(y, row));
     let error_bound = exact.error_bound();
     if error > error_bound {
-        return Err(format!("the error, {error:.3e}, is above the bound for this grid, {error_bound:.3e}"));
+        return Err(SolveError::WrongAnswer { error, bound: error_bound });
     }
     Ok(Solution { unknowns: (cells - 1).pow(2), iterations, residual, error, error_bound })
 }
 
-/// Returns the answer, the number of iterations and the relative residual.
+fn set_up(problem: &Problem) -> Result<(Level, Team), SolveError> {
+    let levels = Level::hierarchy(problem.cells)?;
+    let team = Team::new(problem.workers)?;
+    Ok((levels, team))
+}
+
+/// What conjugate gradients has found.
+struct Converged {
+    answer: Grid,
+    iterations: usize,
+    /// The final residual's norm, relative to the first.
+    residual: f64,
+}
+
 fn conjugate_gradients(
     problem: &Problem,
     team: &Team,
     levels: &mut Level,
     mut residual: Grid,
-) -> Result<(Grid, usize, f64), String> {
-    let [mut answer, mut direction, mut product] = [(); 3].map(|()| Grid::new(problem.cells));
+) -> Result<Converged, SolveError> {
+    let mut answer = Grid::new(problem.cells);
+    let mut direction = Grid::new(problem.cells);
+    let mut product = Grid::new(problem.cells);
     let first_norm = norm(team, &mut residual);
     let mut relative = 1.0;
     let mut last_rho = f64::INFINITY;
@@ -114,7 +132,9 @@ fn conjugate_gradients(
         last_rho = rho;
 
         team.update(Kernel::Matvec, &mut product, |y, row| {
-            row.iter_mut().zip(direction.stencil(y)).for_each(|(out, value)| *out = value);
+            for (out, value) in row.iter_mut().zip(direction.stencil(y)) {
+                *out = value;
+            }
         });
         let step = rho / dot(team, &mut product, &direction);
         combine(team, &mut answer, 1.0, &direction, step);
@@ -123,10 +143,10 @@ fn conjugate_gradients(
         relative = norm(team, &mut residual) / first_norm;
         counter!("log10 residual", relative.log10());
         if relative <= problem.tolerance {
-            return Ok((answer, iteration, relative));
+            return Ok(Converged { answer, iterations: iteration, residual: relative });
         }
     }
-    Err(format!("no convergence in {} iterations: the residual is {relative:.1e}", problem.max_iterations))
+    Err(SolveError::NoConvergence { iterations: problem.max_iterations, residual: relative })
 }
 
 fn dot(team: &Team, a: &mut Grid, b: &Grid) -> f64 {
@@ -140,6 +160,8 @@ fn norm(team: &Team, a: &mut Grid) -> f64 {
 /// `target = keep * target + add * other`
 fn combine(team: &Team, target: &mut Grid, keep: f64, other: &Grid, add: f64) {
     team.update(Kernel::Axpy, target, |y, row| {
-        row.iter_mut().zip(other.row(y)).for_each(|(out, other)| *out = keep * *out + add * other);
+        for (out, other) in row.iter_mut().zip(other.row(y)) {
+            *out = keep * *out + add * other;
+        }
     });
 }

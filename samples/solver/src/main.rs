@@ -4,25 +4,29 @@ use std::process::ExitCode;
 
 use trace_sample_solver::{Problem, solve};
 
-fn problem_from_arguments() -> Result<Problem, String> {
-    const USAGE: &str = "usage: trace-sample-solver [CELLS [WORKERS]]";
-    let numbers: Result<Vec<usize>, _> = std::env::args().skip(1).map(|text| text.parse()).collect();
-    match *numbers.map_err(|_| USAGE)? {
-        [] => Ok(Problem::default()),
-        [cells] => Ok(Problem { cells, ..Problem::default() }),
-        [cells, workers] => Ok(Problem { cells, workers, ..Problem::default() }),
-        _ => Err(USAGE.into()),
+/// The problem that the command line asks for, if that is at most two numbers.
+fn problem_from_arguments() -> Option<Problem> {
+    let numbers: Option<Vec<usize>> = std::env::args().skip(1).map(|text| text.parse().ok()).collect();
+    match *numbers? {
+        [] => Some(Problem::default()),
+        [cells] => Some(Problem { cells, ..Problem::default() }),
+        [cells, workers] => Some(Problem { cells, workers, ..Problem::default() }),
+        _ => None,
     }
 }
 
 fn main() -> ExitCode {
-    match problem_from_arguments().and_then(|problem| solve(&problem)) {
+    let Some(problem) = problem_from_arguments() else {
+        eprintln!("usage: trace-sample-solver [CELLS [WORKERS]]");
+        return ExitCode::FAILURE;
+    };
+    match solve(&problem) {
         Ok(solution) => {
             println!("{solution}");
             ExitCode::SUCCESS
         }
-        Err(message) => {
-            eprintln!("{message}");
+        Err(error) => {
+            eprintln!("{error}");
             ExitCode::FAILURE
         }
     }

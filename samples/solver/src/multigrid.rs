@@ -1,10 +1,11 @@
 //! The preconditioner: one V-cycle from a zero guess.
 //!
-//! Conjugate gradients needs it to be symmetric. It is, because the smoother is the same polynomial
+//! Conjugate gradients needs the preconditioner to be symmetric. It is, because the smoother is the same polynomial
 //! on the way down and up, and restriction is the transpose of prolongation.
 
 use trace_writer::scope;
 
+use crate::error::SolveError;
 use crate::grid::Grid;
 use crate::team::{Kernel, Team};
 
@@ -19,24 +20,32 @@ pub struct Level {
     depth: usize,
     correction: Grid,
     scratch: Grid,
-    /// The next level, with its right-hand side.
-    coarser: Option<Box<(Level, Grid)>>,
+    coarser: Option<Box<Coarser>>,
+}
+
+/// The next level of the hierarchy, with its right-hand side.
+struct Coarser {
+    level: Level,
+    load: Grid,
 }
 
 impl Level {
     /// The levels from a grid with this many cells a side down to the coarsest.
-    pub fn hierarchy(cells: usize) -> Result<Self, String> {
-        Self::new(cells, 0).ok_or_else(|| {
-            format!("{cells} cells cannot be coarsened: use 4, 5, 6 or 7 times a power of two")
-        })
+    pub fn hierarchy(cells: usize) -> Result<Self, SolveError> {
+        Self::new(cells, 0).ok_or(SolveError::UnsuitableGrid { cells })
     }
 
     fn new(cells: usize, depth: usize) -> Option<Self> {
-        let coarser = match cells {
-            _ if COARSEST_CELLS.contains(&cells) => None,
-            _ if cells < COARSEST_CELLS.start || cells % 2 == 1 => return None,
-            _ => Some(Box::new((Self::new(cells / 2, depth + 1)?, Grid::new(cells / 2)))),
-        };
+        let mut coarser = None;
+        if !COARSEST_CELLS.contains(&cells) {
+            if cells < COARSEST_CELLS.start || cells % 2 == 1 {
+                return None;
+            }
+            coarser = Some(Box::new(Coarser {
+                level: Self::new(cells / 2, depth + 1)?,
+                load: Grid::new(cells / 2),
+            }));
+        }
         Some(Self { depth, correction: Grid::new(cells), scratch: Grid::new(cells), coarser })
     }
 
@@ -47,13 +56,17 @@ impl Level {
 
         // From a zero guess, the first sweep needs no stencil.
         team.update(Kernel::Smooth, correction, |y, row| {
-            row.iter_mut().zip(load.row(y)).for_each(|(out, load)| *out = WEIGHTS[0] / 4.0 * load);
+            for (out, load) in row.iter_mut().zip(load.row(y)) {
+                *out = WEIGHTS[0] / 4.0 * load;
+            }
         });
         smooth(team, correction, scratch, load, &WEIGHTS[1..]);
 
-        let Some((next, next_load)) = coarser.as_deref_mut() else {
+        let Some(Coarser { level: next, load: next_load }) = coarser.as_deref_mut() else {
             scope!("coarse solve");
-            (1..COARSEST_ROUNDS).for_each(|_| smooth(team, correction, scratch, load, &WEIGHTS));
+            for _ in 1..COARSEST_ROUNDS {
+                smooth(team, correction, scratch, load, &WEIGHTS);
+            }
             return correction;
         };
         team.update(Kernel::Residual, scratch, |y, row| {
@@ -84,7 +97,9 @@ fn smooth(team: &Team, guess: &mut Grid, scratch: &mut Grid, load: &Grid, weight
 /// Full weighting, times four because each level's equations are scaled by its own spacing.
 fn restrict(team: &Team, fine: &Grid, coarse: &mut Grid) {
     team.update(Kernel::Restrict, coarse, |y, row| {
-        let [up, middle, down] = [2 * y - 1, 2 * y, 2 * y + 1].map(|y| fine.bordered_row(y));
+        let up = fine.bordered_row(2 * y - 1);
+        let middle = fine.bordered_row(2 * y);
+        let down = fine.bordered_row(2 * y + 1);
         let column = |x: usize| middle[x] + 0.5 * (up[x] + down[x]);
         for (x, out) in (1..).zip(row) {
             *out = column(2 * x) + 0.5 * (column(2 * x - 1) + column(2 * x + 1));
@@ -95,7 +110,8 @@ fn restrict(team: &Team, fine: &Grid, coarse: &mut Grid) {
 /// Adds the bilinear interpolation of `coarse` to `fine`.
 fn prolong(team: &Team, coarse: &Grid, fine: &mut Grid) {
     team.update(Kernel::Prolong, fine, |y, row| {
-        let (up, down) = (coarse.bordered_row(y / 2), coarse.bordered_row(y.div_ceil(2)));
+        let up = coarse.bordered_row(y / 2);
+        let down = coarse.bordered_row(y.div_ceil(2));
         let column = |x: usize| up[x] + down[x];
         for (x, out) in (1_usize..).zip(row) {
             *out += 0.25 * (column(x / 2) + column(x.div_ceil(2)));

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use trace_writer::Region;
 
+use crate::error::SolveError;
 use crate::grid::Grid;
 
 const BLOCK_ROWS: usize = 48;
@@ -27,29 +28,44 @@ pub enum Kernel {
     Verify,
 }
 
-/// In the order of [`Kernel`].
+/// The kernels' names, in the order of [`Kernel`].
 const NAMES: [&str; 9] =
     ["assemble", "smooth", "residual", "restrict", "prolong", "matvec", "dot", "axpy", "verify"];
+
+/// The regions of one kernel.
+#[derive(Clone, Copy)]
+struct KernelRegions {
+    pass: Region,
+    block: Region,
+    row: Region,
+}
+
+impl KernelRegions {
+    fn named(name: &str) -> Self {
+        Self {
+            pass: Region::named(name),
+            block: Region::named(&format!("{name} block")),
+            row: Region::named(&format!("{name} row")),
+        }
+    }
+}
 
 /// The workers, and the regions that they record.
 pub struct Team {
     pool: ThreadPool,
-    /// For each kernel: the whole pass, a block and a row.
-    regions: [[Region; 3]; NAMES.len()],
+    regions: [KernelRegions; NAMES.len()],
 }
 
 impl Team {
-    pub fn new(workers: usize) -> Result<Self, String> {
+    pub fn new(workers: usize) -> Result<Self, SolveError> {
         let name = |index: usize| format!("worker {}", index + 1);
         let pool = ThreadPoolBuilder::new()
             .num_threads(workers)
             .start_handler(move |index| trace_writer::thread_name(&name(index)))
             .thread_name(name)
             .build()
-            .map_err(|cause| format!("cannot start {workers} workers: {cause}"))?;
-        let regions =
-            NAMES.map(|name| ["", " block", " row"].map(|part| Region::named(&format!("{name}{part}"))));
-        Ok(Self { pool, regions })
+            .map_err(|cause| SolveError::NoWorkers { workers, cause })?;
+        Ok(Self { pool, regions: NAMES.map(KernelRegions::named) })
     }
 
     /// Calls `work` with the number and the unknowns of each row.
@@ -65,8 +81,8 @@ impl Team {
         join: impl Fn(T, T) -> T + Sync,
         work: impl Fn(usize, &mut [f64]) -> T + Sync,
     ) -> T {
-        let [pass_region, block_region, row_region] = self.regions[kernel as usize];
-        let _pass = pass_region.scope();
+        let regions = self.regions[kernel as usize];
+        let _pass = regions.pass.scope();
         let cells = grid.cells();
         let width = cells + 1;
         if cells < PARALLEL_CELLS {
@@ -75,12 +91,14 @@ impl Team {
         }
 
         let run_row = |(y, row): (usize, &mut [f64])| {
-            let _row = row_region.scope();
+            let _row = regions.row.scope();
             work(y, &mut row[1..cells])
         };
         let run_block = |(index, block): (usize, &mut [f64])| {
-            let _block = block_region.scope();
-            (1 + index * BLOCK_ROWS..).zip(block.chunks_mut(width)).map(run_row).fold(T::default(), &join)
+            let _block = regions.block.scope();
+            let first_row = 1 + index * BLOCK_ROWS;
+            let rows = (first_row..).zip(block.chunks_mut(width));
+            rows.map(run_row).fold(T::default(), &join)
         };
         let blocks = grid.inner_rows_mut().par_chunks_mut(BLOCK_ROWS * width).enumerate();
         let results: Vec<T> = self.pool.install(|| blocks.map(run_block).collect());

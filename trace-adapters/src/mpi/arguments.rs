@@ -1,163 +1,234 @@
-//! The arguments of a call that is on its way to MPI.
+//! The arguments of a call, by the parts that they play.
 //!
-//! Every one is an integer or a pointer, so they are just words. What they point to is read only where
-//! MPI says that it is significant, and is then as valid for us as it is for the library.
+//! Making [`Arguments`] is unsafe. After that, it is safe to read any argument itself, and whatever one points to in
+//! every correct call. Arrays are another matter: their lengths differ by call, and at some ranks MPI ignores them,
+//! so that they may be anything. The methods that read those are unsafe.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
 use std::ptr;
 
-use super::table::{Call, Role};
+use super::abi::{CommHandle, Family, MpichStatus, OpenMpiStatus, Status};
+use super::frame::CallFrame;
+use super::table::{Parameter, Signature};
 
-/// No call has more, in any language.
-pub const MOST_ARGUMENTS: usize = 16;
-const IN_REGISTERS: usize = 6;
-
-/// Where every stub jumps to, with its number in `r11`. It puts the arguments that came in registers
-/// on the stack, below the return address and the rest.
-#[unsafe(no_mangle)]
-#[unsafe(naked)]
-extern "C" fn rtrace_mpi_enter_() {
-    std::arch::naked_asm!(
-        ".cfi_startproc",
-        "sub rsp, 56",
-        ".cfi_adjust_cfa_offset 56",
-        "mov [rsp + 8], rdi",
-        "mov [rsp + 16], rsi",
-        "mov [rsp + 24], rdx",
-        "mov [rsp + 32], rcx",
-        "mov [rsp + 40], r8",
-        "mov [rsp + 48], r9",
-        "lea rdi, [rsp + 8]",
-        "mov esi, r11d",
-        "call {}",
-        "add rsp, 56",
-        ".cfi_adjust_cfa_offset -56",
-        "ret",
-        ".cfi_endproc",
-        sym super::dispatch,
-    )
-}
-
-/// Those words. Only the function above makes one.
+/// The frame of a call that lasts for `'call`, with what its words mean.
 #[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Frame(*mut u64);
-
-/// A function of the program's MPI library.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Function(pub ptr::NonNull<c_void>);
-
-// SAFETY: it is the address of code that is never unloaded.
-unsafe impl Send for Function {}
-// SAFETY: as above.
-unsafe impl Sync for Function {}
-
-impl Frame {
-    pub fn position(self) -> usize {
-        self.0.addr()
-    }
-
-    /// The return address.
-    #[inline(always)]
-    pub fn caller(self) -> u64 {
-        // SAFETY: it follows the registers.
-        unsafe { self.0.add(IN_REGISTERS).read() }
-    }
-
-    #[inline(always)]
-    fn place(self, index: usize) -> *mut u64 {
-        self.0.wrapping_add(index + usize::from(index >= IN_REGISTERS))
-    }
-
-    /// Calls `function`, which is what the caller meant to call, with its first `count` arguments.
-    #[inline(always)]
-    pub fn pass_to(self, function: Function, count: usize) -> u64 {
-        macro_rules! with {
-            ($($index:literal)*) => {{
-                type Word<const INDEX: usize> = u64;
-                type Callee = unsafe extern "C-unwind" fn($(Word<$index>),*) -> u64;
-                // SAFETY: a function ignores words past its own. Those are of its caller's frame.
-                unsafe { std::mem::transmute::<*mut c_void, Callee>(function.0.as_ptr())($(self.place($index).read_volatile()),*) }
-            }};
-        }
-        match count {
-            ..=8 => with!(0 1 2 3 4 5 6 7),
-            _ => with!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15),
-        }
-    }
-}
-
-/// A frame, with what its words mean.
-#[derive(Clone, Copy)]
-pub struct Arguments {
-    pub frame: Frame,
-    pub call: &'static Call,
+pub struct Arguments<'call> {
+    frame: CallFrame<'call>,
+    signature: &'static Signature,
     /// Whether counts have 64 bits.
-    pub large: bool,
-    /// Whether handles do.
-    pub wide: bool,
+    has_large_counts: bool,
+    family: Family,
 }
 
-impl Arguments {
+impl<'call> Arguments<'call> {
+    /// # Safety
+    /// The frame is that of a correct call of a C function with this signature and this size of counts, in a library
+    /// of this family.
     #[inline(always)]
-    pub fn has(self, role: Role) -> bool {
-        self.call.place(role).is_some()
+    pub unsafe fn new(
+        frame: CallFrame<'call>,
+        signature: &'static Signature,
+        has_large_counts: bool,
+        family: Family,
+    ) -> Self {
+        Self { frame, signature, has_large_counts, family }
     }
 
-    /// The argument as it is, or 0 if the call has none that plays this part.
     #[inline(always)]
-    pub fn word(self, role: Role) -> u64 {
-        // SAFETY: the call has this argument.
-        self.call.place(role).map_or(0, |index| unsafe { self.frame.place(index).read() })
+    pub fn frame(self) -> CallFrame<'call> {
+        self.frame
     }
 
-    /// Points an argument at other memory, which must outlive the call and be as large as MPI needs.
+    // The arguments themselves. Each is 0 if the call has no such parameter.
+
     #[inline(always)]
-    pub fn redirect(self, role: Role, to: *mut u64) {
-        if let Some(index) = self.call.place(role) {
+    pub fn has(self, parameter: Parameter) -> bool {
+        self.signature.index_of(parameter).is_some()
+    }
+
+    #[inline(always)]
+    pub fn word(self, parameter: Parameter) -> u64 {
+        match self.signature.index_of(parameter) {
+            // SAFETY: the signature says that the call has this argument.
+            Some(index) => unsafe { self.frame.argument(index).read() },
+            None => 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn int(self, parameter: Parameter) -> i32 {
+        self.word(parameter) as i32
+    }
+
+    /// A count, or 0 for a negative one.
+    #[inline(always)]
+    pub fn count(self, parameter: Parameter) -> u64 {
+        let count =
+            if self.has_large_counts { self.word(parameter) as i64 } else { self.int(parameter).into() };
+        count.max(0) as u64
+    }
+
+    #[inline(always)]
+    pub fn handle(self, parameter: Parameter) -> u64 {
+        match self.family {
+            Family::OpenMpi => self.word(parameter),
+            Family::Mpich => u64::from(self.word(parameter) as u32),
+        }
+    }
+
+    /// The communicator that the call is on.
+    #[inline(always)]
+    pub fn communicator(self) -> CommHandle<'call> {
+        // SAFETY: a correct program frees no communicator while a call on it is under way.
+        unsafe { CommHandle::new(self.handle(Parameter::Communicator)) }
+    }
+
+    // What single pointers lead to. Each is 0 if the call has no such parameter, or the pointer is null.
+
+    /// Whether a call that polls has found what it looked for.
+    #[inline(always)]
+    pub fn flag(self) -> bool {
+        // SAFETY: this parameter always points to one `int`.
+        unsafe { self.int_at(Parameter::Flag, 0) != 0 }
+    }
+
+    /// How many requests the call says that it has completed.
+    #[inline(always)]
+    pub fn completed_count(self) -> i32 {
+        // SAFETY: this parameter always points to one `int`.
+        unsafe { self.int_at(Parameter::CompletedCount, 0) }
+    }
+
+    /// The handle of the communicator that the call has made, or is about to free.
+    #[inline(always)]
+    pub fn changed_communicator(self) -> u64 {
+        // SAFETY: this parameter always points to one handle.
+        unsafe { self.handle_at(Parameter::ChangedCommunicator, 0) }
+    }
+
+    /// The handle of the window that the call is on, has made, or is about to free.
+    pub fn window(self) -> u64 {
+        if self.has(Parameter::Window) {
+            return self.handle(Parameter::Window);
+        }
+        // SAFETY: this parameter always points to one handle.
+        unsafe { self.handle_at(Parameter::ChangedWindow, 0) }
+    }
+
+    /// The handle of the file that the call is on, has opened, or is about to close. It is a pointer in both families.
+    pub fn file(self) -> u64 {
+        if self.has(Parameter::File) {
+            return self.word(Parameter::File);
+        }
+        // SAFETY: this parameter always points to one handle.
+        unsafe { self.element(Parameter::ChangedFile, 0) }
+    }
+
+    /// The handle of the message that the call has matched, or is about to receive.
+    #[inline(always)]
+    pub fn message(self) -> u64 {
+        // SAFETY: this parameter always points to one handle.
+        unsafe { self.handle_at(Parameter::Message, 0) }
+    }
+
+    /// The handle of the request that the call has made and started.
+    #[inline(always)]
+    pub fn new_request(self) -> u64 {
+        // SAFETY: this parameter always points to one handle.
+        unsafe { self.handle_at(Parameter::NewRequest, 0) }
+    }
+
+    /// The handle of the persistent request that the call has made.
+    #[inline(always)]
+    pub fn new_persistent_request(self) -> u64 {
+        // SAFETY: this parameter always points to one handle.
+        unsafe { self.handle_at(Parameter::NewPersistentRequest, 0) }
+    }
+
+    /// The handles of the existing requests that the call is given. Each is read when the iterator comes to it.
+    #[inline(always)]
+    pub fn requests(self) -> impl ExactSizeIterator<Item = u64> + 'call {
+        let count = if self.has(Parameter::RequestCount) {
+            self.int(Parameter::RequestCount).max(0) as usize
+        } else {
+            1
+        };
+        // SAFETY: this parameter always points to that many handles.
+        (0..count).map(move |index| unsafe { self.handle_at(Parameter::Requests, index) })
+    }
+
+    // Elements of arrays. Each is 0 if the call has no such parameter, or the pointer is null.
+
+    /// # Safety
+    /// The argument is null, or points to more than `index` values of type `T`, for which any bits are valid.
+    #[inline(always)]
+    unsafe fn element<T: Default>(self, parameter: Parameter, index: usize) -> T {
+        let array = ptr::with_exposed_provenance::<T>(self.word(parameter) as usize);
+        if array.is_null() {
+            return T::default();
+        }
+        // SAFETY: the caller promises the element.
+        unsafe { array.add(index).read_unaligned() }
+    }
+
+    /// # Safety
+    /// The argument is null, or points to more than `index` values of type `int`.
+    #[inline(always)]
+    pub unsafe fn int_at(self, parameter: Parameter, index: usize) -> i32 {
+        // SAFETY: the caller promises the element.
+        unsafe { self.element(parameter, index) }
+    }
+
+    /// # Safety
+    /// The argument is null, or points to more than `index` counts.
+    pub unsafe fn count_at(self, parameter: Parameter, index: usize) -> u64 {
+        // SAFETY: the caller promises the element, and the call's name gives its size.
+        let count: i64 = unsafe {
+            if self.has_large_counts {
+                self.element(parameter, index)
+            } else {
+                self.int_at(parameter, index).into()
+            }
+        };
+        count.max(0) as u64
+    }
+
+    /// # Safety
+    /// The argument is null, or points to more than `index` handles.
+    #[inline(always)]
+    pub unsafe fn handle_at(self, parameter: Parameter, index: usize) -> u64 {
+        // SAFETY: the caller promises the element, and the family gives its size.
+        unsafe {
+            match self.family {
+                Family::OpenMpi => self.element(parameter, index),
+                Family::Mpich => self.element::<u32>(parameter, index).into(),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The argument is null, or points to more than `index` statuses. MPICH's `MPI_STATUS_IGNORE` is neither.
+    #[inline(always)]
+    pub unsafe fn status_at(self, parameter: Parameter, index: usize) -> Status {
+        // SAFETY: the caller promises the element, and the family gives its layout.
+        unsafe {
+            match self.family {
+                Family::OpenMpi => self.element::<OpenMpiStatus>(parameter, index).into(),
+                Family::Mpich => self.element::<MpichStatus>(parameter, index).into(),
+            }
+        }
+    }
+
+    /// Points an argument at other memory, if the call has that parameter.
+    ///
+    /// # Safety
+    /// The memory has room for all that MPI writes through the argument, and lasts while the argument is used.
+    #[inline(always)]
+    pub unsafe fn redirect(self, parameter: Parameter, memory: *mut u64) {
+        if let Some(index) = self.signature.index_of(parameter) {
             // SAFETY: the call has this argument, and a function may change its arguments.
-            unsafe { self.frame.place(index).write(to.expose_provenance() as u64) };
+            unsafe { self.frame.argument(index).write(memory.expose_provenance() as u64) };
         }
-    }
-
-    #[inline(always)]
-    pub fn int(self, role: Role) -> i32 {
-        self.word(role) as i32
-    }
-
-    #[inline(always)]
-    pub fn count(self, role: Role) -> u64 {
-        (if self.large { self.word(role) as i64 } else { self.int(role).into() }).max(0) as u64
-    }
-
-    #[inline(always)]
-    pub fn handle(self, role: Role) -> u64 {
-        if self.wide { self.word(role) } else { u64::from(self.word(role) as u32) }
-    }
-
-    /// An element of the array that an argument points to, or zeros if that is null.
-    #[inline(always)]
-    pub fn element<T: Default>(self, role: Role, index: usize) -> T {
-        match ptr::with_exposed_provenance::<T>(self.word(role) as usize) {
-            array if array.is_null() => T::default(),
-            // SAFETY: callers ask only for elements that MPI reads or has written, as integers.
-            array => unsafe { array.add(index).read_unaligned() },
-        }
-    }
-
-    #[inline(always)]
-    pub fn int_at(self, role: Role, index: usize) -> i32 {
-        self.element(role, index)
-    }
-
-    pub fn count_at(self, role: Role, index: usize) -> u64 {
-        (if self.large { self.element::<i64>(role, index) } else { self.int_at(role, index).into() }).max(0)
-            as u64
-    }
-
-    #[inline(always)]
-    pub fn handle_at(self, role: Role, index: usize) -> u64 {
-        if self.wide { self.element(role, index) } else { self.element::<u32>(role, index).into() }
     }
 }

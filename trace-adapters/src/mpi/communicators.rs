@@ -14,145 +14,229 @@ use trace_core::text::mix;
 use trace_core::{Detail, NameId, meta};
 use trace_writer::adapter::{self, IdTable, lock};
 
-use super::Invocation;
-use super::library::Mpi;
-use super::table::{Kind, Role};
+use super::abi::CommHandle;
+use super::library::{Members, Mpi, Neighbours};
 
-/// The keys of those that no recorded call made.
-const WORLD: u64 = 1;
-const SELF: u64 = 2;
-const FOUND: u64 = 3;
+const WORLD_KEY: u64 = 1;
+const SELF_KEY: u64 = 2;
+/// The key of any other communicator that no recorded call made.
+const UNKNOWN_KEY: u64 = 3;
+/// The id of the parent of a communicator that has none.
+const NO_PARENT: u32 = 0;
+/// The root of a collective operation that has none, or whose root is on this side of an intercommunicator.
+pub const NO_ROOT: i32 = -1;
 
-/// From a handle to the address of its boxed communicator. Writers hold `WRITING`.
+/// From a handle to the address of its boxed [`Communicator`].
 static BY_HANDLE: IdTable = IdTable::new();
+/// Held while writing to [`BY_HANDLE`]. No file is written meanwhile.
 static WRITING: Mutex<()> = Mutex::new(());
+/// Held while a communicator that no recorded call made is defined, so that two threads do not both do it.
+static DISCOVERING: Mutex<()> = Mutex::new(());
 static LAST_ID: AtomicU32 = AtomicU32::new(0);
-static WITHOUT_PARENT: Made = Mutex::new(BTreeMap::new());
+/// The communicators that have been made from no other.
+static ORPHANS: ChildCounts = ChildCounts::new();
 
-/// How many communicators have been made, by the hash of their members.
-type Made = Mutex<BTreeMap<u64, u64>>;
+/// How many communicators have been made from one parent, by the hash of their members and their tag.
+struct ChildCounts(Mutex<BTreeMap<u64, u64>>);
 
-pub struct Communicator {
-    pub id: u32,
-    pub rank: u32,
-    pub size: u32,
-    /// The size of its other side, or 0 if it has none.
-    pub remote_size: u32,
-    key: u64,
-    collectives: AtomicU64,
-    children: Made,
-    neighbours: OnceLock<[Vec<bool>; 2]>,
+impl ChildCounts {
+    const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    /// Counts a new communicator, and returns how many there have now been with this hash.
+    fn count_one_more(&self, hash: u64) -> u64 {
+        let mut counts = lock(&self.0);
+        let count = counts.entry(hash).or_default();
+        *count += 1;
+        *count
+    }
 }
 
-fn hash_of((members, remote): &(Vec<u32>, Vec<u32>)) -> u64 {
-    let hash = |ranks: &[u32]| ranks.iter().fold(1, |hash, &rank| mix(hash ^ u64::from(rank)));
-    // The other side of an intercommunicator has the two the other way round.
-    hash(members).wrapping_add(hash(remote))
+/// The bytes that a rank sends and receives in a collective operation.
+#[derive(Clone, Copy, Default)]
+pub struct Traffic {
+    pub sent: u64,
+    pub received: u64,
+}
+
+/// What rtrace knows of one of the program's communicators.
+pub struct Communicator {
+    /// The communicator's number in this process's trace.
+    pub id: u32,
+    /// This process's rank in the communicator.
+    pub rank: u32,
+    pub size: u32,
+    /// The size of an intercommunicator's other side, and otherwise 0.
+    pub remote_size: u32,
+    /// What every member knows the communicator by.
+    key: u64,
+    /// How many collective operations there have been on the communicator.
+    collective_count: AtomicU64,
+    children: ChildCounts,
+    neighbours: OnceLock<Neighbours>,
+}
+
+/// What is to be said of a new communicator.
+struct Description {
+    name: String,
+    key: u64,
+    parent_id: u32,
+    own_rank: u32,
+    members: Members,
 }
 
 impl Communicator {
-    /// Nothing for the null handle, or if the program has no world.
+    /// The communicator with this handle, unless the handle is null or the program has no world.
     #[inline(always)]
-    pub fn of(mpi: &Mpi, handle: u64) -> Option<&'static Self> {
-        let address = BY_HANDLE.get(handle).or_else(|| Self::find(mpi, handle))?;
-        // SAFETY: it is freed only with the communicator, which no call may be using by then.
+    pub fn of<'a>(mpi: &Mpi, handle: CommHandle<'a>) -> Option<&'a Self> {
+        let address = BY_HANDLE.get(handle.raw()).or_else(|| discover(mpi, handle))?;
+        // SAFETY: the box is freed only along with its communicator, which the handle's type keeps alive.
         Some(unsafe { &*ptr::with_exposed_provenance(address as usize) })
     }
 
-    #[cold]
-    fn find(mpi: &Mpi, handle: u64) -> Option<u64> {
-        if handle == mpi.no_communicator || handle == 0 || !mpi.has_world() {
-            return None;
-        }
-        let (key, name) = match handle {
-            _ if handle == mpi.world => (WORLD, "MPI_COMM_WORLD"),
-            _ if handle == mpi.own => (SELF, "MPI_COMM_SELF"),
-            _ => (FOUND, ""),
-        };
-        let (rank, members) = (mpi.rank_in(handle), mpi.members_of(handle));
-        let _held = lock(&WRITING);
-        if key == WORLD {
-            adapter::set_rank(rank, members.0.len() as u32);
-        }
-        Some(BY_HANDLE.get(handle).unwrap_or_else(|| Self::add(handle, rank, members, key, 0, name.into())))
+    pub fn is_inter(&self) -> bool {
+        self.remote_size > 0
     }
 
-    /// The caller holds `WRITING`.
-    fn add(
-        handle: u64,
-        rank: u32,
-        members: (Vec<u32>, Vec<u32>),
-        key: u64,
-        parent: u32,
-        name: String,
-    ) -> u64 {
-        let (id, (members, remote_members)) = (LAST_ID.fetch_add(1, Relaxed) + 1, members);
-        let (size, remote_size) = (members.len() as u32, remote_members.len() as u32);
-        adapter::define(&meta::Communicator { id, parent, key, name, members, remote_members });
-        let (collectives, children, neighbours) = Default::default();
-        let new = Self { id, rank, size, remote_size, key, collectives, children, neighbours };
-        let address = Box::into_raw(Box::new(new)).expose_provenance() as u64;
-        BY_HANDLE.set(handle, address);
-        address
+    /// How many ranks the communicator's messages can go to.
+    pub fn peer_count(&self) -> u32 {
+        if self.is_inter() { self.remote_size } else { self.size }
     }
 
-    /// How many ranks its messages can go to.
-    pub fn peers(&self) -> u32 {
-        if self.remote_size > 0 { self.remote_size } else { self.size }
-    }
-
-    /// See [`Mpi::neighbours_in`].
-    pub fn neighbours(&self, mpi: &Mpi, handle: u64) -> &[Vec<bool>; 2] {
+    /// This process's neighbours in the communicator's topology. `handle` is the communicator's own.
+    pub fn neighbours(&self, mpi: &Mpi, handle: CommHandle) -> &Neighbours {
         self.neighbours.get_or_init(|| mpi.neighbours_in(handle))
     }
 
-    /// Its next collective operation.
+    /// Counts a collective operation on the communicator, and gives its detail.
     #[inline]
-    pub fn collective(&self, operation: NameId, root: i64, sent_bytes: u64, received_bytes: u64) -> Detail {
-        let (communicator, sequence) = (self.id, self.collectives.fetch_add(1, Relaxed));
-        Detail::Collective { communicator, operation, root, sent_bytes, received_bytes, request: 0, sequence }
+    pub fn next_collective(&self, operation: NameId, root: i32, traffic: Traffic) -> Detail {
+        Detail::Collective {
+            communicator: self.id,
+            operation,
+            root: root.into(),
+            sent_bytes: traffic.sent,
+            received_bytes: traffic.received,
+            request: 0,
+            sequence: self.collective_count.fetch_add(1, Relaxed),
+        }
     }
 }
 
-/// Forgets a handle that is about to be freed, and so to be used again.
-pub fn forget(handle: u64) {
-    let _held = lock(&WRITING);
+/// Adds a communicator that no recorded call made, and gives its address.
+#[cold]
+fn discover(mpi: &Mpi, handle: CommHandle) -> Option<u64> {
+    if !mpi.is_usable(handle) {
+        return None;
+    }
+    let (key, name) = if handle == mpi.world() {
+        (WORLD_KEY, "MPI_COMM_WORLD")
+    } else if mpi.is_self(handle) {
+        (SELF_KEY, "MPI_COMM_SELF")
+    } else {
+        (UNKNOWN_KEY, "")
+    };
+    // Comparing clocks needs the world, or the other ranks would hang.
+    if key != WORLD_KEY && adapter::is_out_of_memory() {
+        return None;
+    }
+    let own_rank = mpi.rank_in(handle);
+    let members = mpi.members_of(handle);
+    let _discovering = lock(&DISCOVERING);
+    if key == WORLD_KEY {
+        adapter::set_rank(own_rank, members.local.len() as u32);
+    }
+    if let Some(added_meanwhile) = BY_HANDLE.get(handle.raw()) {
+        return Some(added_meanwhile);
+    }
+    Some(add(handle, Description { name: name.into(), key, parent_id: NO_PARENT, own_rank, members }))
+}
+
+/// A communicator that a recorded call has just made.
+pub struct NewCommunicator<'a> {
+    pub handle: CommHandle<'a>,
+    /// A communicator with the same members, which can be asked about them now.
+    pub model: CommHandle<'a>,
+    pub parent: Option<&'a Communicator>,
+    /// The call's tag, or 0. Calls with different tags may come in any order.
+    pub tag: i32,
+    /// The name of the call.
+    pub made_by: String,
+}
+
+impl NewCommunicator<'_> {
+    /// Gives the communicator its identity, and defines it in the trace.
+    pub fn add(self, mpi: &Mpi) {
+        add(self.handle, self.describe(mpi));
+    }
+
+    /// Like [`NewCommunicator::add`], for one that has no handle of its own: that of a window or a file.
+    pub fn define(self, mpi: &Mpi) -> Communicator {
+        define(self.describe(mpi))
+    }
+
+    fn describe(self, mpi: &Mpi) -> Description {
+        let own_rank = mpi.rank_in(self.model);
+        let members = mpi.members_of(self.model);
+        let hash = mix(hash_of(&members) ^ u64::from(self.tag as u32));
+        let siblings = self.parent.map_or(&ORPHANS, |parent| &parent.children);
+        let count = siblings.count_one_more(hash);
+        let parent_key = self.parent.map_or(0, |parent| parent.key);
+        let parent_id = self.parent.map_or(NO_PARENT, |parent| parent.id);
+        let key = mix(mix(parent_key ^ hash) ^ count);
+        Description { name: self.made_by, key, parent_id, own_rank, members }
+    }
+}
+
+fn hash_of(members: &Members) -> u64 {
+    let hash = |ranks: &[u32]| ranks.iter().fold(1, |hash, &rank| mix(hash ^ u64::from(rank)));
+    // The other side of an intercommunicator has the two lists the other way round.
+    hash(&members.local).wrapping_add(hash(&members.remote))
+}
+
+/// Defines a communicator in the trace.
+fn define(description: Description) -> Communicator {
+    let Description { name, key, parent_id, own_rank, members } = description;
+    let id = LAST_ID.fetch_add(1, Relaxed) + 1;
+    let communicator = Communicator {
+        id,
+        rank: own_rank,
+        size: members.local.len() as u32,
+        remote_size: members.remote.len() as u32,
+        key,
+        collective_count: AtomicU64::new(0),
+        children: ChildCounts::new(),
+        neighbours: OnceLock::new(),
+    };
+    adapter::define(&meta::Communicator {
+        id,
+        parent: parent_id,
+        key,
+        name,
+        members: members.local,
+        remote_members: members.remote,
+    });
+    communicator
+}
+
+/// Defines a communicator in the trace and adds it to the table. Returns its address.
+fn add(handle: CommHandle, description: Description) -> u64 {
+    let address = Box::into_raw(Box::new(define(description))).expose_provenance() as u64;
+    let _writing = lock(&WRITING);
+    BY_HANDLE.set(handle.raw(), address);
+    address
+}
+
+/// Forgets a handle, which MPI will use again.
+///
+/// # Safety
+/// The program is about to free the communicator, so that no call is using it.
+pub unsafe fn forget(handle: u64) {
+    let _writing = lock(&WRITING);
     if let Some(address) = BY_HANDLE.get(handle) {
         BY_HANDLE.set(handle, 0);
-        // SAFETY: it came from `Box::into_raw`, and is no longer in the table.
+        // SAFETY: the address came from `Box::into_raw`, is no longer in the table, and is in use by no call.
         drop(unsafe { Box::<Communicator>::from_raw(ptr::with_exposed_provenance_mut(address as usize)) });
-    }
-}
-
-impl Invocation {
-    /// The communicator that the call is on.
-    #[inline(always)]
-    pub(super) fn communicator(&self) -> Option<&'static Communicator> {
-        Communicator::of(self.mpi, self.arguments.handle(Role::Comm))
-    }
-
-    #[inline(never)]
-    pub(super) fn create(&self, kind: Kind) -> i32 {
-        let (mpi, arguments) = (self.mpi, self.arguments);
-        let parent = self.communicator();
-        let collective =
-            parent.filter(|_| kind != Kind::Assemble).map(|parent| parent.collective(self.name, -1, 0, 0));
-        self.operation(collective, || {
-            let new = arguments.handle_at(Role::New, 0);
-            if new == mpi.no_communicator || new == 0 || !mpi.has_world() {
-                return;
-            }
-            // A copy that is made without blocking may not be asked anything yet.
-            let model = if kind == Kind::Duplicate { arguments.handle(Role::Comm) } else { new };
-            let (rank, members) = (mpi.rank_in(model), mpi.members_of(model));
-            let family = mix(hash_of(&members) ^ u64::from(arguments.int(Role::Tag) as u32));
-            let mut made = lock(parent.map_or(&WITHOUT_PARENT, |parent| &parent.children));
-            let count = made.entry(family).or_default();
-            *count += 1;
-            let (parent_key, parent_id) = parent.map_or((0, 0), |parent| (parent.key, parent.id));
-            let key = mix(mix(parent_key ^ family) ^ *count);
-            let _held = lock(&WRITING);
-            Communicator::add(new, rank, members, key, parent_id, format!("MPI_{}", self.route.function()));
-        })
     }
 }

@@ -1,85 +1,18 @@
-//! The program's MPI library: which family it is of, that family's constants, and what we ask of it.
+//! The program's MPI library: which family it is of, and what rtrace asks of it.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{c_char, c_int};
 
 use trace_core::text::name_from_bytes;
 
-use super::arguments::{Arguments, Function};
-use super::table::Role;
-use crate::loaded::Scope;
+use super::abi::{self, Abi, CommHandle, Family, PredefinedHandle, SUCCESS, StatusSpace, UNDEFINED};
+use crate::runtime::bytes::before_first;
+use crate::runtime::scope::Scope;
 
-/// The same in both families.
-pub const ANY_TAG: i32 = -1;
-pub const UNDEFINED: i32 = -32766;
-/// The size of the larger family's status.
-pub type StatusSpace = [u64; 3];
-
-/// What a status says.
-#[derive(Clone, Copy)]
-pub struct Status {
-    pub source: i32,
-    pub tag: i32,
-    pub error: i32,
-    pub bytes: u64,
-    pub cancelled: bool,
-}
-
-/// What differs between the families.
-pub struct Constants {
-    /// Open MPI, whose handles are pointers. MPICH's are 32-bit numbers.
-    pub wide: bool,
-    pub any_source: i32,
-    pub no_peer: i32,
-    pub root: i32,
-    pub in_place: u64,
-    pub status_ignore: u64,
-    pub truncated: i32,
-    pub in_status: i32,
-    cartesian: i32,
-    graph: i32,
-}
-
-const OPEN_MPI: Constants = Constants {
-    wide: true,
-    any_source: -1,
-    no_peer: -2,
-    root: -4,
-    in_place: 1,
-    status_ignore: 0,
-    truncated: 15,
-    in_status: 18,
-    cartesian: 1,
-    graph: 2,
-};
-
-const MPICH: Constants = Constants {
-    wide: false,
-    any_source: -2,
-    no_peer: -1,
-    root: -3,
-    in_place: u64::MAX,
-    status_ignore: 1,
-    truncated: 14,
-    in_status: 17,
-    cartesian: 2,
-    graph: 1,
-};
-
-/// The first line of the version of each library that has MPICH's ABI holds one of these.
-const MPICH_FAMILY: [&str; 4] = ["MPICH", "Intel(R) MPI", "MVAPICH", "ParaStation"];
-
-/// Each handle's symbol in Open MPI, and its number in MPICH.
-const HANDLES: [(&CStr, u64); 5] = [
-    (c"ompi_mpi_comm_world", 0x4400_0000),
-    (c"ompi_mpi_comm_self", 0x4400_0001),
-    (c"ompi_mpi_comm_null", 0x0400_0000),
-    (c"ompi_mpi_datatype_null", 0x0c00_0000),
-    (c"ompi_mpi_byte", 0x4c00_010d),
-];
-
+/// Defines [`Functions`], from each function's field, symbol and types of arguments.
 macro_rules! functions {
     ($($field:ident = $symbol:literal($($argument:ty),*);)*) => {
+        /// The functions that rtrace calls for its own purposes.
         struct Functions { $($field: unsafe extern "C-unwind" fn($($argument),*) -> c_int,)* }
 
         impl Functions {
@@ -96,213 +29,327 @@ functions! {
     finalized = c"PMPI_Finalized"(&mut c_int);
     error_class = c"PMPI_Error_class"(c_int, &mut c_int);
     type_size = c"PMPI_Type_size_x"(u64, &mut i64);
-    rank = c"PMPI_Comm_rank"(u64, &mut c_int);
-    is_inter = c"PMPI_Comm_test_inter"(u64, &mut c_int);
-    group = c"PMPI_Comm_group"(u64, &mut u64);
-    remote_group = c"PMPI_Comm_remote_group"(u64, &mut u64);
+    comm_rank = c"PMPI_Comm_rank"(u64, &mut c_int);
+    comm_test_inter = c"PMPI_Comm_test_inter"(u64, &mut c_int);
+    comm_group = c"PMPI_Comm_group"(u64, &mut u64);
+    comm_remote_group = c"PMPI_Comm_remote_group"(u64, &mut u64);
     group_size = c"PMPI_Group_size"(u64, &mut c_int);
-    translate = c"PMPI_Group_translate_ranks"(u64, c_int, *const c_int, u64, *mut c_int);
-    free_group = c"PMPI_Group_free"(&mut u64);
-    topology = c"PMPI_Topo_test"(u64, &mut c_int);
-    dimensions = c"PMPI_Cartdim_get"(u64, &mut c_int);
-    shift = c"PMPI_Cart_shift"(u64, c_int, c_int, &mut c_int, &mut c_int);
-    degree = c"PMPI_Graph_neighbors_count"(u64, c_int, &mut c_int);
-    degrees = c"PMPI_Dist_graph_neighbors_count"(u64, &mut c_int, &mut c_int, &mut c_int);
-    duplicate = c"PMPI_Comm_dup"(u64, &mut u64);
-    free = c"PMPI_Comm_free"(&mut u64);
+    group_translate_ranks = c"PMPI_Group_translate_ranks"(u64, c_int, *const c_int, u64, *mut c_int);
+    group_free = c"PMPI_Group_free"(&mut u64);
+    topo_test = c"PMPI_Topo_test"(u64, &mut c_int);
+    cartdim_get = c"PMPI_Cartdim_get"(u64, &mut c_int);
+    cart_shift = c"PMPI_Cart_shift"(u64, c_int, c_int, &mut c_int, &mut c_int);
+    graph_neighbors_count = c"PMPI_Graph_neighbors_count"(u64, c_int, &mut c_int);
+    dist_graph_neighbors_count = c"PMPI_Dist_graph_neighbors_count"(u64, &mut c_int, &mut c_int, &mut c_int);
+    comm_dup = c"PMPI_Comm_dup"(u64, &mut u64);
+    comm_free = c"PMPI_Comm_free"(&mut u64);
     send = c"PMPI_Send"(&u64, c_int, u64, c_int, c_int, u64);
-    receive = c"PMPI_Recv"(&mut u64, c_int, u64, c_int, c_int, u64, &mut StatusSpace);
+    recv = c"PMPI_Recv"(&mut u64, c_int, u64, c_int, c_int, u64, &mut StatusSpace);
 }
 
-/// A library of a family that we know.
-///
-/// Its methods take handles that the program has given or is about to give to MPI, and no null one.
-pub struct Mpi {
-    /// Its `PMPI_Init`, which tells it from any other.
-    pub identity: Function,
-    pub is: Constants,
-    pub world: u64,
-    pub own: u64,
-    pub no_communicator: u64,
-    no_type: u64,
-    byte: u64,
-    functions: Functions,
-}
-
-/// Calls a function for what it leaves in its last argument.
+/// Calls one of the [`Functions`] for what it leaves in its last argument. It is unsafe: each handle must be valid.
 macro_rules! ask {
     ($mpi:expr, $function:ident($($argument:expr),*)) => {{
         let mut answer = Default::default();
-        // SAFETY: see `Mpi`. The only pointer is to a local.
-        unsafe { ($mpi.functions.$function)($($argument,)* &mut answer) };
+        ($mpi.functions.$function)($($argument,)* &mut answer);
         answer
     }};
 }
 
 /// The first line of what the library in `scope` calls itself. It may be asked before `MPI_Init`.
 pub fn version_in(scope: Scope) -> Option<String> {
-    let (mut text, mut len) = (vec![0_u8; 1 << 16], 0);
-    // SAFETY: that is its type, and no library's limit is near the buffer's size.
+    type GetVersion = unsafe extern "C" fn(*mut c_char, &mut c_int) -> c_int;
+    // No library's limit on the text is near this size.
+    let mut text = vec![0_u8; 1 << 16];
+    let mut len = 0;
+    // SAFETY: the function has this type, and the text has room.
     unsafe {
-        type Version = unsafe extern "C" fn(*mut c_char, &mut c_int) -> c_int;
-        scope.function::<Version>(c"MPI_Get_library_version")?(text.as_mut_ptr().cast(), &mut len);
+        let get_version = scope.function::<GetVersion>(c"MPI_Get_library_version")?;
+        get_version(text.as_mut_ptr().cast(), &mut len);
     }
-    Some(name_from_bytes(text.split(|&byte| byte == 0 || byte == b'\n').next()?))
+    let first_line = before_first(before_first(&text, 0), b'\n');
+    Some(name_from_bytes(first_line))
 }
 
 /// Whether the library has the MPI standard's own ABI, which is neither family's.
 fn has_standard_abi(scope: Scope) -> bool {
-    let (mut major, mut minor) = (0, 0);
-    // SAFETY: that is its type, and it may be called at any time.
+    type GetVersion = unsafe extern "C" fn(&mut c_int, &mut c_int) -> c_int;
+    let mut major = 0;
+    let mut minor = 0;
+    // SAFETY: the function has this type, and may be called at any time.
     unsafe {
-        type Version = unsafe extern "C" fn(&mut c_int, &mut c_int) -> c_int;
-        scope.function::<Version>(c"MPI_Abi_get_version").map(|version| version(&mut major, &mut minor));
+        if let Some(get_version) = scope.function::<GetVersion>(c"MPI_Abi_get_version") {
+            get_version(&mut major, &mut minor);
+        }
     }
     major > 0
 }
 
+/// The interface of the library in `scope`, if it is that of a known family.
+fn abi_in(scope: Scope) -> Option<Abi> {
+    let version = version_in(scope)?;
+    if has_standard_abi(scope) {
+        None
+    } else if scope.find(abi::COMM_WORLD.open_mpi_symbol).is_some() {
+        Some(abi::OPEN_MPI)
+    } else if abi::MPICH_FAMILY_NAMES.iter().any(|name| version.contains(name)) {
+        Some(abi::MPICH)
+    } else {
+        None
+    }
+}
+
+/// The address that tells the library in `scope` from any other: that of its `PMPI_Init`.
+fn identity_in(scope: Scope) -> Option<u64> {
+    scope.address_of(c"PMPI_Init")
+}
+
+/// The world ranks of a communicator's members. A member of another job is `u32::MAX`.
+pub struct Members {
+    pub local: Vec<u32>,
+    /// Those on the other side of an intercommunicator.
+    pub remote: Vec<u32>,
+}
+
+/// For each neighbour of a rank in a topology, whether it exists. Those past the edge of a grid do not.
+pub struct Neighbours {
+    pub sources: Vec<bool>,
+    pub destinations: Vec<bool>,
+}
+
+/// A library of a known family.
+pub struct Mpi {
+    identity: u64,
+    pub abi: Abi,
+    comm_world: u64,
+    comm_self: u64,
+    comm_null: u64,
+    datatype_null: u64,
+    byte: u64,
+    functions: Functions,
+}
+
 impl Mpi {
-    /// The library in `scope`, if we know its family.
-    pub fn bind(scope: Scope, identity: Function) -> Option<Self> {
-        let is = match version_in(scope)? {
-            _ if has_standard_abi(scope) => return None,
-            _ if scope.find(HANDLES[0].0).is_some() => OPEN_MPI,
-            version if MPICH_FAMILY.iter().any(|name| version.contains(name)) => MPICH,
-            _ => return None,
+    /// The library in `scope`, if its family is known.
+    pub fn bind(scope: Scope) -> Option<Self> {
+        let identity = identity_in(scope)?;
+        let abi = abi_in(scope)?;
+        let family = abi.family;
+        let handle = |predefined: PredefinedHandle| match family {
+            Family::Mpich => Some(predefined.mpich_value),
+            // An executable has its own copy of each of Open MPI's objects that it names.
+            Family::OpenMpi => Scope::GLOBAL
+                .address_of(predefined.open_mpi_symbol)
+                .or_else(|| scope.address_of(predefined.open_mpi_symbol)),
         };
-        // An executable has its own copy of each of Open MPI's objects that it names.
-        let address = |symbol| Scope::Global.find(symbol).or_else(|| scope.find(symbol));
-        let [world, own, no_communicator, no_type, byte] = HANDLES.map(|(symbol, number)| {
-            if is.wide { address(symbol).map(|at| at.addr().get() as u64) } else { Some(number) }
-        });
         Some(Self {
             identity,
-            is,
-            world: world?,
-            own: own?,
-            no_communicator: no_communicator?,
-            no_type: no_type?,
-            byte: byte?,
+            abi,
+            comm_world: handle(abi::COMM_WORLD)?,
+            comm_self: handle(abi::COMM_SELF)?,
+            comm_null: handle(abi::COMM_NULL)?,
+            datatype_null: handle(abi::DATATYPE_NULL)?,
+            byte: handle(abi::BYTE)?,
             functions: Functions::bind(scope)?,
         })
     }
 
-    /// One of the statuses that an argument points to.
-    #[inline(always)]
-    pub fn status(&self, arguments: Arguments, role: Role, index: usize) -> Status {
-        if self.is.wide {
-            let [source, tag, error, cancelled, low, high]: [i32; 6] = arguments.element(role, index);
-            let bytes = u64::from(high as u32) << 32 | u64::from(low as u32);
-            Status { source, tag, error, bytes, cancelled: cancelled != 0 }
-        } else {
-            let [low, high, source, tag, error]: [i32; 5] = arguments.element(role, index);
-            let bytes = u64::from(high as u32 >> 1) << 32 | u64::from(low as u32);
-            Status { source, tag, error, bytes, cancelled: high & 1 != 0 }
-        }
+    /// Whether `scope` leads to this very library.
+    pub fn is_in(&self, scope: Scope) -> bool {
+        identity_in(scope) == Some(self.identity)
+    }
+
+    /// `MPI_COMM_WORLD`. MPI reports an error for any use of it unless [`Mpi::has_world`].
+    pub fn world(&self) -> CommHandle<'static> {
+        // SAFETY: the handle is predefined, and so is never freed.
+        unsafe { CommHandle::new(self.comm_world) }
+    }
+
+    /// Whether the handle is `MPI_COMM_SELF`.
+    pub fn is_self(&self, communicator: CommHandle) -> bool {
+        communicator.raw() == self.comm_self
+    }
+
+    /// Whether the handle names a communicator that can be asked about now.
+    pub fn is_usable(&self, communicator: CommHandle) -> bool {
+        communicator.raw() != self.comm_null && communicator.raw() != 0 && self.has_world()
     }
 
     /// Whether `MPI_COMM_WORLD` exists.
     pub fn has_world(&self) -> bool {
-        let (initialized, finalized): (c_int, c_int) = (ask!(self, initialized()), ask!(self, finalized()));
-        initialized != 0 && finalized == 0
+        // SAFETY: the function takes no handle, and may be called at any time.
+        let is_initialized: c_int = unsafe { ask!(self, initialized()) };
+        // SAFETY: the function takes no handle, and may be called at any time.
+        let is_finalized: c_int = unsafe { ask!(self, finalized()) };
+        is_initialized != 0 && is_finalized == 0
     }
 
     #[cold]
-    pub fn class_of(&self, error: i32) -> i32 {
-        ask!(self, error_class(error))
+    pub fn error_class(&self, error: i32) -> i32 {
+        // SAFETY: the function takes only a number.
+        unsafe { ask!(self, error_class(error)) }
     }
 
     /// Whether a receive that ended with this code has taken a message.
     #[inline(always)]
     pub fn has_received(&self, error: i32) -> bool {
-        error == 0 || self.class_of(error) == self.is.truncated
+        error == SUCCESS || self.error_class(error) == self.abi.err_truncate
     }
 
-    /// The size of so many items. The type of none need not be valid.
+    /// The size of `count` items of a datatype.
+    ///
+    /// # Safety
+    /// The datatype is 0 or a valid handle, unless the count is 0.
     #[inline(always)]
-    pub fn bytes(&self, count: u64, datatype: u64) -> u64 {
-        if count == 0 || datatype == self.no_type || datatype == 0 {
+    pub unsafe fn bytes(&self, count: u64, datatype: u64) -> u64 {
+        if count == 0 || datatype == self.datatype_null || datatype == 0 {
             return 0;
         }
-        let size: i64 = ask!(self, type_size(datatype));
-        count.saturating_mul(size.max(0) as u64)
+        // SAFETY: the caller promises the datatype.
+        let item_bytes: i64 = unsafe { ask!(self, type_size(datatype)) };
+        count.saturating_mul(item_bytes.max(0) as u64)
     }
 
-    pub fn rank_in(&self, communicator: u64) -> u32 {
-        let rank: c_int = ask!(self, rank(communicator));
+    /// This process's rank in a communicator.
+    pub fn rank_in(&self, communicator: CommHandle) -> u32 {
+        // SAFETY: the communicator is valid.
+        let rank: c_int = unsafe { ask!(self, comm_rank(communicator.raw())) };
         rank as u32
     }
 
-    /// The world ranks of a communicator's members, and of those on its other side if it has one.
-    /// A member of another job is `u32::MAX`.
-    pub fn members_of(&self, communicator: u64) -> (Vec<u32>, Vec<u32>) {
-        let mut world: u64 = ask!(self, group(self.world));
-        let in_world = |mut group: u64| {
-            let size: c_int = ask!(self, group_size(group));
-            let (own, mut ranks): (Vec<c_int>, Vec<c_int>) = ((0..size).collect(), (0..size).collect());
-            // SAFETY: both arrays have that many elements, and the group is ours to free.
-            unsafe {
-                if communicator != self.world {
-                    (self.functions.translate)(group, size, own.as_ptr(), world, ranks.as_mut_ptr());
-                }
-                (self.functions.free_group)(&mut group);
+    pub fn members_of(&self, communicator: CommHandle) -> Members {
+        let is_world = communicator == self.world();
+        let communicator = communicator.raw();
+        // SAFETY: both communicators are valid, and each group that they give is ours to free.
+        unsafe {
+            let mut world_group: u64 = ask!(self, comm_group(self.comm_world));
+            let translate_to = (!is_world).then_some(world_group);
+            let is_inter: c_int = ask!(self, comm_test_inter(communicator));
+            let mut remote = Vec::new();
+            if is_inter != 0 {
+                remote = self.take_ranks(ask!(self, comm_remote_group(communicator)), translate_to);
             }
-            ranks.into_iter().map(|rank| u32::try_from(rank).unwrap_or(u32::MAX)).collect()
-        };
-        let is_inter: c_int = ask!(self, is_inter(communicator));
-        let remote =
-            if is_inter != 0 { in_world(ask!(self, remote_group(communicator))) } else { Vec::new() };
-        let members = (in_world(ask!(self, group(communicator))), remote);
-        // SAFETY: the group is ours to free.
-        unsafe { (self.functions.free_group)(&mut world) };
-        members
+            let local = self.take_ranks(ask!(self, comm_group(communicator)), translate_to);
+            (self.functions.group_free)(&mut world_group);
+            Members { local, remote }
+        }
     }
 
-    /// For each neighbour that sends to this rank, and each that it sends to, whether it exists.
-    pub fn neighbours_in(&self, communicator: u64) -> [Vec<bool>; 2] {
-        let (topology, mut one, mut other): (c_int, _, _) = (ask!(self, topology(communicator)), 0, 0);
-        if topology == self.is.cartesian {
-            let sides = |dimension| {
-                other = ask!(self, shift(communicator, dimension, 1, &mut one));
-                [one, other].map(|rank| rank != self.is.no_peer)
-            };
-            let exist: Vec<bool> = (0..ask!(self, dimensions(communicator))).flat_map(sides).collect();
-            return [exist.clone(), exist];
+    /// Frees a group, and gives its members' ranks: in the group `translate_to`, or without one their own.
+    ///
+    /// # Safety
+    /// Both groups are valid, and the first is the caller's to free.
+    unsafe fn take_ranks(&self, mut group: u64, translate_to: Option<u64>) -> Vec<u32> {
+        // SAFETY: the caller promises the group.
+        let size: c_int = unsafe { ask!(self, group_size(group)) };
+        let own_ranks: Vec<c_int> = (0..size).collect();
+        let mut ranks = own_ranks.clone();
+        // SAFETY: the caller promises the groups, and both arrays have that many elements.
+        unsafe {
+            if let Some(target) = translate_to {
+                (self.functions.group_translate_ranks)(
+                    group,
+                    size,
+                    own_ranks.as_ptr(),
+                    target,
+                    ranks.as_mut_ptr(),
+                );
+            }
+            (self.functions.group_free)(&mut group);
         }
-        if topology == self.is.graph {
-            one = ask!(self, degree(communicator, self.rank_in(communicator) as c_int));
-            other = one;
+        ranks.into_iter().map(|rank| u32::try_from(rank).unwrap_or(u32::MAX)).collect()
+    }
+
+    /// This process's neighbours in a communicator's topology. Without a topology there are none.
+    pub fn neighbours_in(&self, communicator: CommHandle) -> Neighbours {
+        // SAFETY: the communicator is valid.
+        let topology: c_int = unsafe { ask!(self, topo_test(communicator.raw())) };
+        if topology == self.abi.cartesian_topology {
+            let neighbours = self.cartesian_neighbours_in(communicator);
+            return Neighbours { sources: neighbours.clone(), destinations: neighbours };
+        }
+        let mut source_count: c_int = 0;
+        let mut destination_count: c_int = 0;
+        if topology == self.abi.graph_topology {
+            let rank = self.rank_in(communicator) as c_int;
+            // SAFETY: the communicator is valid.
+            source_count = unsafe { ask!(self, graph_neighbors_count(communicator.raw(), rank)) };
+            destination_count = source_count;
         } else if topology != UNDEFINED {
-            let _weighted: c_int = ask!(self, degrees(communicator, &mut one, &mut other));
+            // SAFETY: the communicator is valid.
+            let _is_weighted: c_int = unsafe {
+                ask!(
+                    self,
+                    dist_graph_neighbors_count(communicator.raw(), &mut source_count, &mut destination_count)
+                )
+            };
         }
-        [one, other].map(|degree| vec![true; degree.max(0) as usize])
+        let all_exist = |count: c_int| vec![true; count.max(0) as usize];
+        Neighbours { sources: all_exist(source_count), destinations: all_exist(destination_count) }
     }
 
-    /// Runs `talk` on a copy of the world. Every rank must call it.
-    pub fn in_private(&self, talk: impl FnOnce(&Private)) {
-        let mut private = Private { mpi: self, communicator: ask!(self, duplicate(self.world)) };
-        talk(&private);
+    /// For each dimension of a grid, whether this process has a neighbour before it, and then whether it has one after.
+    fn cartesian_neighbours_in(&self, communicator: CommHandle) -> Vec<bool> {
+        // SAFETY: the communicator is valid.
+        let dimensions: c_int = unsafe { ask!(self, cartdim_get(communicator.raw())) };
+        let mut exists = Vec::new();
+        for dimension in 0..dimensions {
+            let mut before: c_int = 0;
+            // SAFETY: the communicator is valid.
+            let after: c_int =
+                unsafe { ask!(self, cart_shift(communicator.raw(), dimension, 1, &mut before)) };
+            exists.push(before != self.abi.proc_null);
+            exists.push(after != self.abi.proc_null);
+        }
+        exists
+    }
+
+    /// Runs `talk` on a copy of the world. Every rank must call this.
+    pub fn with_private_world(&self, talk: impl FnOnce(&PrivateWorld)) {
+        // SAFETY: the world's handle is valid.
+        let communicator = unsafe { ask!(self, comm_dup(self.comm_world)) };
+        let mut world = PrivateWorld { mpi: self, communicator };
+        talk(&world);
         // SAFETY: the communicator is ours to free.
-        unsafe { (self.functions.free)(&mut private.communicator) };
+        unsafe { (self.functions.comm_free)(&mut world.communicator) };
     }
 }
 
-/// A communicator that the program knows nothing of.
-pub struct Private<'a> {
+/// A communicator of all ranks that the program knows nothing of. Each message on it is one number.
+pub struct PrivateWorld<'a> {
     mpi: &'a Mpi,
     communicator: u64,
 }
 
-impl Private<'_> {
-    pub fn send(&self, value: u64, to: u32) {
-        // SAFETY: the buffer has eight bytes.
-        unsafe { (self.mpi.functions.send)(&value, 8, self.mpi.byte, to as c_int, 0, self.communicator) };
+impl PrivateWorld<'_> {
+    const MESSAGE_BYTES: c_int = size_of::<u64>() as c_int;
+    const TAG: c_int = 0;
+
+    pub fn send(&self, value: u64, to_rank: u32) {
+        let Self { mpi, communicator } = *self;
+        // SAFETY: the handles are valid, and the buffer has that many bytes.
+        unsafe {
+            (mpi.functions.send)(
+                &value,
+                Self::MESSAGE_BYTES,
+                mpi.byte,
+                to_rank as c_int,
+                Self::TAG,
+                communicator,
+            )
+        };
     }
 
-    pub fn receive(&self, from: u32) -> u64 {
+    pub fn receive(&self, from_rank: u32) -> u64 {
+        let Self { mpi, communicator } = *self;
         let mut value = 0;
-        let _status: StatusSpace =
-            ask!(self.mpi, receive(&mut value, 8, self.mpi.byte, from as c_int, 0, self.communicator));
+        // SAFETY: the handles are valid, and the buffer has that many bytes.
+        let _status: StatusSpace = unsafe {
+            ask!(
+                mpi,
+                recv(&mut value, Self::MESSAGE_BYTES, mpi.byte, from_rank as c_int, Self::TAG, communicator)
+            )
+        };
         value
     }
 }

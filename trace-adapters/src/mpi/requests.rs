@@ -1,203 +1,230 @@
-//! What each request that is under way stands for.
+//! The operation that each request stands for while it is under way. Handles are only compared here.
 //!
 //! Handles are not unique. Both families give one handle to all requests that are complete at once, and
-//! a thread may get a handle that another has freed and not yet told us of. So each has a list.
+//! a thread may get a handle that another has freed and not yet told us of. So each handle has a list.
+//!
+//! Nothing is recorded under the table's lock: a thread whose ring is full would stall all the others.
 
 use std::collections::VecDeque;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use trace_core::Detail;
 use trace_writer::adapter::lock;
 
-use super::library::Status;
-use super::point_to_point::Address;
-use super::{pauses, record};
+use super::abi::Status;
+use super::operations::Operation;
 
-/// A persistent collective's starts are told apart by the bits of its sequence from this one on.
-const STARTS: u64 = 1 << 40;
+/// Each start of a persistent collective adds this to its sequence number, which tells the starts apart.
+const SEQUENCE_STEP_PER_START: u64 = 1 << 40;
+/// A thread looks among so many of the requests that share a handle for one of its own.
+const MOST_SEARCHED: usize = 256;
 
-static TABLE: Mutex<Requests> = Mutex::new(Requests {
-    by_handle: FxHashMap::with_hasher(FxBuildHasher),
-    matched: FxHashMap::with_hasher(FxBuildHasher),
-    free_ids: Vec::new(),
-    last_id: 0,
-});
-/// How many requests have been added. It changes only under the lock.
-static ADDED: AtomicU64 = AtomicU64::new(0);
+static TABLE: Mutex<RequestTable> =
+    Mutex::new(RequestTable { by_handle: FxHashMap::with_hasher(FxBuildHasher) });
+/// How many requests have been added. It changes only under the table's lock.
+static ADDED_COUNT: AtomicU64 = AtomicU64::new(0);
+/// The receives of the messages that probes have matched, by the messages' handles.
+static MATCHED: Mutex<FxHashMap<u64, Operation>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
-/// A send, a posted receive or a collective, with its id in the trace, which is 0 if a pause hid it.
-#[derive(Clone, Copy)]
-pub struct Begun {
-    pub detail: Detail,
-    pub id: u64,
+/// A moment in the history of the table: how many requests had been added by then.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Generation(u64);
+
+impl Generation {
+    /// A moment after every request.
+    const LATEST: Self = Self(u64::MAX);
+
+    /// What to give [`complete`] or [`replace_handle`] for the requests that exist now.
+    #[inline]
+    pub fn now() -> Self {
+        Self(ADDED_COUNT.load(Relaxed))
+    }
 }
 
-struct Entry {
-    /// The value of `ADDED` after it.
-    serial: u64,
+#[derive(Default)]
+struct Request {
+    /// The first moment at which the request was in the table.
+    generation: Generation,
+    /// The thread that made the request: see [`this_thread`].
+    thread: usize,
     /// What a persistent request does at each start.
     plan: Option<Detail>,
-    /// Nothing while it is not active, or has no peer.
-    begun: Option<Begun>,
+    /// The operation that is under way. There is none while the request is not active, or has no peer.
+    operation: Option<Operation>,
     is_persistent: bool,
+    /// Whether the program has asked to cancel the operation.
     is_cancelling: bool,
 }
 
-pub struct Requests {
-    by_handle: FxHashMap<u64, VecDeque<Entry>>,
-    /// The messages that probes have matched, by their handles.
-    pub matched: FxHashMap<u64, Begun>,
-    /// Ids are used again, since small ones that recur take little space.
-    free_ids: Vec<u64>,
-    last_id: u64,
+impl Request {
+    /// Whether MPI may have given the request the handle of all that are complete at once.
+    #[inline]
+    fn may_share_handle(&self) -> bool {
+        !self.is_persistent && !self.operation.is_some_and(Operation::is_receive)
+    }
 }
 
+/// A number that no other living thread has.
 #[inline]
-pub fn table() -> MutexGuard<'static, Requests> {
-    lock(&TABLE)
-}
-
-/// What to give [`Requests::complete`] for the requests that exist now.
-#[inline]
-pub fn mark() -> u64 {
-    ADDED.load(Relaxed)
-}
-
-impl Begun {
-    /// What the trace gets at its start.
-    #[inline]
-    pub fn recorded(self) -> Option<Detail> {
-        (self.id != 0).then_some(self.detail)
+fn this_thread() -> usize {
+    thread_local! {
+        static MARKER: u8 = const { 0 };
     }
+    MARKER.with(|marker| std::ptr::from_ref(marker).addr())
 }
 
-impl Requests {
-    /// Gives an operation its id.
-    #[inline]
-    pub fn begin(&mut self, mut detail: Detail) -> Begun {
-        if !pauses::admit() {
-            pauses::count(detail);
-            return Begun { detail, id: 0 };
-        }
-        let id = self.free_ids.pop().unwrap_or_else(|| {
-            self.last_id += 1;
-            self.last_id
-        });
-        if let Detail::Send { request, .. }
-        | Detail::ReceivePosted { request, .. }
-        | Detail::Collective { request, .. } = &mut detail
-        {
-            *request = id;
-        }
-        Begun { detail, id }
-    }
+/// One of the requests in a handle's list.
+struct FoundRequest<'a> {
+    list: &'a mut VecDeque<Request>,
+    index: usize,
+}
 
-    /// Records how an operation ended, and frees its id.
+/// The operation of a request that is complete.
+struct CompletedOperation {
+    operation: Operation,
+    /// Whether the program had asked to cancel the operation.
+    is_cancelling: bool,
+}
+
+struct RequestTable {
+    /// Each list is in the order of adding.
+    by_handle: FxHashMap<u64, VecDeque<Request>>,
+}
+
+impl RequestTable {
+    /// Adds a request. If there is no memory for it, recording stops and nothing will miss it.
     #[inline]
-    fn end(&mut self, begun: Begun, last: Option<Detail>) {
-        if begun.id != 0 {
-            last.into_iter().for_each(record);
-            self.free_ids.push(begun.id);
+    fn add(&mut self, handle: u64, request: Request) {
+        if self.by_handle.try_reserve(1).is_err() {
+            return;
+        }
+        let list = self.by_handle.entry(handle).or_insert_with(|| VecDeque::with_capacity(1));
+        if list.try_reserve(1).is_ok() {
+            let added_count = ADDED_COUNT.load(Relaxed) + 1;
+            ADDED_COUNT.store(added_count, Relaxed);
+            list.push_back(Request { generation: Generation(added_count), thread: this_thread(), ..request });
         }
     }
 
-    /// Ends an operation that took place. A receive is only counted if its posting was not recorded.
+    /// The request that had this handle at the moment `generation`.
     #[inline]
-    pub fn finish(&mut self, begun: Begun, status: Status) {
-        let Detail::ReceivePosted { communicator, peer, tag, request } = begun.detail else {
-            return self.end(begun, Some(Detail::RequestCompleted { request: begun.id }));
-        };
-        let receive = Address { communicator, peer, tag }.receive(status, request);
-        if begun.id == 0 { pauses::count(receive) } else { self.end(begun, Some(receive)) }
-    }
-
-    /// Ends an operation that did not take place.
-    pub fn withdraw(&mut self, begun: Begun) {
-        self.end(begun, Some(Detail::RequestCancelled { request: begun.id }));
-    }
-
-    /// Adds a request that is under way, or else a persistent one with its plan.
-    #[inline]
-    pub fn add(&mut self, handle: u64, begun: Option<Begun>, plan: Option<Option<Detail>>) {
-        let serial = mark() + 1;
-        ADDED.store(serial, Relaxed);
-        let entry = Entry {
-            serial,
-            plan: plan.flatten(),
-            begun,
-            is_persistent: plan.is_some(),
-            is_cancelling: false,
-        };
-        self.by_handle.entry(handle).or_insert_with(|| VecDeque::with_capacity(1)).push_back(entry);
-    }
-
-    /// The list of a handle, and the place in it of the request that had the handle at `mark`.
-    #[inline]
-    fn find(&mut self, handle: u64, mark: u64) -> Option<(&mut VecDeque<Entry>, usize)> {
+    fn find(&mut self, handle: u64, generation: Generation) -> Option<FoundRequest<'_>> {
         let list = self.by_handle.get_mut(&handle)?;
-        let newest = list.iter().rposition(|entry| entry.serial <= mark)?;
-        let may_share = |entry: &Entry| {
-            !entry.is_persistent
-                && !matches!(entry.begun, Some(Begun { detail: Detail::ReceivePosted { .. }, .. }))
-        };
-        // Programs mostly wait in the order of their sends.
-        let place = if may_share(&list[newest]) { list.iter().position(may_share)? } else { newest };
-        Some((list, place))
+        let newest = list.iter().rposition(|request| request.generation <= generation)?;
+        if newest == 0 || !list[newest].may_share_handle() {
+            return Some(FoundRequest { list, index: newest });
+        }
+        // Threads mostly wait for their own sends, and in the order in which they made them.
+        let thread = this_thread();
+        let mut existing = list.range(..=newest).take(MOST_SEARCHED);
+        let own = existing.position(|request| request.thread == thread && request.may_share_handle());
+        let index = own.or_else(|| list.iter().position(Request::may_share_handle))?;
+        Some(FoundRequest { list, index })
     }
 
-    /// Starts a persistent request.
-    pub fn start(&mut self, handle: u64) {
-        let Some((list, place)) = self.find(handle, u64::MAX) else { return };
-        if let Some(Detail::Collective { sequence, .. }) = &mut list[place].plan {
-            *sequence = sequence.wrapping_add(STARTS);
-        }
-        let Some(plan) = list[place].plan else { return };
-        let begun = self.begin(plan);
-        begun.recorded().into_iter().for_each(record);
-        if let Some((list, place)) = self.find(handle, u64::MAX) {
-            (list[place].begun, list[place].is_cancelling) = (Some(begun), false);
-        }
+    /// The request that has this handle now.
+    fn get(&mut self, handle: u64) -> Option<&mut Request> {
+        let FoundRequest { list, index } = self.find(handle, Generation::LATEST)?;
+        list.get_mut(index)
     }
 
-    /// Records that the request which had this handle at `mark` is complete.
+    fn remove(&mut self, handle: u64, generation: Generation) -> Option<Request> {
+        let FoundRequest { list, index } = self.find(handle, generation)?;
+        list.remove(index)
+    }
+
+    /// What a persistent request does at its next start.
+    fn next_start(&mut self, handle: u64) -> Option<Detail> {
+        let plan = self.get(handle)?.plan.as_mut()?;
+        if let Detail::Collective { sequence, .. } = plan {
+            *sequence = sequence.wrapping_add(SEQUENCE_STEP_PER_START);
+        }
+        Some(*plan)
+    }
+
+    /// Takes the operation out of a request that is complete. The request goes too, unless it is persistent.
     #[inline]
-    pub fn complete(&mut self, handle: u64, mark: u64, status: Status) {
-        let Some((list, place)) = self.find(handle, mark) else { return };
-        let (begun, is_cancelling) = (list[place].begun.take(), list[place].is_cancelling);
-        if !list[place].is_persistent {
-            list.remove(place);
+    fn take_operation(&mut self, handle: u64, generation: Generation) -> Option<CompletedOperation> {
+        let FoundRequest { list, index } = self.find(handle, generation)?;
+        let operation = list[index].operation.take();
+        let is_cancelling = list[index].is_cancelling;
+        if !list[index].is_persistent {
+            list.remove(index);
         }
-        match begun {
-            None => {}
-            Some(begun) if is_cancelling && status.cancelled => self.withdraw(begun),
-            Some(begun) => self.finish(begun, status),
-        }
+        Some(CompletedOperation { operation: operation?, is_cancelling })
     }
 }
 
-/// Notes that the program asks to cancel a request. Only its status will tell whether it was.
+/// Adds a request that is under way.
+#[inline]
+pub fn add(handle: u64, operation: Option<Operation>) {
+    lock(&TABLE).add(handle, Request { operation, ..Request::default() });
+}
+
+/// Adds a persistent request, with what it does at each start.
+pub fn add_persistent(handle: u64, plan: Option<Detail>) {
+    lock(&TABLE).add(handle, Request { plan, is_persistent: true, ..Request::default() });
+}
+
+/// Records the start of a persistent request.
+pub fn start(handle: u64) {
+    let Some(plan) = lock(&TABLE).next_start(handle) else { return };
+    let operation = Operation::start(plan);
+    if let Some(request) = lock(&TABLE).get(handle) {
+        request.operation = Some(operation);
+        request.is_cancelling = false;
+    }
+}
+
+/// Gives another handle to the request that had the handle `old` at the moment `generation`.
+pub fn replace_handle(old: u64, generation: Generation, new: u64) {
+    let mut table = lock(&TABLE);
+    if let Some(request) = table.remove(old, generation) {
+        table.add(new, request);
+    }
+}
+
+/// Records the end of the request that had this handle at the moment `generation`.
+#[inline]
+pub fn complete(handle: u64, generation: Generation, status: Status) {
+    let Some(completed) = lock(&TABLE).take_operation(handle, generation) else { return };
+    if completed.is_cancelling && status.is_cancelled {
+        completed.operation.withdraw();
+    } else {
+        completed.operation.finish(status);
+    }
+}
+
+/// Notes that the program asks to cancel a request. Only its status will tell whether it was cancelled.
 pub fn cancel(handle: u64) {
-    if let Some((list, place)) = table().find(handle, u64::MAX) {
-        list[place].is_cancelling = true;
+    if let Some(request) = lock(&TABLE).get(handle) {
+        request.is_cancelling = true;
     }
 }
 
-/// Forgets a request that the program frees. A receive that it has asked to cancel is taken to be.
+/// Forgets a request that the program frees. A receive that the program has asked to cancel is taken to be cancelled.
 pub fn forget(handle: u64) {
-    let mut requests = table();
-    let entry = requests.find(handle, u64::MAX).and_then(|(list, place)| list.remove(place));
-    match entry {
-        Some(Entry {
-            begun: Some(begun @ Begun { detail: Detail::ReceivePosted { .. }, .. }),
-            is_cancelling: true,
-            ..
-        }) => {
-            requests.withdraw(begun);
-        }
-        Some(Entry { begun: Some(begun), .. }) => requests.end(begun, None),
-        _ => {}
+    let Some(request) = lock(&TABLE).remove(handle, Generation::LATEST) else { return };
+    let Some(operation) = request.operation else { return };
+    if request.is_cancelling && operation.is_receive() {
+        operation.withdraw();
+    } else {
+        operation.abandon();
     }
+}
+
+/// Keeps the receive of a message that a probe has matched.
+pub fn add_matched(message: u64, receive: Operation) {
+    let mut matched = lock(&MATCHED);
+    if matched.try_reserve(1).is_ok() {
+        matched.insert(message, receive);
+    }
+}
+
+/// Takes back what [`add_matched`] has kept.
+pub fn take_matched(message: u64) -> Option<Operation> {
+    lock(&MATCHED).remove(&message)
 }

@@ -1,4 +1,4 @@
-//! Where a call goes, which is decided once for each place that it comes from.
+//! Where a call goes, which is decided once for each call site.
 //!
 //! Libraries that are loaded privately may each have another MPI, or a stand-in for one, so one name
 //! does not always lead to one function.
@@ -7,149 +7,136 @@
 use std::ffi::{CStr, CString};
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Release};
 
+use trace_core::model::meaning::mpi_call;
 use trace_core::text::brief;
 use trace_core::{Category, NameId};
 use trace_writer::adapter::{self, Guest};
 
-use super::arguments::Function;
-use super::late;
+use super::call_paths::Origin;
+use super::frame::LibraryFunction;
+use super::imports::{self, Moment};
 use super::library::{Mpi, version_in};
-use super::symbols::{FORMS, Form, Row, rows};
-use super::table::Call;
-use crate::loaded::Scope;
-use crate::naming::demangle;
-use crate::places::{self, ROUTES};
+use super::names::{STUB_NUMBER_BITS, Spelling, StubName, stub_names};
+use super::table::Signature;
+use crate::runtime::cached_name::CachedName;
+use crate::runtime::scope::Scope;
+use crate::symbols::{AddressTable, with_modules};
 
-pub const NUMBER_BITS: u32 = 12;
+/// From a return address, tagged with a stub's number, to the address of its leaked [`Route`].
+static ROUTES: AddressTable = AddressTable::new(STUB_NUMBER_BITS);
+/// The library whose calls are recorded: the first of a known family that is called.
+static RECORDED_LIBRARY: OnceLock<Mpi> = OnceLock::new();
 
-static KNOWN: OnceLock<Mpi> = OnceLock::new();
-
-/// One name, as one place in the program calls it.
+/// One name, as one call site in the program calls it.
 pub struct Route {
-    /// What the program would have called without us.
-    pub next: Function,
-    pub form: Form,
-    pub call: Call,
-    /// Nothing if the library is to be left alone.
+    /// What the program would have called without rtrace.
+    pub function: LibraryFunction,
+    pub signature: Signature,
+    /// The function's library, unless that is to be left alone.
     pub mpi: Option<&'static Mpi>,
-    /// Whether only a Fortran binding's use of it is the program's call. So it is with `PMPI_` names,
+    /// Whether only a Fortran binding's use of the name is the program's call. So it is with `PMPI_` names,
     /// unless another tool has taken the `MPI_` ones.
     pub is_internal: bool,
+    /// Whether the user's filter leaves the call out.
     pub is_excluded: bool,
-    row: Row,
-    caller: u64,
-    name: AtomicU32,
-    site: AtomicU32,
+    /// Whether the call is one of MPI-IO.
+    pub is_for_file: bool,
+    /// The instruction that makes the call.
+    pub origin: Origin,
+    stub: StubName,
+    name: CachedName,
 }
 
 impl Route {
-    /// Nothing if no library has the function.
+    /// The route of a stub's calls that return to this address, unless no library has the function.
     #[inline(always)]
-    pub fn of(caller: u64, number: u32) -> Option<&'static Self> {
-        let key = caller << NUMBER_BITS | u64::from(number);
-        let address = ROUTES.get(key).or_else(|| Self::add(key, caller, number as usize))?;
+    pub fn of(return_address: u64, stub_number: u32) -> Option<&'static Self> {
+        let key = return_address << STUB_NUMBER_BITS | u64::from(stub_number);
+        let address = ROUTES.get(key).or_else(|| Self::add(key, return_address, stub_number as usize))?;
         // SAFETY: every value in the table is the address of a route, which is never freed.
         Some(unsafe { &*ptr::with_exposed_provenance(address as usize) })
     }
 
+    /// Finds a route, adds it to the table under `key`, and gives its address.
     #[cold]
-    fn add(key: u64, caller: u64, number: usize) -> Option<u64> {
+    fn add(key: u64, return_address: u64, stub_number: usize) -> Option<u64> {
         adapter::within_guest(|guest| {
-            let route =
-                Self::find(guest, caller, rows().nth(number / FORMS.len())?, FORMS[number % FORMS.len()])?;
+            let route = Self::find(guest, return_address, stub_names().nth(stub_number)?)?;
             let address = Box::into_raw(Box::new(route)).expose_provenance() as u64;
-            places::with_modules(guest, |modules| {
-                ROUTES.set(modules, key, address);
-                Some(())
-            });
+            with_modules(guest, |modules| ROUTES.set(modules, key, address));
             Some(address)
         })?
     }
 
-    fn find(guest: &Guest, caller: u64, row: Row, form: Form) -> Option<Self> {
-        let symbol = CString::new(row.symbol(form)).ok()?;
-        let in_scope = |scope: Scope| theirs(scope, &symbol);
-        let (scope, next) = match in_scope(Scope::Next) {
-            Some(next) => (Scope::Next, next),
-            None => Scope::search(caller, in_scope)?,
-        };
-        let mpi = library_in(scope);
-        if mpi.is_some() {
-            late::redirect_new_objects();
-        }
-        let is_internal = matches!(form, Form::C { profiling: true, .. }) && {
-            let plain = symbol.as_c_str()[1..].as_ref();
-            !row.is_exported(form) || Scope::Global.find(plain).is_some_and(late::is_stub)
-        };
-        let is_excluded = adapter::is_excluded(guest, format!("MPI_{}", row.name).as_bytes());
-        let (call, name, site) = (Call::parse(row)?, AtomicU32::new(0), AtomicU32::new(0));
-        Some(Self { next, form, call, mpi, is_internal, is_excluded, row, caller, name, site })
-    }
-
-    pub fn function(&self) -> &'static str {
-        self.row.name
-    }
-
-    /// Its region.
-    #[inline(always)]
-    pub fn name(&self) -> NameId {
-        remembered(&self.name, || {
-            let category = if self.row.name.starts_with("File_") { Category::Io } else { Category::Mpi };
-            let name = |_: &Guest| adapter::region_of(format!("MPI_{}", self.row.name).as_bytes(), category);
-            adapter::within_guest(name).map(adapter::name_of)
+    fn find(guest: &Guest, return_address: u64, stub: StubName) -> Option<Self> {
+        let symbol = CString::new(stub.symbol()).ok()?;
+        let is_global = Scope::NEXT.find(&symbol).is_some();
+        let scope = if is_global { Scope::NEXT } else { Scope::of_library_with(&symbol, return_address)? };
+        let function = LibraryFunction::find(scope, &symbol)?;
+        let mpi = recorded_library_in(scope);
+        imports::redirect_new_objects(Moment::Later);
+        let is_excluded = adapter::is_excluded(guest, stub.line.function().as_bytes());
+        Some(Self {
+            function,
+            signature: Signature::parse(stub.line)?,
+            mpi,
+            is_internal: is_internal(stub.spelling, &symbol),
+            is_excluded,
+            is_for_file: mpi_call(&stub.line.function()).category() == Category::Io,
+            origin: Origin::new(return_address, is_excluded),
+            stub,
+            name: CachedName::new(),
         })
     }
 
-    /// The function that it comes from.
     #[inline(always)]
-    pub fn site(&self) -> NameId {
-        remembered(&self.site, || {
-            places::of_call(self.caller, |guest, place| {
-                adapter::call_site(guest, &demangle(&place.function), &place.file, place.line)
+    pub fn spelling(&self) -> Spelling {
+        self.stub.spelling
+    }
+
+    /// The call's name as text, such as `MPI_Send`.
+    pub fn function_name(&self) -> String {
+        self.stub.line.function()
+    }
+
+    /// The name of the call's region.
+    #[inline(always)]
+    pub fn name(&self) -> NameId {
+        self.name.id(|| {
+            adapter::within_guest(|_| {
+                let function = self.function_name();
+                adapter::name_of(adapter::region_of(function.as_bytes(), mpi_call(&function)))
             })
         })
     }
 }
 
-#[inline(always)]
-fn remembered(id: &AtomicU32, define: impl FnOnce() -> Option<NameId>) -> NameId {
-    #[cold]
-    #[inline(never)]
-    fn first(id: &AtomicU32, define: impl FnOnce() -> Option<NameId>) -> NameId {
-        let name = define().unwrap_or_default();
-        // Pairs with the load below: the definition is in the file before the id is used.
-        id.store(name.0, Release);
-        name
+/// See [`Route::is_internal`].
+fn is_internal(spelling: Spelling, symbol: &CStr) -> bool {
+    if !matches!(spelling, Spelling::C { is_profiling: true, .. }) {
+        return false;
     }
-    match id.load(Acquire) {
-        0 => first(id, define),
-        known => NameId(known),
-    }
+    let plain_symbol = &symbol["P".len()..];
+    !imports::is_taken(plain_symbol)
 }
 
-/// A function that is not one of our own stubs.
-fn theirs(scope: Scope, symbol: &CStr) -> Option<Function> {
-    scope.find(symbol).filter(|&address| !late::is_stub(address)).map(Function)
-}
-
-/// The library in `scope`, if it is the one that is recorded: the first of a known family.
-fn library_in(scope: Scope) -> Option<&'static Mpi> {
-    let identity = theirs(scope, c"PMPI_Init");
-    if KNOWN.get().is_none()
-        && let Some(mpi) = identity.and_then(|identity| Mpi::bind(scope, identity))
+/// The library in `scope`, if it is the one that is recorded. Of any other, the user is told.
+fn recorded_library_in(scope: Scope) -> Option<&'static Mpi> {
+    if RECORDED_LIBRARY.get().is_none()
+        && let Some(mpi) = Mpi::bind(scope)
     {
-        let _ = KNOWN.set(mpi);
+        let _ = RECORDED_LIBRARY.set(mpi);
     }
-    let known = KNOWN.get().filter(|mpi| Some(mpi.identity) == identity);
-    if known.is_none() {
-        let name = version_in(scope).map(|version| format!(" ({})", brief(&version, 60))).unwrap_or_default();
-        let text = format!(
-            "MPI calls are not recorded: this MPI library{name} has neither Open MPI's nor MPICH's binary interface, so rtrace leaves it alone"
-        );
-        adapter::advise(adapter::Topic::Mpi, &text);
+    if let Some(mpi) = RECORDED_LIBRARY.get()
+        && mpi.is_in(scope)
+    {
+        return Some(mpi);
     }
-    known
+    let name = version_in(scope).map(|version| format!(" ({})", brief(&version, 60))).unwrap_or_default();
+    let text = format!(
+        "MPI calls are not recorded: this MPI library{name} has neither Open MPI's nor MPICH's binary interface, so rtrace leaves it alone"
+    );
+    adapter::advise(adapter::Topic::Mpi, &text);
+    None
 }

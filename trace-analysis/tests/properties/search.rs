@@ -1,10 +1,9 @@
-//! Searches, steps from call to call, counters and cancelling, against plain loops.
+//! Searches, steps from call to call, and counters, against plain loops.
 
 use fastrand::Rng;
-use trace_analysis::{
-    Call, Direction, Pattern, Points, Scope, matches, neighbour, next_match, profile, series, summary,
-};
-use trace_core::read::{Cancel, Run};
+use trace_analysis::lookup::{matches, neighbour, next_match, series};
+use trace_analysis::{Call, Counter, Direction, Pattern, Scope, SeriesIndex};
+use trace_core::read::Run;
 use trace_core::zoom::TileKey;
 use trace_core::{Detail, Event};
 
@@ -32,20 +31,23 @@ fn for_random_runs(check: impl Fn(&mut Rng, &[Script], &[Vec<TrackModel>], &Run)
 #[test]
 fn matches_are_counted_measured_and_gone_through_in_order() {
     for_random_runs(|rng, scripts, models, run| {
-        let (matcher, zero) = (Pattern::Typed("/ [13]$/".into()).matcher().unwrap(), extent(models).0);
-        let is_lit = |call: &Call| {
+        let matcher = Pattern::Typed("/ [13]$/".into()).compile().unwrap();
+        let (zero, _) = extent(models);
+        let is_match = |call: &Call| {
             [" 1", " 3"].iter().any(|end| name_of(&scripts[call.track.process], &call.span).0.ends_with(end))
         };
         let calls_of =
             |track| model_of(run, models, track).spans.iter().map(move |&span| Call { track, span });
-        let mut all = Vec::from_iter(run.track_indexes().flat_map(calls_of).filter(is_lit));
+        let mut all = Vec::from_iter(run.track_indexes().flat_map(calls_of).filter(is_match));
         let starts = [(); 2].map(|()| rng.choice(&all).map_or(zero, |call| call.span.start));
-        let (from, to) = (starts[0].min(starts[1]), starts[0].max(starts[1]) + 1);
+        let from = starts[0].min(starts[1]);
+        let to = starts[0].max(starts[1]) + 1;
         let found = matches(
             run,
             &Scope { from: Some((from - zero) as i64), to: Some((to - zero) as i64), ..Scope::default() },
             &matcher,
-        );
+        )
+        .unwrap();
         let within = Vec::from_iter(all.iter().filter(|call| touches(&call.span, from, to)));
         assert_eq!(found.count(), within.len() as u64);
         assert_eq!(
@@ -67,9 +69,9 @@ fn matches_are_counted_measured_and_gone_through_in_order() {
         }
         for track in run.track_indexes() {
             let TrackModel { spans, parents, .. } = model_of(run, models, track);
-            let is_lit = |index: usize| is_lit(&Call { track, span: spans[index] });
+            let is_match = |index: usize| is_match(&Call { track, span: spans[index] });
             let outermost = (0..spans.len()).filter(|&index| {
-                is_lit(index) && !std::iter::successors(parents[index], |&up| parents[up]).any(is_lit)
+                is_match(index) && !std::iter::successors(parents[index], |&up| parents[up]).any(is_match)
             });
             assert_eq!(
                 found.ns_by_track.get(&track).copied().unwrap_or(0),
@@ -81,8 +83,8 @@ fn matches_are_counted_measured_and_gone_through_in_order() {
         all.dedup();
         for index in (0..20).filter_map(|_| rng.choice(0..all.len())) {
             let past = ((all[index].span.start - zero) as i64, Some(all[index]));
-            let found =
-                [true, false].map(|forward| next_match(run, &Default::default(), &matcher, past, forward));
+            let found = [true, false]
+                .map(|forward| next_match(run, &Default::default(), &matcher, past, forward).unwrap());
             assert_eq!(found, [index + 1, index + all.len() - 1].map(|next| Some(all[next % all.len()])));
         }
     });
@@ -94,8 +96,8 @@ fn a_call_has_the_neighbours_that_a_sorted_list_gives() {
         for index in run.track_indexes().filter(|&index| run.track(index).1.is_nested()) {
             let TrackModel { spans, parents, .. } = model_of(run, models, index);
             for place in (0..10).filter_map(|_| rng.choice(0..spans.len())) {
-                let (span, step) =
-                    (spans[place], |direction| neighbour(run.track(index).1, spans[place], direction));
+                let span = spans[place];
+                let step = |direction| neighbour(run.track(index).1, span, direction).unwrap();
                 let level = || spans.iter().copied().filter(|other| other.depth == span.depth);
                 assert_eq!(step(Direction::Later), level().filter(|other| *other > span).min());
                 assert_eq!(step(Direction::Earlier), level().filter(|other| *other < span).max());
@@ -118,12 +120,17 @@ fn a_call_has_the_neighbours_that_a_sorted_list_gives() {
 fn a_tile_of_points_has_each_bins_count_range_and_last() {
     let checked = std::cell::Cell::new(0);
     for_random_runs(|rng, _, models, run| {
-        let listed = series(run);
+        let listed = series(run).unwrap();
         for index in run.track_indexes() {
-            let (track, events) = (run.track(index).1, &model_of(run, models, index).events);
+            let (_, track) = run.track(index);
+            let events = &model_of(run, models, index).events;
             let point = |&(time, event): &(u64, Event)| match event {
-                Event::Detail(Detail::Counter { name, value }) => Some((Some(name), time, value)),
-                Event::Detail(Detail::CounterInt { name, value }) => Some((Some(name), time, value as f64)),
+                Event::Detail(Detail::Counter { name, value }) => {
+                    Some((Some(Counter::Named(name)), time, value))
+                }
+                Event::Detail(Detail::CounterInt { name, value }) => {
+                    Some((Some(Counter::Named(name)), time, value as f64))
+                }
                 Event::Detail(Detail::Mark { .. }) => Some((None, time, 0.0)),
                 _ => None,
             };
@@ -145,7 +152,10 @@ fn a_tile_of_points_has_each_bins_count_range_and_last() {
                     [most, points[points.len() - 1].2].map(f64::to_bits),
                 )
             });
-            let found = Points::of(track).tile(track, counter, key);
+            let found = SeriesIndex::build(&run.processes()[index.process], track)
+                .unwrap()
+                .tile(track, counter, key)
+                .unwrap();
             let found = found.iter().map(|point| {
                 (point.count, point.first, point.time, [point.range[1], point.value()].map(f64::to_bits))
             });
@@ -154,16 +164,4 @@ fn a_tile_of_points_has_each_bins_count_range_and_last() {
         }
     });
     assert!(checked.get() > 100);
-}
-
-#[test]
-fn cancelled_work_reads_nothing_and_leaves_the_run_as_it_was() {
-    let (run, _dir) = open(&random_run(&mut Rng::with_seed(3)));
-    let (before, cancel) = (summary(&run), Cancel::default());
-    let heeded = cancel.clone();
-    let pool = rayon::ThreadPoolBuilder::new().start_handler(move |_| heeded.heed()).build().unwrap();
-    assert!(!pool.install(|| profile(&run, &Scope::default())).is_empty());
-    cancel.set();
-    assert!(pool.install(|| profile(&run, &Scope::default())).is_empty());
-    assert_eq!(summary(&run), before);
 }

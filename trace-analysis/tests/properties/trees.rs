@@ -1,153 +1,250 @@
 //! Call trees against a model that keeps every span's whole path as text.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use fastrand::Rng;
-use trace_analysis::{Frame, RegionKind, Scope, Spread, Tree, View, profile, tree};
+use trace_analysis::profiles::{profile, tree};
+use trace_analysis::{Frame, RegionKind, Scope, Spread, Tree, TreeNode, View};
 use trace_core::{Category, Detail, Event, NameId, TrackKind};
 
 use crate::model::{TrackModel, model, overlap, touches};
-use crate::script::Script;
-use crate::{extent, name_of, open, random_run, random_scopes};
+use crate::script::{Events, Script};
+use crate::{local_window, name_of, open, random_run, random_scopes};
 
 type Path = Vec<Frame>;
-/// Calls, inclusive, exclusive and device time, and unfinished calls.
-type Figures = [u64; 5];
+
+/// One rank's figures on one path.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Figures {
+    calls: u64,
+    inclusive_ns: u64,
+    exclusive_ns: u64,
+    device_ns: u64,
+    unfinished: u64,
+}
+
+impl Figures {
+    fn add(&mut self, more: Self) {
+        self.calls += more.calls;
+        self.inclusive_ns += more.inclusive_ns;
+        self.exclusive_ns += more.exclusive_ns;
+        self.device_ns += more.device_ns;
+        self.unfinished += more.unfinished;
+    }
+}
+
+type SlowTree = BTreeMap<Path, Figures>;
 
 /// Six processes of ranks 0, 1, 2, 2, 5 and 9, with call sites and launches. Few names make for much recursion.
 pub fn linked_run(rng: &mut Rng) -> Vec<Script> {
     let mut scripts = [random_run(rng), random_run(rng)].concat();
-    let names = rng.u32(2..=12);
+    let name_count = rng.u32(2..=12);
     for ((pid, script), rank) in (0..).zip(&mut scripts).zip([0, 1, 2, 2, 5, 9]) {
-        (script.process.rank, script.process.pid) = (rank, pid);
-        let (mut launches, fewer) = (Vec::new(), |name: NameId| NameId(name.0 % names + 1));
+        script.process.rank = rank;
+        script.process.pid = pid;
+        let mut launch_times = Vec::new();
         for (kind, events) in &mut script.tracks {
-            let mut latest = 0;
-            for (time, event) in std::mem::take(events) {
-                latest = time.max(latest);
-                match event {
-                    Event::Enter(name) => {
-                        events.push((time, Event::Enter(fewer(name))));
-                        let site = Detail::CallSite { name: NameId(rng.u32(1..=3)) };
-                        events.extend(rng.bool().then_some((time, Event::Detail(site))));
-                        launches.push(latest);
-                        events
-                            .push((time, Event::Detail(Detail::LinkSource { link: launches.len() as u64 })));
-                    }
-                    Event::Leave(name) => events.push((time, Event::Leave(fewer(name)))),
-                    Event::Detail(Detail::LinkSource { .. }) => {}
-                    Event::Detail(Detail::Interval { name, duration_ns, lane, .. })
-                        if *kind != TrackKind::Thread =>
-                    {
-                        let earlier = rng.choice(0..launches.len()).filter(|&index| launches[index] <= time);
-                        let link = earlier.map_or(0, |index| index as u64 + 1);
-                        events
-                            .push((time, Event::Detail(Detail::Interval { name, duration_ns, lane, link })));
-                    }
-                    _ => events.push((time, event)),
-                }
-            }
+            *events = with_links(rng, *kind, events, name_count, &mut launch_times);
         }
     }
     scripts
 }
 
-/// Each span of a process that touches the window: its path, and its own figures.
-fn spans_of(script: &Script, tracks: &[TrackModel], from: u64, to: u64) -> Vec<(Path, Figures)> {
-    let (mut found, mut launches) = (Vec::new(), BTreeMap::<u64, Path>::new());
-    for ((kind, _), track) in script.tracks.iter().zip(tracks) {
-        let kind = [RegionKind::Host, RegionKind::Device, RegionKind::Async][*kind as usize];
-        let (mut paths, mut spans) = (Vec::<Path>::new(), track.spans.iter().enumerate());
-        for (position, (_, event)) in track.events.iter().enumerate() {
-            let link = match *event {
-                Event::Enter(_) => 0,
-                Event::Detail(Detail::Interval { link, .. }) => link,
-                Event::Detail(Detail::LinkSource { link }) => {
-                    launches.insert(link, paths.last().unwrap().clone());
-                    continue;
+/// Has every call launch something, and some intervals come from an earlier launch. A link is an index in
+/// `launch_times`, plus one.
+fn with_links(
+    rng: &mut Rng,
+    kind: TrackKind,
+    events: &Events,
+    name_count: u32,
+    launch_times: &mut Vec<u64>,
+) -> Events {
+    let fewer = |name: NameId| NameId(name.0 % name_count + 1);
+    let mut linked = Vec::new();
+    let mut latest = 0;
+    for &(time, event) in events {
+        latest = time.max(latest);
+        match event {
+            Event::Enter(name) => {
+                linked.push((time, Event::Enter(fewer(name))));
+                let site = Detail::CallSite { name: NameId(rng.u32(1..=3)) };
+                if rng.bool() {
+                    linked.push((time, Event::Detail(site)));
                 }
-                _ => continue,
-            };
-            let (index, span) = spans.next().unwrap();
-            let (name, category) = name_of(script, span).clone();
-            let launch = || launches.get(&link).cloned().unwrap_or_default();
-            let mut path = track.parents[index].map_or_else(launch, |parent| paths[parent].clone());
-            let caller = match track.events.get(position + 1) {
-                Some((_, Event::Detail(Detail::CallSite { name })))
-                    if matches!(category, Category::Mpi | Category::Io) =>
-                {
-                    Some(script.names[name.0 as usize - 1].0.clone())
-                }
-                _ => None,
-            };
-            let is_parent = |caller: &String| {
-                path.last().is_some_and(|last| last.name == *caller && last.caller.is_none())
-            };
-            let caller = caller.filter(|caller| !is_parent(caller));
-            path.push(Frame { name, caller, kind });
-            paths.push(path.clone());
-            if touches(span, from, to) {
-                let children =
-                    track.spans.iter().zip(&track.parents).filter(|(_, parent)| **parent == Some(index));
-                let (ns, within) = (
-                    overlap(span, from, to),
-                    children.map(|(child, _)| overlap(child, from, to)).sum::<u64>(),
-                );
-                let is_busy =
-                    kind == RegionKind::Device && matches!(category, Category::Kernel | Category::Copy);
-                found.push((
-                    path,
-                    [span.finished.into(), ns, ns - within, ns * u64::from(is_busy), (!span.finished).into()],
-                ));
+                launch_times.push(latest);
+                linked.push((time, Event::Detail(Detail::LinkSource { link: launch_times.len() as u64 })));
             }
+            Event::Leave(name) => linked.push((time, Event::Leave(fewer(name)))),
+            Event::Detail(Detail::LinkSource { .. }) => {}
+            Event::Detail(Detail::Interval { name, duration_ns, lane, .. }) if kind != TrackKind::Thread => {
+                let earlier = rng.choice(0..launch_times.len()).filter(|&index| launch_times[index] <= time);
+                let link = earlier.map_or(0, |index| index as u64 + 1);
+                linked.push((time, Event::Detail(Detail::Interval { name, duration_ns, lane, link })));
+            }
+            _ => linked.push((time, event)),
         }
     }
-    found
+    linked
+}
+
+/// The path of each span of a track. `launches` has the path of each link so far, and gets those of this track.
+fn paths_of_spans(
+    script: &Script,
+    track: &TrackModel,
+    kind: RegionKind,
+    launches: &mut BTreeMap<u64, Path>,
+) -> Vec<Path> {
+    let mut paths = Vec::<Path>::new();
+    for (position, (_, event)) in track.events.iter().enumerate() {
+        let link = match *event {
+            Event::Enter(_) => 0,
+            Event::Detail(Detail::Interval { link, .. }) => link,
+            Event::Detail(Detail::LinkSource { link }) => {
+                launches.insert(link, paths.last().unwrap().clone());
+                continue;
+            }
+            _ => continue,
+        };
+        let index = paths.len();
+        let (name, category) = name_of(script, &track.spans[index]).clone();
+        let mut path = match track.parents[index] {
+            Some(parent) => paths[parent].clone(),
+            None => launches.get(&link).cloned().unwrap_or_default(),
+        };
+        let mut caller = None;
+        if let Some((_, Event::Detail(Detail::CallSite { name: site }))) = track.events.get(position + 1)
+            && category == Category::Mpi
+        {
+            let (function, _) = &script.names[site.0 as usize - 1];
+            let is_parent = path.last().is_some_and(|last| last.name == *function && last.caller.is_none());
+            if !is_parent {
+                caller = Some(function.clone());
+            }
+        }
+        path.push(Frame { name, caller, kind });
+        paths.push(path);
+    }
+    paths
+}
+
+/// Adds each span of a process that touches the window to its rank's top-down tree.
+fn add_process(
+    down: &mut SlowTree,
+    script: &Script,
+    tracks: &[TrackModel],
+    Range { start: from, end: to }: Range<u64>,
+) {
+    let mut launches = BTreeMap::new();
+    for ((kind, _), track) in script.tracks.iter().zip(tracks) {
+        let kind = [RegionKind::Host, RegionKind::Device, RegionKind::Async][*kind as usize];
+        let paths = paths_of_spans(script, track, kind, &mut launches);
+        for (index, (span, path)) in track.spans.iter().zip(paths).enumerate() {
+            if !touches(span, from, to) {
+                continue;
+            }
+            let inclusive_ns = overlap(span, from, to);
+            let children =
+                track.spans.iter().zip(&track.parents).filter(|(_, parent)| **parent == Some(index));
+            let children_ns: u64 = children.map(|(child, _)| overlap(child, from, to)).sum();
+            let (_, category) = name_of(script, span);
+            let is_busy = kind == RegionKind::Device && matches!(category, Category::Kernel | Category::Copy);
+            let device_ns = if is_busy { inclusive_ns } else { 0 };
+            for length in 1..path.len() {
+                down.entry(path[..length].into()).or_default().device_ns += device_ns;
+            }
+            down.entry(path).or_default().add(Figures {
+                calls: span.finished.into(),
+                inclusive_ns,
+                exclusive_ns: inclusive_ns - children_ns,
+                device_ns,
+                unfinished: (!span.finished).into(),
+            });
+        }
+    }
 }
 
 /// The path from its last region to its first, with each caller as a step.
 fn reversed(path: &[Frame]) -> Path {
-    let steps = |frame: &Frame| {
-        let names = [Some(frame.name.clone()), frame.caller.clone()].into_iter().flatten();
-        names.map(|name| Frame { name, caller: None, kind: frame.kind }).collect::<Path>()
-    };
-    path.iter().rev().flat_map(steps).collect()
+    let mut steps = Vec::new();
+    for frame in path.iter().rev() {
+        for name in [&frame.name].into_iter().chain(&frame.caller) {
+            steps.push(Frame { name: name.clone(), caller: None, kind: frame.kind });
+        }
+    }
+    steps
 }
 
-fn slow_rank(spans: Vec<(Path, Figures)>, view: View) -> BTreeMap<Path, Figures> {
-    let mut down = BTreeMap::<Path, Figures>::new();
-    for (path, figures) in spans {
-        (1..path.len()).for_each(|len| down.entry(path[..len].into()).or_default()[3] += figures[3]);
-        down.entry(path).or_default().iter_mut().zip(figures).for_each(|(sum, more)| *sum += more);
-    }
-    let View::BottomUp { levels } = view else { return down };
-    let mut up = BTreeMap::<Path, Figures>::new();
-    for (path, figures) in down.iter().filter(|(_, figures)| **figures != [0; 5]) {
-        let (chain, outer) =
-            (reversed(path), Vec::from_iter((1..path.len()).map(|len| reversed(&path[..len]))));
-        for key in (1..=levels.min(chain.len())).map(|len| &chain[..len]) {
-            let once = u64::from(!outer.iter().any(|outer| outer.starts_with(key)));
-            let more = figures.iter().zip([1, once, 1, once, 1]).map(|(figure, weight)| figure * weight);
-            up.entry(key.into()).or_default().iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+fn bottom_up(down: &SlowTree, levels: usize) -> SlowTree {
+    let mut up = SlowTree::new();
+    for (path, &figures) in down.iter().filter(|(_, figures)| **figures != Figures::default()) {
+        let chain = reversed(path);
+        let outer_chains = Vec::from_iter((1..path.len()).map(|length| reversed(&path[..length])));
+        for length in 1..=levels.min(chain.len()) {
+            let key = &chain[..length];
+            let is_within_such_call = outer_chains.iter().any(|outer| outer.starts_with(key));
+            let more = if is_within_such_call {
+                Figures { inclusive_ns: 0, device_ns: 0, ..figures }
+            } else {
+                figures
+            };
+            up.entry(key.into()).or_default().add(more);
         }
     }
     up
 }
 
+/// The tree of each rank in `scope`.
+fn slow_trees(
+    scripts: &[Script],
+    models: &[Vec<TrackModel>],
+    scope: &Scope,
+    view: View,
+) -> BTreeMap<u32, SlowTree> {
+    let window = local_window(scope, models);
+    let mut trees = BTreeMap::<u32, SlowTree>::new();
+    for (script, tracks) in scripts.iter().zip(models) {
+        if !window.is_empty() && scope.ranks.contains(script.process.rank) {
+            add_process(trees.entry(script.process.rank).or_default(), script, tracks, window.clone());
+        }
+    }
+    if let View::BottomUp { levels } = view {
+        for tree in trees.values_mut() {
+            *tree = bottom_up(tree, levels);
+        }
+    }
+    trees
+}
+
+/// Each of `values` is a rank and its value.
 #[track_caller]
 fn assert_spread(found: Spread, values: &[(u32, u64)]) {
-    let (count, sum) = (values.len() as f64, values.iter().map(|value| u128::from(value.1)).sum::<u128>());
+    let sum: u128 = values.iter().map(|&(_, value)| u128::from(value)).sum();
     let least = values.iter().min_by_key(|&&(rank, value)| (value, rank)).unwrap();
     let most = values.iter().max_by_key(|&&(rank, value)| (value, !rank)).unwrap();
-    assert_eq!(
-        (u128::from(found.sum), &(found.min_rank, found.min), &(found.max_rank, found.max)),
-        (sum, least, most)
-    );
+    assert_eq!(u128::from(found.sum), sum);
+    assert_eq!((found.min_rank, found.min), *least);
+    assert_eq!((found.max_rank, found.max), *most);
+
+    let count = values.len() as f64;
     let mean = sum as f64 / count;
-    let deviation = (values.iter().map(|value| (value.1 as f64 - mean).powi(2)).sum::<f64>() / count).sqrt();
-    assert!(
-        (found.mean - mean).abs() <= 1e-9 * mean
-            && (found.deviation - deviation).abs() <= 1e-9 * (mean + 1.0)
+    let variance = values.iter().map(|&(_, value)| (value as f64 - mean).powi(2)).sum::<f64>() / count;
+    assert!((found.mean - mean).abs() <= 1e-9 * mean);
+    assert!((found.deviation - variance.sqrt()).abs() <= 1e-9 * (mean + 1.0));
+}
+
+#[track_caller]
+fn assert_node(node: &TreeNode, path: &Path, slow: &BTreeMap<u32, SlowTree>) {
+    let by_rank = |figure: fn(&Figures) -> u64| {
+        Vec::from_iter(slow.iter().map(|(&rank, tree)| (rank, tree.get(path).map_or(0, figure))))
+    };
+    assert_spread(node.calls, &by_rank(|figures| figures.calls));
+    assert_spread(node.inclusive_ns, &by_rank(|figures| figures.inclusive_ns));
+    assert_spread(node.exclusive_ns, &by_rank(|figures| figures.exclusive_ns));
+    assert_spread(node.device_ns, &by_rank(|figures| figures.device_ns));
+    assert_eq!(
+        node.unfinished,
+        by_rank(|figures| figures.unfinished).iter().map(|(_, count)| count).sum::<u64>()
     );
 }
 
@@ -163,46 +260,27 @@ fn paths_of(tree: &Tree) -> Vec<Path> {
 
 #[test]
 fn trees_and_their_statistics_equal_the_model() {
-    let (mut nodes, mut callers, mut launched) = (0, 0, 0);
+    const VIEWS: [View; 4] =
+        [View::TopDown, View::BottomUp { levels: 1 }, View::TopDown, View::BottomUp { levels: 4 }];
+    let mut nodes = 0;
+    let mut callers = 0;
+    let mut launched = 0;
     for seed in 0..8 {
         let rng = &mut Rng::with_seed(seed);
         let scripts = linked_run(rng);
         let models: Vec<_> = scripts.iter().map(model).collect();
         let (run, _dir) = open(&scripts);
-        let views =
-            [View::TopDown, View::BottomUp { levels: 1 }, View::TopDown, View::BottomUp { levels: 4 }];
-        for (scope, view) in
-            random_scopes(rng, &models, 7).into_iter().zip(views.into_iter().cycle().skip(seed as usize))
-        {
-            let local = |time: i64| extent(&models).0.saturating_add_signed(time);
-            let (from, to) = (scope.from.map_or(0, local), scope.to.map_or(u64::MAX, local));
-            let mut spans = BTreeMap::<u32, Vec<_>>::new();
-            for (script, tracks) in scripts.iter().zip(&models) {
-                if from < to && scope.ranks.contains(script.process.rank) {
-                    spans.entry(script.process.rank).or_default().extend(spans_of(script, tracks, from, to));
-                }
-            }
-            let slow: BTreeMap<_, _> =
-                spans.into_iter().map(|(rank, spans)| (rank, slow_rank(spans, view))).collect();
-
-            let fast = tree(&run, &scope, view);
+        let views = VIEWS.into_iter().cycle().skip(seed as usize);
+        for (scope, view) in random_scopes(rng, &models, 7).into_iter().zip(views) {
+            let slow = slow_trees(&scripts, &models, &scope, view);
+            let fast = tree(&run, &scope, view).unwrap();
             let paths = paths_of(&fast);
             let wanted: BTreeSet<&Path> = slow.values().flat_map(BTreeMap::keys).collect();
             let odd = wanted.symmetric_difference(&paths.iter().collect()).next().map(|&path| path.clone());
             assert_eq!((odd, paths.len()), (None, wanted.len()), "seed {seed}, {scope:?}, {view:?}");
             assert!(fast.ranks.iter().eq(slow.keys()));
             for (node, path) in fast.nodes.iter().zip(&paths) {
-                let values = |which: usize| {
-                    Vec::from_iter(
-                        slow.iter().map(|(&rank, paths)| (rank, paths.get(path).map_or(0, |own| own[which]))),
-                    )
-                };
-                let spreads = [node.calls, node.inclusive_ns, node.exclusive_ns, node.device_ns];
-                spreads
-                    .into_iter()
-                    .enumerate()
-                    .for_each(|(which, spread)| assert_spread(spread, &values(which)));
-                assert_eq!(node.unfinished, values(4).iter().map(|value| value.1).sum());
+                assert_node(node, path, &slow);
                 callers += usize::from(node.frame.caller.is_some());
                 launched += usize::from(node.frame.kind == RegionKind::Host && node.device_ns.sum > 0);
             }
@@ -216,16 +294,12 @@ fn trees_and_their_statistics_equal_the_model() {
 fn the_flat_view_of_a_tree_is_the_flat_profile() {
     for seed in 0..8 {
         let (run, _dir) = open(&linked_run(&mut Rng::with_seed(seed)));
-        let nodes = tree(&run, &Scope::default(), View::BottomUp { levels: 1 }).nodes.into_iter();
+        let nodes = tree(&run, &Scope::default(), View::BottomUp { levels: 1 }).unwrap().nodes.into_iter();
         let nodes = nodes.map(|node| {
-            (
-                node.frame.name,
-                node.frame.kind,
-                [node.calls, node.inclusive_ns, node.exclusive_ns].map(|it| it.sum),
-            )
+            (node.frame.name, node.frame.kind, node.calls.sum, node.inclusive_ns.sum, node.exclusive_ns.sum)
         });
-        let rows = profile(&run, &Scope::default()).into_iter();
-        let rows = rows.map(|row| (row.name, row.kind, [row.calls, row.inclusive_ns, row.exclusive_ns]));
+        let rows = profile(&run, &Scope::default()).unwrap().into_iter();
+        let rows = rows.map(|row| (row.name, row.kind, row.calls, row.inclusive_ns, row.exclusive_ns));
         assert_eq!(BTreeSet::from_iter(nodes), BTreeSet::from_iter(rows));
     }
 }

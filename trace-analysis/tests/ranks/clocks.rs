@@ -1,11 +1,14 @@
 //! Hosts whose clocks are off and drift, in runs whose true times are known.
 
 use fastrand::Rng;
-use trace_analysis::{Listing, messages, summary};
-use trace_core::read::Run;
+use trace_analysis::Listing;
+use trace_analysis::comms::{fit_clocks, messages};
+use trace_analysis::health::summary;
+use trace_core::read::{Cancel, Cancelled, Run};
 use trace_core::{Detail, NameId};
+use trace_report::wording::warnings;
 
-use crate::{Rank, open};
+use crate::{Rank, open, open_unfitted};
 
 const SECOND: u64 = 1_000_000_000;
 const BARRIER: NameId = NameId(4);
@@ -29,13 +32,13 @@ impl Clock {
 }
 
 /// Builds a run from true times.
-struct Job {
+struct SkewedRun {
     clocks: Vec<Clock>,
     ranks: Vec<Rank>,
     collectives: u64,
 }
 
-impl Job {
+impl SkewedRun {
     fn new(clocks: Vec<Clock>) -> Self {
         let ranks =
             (0..clocks.len()).map(|host| Rank { clock: host.to_string(), ..Rank::default() }).collect();
@@ -52,15 +55,14 @@ impl Job {
     /// Each rank enters and leaves at the times that `times` gives it.
     fn collective(&mut self, operation: NameId, root: i64, times: impl Fn(usize) -> [u64; 2]) {
         self.collectives += 1;
-        let (sent_bytes, received_bytes, sequence) = (8, 8, self.collectives);
         let detail = Detail::Collective {
             communicator: 1,
             operation,
             root,
-            sent_bytes,
-            received_bytes,
+            sent_bytes: 8,
+            received_bytes: 8,
             request: 0,
-            sequence,
+            sequence: self.collectives,
         };
         for (index, (rank, clock)) in self.ranks.iter_mut().zip(&self.clocks).enumerate() {
             rank.call(operation, times(index).map(|time| clock.reads(time)), &[detail], &[]);
@@ -75,7 +77,7 @@ impl Job {
 }
 
 /// Hosts swap messages with those up to `reach` away on a ring, for twenty seconds. None takes under 1 µs.
-fn chatter(rng: &mut Rng, hosts: usize, reach: usize, wander: f64) -> Job {
+fn chatter(rng: &mut Rng, hosts: usize, reach: usize, wander: f64) -> SkewedRun {
     let clock = |_| {
         // Some hosts' dates are wrong by a generation.
         let most = [10 * SECOND as i64, 1 << 59][rng.usize(..2)];
@@ -85,9 +87,10 @@ fn chatter(rng: &mut Rng, hosts: usize, reach: usize, wander: f64) -> Job {
             wander: wander * rng.f64(),
         }
     };
-    let mut job = Job::new((0..hosts).map(clock).collect());
+    let mut job = SkewedRun::new((0..hosts).map(clock).collect());
     for turn in 0..20_000 {
-        let (from, step) = (rng.usize(..hosts), rng.usize(1..=reach));
+        let from = rng.usize(..hosts);
+        let step = rng.usize(1..=reach);
         let to = (from + if rng.bool() { step } else { hosts - step }) % hosts;
         job.message(from, to, turn * SECOND / 1000, 1000 + (rng.u64(..500_000) >> rng.u32(..12)));
     }
@@ -101,8 +104,8 @@ fn steady_clocks_end_up_within_the_bound_that_is_reported() {
         let hosts = [2, 3, 8, 24][seed as usize % 4];
         let job = chatter(rng, hosts, hosts.div_ceil(8), 0.0);
         let (run, _dir) = open(&job.ranks, 1000);
-        let summary = summary(&run);
-        assert_eq!((summary.backward_messages, &summary.warnings[..]), (0, &[][..]), "seed {seed}");
+        let summary = summary(&run).unwrap();
+        assert_eq!((summary.backward_messages, warnings(&run, &summary)), (0, vec![]), "seed {seed}");
         assert!(summary.clock_error_ns.unwrap() < 1500 * hosts as u64, "seed {seed}: {summary:?}");
         for time in [SECOND / 10, 7 * SECOND, 199 * SECOND / 10] {
             for (error, clock) in job.errors(&run, time).into_iter().zip(run.clocks()) {
@@ -124,20 +127,20 @@ fn wandering_clocks_leave_no_message_going_backwards() {
     for seed in 0..6 {
         let job = chatter(&mut Rng::with_seed(seed), 2 + seed as usize, 1, 100_000.0);
         let (run, _dir) = open(&job.ranks, 1000);
-        assert_eq!(summary(&run).backward_messages, 0, "seed {seed}");
+        assert_eq!(summary(&run).unwrap().backward_messages, 0, "seed {seed}");
         for (error, clock) in job.errors(&run, 5 * SECOND).into_iter().zip(run.clocks()) {
             assert!(error < 20_000 && error <= clock.error_ns.unwrap(), "seed {seed}: {error}");
         }
     }
 }
 
-fn one_behind() -> Job {
-    Job::new(vec![Clock::default(), Clock { offset: -7 * SECOND as i64, ..Clock::default() }])
+fn one_behind() -> SkewedRun {
+    SkewedRun::new(vec![Clock::default(), Clock { offset: -7 * SECOND as i64, ..Clock::default() }])
 }
 
 /// How long the run's one message takes.
 fn flight(run: &Run) -> i64 {
-    let [message] = messages(run, &Listing { most: 9, ..Listing::default() }).listed[..] else {
+    let [message] = messages(run, &Listing { most: 9, ..Listing::default() }).unwrap().listed[..] else {
         panic!("not one")
     };
     message.received.time_in(run) - message.sent.time_in(run)
@@ -154,7 +157,7 @@ fn one_barrier_or_only_mpi_init_aligns_a_clock() {
     job.collective(INIT, -1, |rank| [rank as u64 * SECOND / 10, SECOND / 2 + rank as u64 * 3000]);
     job.message(0, 1, SECOND, 50_000);
     let (run, _dir) = open(&job.ranks, 9);
-    assert_eq!((flight(&run), summary(&run).warnings), (47_000, vec![]));
+    assert_eq!((flight(&run), warnings(&run, &summary(&run).unwrap())), (47_000, vec![]));
 }
 
 #[test]
@@ -164,10 +167,10 @@ fn what_goes_one_way_goes_forwards_and_leaves_the_clock_unaligned() {
     job.collective(BROADCAST, 0, |rank| [rank as u64 * 90_000, rank as u64 * 90_000 + 1000]);
     job.message(0, 1, 100_000, 50_000);
     let (run, _dir) = open(&job.ranks, 9);
-    let summary = summary(&run);
-    assert!(
-        flight(&run) > 0 && summary.clock_error_ns.is_none() && summary.warnings[0].contains("unaligned")
-    );
+    let summary = summary(&run).unwrap();
+    assert!(flight(&run) > 0);
+    assert_eq!(summary.clock_error_ns, None);
+    assert!(warnings(&run, &summary)[0].contains("unaligned"));
 }
 
 #[test]
@@ -180,9 +183,23 @@ fn messages_that_no_clock_can_explain_are_reported() {
     job.message(0, 1, 1_100_000, 1000);
     job.clocks[1].offset += 1_000_000;
     job.message(1, 0, 1_102_000, 1000);
-    let summary = summary(&open(&job.ranks, 9).0);
-    assert!(
-        summary.backward_messages > 0 && summary.warnings[0].contains("arrive before they are sent"),
-        "{summary:?}"
-    );
+    let (run, _dir) = open(&job.ranks, 9);
+    let summary = summary(&run).unwrap();
+    assert!(summary.backward_messages > 0, "{summary:?}");
+    assert!(warnings(&run, &summary)[0].contains("arrive before they are sent"), "{summary:?}");
+}
+
+#[test]
+fn a_cancelled_fit_leaves_the_clocks_as_they_were() {
+    let mut job = one_behind();
+    job.collective(BARRIER, -1, |_| [10_000, 14_000]);
+    job.message(0, 1, 100_000, 50_000);
+    let (mut run, _dir) = open_unfitted(&job.ranks, 9);
+    let cancel = Cancel::default();
+    cancel.set();
+    let pool = rayon::ThreadPoolBuilder::new().start_handler(move |_| cancel.heed()).build().unwrap();
+    assert_eq!(pool.install(|| fit_clocks(&mut run)), Err(Cancelled));
+    assert_eq!(flight(&run), 50_000 - 7 * SECOND as i64);
+    fit_clocks(&mut run).unwrap();
+    assert_eq!(flight(&run), 50_000);
 }

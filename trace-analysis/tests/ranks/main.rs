@@ -1,23 +1,29 @@
-//! Messages, clocks and polling loops, on runs whose truth is known.
+//! Messages, clocks, call paths and polling loops, on runs whose truth is known.
 
+mod call_paths;
 mod clocks;
 mod matching;
 mod polls;
 
 use std::fs::File;
+use std::path::Path;
 
 use tempfile::TempDir;
-use trace_core::builder::Builder;
+use trace_analysis::comms::fit_clocks;
+use trace_core::codec::builder::Builder;
 use trace_core::read::{Options, Run};
 use trace_core::{Category, Detail, Event, NameId, TrackId, TrackKind, meta};
 
-/// Their ids count from 1.
+/// The names of every rank. Their ids count from 1.
 const NAMES: [&str; 7] = ["solve", "MPI_Test", "MPI_Iprobe", "MPI_Barrier", "MPI_Bcast", "MPI_Init", "poll"];
+const THREADS: u32 = 2;
 
-/// One rank's events, each with its thread and its time, and what its process frame says.
+/// One rank's trace.
 #[derive(Clone, Default)]
 struct Rank {
+    /// Each event with its thread and its time.
     events: Vec<(u32, u64, Event)>,
+    /// Ranks with the same text share a clock.
     clock: String,
 }
 
@@ -29,37 +35,56 @@ impl Rank {
     /// A call on the first thread, with details at its start and at its end.
     fn call(&mut self, name: NameId, [start, end]: [u64; 2], first: &[Detail], last: &[Detail]) {
         self.events.push((0, start, Event::Enter(name)));
-        first.iter().for_each(|&detail| self.add(0, start, detail));
-        last.iter().for_each(|&detail| self.add(0, end, detail));
+        for &detail in first {
+            self.add(0, start, detail);
+        }
+        for &detail in last {
+            self.add(0, end, detail);
+        }
         self.events.push((0, end, Event::Leave(name)));
+    }
+
+    /// Communicator 1 is the world, and 2 the world backwards. The host's date is its clock's reading.
+    fn write(&self, dir: &Path, rank: u32, world_size: u32, chunk_events: usize) {
+        let clock = format!("clock {}", self.clock);
+        let process = meta::Process { rank, clock, started: 1, started_unix_ns: 1, ..Default::default() };
+        let file = File::create(dir.join(format!("{rank}.rtrace"))).unwrap();
+        let mut trace = Builder::new(file, &process).with_chunk_events(chunk_events);
+        for name in NAMES {
+            trace.name(name, Category::Mpi);
+        }
+        let communicator = |id, members| meta::Communicator {
+            id,
+            parent: 0,
+            key: 9,
+            name: String::new(),
+            members,
+            remote_members: vec![],
+        };
+        trace.define(&communicator(1, (0..world_size).collect()));
+        trace.define(&communicator(2, (0..world_size).rev().collect()));
+        for _ in 0..THREADS {
+            trace.track("thread", TrackKind::Thread);
+        }
+        for &(thread, time, event) in &self.events {
+            trace.event(TrackId(thread + 1), time, event).unwrap();
+        }
+        trace.finish().unwrap();
     }
 }
 
-/// Communicator 1 is the world, and 2 the world backwards. Every host's date is its clock's reading.
-fn open(ranks: &[Rank], chunk_events: usize) -> (Run, TempDir) {
+/// Opens these ranks as one run, whose clocks are where the dates put them. It lasts as long as the directory.
+fn open_unfitted(ranks: &[Rank], chunk_events: usize) -> (Run, TempDir) {
     let dir = tempfile::tempdir().unwrap();
-    for (rank, Rank { events, clock }) in (0..).zip(ranks) {
-        let clock = format!("clock {clock}");
-        let process = meta::Process { rank, clock, started: 1, started_unix_ns: 1, ..Default::default() };
-        let file = File::create(dir.path().join(format!("{rank}.rtrace"))).unwrap();
-        let mut trace = Builder::new(file, &process).with_chunk_events(chunk_events);
-        NAMES.iter().for_each(|name| _ = trace.name(name, Category::Mpi));
-        let world: Vec<u32> = (0..ranks.len() as u32).collect();
-        for (id, members) in [(1, world.clone()), (2, world.into_iter().rev().collect())] {
-            trace.define(&meta::Communicator {
-                id,
-                parent: 0,
-                key: 9,
-                name: String::new(),
-                members,
-                remote_members: vec![],
-            });
-        }
-        (0..2).for_each(|_| _ = trace.track("thread", TrackKind::Thread));
-        events
-            .iter()
-            .for_each(|&(thread, time, event)| trace.event(TrackId(thread + 1), time, event).unwrap());
-        trace.finish().unwrap();
+    for (number, rank) in (0..).zip(ranks) {
+        rank.write(dir.path(), number, ranks.len() as u32, chunk_events);
     }
-    (trace_analysis::open(&[dir.path()], &Options::default()).unwrap(), dir)
+    (Run::read_native(&[dir.path()], &Options::default()).unwrap(), dir)
+}
+
+/// Opens these ranks as one run, with its clocks fitted.
+fn open(ranks: &[Rank], chunk_events: usize) -> (Run, TempDir) {
+    let (mut run, dir) = open_unfitted(ranks, chunk_events);
+    fit_clocks(&mut run).unwrap();
+    (run, dir)
 }

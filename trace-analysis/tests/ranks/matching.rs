@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use trace_analysis::{Listing, Messages, messages};
+use trace_analysis::comms::messages;
+use trace_analysis::{Listing, Messages};
 use trace_core::Detail;
 
 use crate::{Rank, open};
@@ -38,69 +39,125 @@ struct Queues {
     in_use: BTreeSet<u64>,
 }
 
-/// The ranks' events, the times of each send and its receive, and the number of sends.
-fn simulate(rng: &mut Rng, steps: u64) -> (Vec<Rank>, BTreeSet<(u64, u64)>, u64) {
-    let (mut ranks, mut queues) = (vec![Rank::default(); RANKS], vec![Queues::default(); RANKS]);
-    let (mut pairs, mut sends) = (BTreeSet::new(), 0);
-    for time in 1..steps + 1000 {
-        let (rank, other, thread) = (rng.usize(..RANKS), rng.usize(..RANKS), rng.u32(..2));
-        let (communicator, tag) = (rng.u32(1..=2), rng.i64(..2).rem_euclid(2));
-        let within = |rank: usize| if communicator == 1 { rank } else { RANKS - 1 - rank } as i64;
-        let request = (1..).find(|id| !queues[rank].in_use.contains(id)).unwrap();
-        let mut record = |detail| ranks[rank].add(thread, time, detail);
-        match if time < steps { rng.u8(..10) } else { 9 } {
-            0..3 => {
-                record(Detail::Send { communicator, peer: within(other) as u32, tag, bytes: time, request });
-                let (message, there) = (
-                    Operation { communicator, source: within(rank), tag, request, sent: time },
-                    &mut queues[other],
-                );
-                match there.posted.iter().position(|receive| receive.takes(&message)) {
-                    Some(first) => there
-                        .matched
-                        .push(Operation { request: there.posted.remove(first).request, ..message }),
-                    None if rng.u8(..5) == 0 => {
-                        record(Detail::RequestCancelled { request });
-                        continue;
-                    }
-                    None => there.unexpected.push(message),
-                }
-                sends += 1;
-                // Otherwise the program frees the request.
-                if rng.bool() {
-                    record(Detail::RequestCompleted { request });
-                }
+/// A small MPI, and the trace that it leaves.
+struct Simulation {
+    ranks: Vec<Rank>,
+    queues: Vec<Queues>,
+    /// The times of each send and its receive.
+    pairs: BTreeSet<(u64, u64)>,
+    /// The sends that were not cancelled.
+    sends: u64,
+}
+
+/// The thread that acts at one time, and what it would address.
+#[derive(Clone, Copy)]
+struct Turn {
+    time: u64,
+    rank: usize,
+    thread: u32,
+    peer: usize,
+    communicator: u32,
+    tag: i64,
+    /// An id that the rank is not using.
+    request: u64,
+}
+
+impl Turn {
+    /// A world rank's number in this turn's communicator.
+    fn local(&self, rank: usize) -> i64 {
+        (if self.communicator == 1 { rank } else { RANKS - 1 - rank }) as i64
+    }
+}
+
+impl Simulation {
+    /// Takes `steps` random turns, and then waits for every receive that has its message.
+    fn run(rng: &mut Rng, steps: u64) -> Self {
+        let mut mpi = Self {
+            ranks: vec![Rank::default(); RANKS],
+            queues: vec![Queues::default(); RANKS],
+            pairs: BTreeSet::new(),
+            sends: 0,
+        };
+        for time in 1..steps + 1000 {
+            let rank = rng.usize(..RANKS);
+            let turn = Turn {
+                time,
+                rank,
+                peer: rng.usize(..RANKS),
+                thread: rng.u32(..2),
+                communicator: rng.u32(1..=2),
+                tag: rng.i64(..2).rem_euclid(2),
+                request: (1..).find(|id| !mpi.queues[rank].in_use.contains(id)).unwrap(),
+            };
+            match if time < steps { rng.u8(..10) } else { 9 } {
+                0..3 => mpi.send(rng, turn),
+                3..6 => mpi.post_receive(rng, turn),
+                6 if rng.u8(..3) == 0 && !mpi.queues[rank].posted.is_empty() => mpi.cancel_receive(rng, turn),
+                _ if !mpi.queues[rank].matched.is_empty() => mpi.complete_receive(rng, turn),
+                _ => {}
             }
-            3..6 => {
-                let (source, tag) = ([-1, within(other)][rng.usize(..2)], [-1, tag][rng.usize(..2)]);
-                record(Detail::ReceivePosted { communicator, peer: source, tag, request });
-                let (receive, here) =
-                    (Operation { communicator, source, tag, request, sent: 0 }, &mut queues[rank]);
-                here.in_use.insert(request);
-                match here.unexpected.iter().position(|message| receive.takes(message)) {
-                    Some(first) => here.matched.push(Operation { request, ..here.unexpected.remove(first) }),
-                    None => here.posted.push(receive),
-                }
-            }
-            6 if rng.u8(..3) == 0 && !queues[rank].posted.is_empty() => {
-                let index = rng.usize(..queues[rank].posted.len());
-                let request = queues[rank].posted.remove(index).request;
-                queues[rank].in_use.remove(&request);
-                record(Detail::RequestCancelled { request });
-            }
-            _ if !queues[rank].matched.is_empty() => {
-                let index = rng.usize(..queues[rank].matched.len());
-                let Operation { communicator, source, tag, request, sent } =
-                    queues[rank].matched.remove(index);
-                queues[rank].in_use.remove(&request);
-                record(Detail::Receive { communicator, peer: source as u32, tag, bytes: sent, request });
-                pairs.insert((sent, time));
-            }
-            _ => {}
+        }
+        assert!(mpi.queues.iter().all(|queues| queues.matched.is_empty()));
+        mpi
+    }
+
+    fn record(&mut self, turn: Turn, detail: Detail) {
+        self.ranks[turn.rank].add(turn.thread, turn.time, detail);
+    }
+
+    fn send(&mut self, rng: &mut Rng, turn: Turn) {
+        let Turn { time, communicator, tag, request, .. } = turn;
+        self.record(
+            turn,
+            Detail::Send { communicator, peer: turn.local(turn.peer) as u32, tag, bytes: time, request },
+        );
+        let message = Operation { communicator, source: turn.local(turn.rank), tag, request, sent: time };
+        let there = &mut self.queues[turn.peer];
+        if let Some(first) = there.posted.iter().position(|receive| receive.takes(&message)) {
+            let receive = there.posted.remove(first);
+            there.matched.push(Operation { request: receive.request, ..message });
+        } else if rng.u8(..5) == 0 {
+            self.record(turn, Detail::RequestCancelled { request });
+            return;
+        } else {
+            there.unexpected.push(message);
+        }
+        self.sends += 1;
+        // Otherwise the program frees the request.
+        if rng.bool() {
+            self.record(turn, Detail::RequestCompleted { request });
         }
     }
-    assert!(queues.iter().all(|queues| queues.matched.is_empty()));
-    (ranks, pairs, sends)
+
+    fn post_receive(&mut self, rng: &mut Rng, turn: Turn) {
+        let Turn { communicator, request, .. } = turn;
+        let source = [-1, turn.local(turn.peer)][rng.usize(..2)];
+        let tag = [-1, turn.tag][rng.usize(..2)];
+        self.record(turn, Detail::ReceivePosted { communicator, peer: source, tag, request });
+        let receive = Operation { communicator, source, tag, request, sent: 0 };
+        let here = &mut self.queues[turn.rank];
+        here.in_use.insert(request);
+        match here.unexpected.iter().position(|message| receive.takes(message)) {
+            Some(first) => here.matched.push(Operation { request, ..here.unexpected.remove(first) }),
+            None => here.posted.push(receive),
+        }
+    }
+
+    fn cancel_receive(&mut self, rng: &mut Rng, turn: Turn) {
+        let here = &mut self.queues[turn.rank];
+        let request = here.posted.remove(rng.usize(..here.posted.len())).request;
+        here.in_use.remove(&request);
+        self.record(turn, Detail::RequestCancelled { request });
+    }
+
+    fn complete_receive(&mut self, rng: &mut Rng, turn: Turn) {
+        let here = &mut self.queues[turn.rank];
+        let Operation { communicator, source, tag, request, sent } =
+            here.matched.remove(rng.usize(..here.matched.len()));
+        here.in_use.remove(&request);
+        self.record(turn, Detail::Receive { communicator, peer: source as u32, tag, bytes: sent, request });
+        self.pairs.insert((sent, turn.time));
+    }
 }
 
 fn pairs_of(found: &Messages) -> BTreeSet<(u64, u64)> {
@@ -115,24 +172,24 @@ fn all() -> Listing {
 fn each_receive_gets_the_message_that_mpi_gave_it() {
     for seed in 0..30 {
         let rng = &mut Rng::with_seed(seed);
-        let (ranks, pairs, sends) = simulate(rng, 3000);
+        let Simulation { ranks, pairs, sends, .. } = Simulation::run(rng, 3000);
         let (run, _dir) = open(&ranks, rng.usize(1..200));
-        let found = messages(&run, &all());
+        let found = messages(&run, &all()).unwrap();
         assert!(pairs.len() > 500 && pairs_of(&found) == pairs, "seed {seed}");
         assert_eq!((found.sent, found.unmatched, found.part), (sends, sends - pairs.len() as u64, 1.0));
 
-        let sample = messages(&run, &Listing { most: 100, ..Listing::default() });
+        let subset = messages(&run, &Listing { most: 100, ..Listing::default() }).unwrap();
         assert!(
-            (20..=100).contains(&sample.listed.len()) && pairs_of(&sample).is_subset(&pairs),
+            (20..=100).contains(&subset.listed.len()) && pairs_of(&subset).is_subset(&pairs),
             "seed {seed}"
         );
-        assert_eq!((sample.sent, sample.unmatched), (found.sent, found.unmatched));
+        assert_eq!((subset.sent, subset.unmatched), (found.sent, found.unmatched));
 
         let start = run.processes()[0].local_from_run(0);
         let inside = |time: u64| (start + 500..start + 900).contains(&time);
         let within =
             pairs.iter().copied().filter(|&(sent, received)| inside(sent) && inside(received)).collect();
-        assert_eq!(pairs_of(&messages(&run, &Listing { within: Some(500..900), ..all() })), within);
+        assert_eq!(pairs_of(&messages(&run, &Listing { within: Some(500..900), ..all() }).unwrap()), within);
     }
 }
 
@@ -142,9 +199,11 @@ fn a_receive_that_stays_open_for_a_whole_run_keeps_its_place() {
     let send = |tag| Detail::Send { communicator: 1, peer: 1, tag, bytes: 0, request: 0 };
     let posted = |tag, request| Detail::ReceivePosted { communicator: 1, peer: 0, tag, request };
     let receive = |tag, request| Detail::Receive { communicator: 1, peer: 0, tag, bytes: 0, request };
-    let (mut sender, mut receiver) = (Rank::default(), Rank::default());
+    let mut sender = Rank::default();
+    let mut receiver = Rank::default();
     // The first takes the first message and is waited for last. The second is cancelled.
-    [posted(0, 1), posted(1, 2)].into_iter().for_each(|detail| receiver.add(0, 0, detail));
+    receiver.add(0, 0, posted(0, 1));
+    receiver.add(0, 0, posted(1, 2));
     for time in 0..=MANY {
         sender.add(0, time, send(0));
         receiver.add(0, time + 1, receive(0, u64::from(time == MANY)));
@@ -152,7 +211,8 @@ fn a_receive_that_stays_open_for_a_whole_run_keeps_its_place() {
     receiver.add(0, MANY + 2, Detail::RequestCancelled { request: 2 });
     sender.add(0, MANY + 3, send(1));
     receiver.add(0, MANY + 4, receive(1, 0));
-    let found = messages(&open(&[sender, receiver], 5000).0, &all());
+    let (run, _dir) = open(&[sender, receiver], 5000);
+    let found = messages(&run, &all()).unwrap();
     let wanted = (1..=MANY).map(|time| (time, time)).chain([(0, MANY + 1), (MANY + 3, MANY + 4)]);
     assert!(pairs_of(&found) == wanted.collect() && found.unmatched == 0);
 }

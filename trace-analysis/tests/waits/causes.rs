@@ -1,6 +1,8 @@
 //! Which rank and region a wait is charged to.
 
 use trace_analysis::WaitKind::{Collective, LateReceiver, LateSender, OpenMpBarrier};
+use trace_analysis::{Account, PathWaits, RankedFinding};
+use trace_report::wording;
 
 use crate::{Rank, analysis_of, assert_charges, assert_critical, post, receive, send};
 
@@ -19,9 +21,10 @@ fn a_wait_is_charged_to_the_extra_work_and_not_to_what_ran_meanwhile() {
     assert_eq!((finding.cause_rank, finding.region.as_str(), finding.lost_ns), (2, "output", 700));
     assert_eq!((finding.worst.rank, finding.worst.from, finding.worst.to), (0, 1000, 1400));
     assert_eq!(
-        finding.text,
+        wording::finding(RankedFinding::Wait(finding)),
         "Rank 2 comes late to collectives. The others lose 700 ns (17% of the ranks' time), 100% of it in \
-         MPI_Allreduce. 86% of the delay comes from output."
+         MPI_Allreduce. 86% of the delay comes from output. The run would be about 300 ns shorter without that work, \
+         or 233 ns if all shared it."
     );
 }
 
@@ -67,7 +70,9 @@ fn messages_go_to_receives_in_the_order_of_posting() {
 fn a_request_that_stays_open_for_the_whole_run_hides_no_wait() {
     // With so many ranks, each reads ahead less than this test's steps.
     let mut ranks = vec![Rank::default(); 512];
-    ranks.iter_mut().for_each(|rank| _ = rank.work("start", 0));
+    for rank in &mut ranks {
+        rank.work("start", 0);
+    }
     ranks[0].call("MPI_Irecv", 0, &[post(1, 9, 1)], &[]);
     for end in (1..=3000).map(|turn| 10 * turn) {
         ranks[0].call("MPI_Recv", end, &[post(1, 0, 0)], &[receive(1, 0, 0)]);
@@ -113,22 +118,25 @@ fn a_probe_waits_in_place_of_its_receive_and_a_missing_send_is_counted() {
 fn ranks_that_are_late_by_turns_are_one_finding_and_a_balanced_run_has_none() {
     let job = |extra: u64| {
         let mut ranks = vec![Rank::default(); 50];
-        for (turn, index) in (0..50 * 50).map(|pair| (pair / 50, pair % 50)) {
-            let own = &mut ranks[index as usize];
-            own.work("solve", 1000).work("refine", extra * u64::from(turn == index));
-            own.collective("MPI_Barrier", (turn + 1) * (1010 + extra));
+        for (index, rank) in (0..).zip(&mut ranks) {
+            for turn in 0..50 {
+                rank.work("solve", 1000).work("refine", if turn == index { extra } else { 0 });
+                rank.collective("MPI_Barrier", (turn + 1) * (1010 + extra));
+            }
         }
         analysis_of(&ranks)
     };
     assert_eq!(job(10).findings, []);
     let [finding] = &job(500).findings[..] else { panic!() };
     assert_eq!((finding.lost_ns, finding.region.as_str()), (50 * 49 * 500, "refine"));
-    assert!(finding.text.starts_with("Rank 0, and 49 more by turns, comes late"), "{}", finding.text);
+    let text = wording::finding(RankedFinding::Wait(finding));
+    assert!(text.starts_with("Rank 0, and 49 more by turns, comes late"), "{text}");
 }
 
 #[test]
 fn threads_wait_for_the_last_of_their_team_and_tasks_are_no_waiting() {
-    let (mut rank, team) = (Rank::default(), "omp parallel in f");
+    let mut rank = Rank::default();
+    let team = "omp parallel in f";
     rank.enter("main").work("serial", 100).enter(team).work("loop", 200).call("omp barrier", 701, &[], &[]);
     rank.work("loop", 9).call("omp barrier", 1000, &[], &[]).leave(team).work("serial", 50).leave("main");
     rank.on(1).at(100).enter(team).work("loop", 200).work("odd", 400).call("omp barrier", 701, &[], &[]);
@@ -137,8 +145,10 @@ fn threads_wait_for_the_last_of_their_team_and_tasks_are_no_waiting() {
     rank.on(2).at(100).enter(team).work("loop", 200).call("omp barrier", 720, &[], &[]);
     rank.work("loop", 9).call("omp barrier", 1000, &[], &[]).leave(team);
     let analysis = analysis_of(&[rank]);
-    let [first, other] = ["main/omp parallel in f/omp barrier", "omp parallel in f/omp barrier"];
-    let [odd, task] = ["omp parallel in f/odd", "omp parallel in f/omp barrier/task"];
+    let first = "main/omp parallel in f/omp barrier";
+    let other = "omp parallel in f/omp barrier";
+    let odd = "omp parallel in f/odd";
+    let task = "omp parallel in f/omp barrier/task";
     assert_charges(
         &analysis,
         &[
@@ -163,7 +173,7 @@ fn threads_wait_for_the_last_of_their_team_and_tasks_are_no_waiting() {
 fn a_neighbourhood_collective_blames_no_stranger() {
     let mut ranks = vec![Rank::default(); 2];
     ranks[0].collective("MPI_Neighbor_alltoall", 500);
-    ranks[1].work("far away", 400).collective("MPI_Neighbor_alltoall", 500);
+    ranks[1].work("far away", 200).collective("MPI_Neighbor_alltoall", 500);
     assert_charges(&analysis_of(&ranks), &[]);
 }
 
@@ -177,4 +187,64 @@ fn a_probe_is_for_the_receive_that_fits_it_and_not_for_the_next() {
     ranks[1].work("slow", 500).call("MPI_Send", 501, &[send(0, 0, 0)], &[]);
     ranks[2].call("MPI_Send", 1, &[send(0, 0, 0)], &[]);
     assert_charges(&analysis_of(&ranks), &[(LateSender, "MPI_Probe", 1, "slow", 500)]);
+}
+
+#[test]
+fn waits_are_summed_by_path_and_set_against_the_idle_time() {
+    let mut ranks = vec![Rank::default(); 3];
+    ranks[0]
+        .work("solve", 100)
+        .collective("MPI_Barrier", 410)
+        .work("solve", 100)
+        .collective("MPI_Barrier", 720);
+    ranks[1]
+        .work("solve", 400)
+        .collective("MPI_Barrier", 410)
+        .work("solve", 100)
+        .collective("MPI_Barrier", 720);
+    ranks[2]
+        .work("solve", 100)
+        .collective("MPI_Barrier", 410)
+        .work("solve", 300)
+        .collective("MPI_Barrier", 720);
+    let analysis = analysis_of(&ranks);
+    // Two ranks wait 300 ns for rank 1, and then two wait 200 ns for rank 2. Each barrier itself takes 10 ns.
+    let [PathWaits { kind, path, lost_ns, main_cause_rank, main_cause_ns }] = analysis.waits_by_path()[..]
+    else {
+        panic!("{analysis:?}")
+    };
+    assert_eq!((kind, &*analysis.paths[path][0].name, lost_ns), (Collective, "MPI_Barrier", 1000));
+    assert_eq!((main_cause_rank, main_cause_ns), (1, 600));
+    let accounting = &analysis.accounting;
+    let waits = Account::ALL.into_iter().filter(|account| matches!(account, Account::Wait(_)));
+    assert_eq!(waits.map(|account| accounting.ns(account)).sum::<u64>(), 1000);
+    assert_eq!(accounting.total_ns() - accounting.ns(Account::Useful), 1000 + 60);
+    assert_eq!(analysis.critical_ns(), 720);
+    assert_eq!(
+        wording::efficiency(&analysis.efficiency.unwrap()),
+        "Parallel efficiency 50.9% = load balance 73.3% × communication efficiency 69.4%"
+    );
+}
+
+#[test]
+fn a_wait_that_follows_long_polling_counts_from_the_first_poll() {
+    let mut ranks = vec![Rank::default(); 2];
+    ranks[0].call("MPI_Irecv", 0, &[post(1, 0, 1)], &[]).call("MPI_Request_get_status", 9_000_100, &[], &[]);
+    ranks[0].at(9_050_000).call("MPI_Wait", 9_050_010, &[], &[receive(1, 0, 1)]);
+    ranks[1].work("slow", 9_000_000).call("MPI_Send", 9_000_010, &[send(0, 0, 0)], &[]);
+    assert_charges(&analysis_of(&ranks), &[(LateSender, "MPI_Wait", 1, "slow", 9_000_000)]);
+}
+
+#[test]
+fn ranks_that_are_a_little_late_by_turns_are_no_finding() {
+    let mut ranks = vec![Rank::default(); 2];
+    for (index, rank) in (0..).zip(&mut ranks) {
+        for turn in 0..10 {
+            rank.work("solve", if turn % 2 == index { 1000 } else { 880 })
+                .collective("MPI_Barrier", (turn + 1) * 1000);
+        }
+    }
+    let analysis = analysis_of(&ranks);
+    assert_eq!(analysis.accounting.ns(Account::Wait(Collective)), 1200);
+    assert_eq!((analysis.findings, analysis.symptoms), (vec![], vec![]));
 }

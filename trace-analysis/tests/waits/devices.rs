@@ -26,8 +26,11 @@ fn the_host_waits_for_its_kernels_and_starves_the_device_while_it_prepares() {
         2,
     );
     rank.kernel(STREAMS[1], "kernel c", [157 * MS, 180 * MS], 3);
-    let (analysis, sync) = (analysis_of(&[rank]), "cudaDeviceSynchronize");
-    let [a, b, c] = ["cudaLaunchKernel/kernel a", "cudaLaunchKernel/kernel b", "cudaLaunchKernel/kernel c"];
+    let analysis = analysis_of(&[rank]);
+    let sync = "cudaDeviceSynchronize";
+    let a = "cudaLaunchKernel/kernel a";
+    let b = "cudaLaunchKernel/kernel b";
+    let c = "cudaLaunchKernel/kernel c";
     assert_charges(
         &analysis,
         &[
@@ -68,7 +71,8 @@ fn causes_cross_from_a_device_to_another_rank_and_its_device() {
     launch(&mut ranks[1], 1).kernel(STREAMS[0], "kernel", [0, MS], 1);
     launch(ranks[1].call("MPI_Recv", 101 * MS, &[post(0, 0, 0)], &[receive(0, 0, 0)]), 2);
     ranks[1].kernel(STREAMS[0], "kernel", [101 * MS, 110 * MS], 2);
-    let (analysis, slow) = (analysis_of(&ranks), "cudaLaunchKernel/kernel slow");
+    let analysis = analysis_of(&ranks);
+    let slow = "cudaLaunchKernel/kernel slow";
     assert_charges(
         &analysis,
         &[

@@ -3,29 +3,51 @@
 mod causes;
 mod devices;
 mod diff;
+mod gaps;
+mod meanings;
+mod sampled;
 mod simulated;
+mod states;
 mod stuck;
+mod threads;
 
+use std::collections::HashMap;
 use std::fs::File;
+use std::path::Path;
 
 use tempfile::TempDir;
-use trace_analysis::{Analysis, Frame, Scope, WaitKind, analyze};
-use trace_core::builder::Builder;
+use trace_analysis::causality::analyze;
+use trace_analysis::{Analysis, Frame, Scope, WaitKind};
+use trace_core::codec::builder::Builder;
 use trace_core::read::{Options, Run};
-use trace_core::{Category, Detail, Event, NameId, TrackId, TrackKind, meta};
+use trace_core::{Category, Detail, Event, Meaning, NameId, TrackId, TrackKind, meta};
 
 /// Tracks 0 to 2 are threads, and these are two streams of one device.
 const STREAMS: [u32; 2] = [3, 4];
 
-/// One rank's trace. Names say their category by how they start.
+/// One rank's trace.
 #[derive(Clone, Default)]
 struct Rank {
     names: Vec<String>,
+    /// The meanings that the trace stores. Any other name is classified, in the category that its start says.
+    meanings: HashMap<String, Meaning>,
+    /// Each event with its track and its time.
     events: Vec<(u32, u64, Event)>,
-    /// The thread that is written to, and each thread's time.
+    /// The thread that is written to.
     track: u32,
+    /// Each thread's time.
     times: [u64; 3],
     collectives: u64,
+}
+
+/// The communicator of all ranks, on which the tests' messages and collectives are.
+fn world(size: u32) -> meta::Communicator {
+    let members = (0..size).collect();
+    meta::Communicator { id: 1, parent: 0, key: 9, name: String::new(), members, remote_members: vec![] }
+}
+
+fn system_id(track: u32) -> u64 {
+    500 + u64::from(track)
 }
 
 fn send(peer: u32, tag: i64, request: u64) -> Detail {
@@ -65,8 +87,9 @@ impl Rank {
     }
 
     fn add(&mut self, details: &[Detail]) -> &mut Self {
-        let (track, now) = (self.track, self.now());
-        self.events.extend(details.iter().map(|&detail| (track, now, Event::Detail(detail))));
+        for &detail in details {
+            self.events.push((self.track, self.now(), Event::Detail(detail)));
+        }
         self
     }
 
@@ -94,7 +117,8 @@ impl Rank {
     /// This rank's part in the world's next collective.
     fn part(&mut self, name: &str, root: i64, request: u64) -> Detail {
         self.collectives += 1;
-        let (operation, sequence) = (self.name(name), self.collectives);
+        let operation = self.name(name);
+        let sequence = self.collectives;
         Detail::Collective {
             communicator: 1,
             operation,
@@ -116,83 +140,105 @@ impl Rank {
         self.events.push((stream, start, Event::Detail(work)));
         self
     }
-}
 
-/// A rank with no events leaves no file. One has finished cleanly only if its last new name is `exit`.
-fn open(ranks: &[Rank], chunk_events: usize) -> (Run, TempDir) {
-    let dir = tempfile::tempdir().unwrap();
-    for (rank, Rank { names, events, .. }) in (0..).zip(ranks).filter(|(_, rank)| !rank.events.is_empty()) {
-        let process = meta::Process { rank, clock: "boot".into(), ..Default::default() };
-        let file = File::create(dir.path().join(format!("{rank}.rtrace"))).unwrap();
+    /// The process has finished cleanly only if its last new name is `exit`.
+    fn write(&self, dir: &Path, rank: u32, world_size: u32, chunk_events: usize) {
+        let process =
+            meta::Process { rank, pid: system_id(0) as u32, clock: "boot".into(), ..Default::default() };
+        let file = File::create(dir.join(format!("{rank}.rtrace"))).unwrap();
         let mut trace = Builder::new(&file, &process).with_chunk_events(chunk_events);
-        for name in names {
-            let kinds = [
-                ("MPI_", Category::Mpi),
-                ("omp barrier", Category::OpenMp),
-                ("cuda", Category::DeviceApi),
-                ("kernel", Category::Kernel),
-            ];
-            trace.name(
-                name,
-                kinds.iter().find(|kind| name.starts_with(kind.0)).map_or(Category::User, |kind| kind.1),
-            );
+        for text in &self.names {
+            let id = trace.name(text, category_of(text));
+            if let Some(&meaning) = self.meanings.get(text) {
+                trace.define(&meta::Name {
+                    meaning,
+                    ..meta::Name::classified(id, text.clone(), meaning.category())
+                });
+            }
         }
-        let members = (0..ranks.len() as u32).collect();
-        trace.define(&meta::Communicator {
-            id: 1,
-            parent: 0,
-            key: 9,
-            name: String::new(),
-            members,
-            remote_members: vec![],
-        });
-        for track in 0..5 {
-            trace.track("track", if track < STREAMS[0] { TrackKind::Thread } else { TrackKind::Device });
+        trace.define(&world(world_size));
+        for track in 0..=STREAMS[1] {
+            let kind = if track < STREAMS[0] { TrackKind::Thread } else { TrackKind::Device };
+            let id = trace.track("track", kind);
+            trace.define(&meta::Track {
+                id,
+                kind,
+                device: 0,
+                system_id: system_id(track),
+                name: "track".into(),
+            });
         }
-        events.iter().for_each(|&(track, time, event)| trace.event(TrackId(track + 1), time, event).unwrap());
+        for &(track, time, event) in &self.events {
+            trace.event(TrackId(track + 1), time, event).unwrap();
+        }
         trace.finish().unwrap();
-        if names.last().is_none_or(|name| name != "exit") {
-            file.set_len(file.metadata().unwrap().len() - trace_core::frame::FrameHeader::LEN as u64)
-                .unwrap();
+        if self.names.last().is_none_or(|name| name != "exit") {
+            let end_frame_bytes = trace_core::format::frame::FrameHeader::LEN as u64;
+            file.set_len(file.metadata().unwrap().len() - end_frame_bytes).unwrap();
         }
     }
-    (trace_analysis::open(&[dir.path()], &Options::default()).unwrap(), dir)
+}
+
+fn category_of(name: &str) -> Category {
+    let by_start = [
+        ("MPI_", Category::Mpi),
+        ("omp barrier", Category::OpenMp),
+        ("cuda", Category::DeviceApi),
+        ("kernel", Category::Kernel),
+    ];
+    by_start
+        .into_iter()
+        .find(|(start, _)| name.starts_with(start))
+        .map_or(Category::User, |(_, category)| category)
+}
+
+/// Opens these ranks as one run, which lasts as long as the directory. A rank with no events leaves no file.
+fn open(ranks: &[Rank], chunk_events: usize) -> (Run, TempDir) {
+    let dir = tempfile::tempdir().unwrap();
+    for (number, rank) in (0..).zip(ranks) {
+        if !rank.events.is_empty() {
+            rank.write(dir.path(), number, ranks.len() as u32, chunk_events);
+        }
+    }
+    (Run::read_native(&[dir.path()], &Options::default()).unwrap(), dir)
 }
 
 fn analysis_of(ranks: &[Rank]) -> Analysis {
-    analyze(&open(ranks, 5).0, &Scope::default(), 0.02)
+    let (run, _dir) = open(ranks, 5);
+    analyze(&run, &Scope::default(), 0.02).unwrap()
 }
 
 fn text(path: &[Frame]) -> String {
     path.iter().map(|frame| frame.name.as_str()).collect::<Vec<_>>().join("/")
 }
 
-/// Each is a kind, the waiting path, the causing rank and path, and the time.
+/// Each of `wanted` is a kind, the waiting path, the causing rank and path, and the time.
 #[track_caller]
 fn assert_charges(analysis: &Analysis, wanted: &[(WaitKind, &str, u32, &str, u64)]) {
-    let path = |index: usize| text(&analysis.paths[index]);
-    let mut found = Vec::from_iter(
-        analysis
-            .charges
-            .iter()
-            .map(|it| (it.kind, path(it.path), it.cause_rank, path(it.cause_path), it.lost_ns)),
-    );
-    let mut wanted =
-        Vec::from_iter(wanted.iter().map(|it| (it.0, it.1.to_owned(), it.2, it.3.to_owned(), it.4)));
+    let paths: Vec<String> = analysis.paths.iter().map(|path| text(path)).collect();
+    let mut found = Vec::new();
+    for charge in &analysis.charges {
+        found.push((
+            charge.kind,
+            &*paths[charge.path],
+            charge.cause_rank,
+            &*paths[charge.cause_path],
+            charge.lost_ns,
+        ));
+    }
+    let mut wanted = wanted.to_vec();
     found.sort();
     wanted.sort();
     assert_eq!(found, wanted);
 }
 
-/// Each is a rank, a track, a path and its time, from the most time.
+/// Each of `wanted` is a rank, a track, a path and its time, from the most time.
 #[track_caller]
 fn assert_critical(analysis: &Analysis, wanted: &[(usize, usize, &str, u64)]) {
-    let found = analysis
-        .critical_path
-        .iter()
-        .map(|it| (it.track.process, it.track.track, text(&analysis.paths[it.path]), it.ns));
-    assert_eq!(
-        Vec::from_iter(found),
-        Vec::from_iter(wanted.iter().map(|it| (it.0, it.1, it.2.to_owned(), it.3)))
-    );
+    let paths: Vec<String> = analysis.paths.iter().map(|path| text(path)).collect();
+    let mut found = Vec::new();
+    for critical in &analysis.critical_path {
+        found.push((critical.track.process, critical.track.track, &*paths[critical.path], critical.ns));
+    }
+    assert_eq!(found, wanted);
 }

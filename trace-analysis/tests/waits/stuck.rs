@@ -1,15 +1,21 @@
 //! Jobs that hang, and jobs that only seem to.
 
-use trace_analysis::{Stuck, stuck};
+use trace_analysis::Stuck;
+use trace_analysis::causality::stuck;
 use trace_core::Detail;
+use trace_report::wording::{blocked, verdicts};
 
 use crate::{Rank, open, post, receive, send};
 
-fn job(size: usize, write: impl FnOnce(&mut [Rank])) -> Stuck {
+/// Where a job stands whose ranks pass one barrier and then do what `write` adds.
+pub fn job(size: usize, write: impl FnOnce(&mut [Rank])) -> Stuck {
     let mut ranks = vec![Rank::default(); size];
-    ranks.iter_mut().for_each(|rank| _ = rank.collective("MPI_Barrier", 10));
+    for rank in &mut ranks {
+        rank.collective("MPI_Barrier", 10);
+    }
     write(&mut ranks);
-    stuck(&open(&ranks, 3).0, None)
+    let (run, _dir) = open(&ranks, 3);
+    stuck(&run, None).unwrap()
 }
 
 fn hang_in(rank: &mut Rank, name: &str) {
@@ -39,7 +45,7 @@ fn a_wrong_tag_is_pointed_out() {
     });
     let wanted = "Rank 1 waits in MPI_Recv for rank 0 to send a message with tag 4 (rank 0 has sent one with tag 3, which \
                   nothing receives).";
-    assert_eq!((found.waits[1].text.as_str(), found.cycles.len()), (wanted, 1));
+    assert_eq!((blocked(&found.waits[1]).as_str(), found.cycles.len()), (wanted, 1));
 }
 
 #[test]
@@ -48,14 +54,14 @@ fn what_is_under_way_or_can_still_come_is_no_deadlock() {
         ranks[0].enter("MPI_Sendrecv").add(&[send(1, 0, 0), post(1, 0, 0)]);
         ranks[1].enter("MPI_Sendrecv").add(&[send(0, 0, 0), post(-1, -1, 0)]);
     });
-    assert_eq!((in_flight.waits, in_flight.verdicts), (vec![], vec![]));
+    assert_eq!((verdicts(&in_flight), in_flight.waits), (vec![], vec![]));
 
     let wildcard = job(3, |ranks| {
         ranks[0].enter("MPI_Recv").add(&[post(-1, 0, 0)]);
         ranks[1].enter("MPI_Recv").add(&[post(0, 0, 0)]);
         ranks[2].enter("compute");
     });
-    assert_eq!(wildcard.verdicts, ["Rank 2 was last seen in compute, and is waited for in MPI_Recv."]);
+    assert_eq!(verdicts(&wildcard), ["Rank 2 was last seen in compute, and is waited for in MPI_Recv."]);
 
     let helper = job(2, |ranks| {
         ranks[0].enter("MPI_Recv").add(&[post(1, 0, 0)]);
@@ -91,7 +97,7 @@ fn the_rank_that_is_missing_from_a_collective_is_named() {
             (&found.missing[..], found.groups[0].threads, &found.waits[0].awaited[..]),
             (&[77][..], 299, &[77][..])
         );
-        found.verdicts[0].clone()
+        verdicts(&found).remove(0)
     };
     let skipped = "Rank 77 skipped MPI_Allreduce, where others wait, and";
     assert_eq!(
@@ -112,14 +118,14 @@ fn the_rank_that_is_missing_from_a_collective_is_named() {
 #[test]
 fn a_long_cycle_is_told_briefly() {
     let found = job(20, |ranks| {
-        (0..)
-            .zip(ranks)
-            .for_each(|(index, rank)| _ = rank.enter("MPI_Ssend").add(&[send((index + 1) % 20, 0, 0)]));
+        for (index, rank) in (0..).zip(ranks) {
+            rank.enter("MPI_Ssend").add(&[send((index + 1) % 20, 0, 0)]);
+        }
     });
     assert_eq!(found.cycles, [Vec::from_iter(0..20)]);
     let wanted = "Deadlock: rank 0 waits for rank 1, which waits for rank 2, and so on through 20 ranks to rank 19, which \
                   waits for rank 0.";
-    assert_eq!(found.verdicts, [wanted]);
+    assert_eq!(verdicts(&found), [wanted]);
 }
 
 #[test]
@@ -135,7 +141,7 @@ fn a_poll_waits_only_once_it_has_gone_on_for_a_while_and_makes_no_cycle_certain(
         })
     };
     assert_eq!(
-        polling(1000).verdicts,
+        verdicts(&polling(1000)),
         ["Rank 0 was last seen outside MPI, in its own code, and is waited for in MPI_Recv."]
     );
     let found = polling(2_000_000_000);
@@ -150,13 +156,14 @@ fn a_busy_rank_comes_before_a_cycle_that_rests_on_a_guess() {
         ranks[1].enter("MPI_Recv").add(&[post(0, 9, 0)]);
     });
     assert!(
-        buffered.verdicts[0].starts_with("Rank 2") && buffered.verdicts[1].starts_with("Possible deadlock")
+        verdicts(&buffered)[0].starts_with("Rank 2")
+            && verdicts(&buffered)[1].starts_with("Possible deadlock")
     );
 
     let listeners = job(2, |ranks| {
-        (0..)
-            .zip(ranks)
-            .for_each(|(index, rank)| _ = rank.on(1).enter("MPI_Recv").add(&[post(1 - index, 0, 0)]));
+        for (index, rank) in (0..).zip(ranks) {
+            rank.on(1).enter("MPI_Recv").add(&[post(1 - index, 0, 0)]);
+        }
     });
     assert_eq!((listeners.cycles.len(), listeners.possible_cycles.len(), listeners.groups.len()), (0, 1, 2));
 }
@@ -171,18 +178,58 @@ fn roots_and_the_end_of_the_job_are_waited_for_too() {
         broadcast(&mut ranks[1], 0);
         ranks[2].enter("MPI_Recv").add(&[post(1, 0, 0)]);
     });
-    assert_eq!((slow_root.verdicts.len(), slow_root.missing), (1, vec![0]));
+    assert_eq!((verdicts(&slow_root).len(), slow_root.missing), (1, vec![0]));
+
+    let other_root = job(3, |ranks| {
+        for (rank, root) in ranks.iter_mut().zip([0, 0, 2]) {
+            broadcast(rank, root);
+        }
+    });
+    assert_eq!(other_root.missing, [2]);
     assert_eq!(
-        job(3, |ranks| ranks.iter_mut().zip([0, 0, 2]).for_each(|(rank, root)| broadcast(rank, root)))
-            .missing,
-        [2]
+        blocked(&other_root.waits[0]),
+        "Ranks 0-1 wait in MPI_Bcast for rank 2 to join it (rank 2 called it with root 2)."
     );
 
     let looping = job(3, |ranks| {
-        ranks
-            .iter_mut()
-            .zip(["MPI_Finalize", "loop", "MPI_Finalize"])
-            .for_each(|(rank, name)| _ = rank.enter(name))
+        ranks[0].enter("MPI_Finalize");
+        ranks[1].enter("loop");
+        ranks[2].enter("MPI_Finalize");
     });
-    assert_eq!(looping.verdicts, ["Rank 1 was last seen in loop, and is waited for in MPI_Finalize."]);
+    assert_eq!(verdicts(&looping), ["Rank 1 was last seen in loop, and is waited for in MPI_Finalize."]);
+}
+
+#[test]
+fn a_collective_that_few_call_is_laid_at_their_door() {
+    let found = job(3, |ranks| {
+        hang_in(&mut ranks[0], "MPI_Allreduce");
+        ranks[1].work("MPI_Finalize", 1);
+        ranks[2].work("MPI_Finalize", 1);
+    });
+    assert_eq!(
+        verdicts(&found),
+        ["Each of ranks 1-2 has finished with MPI without MPI_Allreduce, which only rank 0 called."]
+    );
+}
+
+#[test]
+fn the_waits_of_one_call_are_listed_by_the_digits_of_their_tags() {
+    let found = job(2, |ranks| {
+        ranks[0]
+            .call("MPI_Irecv", 10, &[post(1, 9, 1), post(1, 10, 2), post(1, -1, 3)], &[])
+            .enter("MPI_Waitall");
+    });
+    let wanted = ["any tag", "tag 10", "tag 9"]
+        .map(|tag| format!("Rank 0 waits in MPI_Waitall for rank 1 to send a message with {tag}."));
+    assert_eq!(Vec::from_iter(found.waits.iter().map(blocked)), wanted);
+}
+
+#[test]
+fn a_wait_for_a_window_whose_holder_waits_in_turn_is_a_possible_deadlock() {
+    let mut ranks = vec![Rank::default(); 2];
+    ranks[0].work("MPI_Win_lock", 10).enter("MPI_Recv").add(&[post(1, 0, 0)]);
+    ranks[1].at(20).enter("MPI_Win_lock");
+    let (run, _dir) = open(&ranks, 5);
+    let found = stuck(&run, None).unwrap();
+    assert_eq!((found.cycles, found.possible_cycles), (vec![], vec![vec![0, 1]]));
 }

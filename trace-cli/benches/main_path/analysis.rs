@@ -1,186 +1,140 @@
 //! The analyses: their speed on a real trace, their memory, and a job of thousands of ranks.
 
-use std::fs::{self, File};
-use std::io::BufWriter;
 use std::path::Path;
 use std::process::Command;
 
-use trace_analysis::{Scope, View, analyze, summary, tree};
-use trace_core::builder::Builder;
-use trace_core::read::Options;
-use trace_core::{Category, Detail, Event, TrackKind, meta};
+use rayon::ThreadPoolBuilder;
+use trace_analysis::causality::analyze;
+use trace_analysis::health::summary;
+use trace_analysis::profiles::tree;
+use trace_analysis::{Scope, USUAL_THRESHOLD, View};
+use trace_core::read::{Options, Run};
+use trace_source::Progress;
 
+use crate::figures::{Measurements, Scale, Targets};
+use crate::simulated_job::{self, CALL_NS, CALL_PATHS, EVENTS_PER_STEP, FUNCTIONS, SLOW_RANK, STEP_NS};
 use crate::support::{Execute, Sandbox};
-use crate::{Samples, Scale, peak_megabytes, seconds};
+use crate::system::{peak_megabytes, seconds, this_program, timed};
 
-/// A simulated rank calls this many functions in each step, from ten others.
-const FUNCTIONS: u64 = 200;
+pub fn measure(trace: &Path, scale: &Scale, targets: &mut Targets) {
+    measure_speed(trace, scale, targets);
 
-/// Returns the call-path profile's millions of events per second on one core, and its gain from a second.
-pub fn speed(trace: &Path, scale: &Scale) -> (f64, f64) {
-    let (run, scope) = (trace_analysis::open(&[trace], &Options::default()).unwrap(), Scope::default());
-    let (figures, mut paths) = (summary(&run), 0);
-    let millions = figures.events as f64 / 1e6;
-    let pools = [1, 2].map(|cores| rayon::ThreadPoolBuilder::new().num_threads(cores).build().unwrap());
-    let mut rates = [Samples::default(), Samples::default()];
-    for cores in (0..3 * scale.rounds).flat_map(|round| [round % 2, 1 - round % 2]) {
-        let (time, found) = seconds(|| pools[cores].install(|| tree(&run, &scope, View::TopDown)));
-        assert_eq!(
-            found.nodes.iter().map(|node| node.calls.sum).sum::<u64>(),
-            figures.spans + figures.stalls
-        );
-        rates[cores].0.push(millions / time);
-        paths = found.nodes.len();
-    }
-    let (speedup, [one, two]) = (rates[1].over(&rates[0]), rates);
-    let waits = Samples(
-        (0..3)
-            .map(|_| millions / seconds(|| analyze(&run, &scope, trace_analysis::USUAL_THRESHOLD)).0)
-            .collect(),
+    println!(
+        "\nSimulated jobs with {CALL_PATHS} call paths, on all cores, with the whole process's peak memory"
     );
-    println!("\nThe analyses on that trace, which has {paths} call paths, in millions of events per second");
-    println!("  call paths on one core: {one}; on two: {two}; two over one: {speedup:.2}");
-    println!("  analyze, which uses one: {waits}");
-    (one.median().unwrap(), speedup.median().unwrap())
-}
-
-/// Writes a job in which each step is work, an exchange around a ring, and a reduction. Rank 5 is slow.
-pub fn simulate(dir: &Path, ranks: u32, steps: u64) {
-    fs::create_dir(dir).unwrap();
-    let members: Vec<u32> = (0..ranks).collect();
-    for rank in 0..ranks {
-        let file = BufWriter::new(File::create(dir.join(format!("{rank}.rtrace"))).unwrap());
-        let process = meta::Process { rank, world_size: ranks, clock: "boot".into(), ..Default::default() };
-        let mut trace = Builder::new(file, &process);
-        let (name, members) = (String::new(), members.clone());
-        trace.define(&meta::Communicator {
-            id: 1,
-            parent: 0,
-            key: 1,
-            name,
-            members,
-            remote_members: Vec::new(),
-        });
-        let track = trace.track("main", TrackKind::Thread);
-        // Each rank numbers them in another order.
-        let mut functions = Vec::from_iter(0..FUNCTIONS);
-        fastrand::Rng::with_seed(rank.into()).shuffle(&mut functions);
-        let mut named = Vec::from_iter(
-            functions.iter().map(|&index| (index, trace.name(&format!("f{index}"), Category::User))),
-        );
-        named.sort_unstable();
-        let [exchange, reduce] =
-            ["MPI_Sendrecv", "MPI_Allreduce"].map(|name| trace.name(name, Category::Mpi));
-        let mut add = |time, event| trace.event(track, time, event).unwrap();
-        for step in 0..steps {
-            let (start, each) = (step * 100_000, if rank == 5 { 400 } else { 200 });
-            for (group, (_, outer)) in named.chunks(FUNCTIONS as usize / 10).zip(&named) {
-                add(start + group[0].0 * each, Event::Enter(*outer));
-                for &(index, name) in group {
-                    add(start + index * each, Event::Enter(name));
-                    add(start + (index + 1) * each, Event::Leave(name));
-                }
-                add(start + (group[0].0 + FUNCTIONS / 10) * each, Event::Leave(*outer));
-            }
-            let (now, from) = (start + FUNCTIONS * each, (rank + ranks - 1) % ranks);
-            let arrived = if from == 5 { start + FUNCTIONS * 400 } else { now } + 100;
-            let (communicator, tag, bytes, request) = (1, 0, 8, 0);
-            add(now, Event::Enter(exchange));
-            add(
-                now,
-                Event::Detail(Detail::Send { communicator, peer: (rank + 1) % ranks, tag, bytes, request }),
-            );
-            add(now, Event::Detail(Detail::ReceivePosted { communicator, peer: from.into(), tag, request }));
-            add(arrived, Event::Detail(Detail::Receive { communicator, peer: from, tag, bytes, request }));
-            add(arrived, Event::Leave(exchange));
-            add(arrived, Event::Enter(reduce));
-            let (operation, sent_bytes, received_bytes) = (reduce, bytes, bytes);
-            let part = Detail::Collective {
-                communicator,
-                operation,
-                root: -1,
-                sent_bytes,
-                received_bytes,
-                request,
-                sequence: step,
-            };
-            add(arrived, Event::Detail(part));
-            add(start + 100_000, Event::Leave(reduce));
-        }
-        trace.finish().unwrap();
+    let ranks = 8;
+    let steps = scale.events / 2 / u64::from(ranks) / (2 * FUNCTIONS);
+    let short = measure_job(ranks, steps);
+    let long = measure_job(ranks, 10 * steps);
+    targets.at_most("memory for 10 x events", Some(long.megabytes / short.megabytes), 1.5);
+    for ranks in [1024, 4096] {
+        measure_job(ranks, 50);
     }
 }
 
-/// In a process of its own: opens a simulated job, analyses it, checks the result, and prints the seconds
-/// for each of the two and its peak memory in megabytes.
-pub fn child(arguments: &[String]) -> bool {
-    let [what, dir] = arguments else { return false };
-    if what != "tree" && what != "analyze" {
-        return false;
-    }
-    let (opening, run) = seconds(|| trace_analysis::open(&[dir], &Options::default()).unwrap());
-    let (ranks, steps) = (run.processes().len() as u64, run.duration() as u64 / 100_000);
-    let (working, ()) = seconds(|| {
-        if what == "tree" {
-            let nodes = tree(&run, &Scope::default(), View::TopDown).nodes;
-            let (calls, time) = nodes
-                .iter()
-                .rfind(|node| node.depth == 1)
-                .map(|node| (node.calls, node.exclusive_ns))
-                .unwrap();
-            assert_eq!(
-                (nodes.len() as u64, calls.sum, time.max_rank, time.min),
-                (FUNCTIONS + 12, ranks * steps, 5, 200 * steps)
-            );
+fn open(path: &Path) -> Run {
+    trace_source::open(&[path], &Options::default(), &Progress::default()).unwrap()
+}
+
+/// Measures the call-path profile on one core and on two, and `analyze`, in millions of events per second.
+fn measure_speed(trace: &Path, scale: &Scale, targets: &mut Targets) {
+    let run = open(trace);
+    let scope = Scope::default();
+    let totals = summary(&run).unwrap();
+    let millions = totals.events as f64 / 1e6;
+
+    let mut paths = 0;
+    let mut tree_rate = |pool: &rayon::ThreadPool| {
+        let (time, found) = timed(|| pool.install(|| tree(&run, &scope, View::TopDown).unwrap()));
+        let calls: u64 = found.nodes.iter().map(|node| node.calls.sum).sum();
+        assert_eq!(calls, totals.spans + totals.stalls);
+        paths = found.nodes.len();
+        millions / time
+    };
+    let one_core = ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let two_cores = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    let mut on_one = Measurements::default();
+    let mut on_two = Measurements::default();
+    // The two take turns at going first.
+    for round in 0..3 * scale.rounds {
+        if round % 2 == 0 {
+            on_one.push(tree_rate(&one_core));
+            on_two.push(tree_rate(&two_cores));
         } else {
-            let findings = analyze(&run, &Scope::default(), 0.0).findings;
-            assert_eq!(
-                findings.iter().map(|finding| finding.lost_ns).sum::<u64>(),
-                (ranks - 1) * steps * FUNCTIONS * 200
-            );
-            assert_eq!(findings[0].cause_rank, 5);
+            on_two.push(tree_rate(&two_cores));
+            on_one.push(tree_rate(&one_core));
         }
-    });
-    println!("{opening} {working} {}", peak_megabytes());
+    }
+    let speedup = on_two.over(&on_one);
+
+    let mut waits = Measurements::default();
+    for _ in 0..3 {
+        waits.push(millions / seconds(|| analyze(&run, &scope, USUAL_THRESHOLD).unwrap()));
+    }
+    println!("\nThe analyses on that trace, which has {paths} call paths, in millions of events per second");
+    println!("  call paths on one core: {on_one}; on two: {on_two}; two over one: {speedup:.2}");
+    println!("  analyze, which uses one: {waits}");
+    targets.at_least("call paths, M events/s", on_one.median(), 100.0);
+    targets.at_least("the same on two cores", speedup.median(), 1.8);
+}
+
+/// What one analysis of a simulated job cost, in a process of its own.
+struct AnalysisCost {
+    open_seconds: f64,
+    work_seconds: f64,
+    megabytes: f64,
+}
+
+/// Prints the costs of both analyses of a simulated job, and returns that of the call-path profile.
+fn measure_job(ranks: u32, steps: u64) -> AnalysisCost {
+    let sandbox = Sandbox::new();
+    let job = sandbox.path("job");
+    simulated_job::write(&job, ranks, steps);
+    let cost_of = |analysis: &str| {
+        let printed = Command::new(this_program()).arg(analysis).arg(&job).succeeds().numbers();
+        let [open_seconds, work_seconds, megabytes] = printed[..] else { panic!("{printed:?}") };
+        AnalysisCost { open_seconds, work_seconds, megabytes }
+    };
+    let paths = cost_of("tree");
+    let waits = cost_of("analyze");
+    let millions = u64::from(ranks) * steps * EVENTS_PER_STEP / 1_000_000;
+    println!(
+        "  {ranks:>5} ranks, {millions:>3} million events: open {:.2} s; call paths {:.2} s, {:.0} MB; analyze {:.2} s, \
+         {:.0} MB",
+        paths.open_seconds, paths.work_seconds, paths.megabytes, waits.work_seconds, waits.megabytes
+    );
+    paths
+}
+
+/// For the arguments `tree DIR` or `analyze DIR`: opens a simulated job, analyses it, checks the result, and prints
+/// an [`AnalysisCost`].
+pub fn run_as_child(arguments: &[String]) -> bool {
+    let [analysis, dir] = arguments else { return false };
+    let analyse_and_check = match analysis.as_str() {
+        "tree" => check_tree,
+        "analyze" => check_waits,
+        _ => return false,
+    };
+    let (open_seconds, run) = timed(|| open(dir.as_ref()));
+    let ranks = run.processes().len() as u64;
+    let steps = run.duration() as u64 / STEP_NS;
+    let work_seconds = seconds(|| analyse_and_check(&run, ranks, steps));
+    println!("{open_seconds} {work_seconds} {}", peak_megabytes());
     true
 }
 
-/// Prints both analyses of a simulated job, and returns the call-path profile's memory.
-fn measure(ranks: u32, steps: u64) -> f64 {
-    let sandbox = Sandbox::new();
-    simulate(&sandbox.path("job"), ranks, steps);
-    let run = |what| {
-        Command::new(std::env::current_exe().unwrap())
-            .arg(what)
-            .arg(sandbox.path("job"))
-            .succeeds()
-            .numbers::<f64>()
-    };
-    let (paths, waits, events) =
-        (run("tree"), run("analyze"), u64::from(ranks) * steps * (2 * FUNCTIONS + 28));
-    println!(
-        "  {ranks:>5} ranks, {:>3} million events: open {:.2} s; call paths {:.2} s, {:.0} MB; analyze {:.2} s, {:.0} MB",
-        events / 1_000_000,
-        paths[0],
-        paths[1],
-        paths[2],
-        waits[1],
-        waits[2]
-    );
-    paths[2]
+fn check_tree(run: &Run, ranks: u64, steps: u64) {
+    let nodes = tree(run, &Scope::default(), View::TopDown).unwrap().nodes;
+    assert_eq!(nodes.len() as u64, CALL_PATHS);
+    let function = nodes.iter().rfind(|node| node.depth == 1).unwrap();
+    assert_eq!(function.calls.sum, ranks * steps);
+    assert_eq!(function.exclusive_ns.max_rank, SLOW_RANK);
+    assert_eq!(function.exclusive_ns.min, CALL_NS * steps);
 }
 
-/// Returns how much more memory the call-path profile takes for ten times the events on the same paths.
-pub fn memory(scale: &Scale) -> f64 {
-    println!(
-        "\nSimulated jobs with {} call paths, on all cores, with the whole process's peak memory",
-        FUNCTIONS + 12
-    );
-    let steps = scale.events / 2 / 8 / (2 * FUNCTIONS);
-    let short = measure(8, steps);
-    measure(8, 10 * steps) / short
-}
-
-pub fn many_ranks() {
-    [1024, 4096].into_iter().for_each(|ranks| _ = measure(ranks, 50));
+fn check_waits(run: &Run, ranks: u64, steps: u64) {
+    let findings = analyze(run, &Scope::default(), 0.0).unwrap().findings;
+    let lost_ns: u64 = findings.iter().map(|finding| finding.lost_ns).sum();
+    assert_eq!(lost_ns, (ranks - 1) * steps * FUNCTIONS * CALL_NS);
+    assert_eq!(findings[0].cause_rank, SLOW_RANK);
 }

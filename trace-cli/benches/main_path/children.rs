@@ -6,10 +6,11 @@ use std::sync::atomic::{Ordering, compiler_fence};
 
 use crate::timed::{ticks, time_pairs};
 
+/// As in the writer's default ring: 2 MiB of 16-byte slots.
 const RING_SLOTS: usize = (2 << 20) / 16;
 
-/// Runs the loop that the arguments name on so many threads, if they name one.
-pub fn run(arguments: &[String]) -> bool {
+/// For the arguments `floor THREADS ...` or `scope THREADS ...`: runs that timed loop on so many threads.
+pub fn run_as_child(arguments: &[String]) -> bool {
     let [name, threads, rest @ ..] = arguments else { return false };
     let work = match name.as_str() {
         "floor" => floor,
@@ -28,7 +29,8 @@ pub fn run(arguments: &[String]) -> bool {
 /// The least that any tracer must do: read the counter, and store one record.
 fn floor(arguments: &[String]) {
     let ring = vec![Cell::new([1; 2]); RING_SLOTS];
-    let (slots, mut position): (&[_; RING_SLOTS], _) = (ring.as_slice().try_into().unwrap(), 0);
+    let slots: &[_; RING_SLOTS] = ring.as_slice().try_into().unwrap();
+    let mut position = 0;
     time_pairs(arguments, move || {
         for word in 0..2 {
             slots[position % RING_SLOTS].set([ticks(), word]);
@@ -38,6 +40,7 @@ fn floor(arguments: &[String]) {
     black_box(ring);
 }
 
+/// An empty `scope!`.
 fn scopes(arguments: &[String]) {
     time_pairs(
         arguments,

@@ -4,14 +4,15 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::Instant;
 
-use trace_core::chunk::{ChunkEncoder, Columns, TrackState, Visitor};
+use trace_core::codec::encode_slots;
+use trace_core::codec::simd::Level;
+use trace_core::codec::{ChunkEncoder, Columns, TrackState, Visitor};
+use trace_core::format::ring::{Slot, Slots, enter_word, leave_word};
+use trace_core::model::ticks::{ClockPair, TickMap};
 use trace_core::read::{Options, Run, Track};
-use trace_core::ring::{Slot, Slots, encode_slots, enter_word, leave_word};
-use trace_core::ticks::{ClockPair, TickMap};
-use trace_core::vector::Level;
 use trace_core::{LocalNs, NameId, Open};
 
-use crate::{Samples, Scale, Targets};
+use crate::figures::{Measurements, Scale, Targets};
 
 const TICKS_PER_NS: u64 = 4;
 
@@ -23,8 +24,9 @@ struct Ring {
 
 impl Ring {
     fn push(&mut self, time: LocalNs, word: u64) {
-        let time = time + self.noise.as_mut().map_or(0, |noise| noise.u64(..10));
-        let ticks = (time * TICKS_PER_NS).max(self.slots.last().map_or(0, |slot| slot.ticks));
+        let noise_ns = self.noise.as_mut().map_or(0, |noise| noise.u64(..10));
+        let previous_ticks = self.slots.last().map_or(0, |slot| slot.ticks);
+        let ticks = ((time + noise_ns) * TICKS_PER_NS).max(previous_ticks);
         self.slots.push(Slot { ticks, word });
     }
 }
@@ -39,31 +41,45 @@ impl Visitor for Ring {
     }
 }
 
-/// Does all that the writer does between the ring and the file. Returns the seconds and the bytes for each event.
+/// What encoding costs for each event.
+struct EncodingCost {
+    seconds: f64,
+    bytes: f64,
+}
+
+/// Does all that the writer does between the ring and the file.
 ///
-/// With `noisy`, each time gains up to 9 ns, as if from a counter that is exact to the nanosecond.
-fn encode(track: &Track, noisy: bool) -> (f64, f64) {
-    let mut ring = Ring { slots: Vec::new(), noise: noisy.then(|| fastrand::Rng::with_seed(1)) };
-    let (mut state, mut columns) = (TrackState::new(track.meta.id, track.meta.kind), Columns::default());
-    let pairs = [0, 1 << 20].map(|ns| ClockPair { ticks: ns * TICKS_PER_NS, ns });
-    let (mut frame, mut seconds, mut bytes, mut events) = (Vec::new(), 0.0, 0, 0);
+/// With `noise`, each time gains up to 9 ns, as if from a counter that is exact to the nanosecond.
+fn encode(track: &Track, noise: Option<fastrand::Rng>) -> EncodingCost {
+    let mut ring = Ring { slots: Vec::new(), noise };
+    let mut state = TrackState::new(track.meta.id, track.meta.kind);
+    let mut columns = Columns::default();
+    let clock_pairs = [0, 1 << 20].map(|ns| ClockPair { ticks: ns * TICKS_PER_NS, ns });
+    let mut frame = Vec::new();
+    let mut seconds = 0.0;
+    let mut bytes = 0;
+    let mut events = 0;
     for index in 0..track.chunks().len() {
         ring.slots.clear();
         track.visit_chunk(index, &mut ring);
-        let (start, slots, mut at) = (Instant::now(), Slots::new(0, &ring.slots, &[]), 0);
-        while at < slots.end() {
+        let start = Instant::now();
+        let slots = Slots::new(0, &ring.slots, &[]);
+        let mut position = 0;
+        while position < slots.end() {
             let mut chunk = ChunkEncoder::new(&mut state, &mut columns);
-            at = encode_slots(slots, at, slots.end(), &mut TickMap::new(pairs.to_vec()), &mut chunk);
+            let mut tick_map = TickMap::new(clock_pairs.to_vec());
+            position = encode_slots(slots, position, slots.end(), &mut tick_map, &mut chunk);
             frame.clear();
-            chunk.finish(&mut frame, 0, at);
+            chunk.finish(&mut frame, 0, position);
             bytes += frame.len();
         }
-        (seconds, events) = (seconds + start.elapsed().as_secs_f64(), events + at);
+        seconds += start.elapsed().as_secs_f64();
+        events += position;
     }
-    (seconds / events as f64, bytes as f64 / events as f64)
+    EncodingCost { seconds: seconds / events as f64, bytes: bytes as f64 / events as f64 }
 }
 
-/// Uses every event's name and time.
+/// A visitor that uses every event's name and time, so that none can be optimised away.
 #[derive(Default)]
 struct Sum {
     spans: u64,
@@ -79,37 +95,47 @@ impl Visitor for Sum {
 
 /// Reads, checks, decompresses and visits the track. Returns the seconds for each event.
 fn decode(track: &Track) -> f64 {
-    let (start, mut sum) = (Instant::now(), Sum::default());
+    let mut sum = Sum::default();
+    let start = Instant::now();
     track.visit(&mut sum);
     black_box(sum.digest);
     assert_eq!(2 * sum.spans, track.records());
     start.elapsed().as_secs_f64() / track.records() as f64
 }
 
+/// Millions of events a second, with one set of vector instructions.
+#[derive(Default)]
+struct Rates {
+    encoding: Measurements,
+    noisy_encoding: Measurements,
+    decoding: Measurements,
+}
+
 pub fn measure(trace: &Path, scale: &Scale, targets: &mut Targets) {
-    let run = Run::open(&[trace], &Options::default()).unwrap();
+    let run = Run::read_native(&[trace], &Options::default()).unwrap();
     let track = &run.processes()[0].tracks[0];
-    let mut rows: Vec<(Level, [Samples; 3])> =
-        Level::available().map(|level| (level, Default::default())).collect();
-    let mut sizes = [0.0; 2];
+    let mut levels: Vec<(Level, Rates)> = Level::available().map(|level| (level, Rates::default())).collect();
+    let mut plain_bytes = 0.0;
+    let mut noisy_bytes = 0.0;
     for _ in 0..scale.rounds {
-        // The best comes last, and stays.
-        for (level, rates) in &mut rows {
+        // The best level comes last, and stays in force.
+        for (level, rates) in &mut levels {
             level.make_ceiling();
-            let (plain, noisy) = (encode(track, false), encode(track, true));
-            sizes = [plain.1, noisy.1];
-            rates
-                .iter_mut()
-                .zip([plain.0, noisy.0, decode(track)])
-                .for_each(|(rate, time)| rate.0.push(1e-6 / time));
+            let plain = encode(track, None);
+            let noisy = encode(track, Some(fastrand::Rng::with_seed(1)));
+            rates.encoding.push(1e-6 / plain.seconds);
+            rates.noisy_encoding.push(1e-6 / noisy.seconds);
+            rates.decoding.push(1e-6 / decode(track));
+            plain_bytes = plain.bytes;
+            noisy_bytes = noisy.bytes;
         }
     }
     println!("\n| Millions of SQLite's events a second | Encoding | The same with noise | Decoding |");
-    for (level, [plain, noisy, decoded]) in rows.iter().rev() {
-        println!("| {level:?} | {plain:.0} | {noisy:.0} | {decoded:.0} |");
+    for (level, Rates { encoding, noisy_encoding, decoding }) in levels.iter().rev() {
+        println!("| {level:?} | {encoding:.0} | {noisy_encoding:.0} | {decoding:.0} |");
     }
-    println!("  bytes per event, without names or index: {:.2}, and {:.2} with noise", sizes[0], sizes[1]);
-    let (_, [plain, _, decoded]) = rows.last().unwrap();
-    targets.at_least("encoder, M events/s", plain.median(), 300.0);
-    targets.at_least("decoder, M events/s", decoded.median(), 500.0);
+    println!("  bytes per event, without names or index: {plain_bytes:.2}, and {noisy_bytes:.2} with noise");
+    let (_, best) = levels.last().unwrap();
+    targets.at_least("encoder, M events/s", best.encoding.median(), 300.0);
+    targets.at_least("decoder, M events/s", best.decoding.median(), 500.0);
 }

@@ -4,122 +4,169 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::support::{Execute, SCRATCH, Sandbox};
+use crate::system::{is_installed, source, this_program};
 use crate::tracers::{self, Tracer};
-use crate::{is_installed, source};
 
-pub const FLOOR: &str = "The floor";
-pub const OURS: [&str; 3] = ["rtrace, Rust", "rtrace, C", "rtrace, C++"];
+/// rtrace's usual way to record a region, in each language.
+const OURS: [(&str, Program); 3] = [
+    ("rtrace, Rust", Program::OwnLoop("scope")),
+    ("rtrace, C", Program::Built("macro")),
+    ("rtrace, C++", Program::Built("macro++")),
+];
 
+/// What a contender's figures are for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum ContenderKind {
+    /// The least that any tracer must do.
     Floor,
     /// One of [`OURS`].
     Main,
+    /// Another tracer.
     Peer,
     /// A scope that is paused or filtered out.
     Skipped,
+    /// Another way to record with rtrace.
     Other,
 }
 
-pub struct Contender<'a> {
+/// What a contender runs. A name is that of a loop in `children.rs`, or of a program in the sandbox.
+#[derive(Clone, Copy)]
+enum Program {
+    OwnLoop(&'static str),
+    RecordedOwnLoop(&'static str),
+    Built(&'static str),
+    RecordedBuilt(&'static str),
+}
+
+/// One way to make the events.
+pub struct Contender {
     pub label: String,
-    pub role: Role,
+    pub kind: ContenderKind,
     pub tracer: Tracer,
-    /// Without the loop's arguments.
-    pub command: Box<dyn Fn() -> Command + 'a>,
+    /// The value of `RTRACE`.
+    options: &'static str,
+    program: Program,
+}
+
+impl Contender {
+    /// The contender's command, without the timed loop's arguments.
+    pub fn command(&self, sandbox: &Sandbox) -> Command {
+        let mut command = match self.program {
+            Program::OwnLoop(name) => own_loop(sandbox, name, 1),
+            Program::RecordedOwnLoop(name) => {
+                let mut command = sandbox.record(this_program());
+                command.args([name, "1"]);
+                command
+            }
+            Program::Built(name) if self.tracer == Tracer::Uftrace => {
+                tracers::uftrace(sandbox, &sandbox.path(name))
+            }
+            Program::Built(name) => sandbox.command(sandbox.path(name)),
+            Program::RecordedBuilt(name) => sandbox.record(sandbox.path(name)),
+        };
+        command.env("RTRACE", self.options);
+        command
+    }
 }
 
 /// This program, running one of its own loops.
-pub fn own(sandbox: &Sandbox, name: &str, threads: u32) -> Command {
-    let mut command = sandbox.command(std::env::current_exe().unwrap());
+pub fn own_loop(sandbox: &Sandbox, name: &str, threads: u32) -> Command {
+    let mut command = sandbox.command(this_program());
     command.args([name, &threads.to_string()]);
     command
 }
 
-fn build_rust_peers() -> PathBuf {
-    let (manifest, target) = (source("../peers/Cargo.toml"), Path::new(SCRATCH).join("peers"));
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "--locked", "--quiet", "--manifest-path"]).arg(manifest);
-    assert!(cargo.arg("--target-dir").arg(&target).status().unwrap().success());
-    target.join("release")
+/// The command that compiles `NAME.c` into the sandbox.
+fn c_compiler(sandbox: &Sandbox, name: &str) -> Command {
+    let mut compiler = sandbox.compiler(&source(&format!("{name}.c")), name);
+    compiler.arg("-O2");
+    compiler
 }
 
-/// The floor comes first. A peer that is not installed is left out, and named.
-pub fn all<'a>(sandbox: &'a Sandbox) -> Vec<Contender<'a>> {
-    let compiler = |name: &str| {
-        let mut compiler = sandbox.compiler(&source(&format!("{name}.c")), name);
-        compiler.arg("-O2");
-        compiler
-    };
-    compiler("hook").arg("-finstrument-functions").succeeds();
-    compiler("macro").args(sandbox.flags()).succeeds();
-    compiler("by_name").args(sandbox.flags()).succeeds();
+fn build_our_programs(sandbox: &Sandbox) {
+    c_compiler(sandbox, "hook").arg("-finstrument-functions").succeeds();
+    c_compiler(sandbox, "macro").args(sandbox.flags()).succeeds();
+    c_compiler(sandbox, "by_name").args(sandbox.flags()).succeeds();
     let mut cpp = sandbox.command("c++");
     cpp.args(["-O2", "-xc++", "-o"]).arg(sandbox.path("macro++")).arg(source("macro.c"));
     cpp.args(sandbox.flags()).succeeds();
+}
 
-    let mut all = Vec::new();
-    let mut add = |label: &str, role, tracer, options: &'a str, program: &'a str| {
-        let command = move || {
-            let mut command = match (program, tracer) {
-                ("floor" | "scope", _) => own(sandbox, program, 1),
-                (_, Tracer::Uftrace) => tracers::uftrace(sandbox, &sandbox.path(program)),
-                ("recorded hook", _) => sandbox.record(sandbox.path("hook")),
-                ("recorded scope", _) => {
-                    let mut command = sandbox.record(std::env::current_exe().unwrap());
-                    command.args(["scope", "1"]);
-                    command
-                }
-                _ => sandbox.command(sandbox.path(program)),
-            };
-            command.env("RTRACE", options);
-            command
-        };
-        all.push(Contender { label: label.into(), role, tracer, command: Box::new(command) });
-    };
-    add(FLOOR, Role::Floor, Tracer::None, "", "floor");
-    let ours = OURS.into_iter().zip(["scope", "macro", "macro++"]);
-    ours.clone().for_each(|(label, program)| add(label, Role::Main, Tracer::Ours, "", program));
+/// Builds the programs for Tracy and puffin, and returns their folder.
+fn build_rust_peers() -> PathBuf {
+    let target = Path::new(SCRATCH).join("peers");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--release", "--locked", "--quiet"]);
+    cargo.arg("--manifest-path").arg(source("../peers/Cargo.toml")).arg("--target-dir").arg(&target);
+    assert!(cargo.status().unwrap().success());
+    target.join("release")
+}
 
+/// Builds the other tracers' programs. A tracer that is not installed is left out, and named.
+fn build_peers(sandbox: &Sandbox) -> Vec<Contender> {
     let built = build_rust_peers();
     for name in ["tracy", "puffin"] {
         std::fs::copy(built.join(name), sandbox.path(name)).unwrap();
     }
-    let builds = |name, flags: &[&str]| {
-        compiler(name).arg("-I").arg(source("")).args(flags).outcome().status.success()
+    let try_build = |name, libraries: &[&str]| {
+        c_compiler(sandbox, name).arg("-I").arg(source("")).args(libraries).outcome().status.success()
     };
-    let has_otf2 = builds("otf2", &["-lopen-trace-format2"]) || builds("otf2", &["-lotf2"]);
-    let has_lttng = ["lttng", "babeltrace2"].into_iter().all(is_installed)
-        && builds("lttng", &["-llttng-ust", "-llttng-ust-common", "-ldl"]);
-    for (label, tracer, program, is_there) in [
+    let has_otf2 = try_build("otf2", &["-lopen-trace-format2"]) || try_build("otf2", &["-lotf2"]);
+    let has_lttng = is_installed("lttng")
+        && is_installed("babeltrace2")
+        && try_build("lttng", &["-llttng-ust", "-llttng-ust-common", "-ldl"]);
+
+    let mut peers = Vec::new();
+    for (label, tracer, name, is_available) in [
         ("Tracy", Tracer::Tracy, "tracy", true),
         ("libotf2", Tracer::Counting, "otf2", has_otf2),
         ("puffin", Tracer::Counting, "puffin", true),
         ("uftrace", Tracer::Uftrace, "hook", is_installed("uftrace")),
         ("LTTng-UST", Tracer::Lttng, "lttng", has_lttng),
     ] {
-        if is_there {
-            add(label, Role::Peer, tracer, "", program)
+        if is_available {
+            peers.push(contender(label, ContenderKind::Peer, tracer, "", Program::Built(name)));
         } else {
-            println!("{label} is not installed")
+            println!("{label} is not installed");
         }
     }
+    peers
+}
 
-    for (label, program) in ours {
-        add(&format!("{label}, paused"), Role::Skipped, Tracer::None, "paused", program);
-        add(&format!("{label}, filtered"), Role::Skipped, Tracer::None, "exclude=region", program);
+fn contender(
+    label: &str,
+    kind: ContenderKind,
+    tracer: Tracer,
+    options: &'static str,
+    program: Program,
+) -> Contender {
+    Contender { label: label.into(), kind, tracer, options, program }
+}
+
+/// Builds every contender. The floor comes first.
+pub fn build_all(sandbox: &Sandbox) -> Vec<Contender> {
+    use ContenderKind::{Floor, Main, Other, Skipped};
+    build_our_programs(sandbox);
+    let mut all = vec![contender("The floor", Floor, Tracer::None, "", Program::OwnLoop("floor"))];
+    for (label, program) in OURS {
+        all.push(contender(label, Main, Tracer::Ours, "", program));
+    }
+    all.extend(build_peers(sandbox));
+    for (label, program) in OURS {
+        all.push(contender(&format!("{label}, paused"), Skipped, Tracer::None, "paused", program));
+        all.push(contender(&format!("{label}, filtered"), Skipped, Tracer::None, "exclude=region", program));
     }
     for (label, tracer, options, program) in [
-        ("Rust under `rtrace record`", Tracer::Ours, "", "recorded scope"),
-        ("`-finstrument-functions`", Tracer::Ours, "", "recorded hook"),
-        ("The same, filtered", Tracer::None, "exclude=empty", "recorded hook"),
-        ("The same, with no tracer", Tracer::None, "", "hook"),
-        ("`rtrace_enter` by name", Tracer::Ours, "", "by_name"),
-        ("C, time mode", Tracer::None, "time", "macro"),
-        ("C, under a depth limit", Tracer::Ours, "depth=9", "macro"),
-        ("C, throttled", Tracer::None, "throttle", "macro"),
+        ("Rust under `rtrace record`", Tracer::Ours, "", Program::RecordedOwnLoop("scope")),
+        ("`-finstrument-functions`", Tracer::Ours, "", Program::RecordedBuilt("hook")),
+        ("The same, filtered", Tracer::None, "exclude=empty", Program::RecordedBuilt("hook")),
+        ("The same, with no tracer", Tracer::None, "", Program::Built("hook")),
+        ("`rtrace_enter` by name", Tracer::Ours, "", Program::Built("by_name")),
+        ("C, time mode", Tracer::None, "time", Program::Built("macro")),
+        ("C, under a depth limit", Tracer::Ours, "depth=9", Program::Built("macro")),
+        ("C, throttled", Tracer::None, "throttle", Program::Built("macro")),
     ] {
-        add(label, Role::Other, tracer, options, program);
+        all.push(contender(label, Other, tracer, options, program));
     }
     all
 }

@@ -8,135 +8,131 @@ use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 use rayon::prelude::*;
-use trace_core::builder::Builder;
-use trace_core::{Category, Detail, Event, NameId, TrackKind, meta};
+use trace_core::codec::builder::Builder;
+use trace_core::{Category, Event, NameId, TrackKind, meta};
+
+use crate::simulated_job::{MpiStep, world};
 
 const FUNCTIONS: u32 = 200;
-const DEPTH: usize = 24;
-/// A step has so many enters and leaves of functions, and so many events in all.
-const CALLS: usize = 492;
-const EVENTS: u64 = CALLS as u64 + 8;
+const MAX_DEPTH: usize = 24;
+/// The enters and leaves of functions in a step.
+const CALL_EVENTS: usize = 492;
+/// All events of a step, with those of its MPI calls.
+const STEP_EVENTS: u64 = CALL_EVENTS as u64 + 8;
+/// Each step follows one of this many walks through the program.
+const WALKS: usize = 64;
 const RANKS_PER_HOST: u32 = 32;
 
+/// The size and the shape of a made-up job.
 #[derive(Clone, Copy)]
-pub struct Job {
+pub struct Crowd {
     pub ranks: u32,
     pub events: u64,
     /// Whether one step in a hundred is ten thousand times as long, so that the rest take 1% of the time.
     pub is_bursty: bool,
 }
 
-/// One way through the program: a random walk up and down the stack.
-fn calls(rng: &mut Rng) -> Vec<Event> {
-    let (mut stack, mut events) = (Vec::new(), Vec::new());
-    for left in (1..=CALLS).rev() {
-        if stack.is_empty() || (stack.len() < DEPTH.min(left - 1) && rng.u8(..100) < 53) {
-            stack.push(NameId(rng.u32(1..=FUNCTIONS)));
-            events.extend(stack.last().copied().map(Event::Enter));
+/// One way through the program: a random walk up and down the stack, which ends with it empty.
+fn random_walk(rng: &mut Rng) -> Vec<Event> {
+    let mut stack = Vec::new();
+    let mut events = Vec::new();
+    for events_left in (1..=CALL_EVENTS).rev() {
+        let has_room = stack.len() < MAX_DEPTH.min(events_left - 1);
+        if stack.is_empty() || (has_room && rng.u8(..100) < 53) {
+            let name = NameId(rng.u32(1..=FUNCTIONS));
+            stack.push(name);
+            events.push(Event::Enter(name));
         } else {
-            events.extend(stack.pop().map(Event::Leave));
+            events.push(Event::Leave(stack.pop().unwrap()));
         }
     }
     events
 }
 
-impl Job {
+impl Crowd {
     /// When each step begins, and then when the last ends.
-    pub fn starts(&self) -> Vec<u64> {
-        let (mut rng, mut now) = (Rng::with_seed(1), 0);
-        let steps = self.events.div_ceil(EVENTS * u64::from(self.ranks));
-        let next = |_| {
-            let length =
-                rng.u64(300_000..900_000) * if self.is_bursty && rng.u8(..100) == 0 { 10_000 } else { 1 };
-            now += length;
-            now - length
-        };
-        (0..=steps).map(next).collect()
+    pub fn step_starts(&self) -> Vec<u64> {
+        let mut rng = Rng::with_seed(1);
+        let steps = self.events.div_ceil(STEP_EVENTS * u64::from(self.ranks));
+        let mut starts = Vec::new();
+        let mut now = 0;
+        for _ in 0..=steps {
+            starts.push(now);
+            let length = rng.u64(300_000..900_000);
+            let is_long = self.is_bursty && rng.u8(..100) == 0;
+            now += if is_long { length * 10_000 } else { length };
+        }
+        starts
     }
 
-    /// Writes a file for each rank, with no index.
+    /// Makes the folder `dir` with a trace for each rank, with no index, and returns their paths.
     pub fn write(&self, dir: &Path) -> Vec<PathBuf> {
         fs::create_dir(dir).unwrap();
-        let (starts, mut rng) = (self.starts(), Rng::with_seed(2));
-        let ways = Vec::from_iter((0..64).map(|_| calls(&mut rng)));
+        let starts = self.step_starts();
+        let mut rng = Rng::with_seed(2);
+        let walks: Vec<_> = (0..WALKS).map(|_| random_walk(&mut rng)).collect();
         let write = |rank| {
             let path = dir.join(format!("{rank}.rtrace"));
-            self.write_rank(&path, rank, &starts, &ways);
+            self.write_rank(&path, rank, &starts, &walks);
             path
         };
         (0..self.ranks).into_par_iter().map(write).collect()
     }
 
-    fn write_rank(&self, path: &Path, rank: u32, starts: &[u64], ways: &[Vec<Event>]) {
-        let (ranks, host, mut rng) = (self.ranks, rank / RANKS_PER_HOST, Rng::with_seed(rank.into()));
-        // Each host has its own clock, and a date that is up to 20 µs off.
-        let (zero, date) = (1_000_000_007 * u64::from(host + 1), (1 << 60) + 5000 * u64::from(host % 5));
-        let (name, run) = (format!("node{host}"), "crowd".into());
-        let process = meta::Process {
+    /// A rank's process. Each host has its own clock, and a date that is up to 20 µs off.
+    fn process(&self, rank: u32) -> meta::Process {
+        let host = rank / RANKS_PER_HOST;
+        meta::Process {
             rank,
-            world_size: ranks,
+            world_size: self.ranks,
             pid: rank + 1,
-            started: zero,
-            started_unix_ns: date,
-            run,
-            clock: name.clone(),
-            host: name,
+            started: 1_000_000_007 * u64::from(host + 1),
+            started_unix_ns: (1 << 60) + 5000 * u64::from(host % 5),
+            run: "crowd".into(),
+            clock: format!("node{host}"),
+            host: format!("node{host}"),
             ..Default::default()
-        };
+        }
+    }
+
+    fn write_rank(&self, path: &Path, rank: u32, starts: &[u64], walks: &[Vec<Event>]) {
+        let process = self.process(rank);
         let mut trace = Builder::new(BufWriter::new(File::create(path).unwrap()), &process);
-        let (name, members, remote_members) = (String::new(), (0..ranks).collect(), Vec::new());
-        trace.define(&meta::Communicator { id: 1, parent: 0, key: 1, name, members, remote_members });
-        (1..=FUNCTIONS).for_each(|index| {
-            _ = trace.name(&format!("solver::level_{}::pass_{index}", index % 7), Category::User)
-        });
-        let [exchange, reduce] =
-            ["MPI_Sendrecv", "MPI_Allreduce"].map(|name| trace.name(name, Category::Mpi));
+        trace.define(&world(self.ranks));
+        // These get the ids from 1 that the walks use.
+        for index in 1..=FUNCTIONS {
+            trace.name(&format!("solver::level_{}::pass_{index}", index % 7), Category::User);
+        }
+        let exchange = trace.name("MPI_Sendrecv", Category::Mpi);
+        let reduce = trace.name("MPI_Allreduce", Category::Mpi);
         let track = trace.track("main", TrackKind::Thread);
-        let (mut gaps, mut add) = (Vec::new(), |time, event| trace.event(track, zero + time, event).unwrap());
+        let mut add = |time, event| trace.event(track, process.started + time, event).unwrap();
+
+        let is_slow = rank == self.ranks * 2 / 3;
+        let mut rng = Rng::with_seed(rank.into());
         for (sequence, &[start, end]) in (0..).zip(starts.array_windows()) {
-            let share = if rank == ranks * 2 / 3 { 0.9 } else { 0.55 + 0.1 * rng.f64() };
-            // From 1 to 256 parts, about evenly in the logarithm.
-            gaps.splice(.., (0..CALLS).map(|_| f64::from(rng.u32(128..256) >> rng.u32(..8))));
-            let (unit, mut now) = (share * (end - start) as f64 / gaps.iter().sum::<f64>(), 0.0);
-            for (&event, gap) in ways[rng.usize(..ways.len())].iter().zip(&gaps) {
-                now += gap * unit;
-                add(start + now as u64, event);
+            let working_share = if is_slow { 0.9 } else { 0.55 + 0.1 * rng.f64() };
+            // Each gap between events is from 1 to 256 parts, about evenly in the logarithm.
+            let gaps: Vec<f64> =
+                (0..CALL_EVENTS).map(|_| f64::from(rng.u32(128..256) >> rng.u32(..8))).collect();
+            let ns_per_part = working_share * (end - start) as f64 / gaps.iter().sum::<f64>();
+            let mut elapsed = 0.0;
+            for (&event, gap) in walks[rng.usize(..walks.len())].iter().zip(&gaps) {
+                elapsed += gap * ns_per_part;
+                add(start + elapsed as u64, event);
             }
-            let (sent, arrived) = (start + now as u64, start + (end - start) * 92 / 100 + rng.u64(..2000));
-            let (communicator, tag, bytes, request, from) =
-                (1, 0, rng.u64(..1 << 16), 0, (rank + ranks - 1) % ranks);
-            let (operation, sent_bytes, received_bytes) = (reduce, 8, 8);
-            let part = Detail::Collective {
-                communicator,
-                operation,
-                root: -1,
-                sent_bytes,
-                received_bytes,
-                request,
+            let mpi = MpiStep {
+                exchange,
+                reduce,
+                rank,
+                ranks: self.ranks,
                 sequence,
+                sent: start + elapsed as u64,
+                arrived: start + (end - start) * 92 / 100 + rng.u64(..2000),
+                message_bytes: rng.u64(..1 << 16),
+                end: end - rng.u64(..2000),
             };
-            for (time, event) in [
-                (sent, Event::Enter(exchange)),
-                (
-                    sent,
-                    Event::Detail(Detail::Send {
-                        communicator,
-                        peer: (rank + 1) % ranks,
-                        tag,
-                        bytes,
-                        request,
-                    }),
-                ),
-                (
-                    sent,
-                    Event::Detail(Detail::ReceivePosted { communicator, peer: from.into(), tag, request }),
-                ),
-                (arrived, Event::Detail(Detail::Receive { communicator, peer: from, tag, bytes, request })),
-                (arrived, Event::Leave(exchange)),
-                (arrived, Event::Enter(reduce)),
-                (arrived, Event::Detail(part)),
-                (end - rng.u64(..2000), Event::Leave(reduce)),
-            ] {
+            for (time, event) in mpi.events() {
                 add(time, event);
             }
         }

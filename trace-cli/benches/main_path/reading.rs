@@ -3,14 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use trace_core::builder::Builder;
-use trace_core::chunk::{CHUNK_EVENTS, Visitor};
+use trace_core::codec::builder::Builder;
+use trace_core::codec::{CHUNK_EVENTS, Visitor};
 use trace_core::read::{Options, Run};
 use trace_core::{Event, LocalNs, NameId, Open, TrackKind};
 
+use crate::figures::{Measurements, Scale, Targets};
 use crate::support::{Execute, SCRATCH, Sandbox, count, sqlite};
-use crate::tracers::{self, bytes_under};
-use crate::{Samples, Scale, Targets, is_installed, seconds};
+use crate::system::{bytes_under, is_installed, seconds};
+use crate::tracers;
 
 /// Records SQLite, and returns the trace.
 pub fn record_sqlite() -> PathBuf {
@@ -25,18 +26,23 @@ pub fn record_sqlite() -> PathBuf {
 pub fn beside_peers(scale: &Scale, targets: &mut Targets) {
     let sandbox = Sandbox::new();
     let program = sqlite::build(&sandbox);
-    let [mut plain, mut ours, mut theirs]: [Samples; 3] = Default::default();
+    let time = |mut command: std::process::Command| {
+        sandbox.clear();
+        seconds(|| command.arg(sqlite::ROWS).succeeds())
+    };
+    let mut plain = Measurements::default();
+    let mut ours = Measurements::default();
+    let mut theirs = Measurements::default();
     for _ in 0..scale.rounds {
-        let time = |mut command: std::process::Command| {
-            sandbox.clear();
-            seconds(|| command.arg(sqlite::ROWS).succeeds()).0
-        };
         let alone = time(sandbox.command(&program));
-        plain.0.push(alone);
-        theirs.0.extend(is_installed("uftrace").then(|| time(tracers::uftrace(&sandbox, &program)) - alone));
-        ours.0.push(time(sandbox.record(&program)) - alone);
+        plain.push(alone);
+        if is_installed("uftrace") {
+            theirs.push(time(tracers::uftrace(&sandbox, &program)) - alone);
+        }
+        ours.push(time(sandbox.record(&program)) - alone);
     }
-    let (info, bytes) = (sandbox.info(), bytes_under(&sandbox.cwd()) as f64);
+    let info = sandbox.info();
+    let bytes = bytes_under(&sandbox.cwd()) as f64;
     let events = count(&info, "events") as f64;
     assert!(events >= 1e8 && info["complete"] == true, "{info}");
     fs::create_dir(sandbox.path("otf2")).unwrap();
@@ -58,22 +64,26 @@ pub fn beside_peers(scale: &Scale, targets: &mut Targets) {
     targets.at_most("size over OTF2's", Some(bytes / otf2), 1.0 / 8.0);
 }
 
-struct Collect(Vec<(LocalNs, Event)>);
+/// Keeps the enters and leaves that it visits.
+#[derive(Default)]
+struct Collector {
+    events: Vec<(LocalNs, Event)>,
+}
 
-impl Visitor for Collect {
+impl Visitor for Collector {
     fn enter(&mut self, time: LocalNs, name: NameId, _: &[Open]) {
-        self.0.push((time, Event::Enter(name)));
+        self.events.push((time, Event::Enter(name)));
     }
 
     fn leave(&mut self, time: LocalNs, open: Open, _: &[Open]) {
-        self.0.push((time, Event::Leave(open.name)));
+        self.events.push((time, Event::Leave(open.name)));
     }
 }
 
 /// Prints the size of the trace's first events when they are encoded in chunks of other lengths.
 pub fn chunk_sizes(trace: &Path, scale: &Scale) {
     const LENGTHS: [usize; 4] = [4096, 16_384, 32_768, 65_536];
-    let run = Run::open(&[trace], &Options::default()).unwrap();
+    let run = Run::read_native(&[trace], &Options::default()).unwrap();
     let process = &run.processes()[0];
     let mut builders = LENGTHS.map(|length| {
         let mut builder = Builder::new(Vec::new(), &process.meta).with_chunk_events(length);
@@ -82,12 +92,14 @@ pub fn chunk_sizes(trace: &Path, scale: &Scale) {
     });
     let mut events = 0;
     for chunk in 0..process.tracks[0].chunks().len() {
-        let mut collected = Collect(Vec::new());
+        let mut collected = Collector::default();
         process.tracks[0].visit_chunk(chunk, &mut collected);
         for (builder, track) in &mut builders {
-            collected.0.iter().for_each(|&(time, event)| builder.event(*track, time, event).unwrap());
+            for &(time, event) in &collected.events {
+                builder.event(*track, time, event).unwrap();
+            }
         }
-        events += collected.0.len() as u64;
+        events += collected.events.len() as u64;
         if events >= scale.events {
             break;
         }
@@ -100,30 +112,35 @@ pub fn chunk_sizes(trace: &Path, scale: &Scale) {
     }
 }
 
-/// Prints and returns the milliseconds from starting `rtrace` until there is a picture: in a window if
-/// Xvfb is installed, else in a file.
+/// Measures the time from starting `rtrace` until there is a picture: in a window if Xvfb is installed, else in a file.
 #[cfg(feature = "viewer")]
-pub fn first_frame(trace: &Path, scale: &Scale) -> f64 {
+pub fn first_frame(trace: &Path, scale: &Scale, targets: &mut Targets) {
     let sandbox = Sandbox::new();
-    let render = |_| {
+    let mut render_ms = Measurements::default();
+    for _ in 0..scale.rounds {
         sandbox.clear();
-        let start = std::time::Instant::now();
-        sandbox.rtrace(&["render", "-o", "frame.png"]).arg(trace).succeeds();
-        start.elapsed().as_secs_f64() * 1e3
+        render_ms
+            .push(1e3 * seconds(|| sandbox.rtrace(&["render", "-o", "frame.png"]).arg(trace).succeeds()));
+    }
+    println!("  all of `rtrace render`, with the file in the page cache: {render_ms} ms");
+
+    let window_ms: Option<Measurements> =
+        (0..scale.rounds).map(|_| window_milliseconds(&sandbox, trace)).collect();
+    let shown = match &window_ms {
+        Some(times) => format!("{times} ms"),
+        None => "not measured: Xvfb is not installed".into(),
     };
-    let times = Samples((0..scale.rounds).map(render).collect());
-    println!("  all of `rtrace render`, with the file in the page cache: {times} ms");
-    let view = |_| {
-        let screen = crate::support::screen::Screen::start(&sandbox).ok()?;
-        let start = std::time::Instant::now();
-        let mut viewer = screen.show(sandbox.rtrace(&["view"]).arg(trace));
-        let elapsed = start.elapsed().as_secs_f64() * 1e3;
-        viewer.kill().and_then(|()| viewer.wait()).unwrap();
-        Some(elapsed)
-    };
-    let window = (0..scale.rounds).map(view).collect::<Option<_>>().map(Samples);
-    let shown =
-        window.as_ref().map_or("not measured: Xvfb is not installed".into(), |times| format!("{times} ms"));
     println!("  `rtrace view` until spans are on the screen, under Xvfb: {shown}");
-    window.unwrap_or(times).median().unwrap()
+    let median_ms = window_ms.unwrap_or(render_ms).median();
+    targets.at_most("first frame, seconds", median_ms.map(|ms| ms / 1e3), 1.0);
+}
+
+/// The time until `rtrace view` shows spans, if Xvfb is installed.
+#[cfg(feature = "viewer")]
+fn window_milliseconds(sandbox: &Sandbox, trace: &Path) -> Option<f64> {
+    let screen = crate::support::screen::Screen::start(sandbox).ok()?;
+    let (seconds, mut viewer) = crate::system::timed(|| screen.show(sandbox.rtrace(&["view"]).arg(trace)));
+    viewer.kill().unwrap();
+    viewer.wait().unwrap();
+    Some(1e3 * seconds)
 }

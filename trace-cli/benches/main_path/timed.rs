@@ -8,6 +8,7 @@
 
 use std::time::Instant;
 
+/// The bins of the histogram in the mode `each`, of one tick each.
 const BINS: usize = 100_000;
 const BLOCK_PAIRS: usize = 1000;
 
@@ -27,7 +28,9 @@ pub fn ticks() -> u64 {
 /// Times `pair`, which makes one enter and one leave.
 #[inline(never)]
 pub fn time_pairs(arguments: &[String], mut pair: impl FnMut()) {
-    let [warm_up, pairs] = [1, 2].map(|index| arguments[index].parse::<usize>().unwrap() / 2);
+    let pairs_in = |events: &str| events.parse::<usize>().unwrap() / 2;
+    let warm_up = pairs_in(&arguments[1]);
+    let pairs = pairs_in(&arguments[2]);
     let mut mean = |pairs: usize| {
         let start = Instant::now();
         for _ in 0..pairs {
@@ -51,18 +54,30 @@ pub fn time_pairs(arguments: &[String], mut pair: impl FnMut()) {
 fn time_each(pairs: usize, mut pair: impl FnMut()) {
     // From 1, so that its pages are touched now.
     let mut counts = vec![1_u32; BINS];
-    let (start, first) = (Instant::now(), ticks());
-    let (mut last, mut worst) = (first, 0);
+    let start = Instant::now();
+    let first = ticks();
+    let mut last = first;
+    let mut worst = 0;
     for _ in 0..pairs {
         pair();
         let now = ticks();
         counts[((now - last) as usize).min(BINS - 1)] += 1;
-        (worst, last) = (worst.max(now - last), now);
+        worst = worst.max(now - last);
+        last = now;
     }
-    let (ns_per_tick, mut slower) = (start.elapsed().as_nanos() as f64 / (last - first) as f64, 0);
-    let bin = counts.iter().rposition(|&count| {
+    let ns_per_tick = start.elapsed().as_nanos() as f64 / (last - first) as f64;
+    let rare = bin_under_slowest(&counts, pairs / 10_000);
+    println!("{} {}", rare as f64 * ns_per_tick, worst as f64 * ns_per_tick);
+}
+
+/// The bin of the slowest pair that is not among the `ignored` slowest. Each count is one too high.
+fn bin_under_slowest(counts: &[u32], ignored: usize) -> usize {
+    let mut slower = 0;
+    for (bin, &count) in counts.iter().enumerate().rev() {
         slower += count as usize - 1;
-        slower > pairs / 10_000
-    });
-    println!("{} {}", bin.unwrap() as f64 * ns_per_tick, worst as f64 * ns_per_tick);
+        if slower > ignored {
+            return bin;
+        }
+    }
+    panic!("there are too few pairs")
 }

@@ -1,19 +1,23 @@
 //! Running one program under one tracer, and checking that every event has arrived.
 
 use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::support::{Execute, Outcome, Sandbox, count, files_in, signal};
+use crate::system::bytes_under;
 
+const UFTRACE_RECORD_BYTES: u64 = 16;
+
+/// How a program's events are collected and counted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tracer {
     /// Nothing is kept, so nothing is counted.
     None,
     Ours,
-    /// It prints how many events it has written.
+    /// The program prints how many events it has written.
     Counting,
     Tracy,
     Lttng,
@@ -23,8 +27,9 @@ pub enum Tracer {
 /// What a run printed, and what it cost.
 pub struct Cost {
     pub printed: Vec<f64>,
-    /// Of all its processes, but for Tracy's collector.
+    /// The processor time of all the run's processes, but for Tracy's collector.
     pub cpu_seconds: f64,
+    /// The bytes that the run wrote or sent.
     pub bytes: u64,
 }
 
@@ -38,7 +43,8 @@ impl Tracer {
             Self::Lttng => (in_lttng_session(sandbox, command), 0),
             _ => (command.succeeds(), 0),
         };
-        let (cpu_seconds, printed) = (children_cpu_seconds() - before, outcome.numbers::<f64>());
+        let cpu_seconds = children_cpu_seconds() - before;
+        let printed = outcome.numbers::<f64>();
         let found = match self {
             Self::None | Self::Tracy => None,
             Self::Ours => Some(count(&sandbox.info(), "events")),
@@ -50,13 +56,6 @@ impl Tracer {
         let bytes = sent + bytes_under(&sandbox.cwd());
         sandbox.clear();
         Cost { printed, cpu_seconds, bytes }
-    }
-}
-
-pub fn bytes_under(path: &Path) -> u64 {
-    match path.read_dir() {
-        Ok(entries) => entries.map(|entry| bytes_under(&entry.unwrap().path())).sum(),
-        Err(_) => path.metadata().unwrap().len(),
     }
 }
 
@@ -78,45 +77,60 @@ pub fn uftrace(sandbox: &Sandbox, program: &Path) -> Command {
     command
 }
 
-/// Each record takes 16 bytes.
 fn count_uftrace(sandbox: &Sandbox) -> u64 {
-    files_in(&sandbox.cwd().join("uftrace.data"), "dat").iter().map(|path| bytes_under(path) / 16).sum()
+    let files = files_in(&sandbox.cwd().join("uftrace.data"), "dat");
+    files.iter().map(|path| bytes_under(path) / UFTRACE_RECORD_BYTES).sum()
 }
 
-/// Takes Tracy's stream over loopback and throws it away. Returns its bytes too.
+/// Runs a Tracy client, and takes its stream over loopback only to throw it away. Returns the stream's bytes too.
 fn drain_tracy(command: &mut Command) -> (Outcome, u64) {
     let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap();
     let child = command.env("TRACY_PORT", address.port().to_string()).start();
-    let (start, mut version, mut buffer) = (Instant::now(), 70_u32, vec![0; 1 << 20]);
-    // Only its own version of the protocol is welcome, so each is tried.
-    let mut stream = loop {
+    let bytes = read_until_idle(connect_to_tracy(address));
+    let outcome = Outcome::of(child);
+    assert!(outcome.status.success(), "{outcome:?}");
+    (outcome, bytes as u64)
+}
+
+/// Connects as a collector. A client welcomes only its own version of the protocol, so each is tried.
+fn connect_to_tracy(address: SocketAddr) -> TcpStream {
+    const WELCOME: u8 = 1;
+    let start = Instant::now();
+    let mut version = 70_u32;
+    loop {
         assert!(start.elapsed().as_secs() < 30, "Tracy takes no collector");
         let Ok(mut stream) = TcpStream::connect(address) else {
             std::thread::sleep(Duration::from_millis(10));
             continue;
         };
         stream.write_all(&[&b"TracyPrf"[..], &version.to_le_bytes()].concat()).unwrap();
-        if stream.read_exact(&mut buffer[..1]).is_ok() && buffer[0] == 1 {
-            break stream;
+        let mut answer = [0];
+        if stream.read_exact(&mut answer).is_ok() && answer == [WELCOME] {
+            return stream;
         }
         version += 1;
-    };
-    // An idle client still sends signs of life, so the end is a while with hardly any bytes.
-    stream.set_read_timeout(Some(Duration::from_millis(20))).unwrap();
-    let (mut bytes, mut busy) = (0, (0, Instant::now()));
-    while busy.1.elapsed() < Duration::from_millis(if busy.0 == 0 { 5000 } else { 300 }) {
-        bytes += stream.read(&mut buffer).unwrap_or(0);
-        if bytes > busy.0 + 20_000 {
-            busy = (bytes, Instant::now());
-        }
     }
-    drop(stream);
-    let outcome = Outcome::of(child);
-    assert!(outcome.status.success(), "{outcome:?}");
-    (outcome, bytes as u64)
 }
 
-/// With a daemon of its own, and a large channel that blocks rather than drop events.
+/// Reads and counts bytes. An idle client still sends signs of life, so the end is a while with hardly any.
+fn read_until_idle(mut stream: TcpStream) -> usize {
+    const BUSY_BYTES: usize = 20_000;
+    stream.set_read_timeout(Some(Duration::from_millis(20))).unwrap();
+    let mut buffer = vec![0; 1 << 20];
+    let mut bytes = 0;
+    let mut bytes_when_last_busy = 0;
+    let mut deadline = Instant::now() + Duration::from_secs(5);
+    while Instant::now() < deadline {
+        bytes += stream.read(&mut buffer).unwrap_or(0);
+        if bytes > bytes_when_last_busy + BUSY_BYTES {
+            bytes_when_last_busy = bytes;
+            deadline = Instant::now() + Duration::from_millis(300);
+        }
+    }
+    bytes
+}
+
+/// Runs `command` with an LTTng daemon of its own, and a large channel that blocks rather than drop events.
 fn in_lttng_session(sandbox: &Sandbox, command: &mut Command) -> Outcome {
     let home = [("LTTNG_HOME", sandbox.path(""))];
     let lttng =
@@ -134,9 +148,11 @@ fn in_lttng_session(sandbox: &Sandbox, command: &mut Command) -> Outcome {
         "enable-event -u --channel=large bench:*",
         "start",
     ];
-    let failed = steps.into_iter().map(lttng).find(|outcome| !outcome.status.success());
-    let outcome =
-        failed.unwrap_or_else(|| command.envs(home.clone()).env("LTTNG_UST_ALLOW_BLOCKING", "1").outcome());
+    // The daemon is stopped before any failure is reported.
+    let outcome = match steps.into_iter().map(lttng).find(|outcome| !outcome.status.success()) {
+        Some(failed_step) => failed_step,
+        None => command.envs(home.clone()).env("LTTNG_UST_ALLOW_BLOCKING", "1").outcome(),
+    };
     lttng("destroy bench");
     signal(daemon.id() as i32, libc::SIGTERM);
     Outcome::of(daemon);

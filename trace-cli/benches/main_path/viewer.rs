@@ -1,35 +1,43 @@
 //! The window at 1920x1080 on a fixed path through a billion events, and ViTE beside it.
 //!
-//! The whole app runs with no display, at 60 frames a second, with the pointer on the timeline and its studies
+//! The whole app runs with no display, at 60 frames a second, with the pointer on the timeline and its analyses
 //! under way. A frame's cost is its thread's processor time up to the triangles, so without the driver's.
 
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use egui::{Event, Pos2, RawInput, Rect, pos2, vec2};
 use rayon::prelude::*;
-use trace_query::{Place, Setup};
-use trace_viewer::{App, Folders, Loading, Wish};
+use trace_source::{RunLocation, Setup};
+use trace_viewer::{App, Folders, Loading, OpenRequest};
 
-use crate::crowd::Job;
+use crate::crowd::Crowd;
+use crate::figures::{Measurements, Scale, Targets};
 use crate::support::{Execute, Sandbox};
-use crate::{Samples, Scale, peak_megabytes, seconds};
+use crate::system::{MEGABYTES_PER_KIB, peak_megabytes, proc_kibibytes, seconds, this_program};
 
 const FRAME: Duration = Duration::from_micros(16_667);
-/// A gesture takes so many frames. Each zoom magnifies by so much, and each pan moves by a width.
-const GESTURE: u32 = 12;
+/// The frames of one zoom or one pan.
+const GESTURE_FRAMES: u32 = 12;
+/// Each zoom magnifies by this much. Each pan moves by the view's width.
 const ZOOM: f64 = 3.0;
 /// Zooming stops before the view is this many nanoseconds wide.
-const NARROWEST: f64 = 2000.0;
+const NARROWEST_NS: f64 = 2000.0;
+const MEGABYTES_PER_GIB: f64 = 1073.7;
 
-struct Window {
-    ctx: egui::Context,
-    app: App,
-    began: Instant,
-    milliseconds: Vec<f64>,
+/// The layout of the rows, and the ranks that have them, as the flags of `rtrace view` write those.
+#[derive(Clone, Copy)]
+struct RowChoice {
+    layout: &'static str,
+    ranks: &'static str,
 }
+
+const DENSE: RowChoice = RowChoice { layout: "dense", ranks: "all" };
+const DENSE_64: RowChoice = RowChoice { layout: "dense", ranks: "0-63" };
+const NESTED: RowChoice = RowChoice { layout: "nested", ranks: "all" };
+const COLLAPSED: RowChoice = RowChoice { layout: "collapsed", ranks: "all" };
 
 #[allow(unsafe_code)]
 fn thread_milliseconds() -> f64 {
@@ -39,10 +47,30 @@ fn thread_milliseconds() -> f64 {
     time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
 }
 
+struct Window {
+    ctx: egui::Context,
+    app: App,
+    began: Instant,
+    /// The processor time of each frame.
+    frame_ms: Measurements,
+}
+
 impl Window {
-    /// Draws one, and waits until the next is due.
-    fn frame(&mut self) {
-        let (start, before) = (Instant::now(), thread_milliseconds());
+    /// Starts to open the run in `dir`.
+    fn open(dir: &str, setup: &Setup) -> Self {
+        let began = Instant::now();
+        let ctx = egui::Context::default();
+        let place = RunLocation { paths: vec![dir.into()], ..RunLocation::default() };
+        let loading =
+            Loading::start(OpenRequest { place, setup: Some(setup.clone()), ..OpenRequest::default() }, None);
+        let app = App::new(&ctx, Some(loading), Folders::default());
+        Self { ctx, app, began, frame_ms: Measurements::default() }
+    }
+
+    /// Draws a frame, and waits until the next is due.
+    fn draw_frame(&mut self) {
+        let start = Instant::now();
+        let thread_ms_before = thread_milliseconds();
         let input = RawInput {
             screen_rect: Some(Rect::from_min_size(Pos2::ZERO, vec2(1920.0, 1080.0))),
             time: Some(self.began.elapsed().as_secs_f64()),
@@ -52,200 +80,305 @@ impl Window {
         let mut output = self.ctx.run_ui(input, |ui| self.app.ui(ui));
         output.textures_delta.clear();
         std::hint::black_box(self.ctx.tessellate(output.shapes, 1.0));
-        self.milliseconds.push(thread_milliseconds() - before);
+        self.frame_ms.push(thread_milliseconds() - thread_ms_before);
         std::thread::sleep(FRAME.saturating_sub(start.elapsed()));
     }
 
-    /// The seconds until `is_done`.
-    fn until(&mut self, is_done: fn(&App) -> bool) -> f64 {
-        seconds(|| {
-            while !is_done(&self.app) {
-                self.frame();
-            }
-        })
-        .0
-    }
-}
-
-/// In a process of its own: opens a run, goes along the path, and prints its figures. With a `middle` of 0 it
-/// only opens.
-pub fn child(arguments: &[String]) -> bool {
-    let [what, dir, layout, ranks, length, middle] = arguments else { return false };
-    assert_eq!(what, "window");
-    let (began, ctx, mut setup) = (Instant::now(), egui::Context::default(), Setup::default());
-    (setup.rows.layout, setup.rows.ranks) = (layout.parse().ok(), ranks.parse().unwrap());
-    let place = Place { paths: vec![dir.into()], ..Place::default() };
-    let loading = Loading::start(Wish { place, setup: Some(setup.clone()), ..Wish::default() }, None);
-    let app = App::new(&ctx, Some(loading), Folders::default());
-    let mut window = Window { ctx, app, began, milliseconds: Vec::new() };
-    window.until(App::has_rows);
-    let rows = began.elapsed().as_secs_f64();
-    window.until(App::is_sharp);
-    let first = began.elapsed().as_secs_f64();
-
-    let [length, target] = [length, middle].map(|number| number.parse::<f64>().unwrap());
-    let levels = if target > 0.0 { (length / NARROWEST).log(ZOOM) as usize } else { 0 };
-    // Each is a factor on the width, and a move in widths.
-    let down = (0..levels).flat_map(|level| [(1.0 / ZOOM, 0.0), (1.0, [1.0, -1.0][level % 2])]);
-    let path = down.chain((0..levels.div_ceil(2)).map(|_| (ZOOM * ZOOM, 0.0)));
-    let (mut from, mut width, mut details, mut covered) = (0.0, length, Vec::new(), Vec::new());
-    window.milliseconds.clear();
-    for (factor, widths) in path {
-        for _ in 0..GESTURE {
-            let (each, anchor) =
-                (factor.powf(1.0 / f64::from(GESTURE)), ((target - from) / width).clamp(0.3, 0.7));
-            from += width * ((1.0 - each) * anchor + widths / f64::from(GESTURE));
-            width = (width * each).min(length);
-            from = from.clamp(0.0, length - width);
-            window.app.show(Setup {
-                from: Some(from as i64),
-                to: Some((from + width) as i64),
-                ..setup.clone()
-            });
-            window.frame();
-            covered.push(window.app.is_covered());
+    fn draw_until(&mut self, is_done: fn(&App) -> bool) {
+        while !is_done(&self.app) {
+            self.draw_frame();
         }
-        details.push(FRAME.as_secs_f64() + window.until(App::is_sharp));
-        (0..GESTURE).for_each(|_| window.frame());
     }
-    let frames = Samples(std::mem::take(&mut window.milliseconds)).sorted();
-    let percentile = |part: f64| frames.get((frames.len() as f64 * part) as usize).copied().unwrap_or(0.0);
-    let covered = 100.0 * covered.iter().filter(|&&is| is).count() as f64 / covered.len().max(1) as f64;
-    let details = Samples(details);
-    let [median, worst] = [details.median(), details.sorted().last().copied()].map(Option::unwrap_or_default);
-    // Its studies count in its memory.
-    if levels > 0 {
-        window.until(App::is_at_rest);
-    }
-    let mean = frames.iter().sum::<f64>() / frames.len().max(1) as f64;
-    println!("{rows} {first} {mean} {} {covered} {median} {worst} {}", percentile(0.99), peak_megabytes());
-    true
 }
 
+/// One zoom or one pan.
+#[derive(Clone, Copy)]
+struct Gesture {
+    /// The factor by which the view's width changes.
+    width_factor: f64,
+    /// How far the view moves, in its own widths.
+    pan_widths: f64,
+}
+
+/// Zooms in by `levels` steps, panning to and fro at each, and then out again twice as fast.
+fn gestures(levels: usize) -> Vec<Gesture> {
+    let mut gestures = Vec::new();
+    for level in 0..levels {
+        gestures.push(Gesture { width_factor: 1.0 / ZOOM, pan_widths: 0.0 });
+        gestures.push(Gesture { width_factor: 1.0, pan_widths: if level % 2 == 0 { 1.0 } else { -1.0 } });
+    }
+    for _ in 0..levels.div_ceil(2) {
+        gestures.push(Gesture { width_factor: ZOOM * ZOOM, pan_widths: 0.0 });
+    }
+    gestures
+}
+
+/// The part of the run that is shown, in nanoseconds.
+struct ShownRange {
+    from: f64,
+    width: f64,
+    run_length: f64,
+}
+
+impl ShownRange {
+    /// Moves by one frame of `gesture`, with `target` kept near the middle.
+    fn advance(&mut self, gesture: Gesture, target: f64) {
+        let factor = gesture.width_factor.powf(1.0 / f64::from(GESTURE_FRAMES));
+        let anchor = ((target - self.from) / self.width).clamp(0.3, 0.7);
+        self.from += self.width * ((1.0 - factor) * anchor + gesture.pan_widths / f64::from(GESTURE_FRAMES));
+        self.width = (self.width * factor).min(self.run_length);
+        self.from = self.from.clamp(0.0, self.run_length - self.width);
+    }
+}
+
+/// What one window cost, in a process of its own.
+#[derive(Clone, Copy)]
 struct Figures {
-    rows: f64,
-    first: f64,
-    mean: f64,
-    slow_frame: f64,
-    covered: f64,
-    detail: [f64; 2],
+    /// The seconds until the rows are there.
+    rows_seconds: f64,
+    /// The seconds until the whole run is there in full detail.
+    whole_run_seconds: f64,
+    mean_frame_ms: f64,
+    /// The 99th percentile.
+    slow_frame_ms: f64,
+    /// The percentage of frames in gestures that had no gap.
+    covered_percent: f64,
+    /// The seconds from the end of a gesture until full detail.
+    median_detail_seconds: f64,
+    worst_detail_seconds: f64,
     megabytes: f64,
 }
 
-fn run(dir: &Path, job: &Job, layout: &str, ranks: &str, moves: bool) -> Figures {
-    let starts = job.starts();
-    // The middle of a step that is neither near an end nor long.
-    let step =
-        starts[starts.len() * 3 / 7..].array_windows().find(|[from, to]| to - from < 1_000_000).unwrap();
-    let numbers =
-        [starts[starts.len() - 1], if moves { step[0] + 100_000 } else { 0 }].map(|ns| ns.to_string());
-    let output = Command::new(std::env::current_exe().unwrap())
-        .arg("window")
-        .arg(dir)
-        .args([layout, ranks])
-        .args(numbers)
-        .output();
-    let output = output.unwrap();
-    let numbers = Vec::from_iter(
-        String::from_utf8_lossy(&output.stdout).split_whitespace().map(|word| word.parse().unwrap()),
+/// For the arguments `window DIR LAYOUT RANKS LENGTH TARGET`: opens a run, zooms in on the time `TARGET` and out again,
+/// and prints its [`Figures`]. With a target of 0 it only opens the run.
+pub fn run_as_child(arguments: &[String]) -> bool {
+    let [command, dir, layout, ranks, run_length, target] = arguments else { return false };
+    assert_eq!(command, "window");
+    let run_length: f64 = run_length.parse().unwrap();
+    let target: f64 = target.parse().unwrap();
+    let mut setup = Setup::default();
+    setup.rows.layout = layout.parse().ok();
+    setup.rows.ranks = ranks.parse().unwrap();
+
+    let mut window = Window::open(dir, &setup);
+    window.draw_until(App::has_rows);
+    let rows_seconds = window.began.elapsed().as_secs_f64();
+    window.draw_until(App::is_sharp);
+    let whole_run_seconds = window.began.elapsed().as_secs_f64();
+
+    let levels = if target > 0.0 { (run_length / NARROWEST_NS).log(ZOOM) as usize } else { 0 };
+    let mut shown = ShownRange { from: 0.0, width: run_length, run_length };
+    let mut detail_seconds = Measurements::default();
+    let mut gesture_frames = 0;
+    let mut covered_frames = 0;
+    window.frame_ms = Measurements::default();
+    for gesture in gestures(levels) {
+        for _ in 0..GESTURE_FRAMES {
+            shown.advance(gesture, target);
+            let to = shown.from + shown.width;
+            window.app.show(Setup { from: Some(shown.from as i64), to: Some(to as i64), ..setup.clone() });
+            window.draw_frame();
+            gesture_frames += 1;
+            covered_frames += u32::from(window.app.is_covered());
+        }
+        detail_seconds.push(FRAME.as_secs_f64() + seconds(|| window.draw_until(App::is_sharp)));
+        for _ in 0..GESTURE_FRAMES {
+            window.draw_frame();
+        }
+    }
+    let frames = window.frame_ms.sorted();
+    let mean_frame = frames.iter().sum::<f64>() / frames.len().max(1) as f64;
+    let slow_frame = frames.get((frames.len() as f64 * 0.99) as usize).copied().unwrap_or_default();
+    let covered = 100.0 * f64::from(covered_frames) / f64::from(u32::max(gesture_frames, 1));
+    let median_detail = detail_seconds.median().unwrap_or_default();
+    let worst_detail = detail_seconds.sorted().last().copied().unwrap_or_default();
+    // The window's analyses count in its memory.
+    if levels > 0 {
+        window.draw_until(App::is_at_rest);
+    }
+    let megabytes = peak_megabytes();
+    println!(
+        "{rows_seconds} {whole_run_seconds} {mean_frame} {slow_frame} {covered} {median_detail} {worst_detail} \
+         {megabytes}"
     );
-    let [rows, first, mean, slow_frame, covered, median, worst, megabytes] = numbers[..] else {
-        panic!("{output:?}")
-    };
-    Figures { rows, first, mean, slow_frame, covered, detail: [median, worst], megabytes }
+    true
 }
 
-/// Goes along the path in each of `views`, which are a layout and some ranks.
-fn explore<const N: usize>(
-    title: &str,
-    job: Job,
-    views: [(&str, &str); N],
-    also_unindexed: bool,
-) -> [Figures; N] {
-    let sandbox = Sandbox::new();
-    let (dir, files) = (sandbox.path("job"), job.write(&sandbox.path("job")));
-    let unindexed = also_unindexed.then(|| run(&dir, &job, "dense", "all", false));
-    files.par_iter().for_each(|file| assert!(trace_core::read::seal(file).unwrap()));
-    let bytes: u64 = files.iter().map(|file| file.metadata().unwrap().len()).sum();
-    println!("{title}: {} million events, {:.2} GB", job.events / 1_000_000, bytes as f64 / 1e9);
-    if let Some(Figures { rows, first, .. }) = unindexed {
-        println!("  with no index: rows after {rows:.2} s, and all of the picture after {first:.1} s");
+/// A [`Crowd`] that has been written into a sandbox.
+struct WrittenCrowd {
+    crowd: Crowd,
+    sandbox: Sandbox,
+    files: Vec<PathBuf>,
+}
+
+impl WrittenCrowd {
+    fn new(crowd: Crowd) -> Self {
+        let sandbox = Sandbox::new();
+        let files = crowd.write(&sandbox.path("job"));
+        Self { crowd, sandbox, files }
     }
-    views.map(|(layout, ranks)| {
-        let figures @ Figures { first, mean, slow_frame, covered, detail: [median, worst], megabytes, .. } =
-            run(&dir, &job, layout, ranks, true);
+
+    fn dir(&self) -> PathBuf {
+        self.sandbox.path("job")
+    }
+
+    fn index(&self) {
+        self.files.par_iter().for_each(|file| assert!(trace_core::rewrite::seal(file).unwrap()));
+    }
+
+    fn print_size(&self, title: &str) {
+        let bytes: u64 = self.files.iter().map(|file| file.metadata().unwrap().len()).sum();
+        println!("{title}: {} million events, {:.2} GB", self.crowd.events / 1_000_000, bytes as f64 / 1e9);
+    }
+
+    /// Only opens the run.
+    fn open(&self, rows: RowChoice) -> Figures {
+        run_window(&self.dir(), rows, &self.crowd.step_starts(), 0)
+    }
+
+    /// Opens the run, zooms in and out, and prints the figures.
+    fn explore(&self, rows: RowChoice) -> Figures {
+        let starts = self.crowd.step_starts();
+        // The target is in a step that is neither near an end nor long.
+        let mut steps = starts[starts.len() * 3 / 7..].array_windows();
+        let [step_start, _] = steps.find(|[from, to]| to - from < 1_000_000).unwrap();
+        let figures = run_window(&self.dir(), rows, &starts, step_start + 100_000);
         println!(
-            "  {layout:<9} {ranks:<5} whole run {first:.2} s; frame {mean:.1} ms, 99th percentile {slow_frame:.1}; \
-             covered {covered:.1}%; full detail {median:.2} s, worst {worst:.2}; {megabytes:.0} MB"
+            "  {:<9} {:<5} whole run {:.2} s; frame {:.1} ms, 99th percentile {:.1}; covered {:.1}%; full detail \
+             {:.2} s, worst {:.2}; {:.0} MB",
+            rows.layout,
+            rows.ranks,
+            figures.whole_run_seconds,
+            figures.mean_frame_ms,
+            figures.slow_frame_ms,
+            figures.covered_percent,
+            figures.median_detail_seconds,
+            figures.worst_detail_seconds,
+            figures.megabytes
         );
         figures
-    })
+    }
 }
 
-/// The seconds and the megabytes that ViTE takes to load `job.otf2`, unless it fails in the memory that is free.
-fn vite_loads(sandbox: &Sandbox) -> Option<(f64, f64)> {
-    let kilobytes = |file: &str, key: &str| -> Option<u64> {
-        std::fs::read_to_string(file).ok()?.split(key).nth(1)?.split_whitespace().next()?.parse().ok()
-    };
-    let limit = kilobytes("/proc/meminfo", "MemAvailable:")? * 9 / 10;
-    let mut vite = sandbox.command("sh");
-    vite.args(["-c", &format!("ulimit -c 0; ulimit -v {limit}; exec vite -f job.otf2 -e job.svg 2>&1")]);
-    let (began, mut vite) = (Instant::now(), vite.env("QT_QPA_PLATFORM", "offscreen").start());
-    // It says so once it has loaded, before it draws anything.
-    let mut lines = BufReader::new(vite.stdout.take()?).lines().map_while(Result::ok);
-    let time = lines.any(|line| line.starts_with("Exporting")).then(|| began.elapsed().as_secs_f64());
-    let peak = kilobytes(&format!("/proc/{}/status", vite.id()), "VmHWM:");
-    vite.kill().and_then(|()| vite.wait()).unwrap();
-    time.zip(peak.map(|peak| peak as f64 * 1.024e-3))
+/// Writes and indexes a crowd, and prints its size.
+fn indexed(title: &str, crowd: Crowd) -> WrittenCrowd {
+    let written = WrittenCrowd::new(crowd);
+    written.index();
+    written.print_size(title);
+    written
 }
 
-/// Doubles the trace until ViTE fails on it, or is not there.
-fn beside_vite(first: u64) {
-    for events in (0..6).map(|doublings| first << doublings) {
-        let (sandbox, job) = (Sandbox::new(), Job { ranks: 16, events, is_bursty: false });
-        job.write(&sandbox.path("job"))
-            .par_iter()
-            .for_each(|file| assert!(trace_core::read::seal(file).unwrap()));
-        sandbox.rtrace(&["convert"]).arg(sandbox.path("job")).arg("job.otf2").succeeds();
-        let Some((time, memory)) = vite_loads(&sandbox) else {
-            return println!("{} million events: ViTE fails", events / 1_000_000);
+/// Has [`run_as_child`] measure a window.
+fn run_window(dir: &Path, rows: RowChoice, step_starts: &[u64], target: u64) -> Figures {
+    let run_length = step_starts[step_starts.len() - 1];
+    let mut command = Command::new(this_program());
+    command.arg("window").arg(dir).args([rows.layout, rows.ranks]);
+    let output = command.arg(run_length.to_string()).arg(target.to_string()).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let mut numbers = printed.split_whitespace().map(|word| word.parse::<f64>().unwrap());
+    let mut next = || numbers.next().unwrap_or_else(|| panic!("{output:?}"));
+    Figures {
+        rows_seconds: next(),
+        whole_run_seconds: next(),
+        mean_frame_ms: next(),
+        slow_frame_ms: next(),
+        covered_percent: next(),
+        median_detail_seconds: next(),
+        worst_detail_seconds: next(),
+        megabytes: next(),
+    }
+}
+
+/// What it costs ViTE to load a trace.
+struct ViteCost {
+    seconds: f64,
+    megabytes: f64,
+}
+
+/// Has ViTE load `job.otf2`. `None` if it fails in the memory that is free.
+fn load_in_vite(sandbox: &Sandbox) -> Option<ViteCost> {
+    let limit = proc_kibibytes("/proc/meminfo", "MemAvailable:")? * 9 / 10;
+    let mut shell = sandbox.command("sh");
+    shell.args(["-c", &format!("ulimit -c 0; ulimit -v {limit}; exec vite -f job.otf2 -e job.svg 2>&1")]);
+    let began = Instant::now();
+    let mut vite = shell.env("QT_QPA_PLATFORM", "offscreen").start();
+    // ViTE says that it is exporting once it has loaded, before it draws anything.
+    let mut lines = BufReader::new(vite.stdout.take().unwrap()).lines().map_while(Result::ok);
+    let has_loaded = lines.any(|line| line.starts_with("Exporting"));
+    let seconds = began.elapsed().as_secs_f64();
+    let peak = proc_kibibytes(&format!("/proc/{}/status", vite.id()), "VmHWM:");
+    vite.kill().unwrap();
+    vite.wait().unwrap();
+    if !has_loaded {
+        return None;
+    }
+    Some(ViteCost { seconds, megabytes: peak? as f64 * MEGABYTES_PER_KIB })
+}
+
+/// Opens a trace in both viewers, and doubles it until ViTE fails on it or is not there.
+pub fn beside_vite(scale: &Scale) {
+    for doublings in 0..6 {
+        let events = (scale.events * 5 / 8) << doublings;
+        let millions = events / 1_000_000;
+        let written = WrittenCrowd::new(Crowd { ranks: 16, events, is_bursty: false });
+        written.index();
+        written.sandbox.rtrace(&["convert"]).arg(written.dir()).arg("job.otf2").succeeds();
+        let Some(vite) = load_in_vite(&written.sandbox) else {
+            println!("{millions} million events: ViTE fails");
+            return;
         };
-        let Figures { first, megabytes, .. } = run(&sandbox.path("job"), &job, "nested", "all", false);
+        let ours = written.open(NESTED);
         println!(
-            "{} million events: ViTE {time:.0} s, {memory:.0} MB; rtrace {first:.2} s, {megabytes:.0} MB",
-            events / 1_000_000
+            "{millions} million events: ViTE {:.0} s, {:.0} MB; rtrace {:.2} s, {:.0} MB",
+            vite.seconds, vite.megabytes, ours.whole_run_seconds, ours.megabytes
         );
     }
 }
 
-/// Each target, with its figure and its limit.
-pub fn measure(scale: &Scale) -> Vec<(&'static str, Option<f64>, f64)> {
-    if std::env::args().any(|argument| argument == "--vite") {
-        beside_vite(scale.events * 5 / 8);
-        return Vec::new();
-    }
-    let job = Job { ranks: 1024, events: scale.events * 25, is_bursty: false };
-    let views = [("dense", "all"), ("dense", "0-63"), ("nested", "all"), ("collapsed", "all")];
-    let many = explore("1,024 ranks", job, views, true);
-    let tenth = explore("1,024 ranks", Job { events: job.events / 10, ..job }, [views[0], views[2]], false);
-    let [one] = explore("One track", Job { ranks: 1, ..job }, [views[2]], false);
-    let bursty =
-        explore("1,024 ranks in bursts", Job { is_bursty: true, ..job }, [views[0], views[2]], false);
+fn worst(all: &[Figures], figure: fn(&Figures) -> f64) -> Option<f64> {
+    all.iter().map(figure).reduce(f64::max)
+}
 
-    let all = || many.iter().chain([&one]).chain(&bursty);
-    let worst = |figure: fn(&Figures) -> f64| all().map(figure).reduce(f64::max);
-    let few = [&many[1], &many[2], &many[3], &one, &bursty[1]].map(|figures| figures.detail[1]);
-    vec![
-        ("whole run, seconds", worst(|figures| figures.first), 1.0),
-        ("frame, ms", worst(|figures| figures.slow_frame), 8.0),
-        ("frames with gaps, %", worst(|figures| 100.0 - figures.covered), 0.0),
-        ("detail of 64 rows, s", few.into_iter().reduce(f64::max), 0.2),
-        ("detail of 1,024 rows, s", Some(many[0].detail[1].max(bursty[0].detail[1])), 1.0),
-        ("memory, GiB", worst(|figures| figures.megabytes / 1073.7), 1.0),
-        (
-            "frame for 10 x events",
-            Some((many[0].mean / tenth[0].mean).max(many[2].mean / tenth[1].mean)),
-            1.5,
-        ),
-    ]
+/// Each crowd takes gigabytes, and is dropped before the next is written.
+pub fn measure(scale: &Scale, targets: &mut Targets) {
+    let crowd = Crowd { ranks: 1024, events: scale.events * 25, is_bursty: false };
+    let many = WrittenCrowd::new(crowd);
+    let unindexed = many.open(DENSE);
+    many.index();
+    many.print_size("1,024 ranks");
+    println!(
+        "  with no index: rows after {:.2} s, and all of the picture after {:.1} s",
+        unindexed.rows_seconds, unindexed.whole_run_seconds
+    );
+    let dense = many.explore(DENSE);
+    let dense_64 = many.explore(DENSE_64);
+    let nested = many.explore(NESTED);
+    let collapsed = many.explore(COLLAPSED);
+    drop(many);
+
+    let tenth = indexed("1,024 ranks", Crowd { events: crowd.events / 10, ..crowd });
+    let dense_growth = dense.mean_frame_ms / tenth.explore(DENSE).mean_frame_ms;
+    let nested_growth = nested.mean_frame_ms / tenth.explore(NESTED).mean_frame_ms;
+    drop(tenth);
+
+    let one_track = indexed("One track", Crowd { ranks: 1, ..crowd }).explore(NESTED);
+
+    let bursty = indexed("1,024 ranks in bursts", Crowd { is_bursty: true, ..crowd });
+    let bursty_dense = bursty.explore(DENSE);
+    let bursty_nested = bursty.explore(NESTED);
+
+    let few_rows = [dense_64, nested, collapsed, one_track, bursty_nested];
+    let many_rows = [dense, bursty_dense];
+    let all = [&few_rows[..], &many_rows].concat();
+    targets.at_most("whole run, seconds", worst(&all, |figures| figures.whole_run_seconds), 1.0);
+    targets.at_most("frame, ms", worst(&all, |figures| figures.slow_frame_ms), 8.0);
+    targets.at_most("frames with gaps, %", worst(&all, |figures| 100.0 - figures.covered_percent), 0.0);
+    targets.at_most("detail of 64 rows, s", worst(&few_rows, |figures| figures.worst_detail_seconds), 0.2);
+    targets.at_most(
+        "detail of 1,024 rows, s",
+        worst(&many_rows, |figures| figures.worst_detail_seconds),
+        1.0,
+    );
+    targets.at_most("memory, GiB", worst(&all, |figures| figures.megabytes / MEGABYTES_PER_GIB), 1.0);
+    targets.at_most("frame for 10 x events", Some(dense_growth.max(nested_growth)), 1.5);
 }

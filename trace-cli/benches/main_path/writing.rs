@@ -2,28 +2,45 @@
 
 use std::process::Command;
 
-use crate::contenders::{self, Contender, Role};
+use crate::chart;
+use crate::contenders::{self, Contender, ContenderKind};
+use crate::figures::{Measurements, Scale, Targets};
 use crate::support::Sandbox;
 use crate::tracers::{Cost, Tracer};
-use crate::{Samples, Scale, Targets, chart};
 
 /// Events before the clock starts: enough for a ring to reach its full size and wrap.
 const WARM_UP: u64 = 2_000_000;
-/// So many times [`Scale::events`] for the floor and for [`contenders::OURS`].
+/// The floor and rtrace's main contenders are quick, so they make this many times [`Scale::events`].
 const LONGER: u64 = 5;
 
+/// The contenders that the main table and the chart compare.
+const COMPARED: &[ContenderKind] = &[ContenderKind::Floor, ContenderKind::Main, ContenderKind::Peer];
+
+/// What an event costs with one contender.
 #[derive(Default)]
 struct Figures {
-    ns: Samples,
-    cpu_ns: Samples,
-    pinned_ns: Samples,
-    rare_ns: Samples,
-    worst_us: Samples,
-    bytes: Samples,
+    /// The time on the program's thread.
+    ns: Measurements,
+    /// The processor time of the whole process.
+    cpu_ns: Measurements,
+    /// `cpu_ns`, with the process confined to one core.
+    pinned_ns: Measurements,
+    /// The 99.99th percentile of an empty region.
+    rare_ns: Measurements,
+    /// The slowest empty region.
+    worst_us: Measurements,
+    bytes: Measurements,
 }
 
+/// A contender, and its figures so far.
+struct Entry {
+    contender: Contender,
+    figures: Figures,
+}
+
+/// Runs one of the modes in `timed.rs`.
 fn run(sandbox: &Sandbox, contender: &Contender, mode: &str, events: u64, pinned: bool) -> Cost {
-    let mut command = (contender.command)();
+    let mut command = contender.command(sandbox);
     command.args([mode, &WARM_UP.to_string(), &events.to_string()]);
     if pinned {
         pin(&mut command);
@@ -48,97 +65,140 @@ fn pin(command: &mut Command) {
     unsafe { command.pre_exec(confine) };
 }
 
-impl Figures {
-    fn add_round(&mut self, sandbox: &Sandbox, contender: &Contender, scale: &Scale) {
-        let is_ours = matches!(contender.role, Role::Floor | Role::Main | Role::Skipped);
-        let events = scale.events * if is_ours { LONGER } else { 1 };
+impl Entry {
+    fn add_round(&mut self, sandbox: &Sandbox, scale: &Scale) {
+        let Self { contender, figures } = self;
+        let is_quick = !matches!(contender.kind, ContenderKind::Peer | ContenderKind::Other);
+        let events = if is_quick { scale.events * LONGER } else { scale.events };
         let per_event = |total: f64, events: u64| total / (WARM_UP + events) as f64;
+
         let cost = run(sandbox, contender, "all", events, false);
-        self.ns.0.push(cost.printed[0]);
-        self.cpu_ns.0.push(per_event(cost.cpu_seconds * 1e9, events));
-        self.bytes.0.push(per_event(cost.bytes as f64, events));
-        if matches!(contender.role, Role::Skipped | Role::Other) {
+        figures.ns.push(cost.printed[0]);
+        figures.cpu_ns.push(per_event(cost.cpu_seconds * 1e9, events));
+        figures.bytes.push(per_event(cost.bytes as f64, events));
+        if !COMPARED.contains(&contender.kind) {
             return;
         }
+
         let cost = run(sandbox, contender, "each", scale.events / 4, false);
-        self.rare_ns.0.push(cost.printed[0]);
-        self.worst_us.0.push(cost.printed[1] / 1e3);
+        figures.rare_ns.push(cost.printed[0]);
+        figures.worst_us.push(cost.printed[1] / 1e3);
+
         // LTTng's daemons would run elsewhere.
         if contender.tracer != Tracer::Lttng {
-            let events = if is_ours { events } else { events / 2 };
-            self.pinned_ns
-                .0
-                .push(per_event(run(sandbox, contender, "all", events, true).cpu_seconds * 1e9, events));
+            let events = if is_quick { events } else { events / 2 };
+            let cost = run(sandbox, contender, "all", events, true);
+            figures.pinned_ns.push(per_event(cost.cpu_seconds * 1e9, events));
         }
     }
+}
+
+fn of_kinds<'a>(entries: &'a [Entry], kinds: &'a [ContenderKind]) -> impl Iterator<Item = &'a Entry> {
+    entries.iter().filter(|entry| kinds.contains(&entry.contender.kind))
 }
 
 /// The cost of `scope!` on two threads over that on one, without the time that the writer takes from them.
-fn two_threads(sandbox: &Sandbox, scale: &Scale) -> Option<f64> {
-    let mut ratios: [Samples; 2] = Default::default();
+fn two_threads_over_one(sandbox: &Sandbox, scale: &Scale) -> Option<f64> {
+    let mean_ns = |name: &str, tracer: Tracer, threads: u32| {
+        let mut command = contenders::own_loop(sandbox, name, threads);
+        command.args(["blocks", &WARM_UP.to_string(), &scale.events.to_string()]);
+        let cost = tracer.run(sandbox, &mut command, u64::from(threads) * (WARM_UP + scale.events));
+        cost.printed.iter().sum::<f64>() / f64::from(threads)
+    };
+    let ratio = |name: &str, tracer: Tracer| {
+        let on_one = mean_ns(name, tracer, 1);
+        mean_ns(name, tracer, 2) / on_one
+    };
+    let mut floor = Measurements::default();
+    let mut ours = Measurements::default();
     for _ in 0..scale.rounds {
-        for ((name, tracer), ratio) in
-            [("floor", Tracer::None), ("scope", Tracer::Ours)].into_iter().zip(&mut ratios)
-        {
-            let [one, two] = [1, 2].map(|threads| {
-                let mut command = contenders::own(sandbox, name, threads);
-                command.args(["blocks", &WARM_UP.to_string(), &scale.events.to_string()]);
-                let printed =
-                    tracer.run(sandbox, &mut command, u64::from(threads) * (WARM_UP + scale.events)).printed;
-                printed.iter().sum::<f64>() / f64::from(threads)
-            });
-            ratio.0.push(two / one);
+        floor.push(ratio("floor", Tracer::None));
+        ours.push(ratio("scope", Tracer::Ours));
+    }
+    println!("\nAn event on two threads over one: {ours:.2}; the floor's, {floor:.2}");
+    ours.median()
+}
+
+fn print_tables(entries: &[Entry], scale: &Scale) {
+    let floor = &entries[0].figures;
+    println!("\nAn event: {} rounds, median (range). CPU is the whole process's.\n", scale.rounds);
+    println!("| Tracer | ns | Times the floor | CPU, ns | Times the floor | The same on one core | Bytes |");
+    for Entry { contender, figures } in of_kinds(entries, COMPARED) {
+        println!(
+            "| {} | {:.1} | {:.2} | {:.1} | {:.2} | {:.2} | {:.2} |",
+            contender.label,
+            figures.ns.median().unwrap(),
+            figures.ns.over(&floor.ns),
+            figures.cpu_ns.median().unwrap(),
+            figures.cpu_ns.over(&floor.cpu_ns),
+            figures.pinned_ns.over(&floor.pinned_ns),
+            figures.bytes.median().unwrap(),
+        );
+    }
+    println!("\n| An empty region | 99.99th percentile, ns | Worst, µs |");
+    for Entry { contender, figures } in of_kinds(entries, COMPARED) {
+        println!("| {} | {:.0} | {:.0} |", contender.label, figures.rare_ns, figures.worst_us);
+    }
+    println!("\n| Other ways | ns | Times the floor |");
+    for Entry { contender, figures } in of_kinds(entries, &[ContenderKind::Skipped, ContenderKind::Other]) {
+        let times_floor = figures.ns.over(&floor.ns).median().unwrap();
+        println!("| {} | {:.2} | {times_floor:.2} |", contender.label, figures.ns);
+    }
+}
+
+fn draw_chart(entries: &[Entry]) {
+    let mut bars = Vec::new();
+    for Entry { contender, figures } in of_kinds(entries, COMPARED) {
+        bars.push(chart::Bar {
+            label: contender.label.clone(),
+            is_ours: contender.kind == ContenderKind::Main,
+            ns: [figures.ns.median().unwrap(), figures.cpu_ns.median().unwrap()],
+        });
+    }
+    println!("\nThe chart is {}", chart::write(&bars).display());
+}
+
+/// A figure of the worst of rtrace's three languages, over that of the best contender of the kind `rival`.
+fn worst_ratio(
+    entries: &[Entry],
+    rival: ContenderKind,
+    figure: fn(&Figures) -> &Measurements,
+) -> Option<f64> {
+    let mut ratios = Vec::new();
+    for ours in of_kinds(entries, &[ContenderKind::Main]) {
+        for theirs in of_kinds(entries, &[rival]) {
+            ratios.extend(figure(&ours.figures).over(figure(&theirs.figures)).median());
         }
     }
-    println!("\nAn event on two threads over one: {:.2}; the floor's, {:.2}", ratios[1], ratios[0]);
-    ratios[1].median()
+    ratios.into_iter().reduce(f64::max)
 }
 
 pub fn measure(scale: &Scale, targets: &mut Targets) {
+    use ContenderKind::{Floor, Peer, Skipped};
     let sandbox = Sandbox::new();
-    let mut rows: Vec<_> =
-        contenders::all(&sandbox).into_iter().map(|one| (one, Figures::default())).collect();
+    let mut entries = Vec::new();
+    for contender in contenders::build_all(&sandbox) {
+        entries.push(Entry { contender, figures: Figures::default() });
+    }
     for _ in 0..scale.rounds {
-        rows.iter_mut().for_each(|(contender, figures)| figures.add_round(&sandbox, contender, scale));
+        for entry in &mut entries {
+            entry.add_round(&sandbox, scale);
+        }
     }
-    let with = |roles: &'static [Role]| rows.iter().filter(move |row| roles.contains(&row.0.role));
-    let (floor, compared) = (&rows[0].1, with(&[Role::Floor, Role::Main, Role::Peer]));
+    print_tables(&entries, scale);
+    draw_chart(&entries);
 
-    println!("\nAn event: {} rounds, median (range). CPU is the whole process's.\n", scale.rounds);
-    println!("| Tracer | ns | Times the floor | CPU, ns | Times the floor | The same on one core | Bytes |");
-    for (Contender { label, .. }, Figures { ns, cpu_ns, pinned_ns, bytes, .. }) in compared.clone() {
-        let [hot, cpu, pinned] =
-            [ns.over(&floor.ns), cpu_ns.over(&floor.cpu_ns), pinned_ns.over(&floor.pinned_ns)];
-        let [ns, cpu_ns, bytes] = [ns, cpu_ns, bytes].map(|figure| figure.median().unwrap());
-        println!("| {label} | {ns:.1} | {hot:.2} | {cpu_ns:.1} | {cpu:.2} | {pinned:.2} | {bytes:.2} |");
-    }
-    println!("\n| An empty region | 99.99th percentile, ns | Worst, µs |");
-    for (contender, Figures { rare_ns, worst_us, .. }) in compared.clone() {
-        println!("| {} | {rare_ns:.0} | {worst_us:.0} |", contender.label);
-    }
-    println!("\n| Other ways | ns | Times the floor |");
-    for (contender, Figures { ns, .. }) in with(&[Role::Skipped, Role::Other]) {
-        println!("| {} | {ns:.2} | {:.2} |", contender.label, ns.over(&floor.ns).median().unwrap());
-    }
-    let bar = |(one, figures): &(Contender, Figures)| chart::Bar {
-        label: one.label.clone(),
-        is_ours: one.role == Role::Main,
-        ns: [&figures.ns, &figures.cpu_ns].map(|figure| figure.median().unwrap()),
-    };
-    println!("\nThe chart is {}", chart::write(&compared.map(bar).collect::<Vec<_>>()).display());
-
-    // The worst of our three languages, over the best of the others.
-    let worst = |others, figure: fn(&Figures) -> &Samples| {
-        let pairs = with(&[Role::Main]).flat_map(|ours| with(others).map(move |other| (ours, other)));
-        pairs.filter_map(|(ours, other)| figure(&ours.1).over(figure(&other.1)).median()).reduce(f64::max)
-    };
-    targets.at_most("hot path over the floor", worst(&[Role::Floor], |figures| &figures.ns), 1.2);
-    targets.at_most("and over the best peer", worst(&[Role::Peer], |figures| &figures.ns), 1.0);
-    let skipped = with(&[Role::Skipped]).filter_map(|row| row.1.ns.median()).reduce(f64::max);
-    targets.at_most("paused or filtered, ns", skipped, 1.0);
-    targets.at_most("two threads over one", two_threads(&sandbox, scale), 1.05);
-    targets.at_most("CPU over the floor", worst(&[Role::Floor], |figures| &figures.cpu_ns), 1.5);
-    targets.at_most("and over the best peer", worst(&[Role::Peer], |figures| &figures.cpu_ns), 0.5);
-    targets.at_most("on one core, the floor", worst(&[Role::Floor], |figures| &figures.pinned_ns), 1.5);
-    targets.at_most("and the best peer", worst(&[Role::Peer], |figures| &figures.pinned_ns), 0.5);
+    let skipped_ns = of_kinds(&entries, &[Skipped]).filter_map(|entry| entry.figures.ns.median());
+    targets.at_most("hot path over the floor", worst_ratio(&entries, Floor, |figures| &figures.ns), 1.2);
+    targets.at_most("and over the best peer", worst_ratio(&entries, Peer, |figures| &figures.ns), 1.0);
+    targets.at_most("paused or filtered, ns", skipped_ns.reduce(f64::max), 1.0);
+    targets.at_most("two threads over one", two_threads_over_one(&sandbox, scale), 1.05);
+    targets.at_most("CPU over the floor", worst_ratio(&entries, Floor, |figures| &figures.cpu_ns), 1.5);
+    targets.at_most("and over the best peer", worst_ratio(&entries, Peer, |figures| &figures.cpu_ns), 0.5);
+    targets.at_most(
+        "on one core, the floor",
+        worst_ratio(&entries, Floor, |figures| &figures.pinned_ns),
+        1.5,
+    );
+    targets.at_most("and the best peer", worst_ratio(&entries, Peer, |figures| &figures.pinned_ns), 0.5);
 }

@@ -27,7 +27,8 @@ fn main() {
     });
     let sink = GlobalProfiler::lock().add_sink(Box::new(move |frame| sender.send(frame).unwrap()));
     puffin::set_scopes_on(true);
-    let (mut frame, mut pairs) = (begin_frame(), 0_usize);
+    let mut frame = begin_frame();
+    let mut pairs = 0_usize;
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     timed::time_pairs(&arguments, || {
         drop(puffin::profile_scope_custom!("region"));

@@ -4,18 +4,26 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use object::{Object, ObjectSymbol};
+use trace_writer::adapter::options::ADAPTERS;
 
 use crate::support::{Execute, Sandbox, count};
 
 #[test]
 fn the_library_exports_the_listed_symbols_and_the_header_needs_no_others() {
-    let listed = include_str!("../../../trace-adapters/symbols.txt").lines();
-    let listed = BTreeSet::from_iter(listed.filter(|line| !line.is_empty() && !line.starts_with('#')));
+    let lines = include_str!("../../../trace-adapters/symbols.txt").lines();
+    let mut listed = BTreeSet::from_iter(lines.filter(|line| !line.is_empty() && !line.starts_with('#')));
+    for adapter in ADAPTERS {
+        listed.extend(adapter.entry_symbols);
+    }
     let prefix = Sandbox::new().flags_with(&["--prefix"], "").remove(0);
     let library = fs::read(format!("{prefix}/lib/librtrace.so")).unwrap();
     let library = object::File::parse(&*library).unwrap();
     let exported = library.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
     assert_eq!(BTreeSet::from_iter(exported.map(|symbol| symbol.name().unwrap())), listed);
+
+    // Registering a thread-local's destructor allocates, and aborts the program if it cannot.
+    let is_imported = |name| library.dynamic_symbols().any(|symbol| symbol.name() == Ok(name));
+    assert!(is_imported("pthread_key_create") && !is_imported("__cxa_thread_atexit_impl"));
 
     let header = include_str!("../../../trace-adapters/include/rtrace.h");
     let (_, declared) = header.split_once("visibility push").unwrap();

@@ -2,6 +2,7 @@
 
 use crate::support::{Execute, Sandbox, calls, count, source};
 
+/// Builds `annotated.c` with the macros on and then off, and checks what each build records.
 fn check_macros(compiler: &str, flags: &str) {
     let sandbox = Sandbox::new();
     let strict = format!("{flags} -pedantic -Wshadow -Wconversion -Wundef");
@@ -33,7 +34,7 @@ fn check_macros(compiler: &str, flags: &str) {
         ("outer/inner", 1),
         ("by hand", 1),
     ]);
-    assert_eq!(sandbox.paths(), wanted, "{compiler} {flags}");
+    assert_eq!(sandbox.call_paths(), wanted, "{compiler} {flags}");
     assert_eq!(sandbox.details("attribute"), ["count=-7", "share=0.5", "solver=\"cg\""]);
     assert_eq!([sandbox.details("mark"), sandbox.details("counter")], [["here"], ["sum=4.0"]]);
     sandbox.assert_clean();
@@ -110,11 +111,14 @@ fn last_times_are_those_in_the_trace() {
     let mut program = sandbox.command(sandbox.link("last_time.c"));
     // On this clock no conversion can differ between the two.
     let printed: Vec<u64> = program.env("RTRACE", "clock=monotonic:buffer=64K").succeeds().numbers();
-    let (mut starts, mut lengths) = (Vec::new(), Vec::new());
+    let mut starts = Vec::new();
+    let mut lengths = Vec::new();
     for line in sandbox.dump().iter().filter(|line| line["name"] == "descend" || line["name"] == "early") {
-        match line["event"] == "enter" {
-            true => starts.push(count(line, "time_ns")),
-            false => lengths.push(count(line, "time_ns") - starts.pop().unwrap()),
+        let time = count(line, "time_ns");
+        if line["event"] == "enter" {
+            starts.push(time);
+        } else {
+            lengths.push(time - starts.pop().unwrap());
         }
     }
     lengths.rotate_left(1);

@@ -4,9 +4,17 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use crate::support::mpi::{Family, checked_messages};
+use crate::support::workloads::prepare_water;
 use crate::support::{Execute, Sandbox, count};
 
 const FAMILY: Family = Family::OpenMpi;
+
+/// What one rank has sent to another.
+#[derive(Debug, Default, PartialEq)]
+struct Sent {
+    bytes: u64,
+    messages: u64,
+}
 
 /// Panics unless the run is whole, and each of its messages has its receive.
 #[track_caller]
@@ -41,7 +49,7 @@ fn lammps_has_the_known_calls_and_the_bytes_that_open_mpi_counts() {
     assert_matched(&sandbox);
 
     let calls = sandbox.calls();
-    let each = [
+    let calls_of_each_rank = [
         ("Send", 2034),
         ("Irecv", 2034),
         ("Wait", 2034),
@@ -52,7 +60,9 @@ fn lammps_has_the_known_calls_and_the_bytes_that_open_mpi_counts() {
         ("Reduce", 3),
         ("Scan", 1),
     ];
-    each.into_iter().for_each(|(name, each)| assert_eq!(calls[&format!("MPI_{name}")], 4 * each, "{name}"));
+    for (name, each) in calls_of_each_rank {
+        assert_eq!(calls[&format!("MPI_{name}")], 4 * each, "{name}");
+    }
 
     // Lines of `E FROM TO n bytes n msgs sent`, for the program's own messages.
     let mut wanted = BTreeMap::new();
@@ -60,15 +70,19 @@ fn lammps_has_the_known_calls_and_the_bytes_that_open_mpi_counts() {
         let text = fs::read_to_string(sandbox.path(&format!("monitor.{rank}.prof"))).unwrap();
         for line in text.lines().filter(|line| line.starts_with("E\t")) {
             let numbers: Vec<u64> = line.split_whitespace().filter_map(|word| word.parse().ok()).collect();
-            wanted.insert([numbers[0], numbers[1]], (numbers[2], numbers[3]));
+            wanted.insert((numbers[0], numbers[1]), Sent { bytes: numbers[2], messages: numbers[3] });
         }
     }
-    let (run, mut found) = (sandbox.open(), BTreeMap::<_, (u64, u64)>::new());
+    let run = sandbox.open();
+    let rank = |end: trace_analysis::MessageEnd| {
+        let (process, _) = run.track(end.track);
+        u64::from(process.meta.rank)
+    };
+    let mut found = BTreeMap::<_, Sent>::new();
     for message in checked_messages(&run) {
-        let pair = found
-            .entry([message.sent, message.received].map(|end| run.track(end.track).0.meta.rank.into()))
-            .or_default();
-        *pair = (pair.0 + message.bytes, pair.1 + 1);
+        let sent = found.entry((rank(message.sent), rank(message.received))).or_default();
+        sent.bytes += message.bytes;
+        sent.messages += 1;
     }
     assert_eq!(found, wanted);
     assert_eq!(["messages", "message_bytes"].map(|key| count(&sandbox.info(), key)), [8448, 120_264_288]);
@@ -95,18 +109,7 @@ fn hpcc_passes_its_own_checks_and_its_polls_are_folded() {
 #[ignore = "needs GROMACS and libomp"]
 fn gromacs_gives_the_same_water_and_shows_its_threads() {
     let sandbox = Sandbox::new();
-    let write = |name: &str, text: &str| fs::write(sandbox.path(name), text).unwrap();
-    write(
-        "water.top",
-        "#include \"oplsaa.ff/forcefield.itp\"\n#include \"oplsaa.ff/spce.itp\"\n[ system ]\nwater\n[ molecules ]\n",
-    );
-    write("md.mdp", "nsteps = 40\ndt = 0.002\ncoulombtype = PME\nrcoulomb = 0.8\nrvdw = 0.8\n");
-    for step in [
-        "solvate -cs spc216 -box 3.2 -o water.gro -p water.top",
-        "grompp -f md.mdp -c water.gro -p water.top -o md.tpr -maxwarn 3",
-    ] {
-        sandbox.command("gmx").current_dir(sandbox.path("")).args(step.split(' ')).succeeds();
-    }
+    prepare_water(&sandbox, 40);
     let simulate = |mut command: std::process::Command, threads: &str, name: &str| {
         command
             .args("mdrun -s ../md.tpr -reprod -dlb no -pin off -deffnm".split(' '))

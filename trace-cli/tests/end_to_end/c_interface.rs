@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use trace_core::chunk::Visitor;
+use trace_core::codec::Visitor;
 use trace_core::text::MAX_NAME;
 use trace_core::{Detail, LocalNs, Open};
 
@@ -69,10 +69,14 @@ fn dump_prints_each_event_in_order() {
 
 #[test]
 fn times_agree_with_the_programs_own_clock() {
-    struct Marks(Vec<LocalNs>);
+    struct Marks {
+        times: Vec<LocalNs>,
+    }
     impl Visitor for Marks {
         fn detail(&mut self, time: LocalNs, detail: Detail, _: &[Open]) {
-            self.0.extend(matches!(detail, Detail::Mark { .. }).then_some(time));
+            if matches!(detail, Detail::Mark { .. }) {
+                self.times.push(time);
+            }
         }
     }
 
@@ -81,10 +85,10 @@ fn times_agree_with_the_programs_own_clock() {
     for (options, slack_ns) in [("clock=monotonic", 1), ("", 20_000)] {
         sandbox.clear();
         let readings: Vec<u64> = sandbox.command(&program).env("RTRACE", options).succeeds().numbers();
-        let mut marks = Marks(Vec::new());
+        let mut marks = Marks { times: Vec::new() };
         sandbox.open().processes()[0].tracks[0].visit(&mut marks);
-        assert_eq!((marks.0.len(), readings.len()), (21, 42));
-        for (time, around) in marks.0.iter().zip(readings.chunks(2)) {
+        assert_eq!((marks.times.len(), readings.len()), (21, 42));
+        for (time, around) in marks.times.iter().zip(readings.chunks(2)) {
             let allowed = around[0] - slack_ns..=around[1] + slack_ns;
             assert!(allowed.contains(time), "{time} is outside {around:?} with {options:?}");
         }
@@ -115,6 +119,7 @@ fn an_unknown_option_is_named_and_the_program_still_runs() {
     assert_eq!(sandbox.calls()["step"], 5);
 }
 
+/// Records one call of a region with each of these names.
 fn record_names(names: &[&[u8]]) -> Sandbox {
     let sandbox = Sandbox::new();
     fs::write(sandbox.path("list"), [names.join(&0), vec![0]].concat()).unwrap();

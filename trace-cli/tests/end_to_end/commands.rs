@@ -3,10 +3,10 @@
 use std::fs;
 use std::mem::offset_of;
 
-use trace_core::frame::{FileHeader, VERSION};
+use trace_core::format::frame::{FileHeader, VERSION};
 use trace_core::text::run_tag;
 
-use crate::support::{Execute, Outcome, Sandbox, assert_mentions, count, files_in, warnings};
+use crate::support::{Execute, Outcome, RTRACE, Sandbox, assert_mentions, count, files_in, warnings};
 
 #[test]
 fn record_passes_on_output_and_status_and_makes_its_folder() {
@@ -28,7 +28,8 @@ fn record_names_a_program_that_it_cannot_start() {
 #[test]
 fn record_says_what_to_do_when_nothing_was_recorded() {
     let sandbox = Sandbox::new();
-    assert_mentions(&sandbox.record("true").succeeds().stderr, &["-finstrument-functions"]);
+    let said = sandbox.rtrace(&["record", "--sample=off", "true"]).succeeds().stderr;
+    assert_mentions(&said, &["-finstrument-functions"]);
     assert_eq!(fs::read_dir(sandbox.cwd()).unwrap().count(), 0);
 }
 
@@ -62,7 +63,8 @@ fn two_runs_in_one_directory_do_not_mix() {
     assert!(first.iter().all(|(bytes, path)| fs::read(path).unwrap() == *bytes));
 
     assert_mentions(&warnings(&sandbox.info()), &["2 runs", "--run"]);
-    let tag = first[0].1.file_name().unwrap().to_str().unwrap().split('.').nth(1).unwrap();
+    let (_, first_path) = &first[0];
+    let tag = first_path.file_name().unwrap().to_str().unwrap().split('.').nth(1).unwrap();
     assert_eq!(count(&sandbox.json(&["info", ".", "--run", tag]), "processes"), 4);
     assert_eq!(count(&sandbox.json(&["info", ".", "--run", "all"]), "processes"), 6);
 }
@@ -97,7 +99,9 @@ fn a_file_that_cannot_be_read_is_named_with_the_cause() {
         ("folder", "no .rtrace file"),
     ];
     let mut commands = vec![&["info"][..], &["profile", "--json"], &["dump"]];
-    commands.extend(cfg!(feature = "viewer").then_some(&["render", "-o", "picture.png"][..]));
+    if cfg!(feature = "viewer") {
+        commands.push(&["render", "-o", "picture.png"]);
+    }
     for command in commands {
         for (file, cause) in causes {
             assert_mentions(&sandbox.rtrace(command).arg(file).fails(), &[file, cause]);
@@ -142,7 +146,7 @@ fn the_profiles_times_follow_from_the_dumped_events() {
 fn dump_ends_quietly_when_its_reader_does() {
     let sandbox = Sandbox::new();
     sandbox.command(sandbox.link("steps.c")).arg("100000").succeeds();
-    let script = ["-c", "\"$0\" dump . | head -n 1", env!("CARGO_BIN_EXE_rtrace")];
+    let script = ["-c", "\"$0\" dump . | head -n 1", RTRACE];
     let outcome = sandbox.command("sh").args(script).succeeds();
     assert_eq!((outcome.stdout.lines().count(), outcome.stderr.as_str()), (1, ""));
 }
@@ -170,7 +174,7 @@ fn record_in_a_batch_script_indexes_every_rank_that_it_starts() {
     assert_eq!(sandbox.files("rtrace").len(), 2);
     for trace in sandbox.files("rtrace") {
         let sealed = fs::read(&trace).unwrap();
-        trace_core::read::seal(&trace).unwrap();
+        trace_core::rewrite::seal(&trace).unwrap();
         assert!(fs::read(&trace).unwrap() == sealed, "{} had no index", trace.display());
     }
 }

@@ -6,25 +6,27 @@ use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use trace_analysis::Summary;
-use trace_core::chunk::Visitor;
+use trace_core::codec::Visitor;
 use trace_core::read::Names;
-use trace_core::{Category, Detail, LocalNs, NameId, Open};
+use trace_core::{Category, Detail, LocalNs, LossCause, NameId, Open};
 
-use crate::support::Execute;
-use crate::support::{Outcome, Sandbox, source};
+use crate::support::{Execute, Outcome, Sandbox, source};
 
 pub const THREADS: usize = 4;
+/// A number of rounds that never ends.
 pub const FOR_EVER: u64 = u64::MAX;
-/// Through a mapping, and as on a network file system.
+/// The two ways to write a trace: through a mapping, and as on a network file system.
 pub const WRITE_MODES: [&str; 2] = ["write=mapped", "write=plain"];
 
+/// The events of each thread.
 pub type Counts = [u64; THREADS];
 
 /// Checks each event of a thread of `counting.c` against the one that its position calls for.
 struct Pattern<'a> {
     names: &'a Names,
     events: u64,
+    /// Whether the thread has ended, and its outermost region with it.
+    has_ended: bool,
 }
 
 impl Pattern<'_> {
@@ -41,7 +43,9 @@ impl Visitor for Pattern<'_> {
     fn enter(&mut self, _: LocalNs, name: NameId, _: &[Open]) {
         let name = self.names.get(name);
         if name.category == Category::Tracer {
-        } else if self.events == 0 {
+            return;
+        }
+        if self.events == 0 {
             assert!(name.text.starts_with("thread "), "{name:?}");
             self.events = 1;
         } else {
@@ -50,17 +54,32 @@ impl Visitor for Pattern<'_> {
     }
 
     fn detail(&mut self, _: LocalNs, detail: Detail, _: &[Open]) {
+        if let Detail::Loss { cause: LossCause::MissingLeave, count: 1, name } = detail {
+            assert!(self.names.get(name).text.starts_with("thread ") && self.events % 3 == 1);
+            self.has_ended = true;
+            return;
+        }
         let Detail::Counter { value, .. } = detail else { panic!("{detail:?}") };
         assert_eq!(value, self.next(1) as f64);
     }
 
     fn leave(&mut self, _: LocalNs, open: Open, _: &[Open]) {
-        if self.names.category(open.name) != Category::Tracer {
+        if self.names.category(open.name) != Category::Tracer && !self.has_ended {
             self.next(2);
         }
     }
 }
 
+/// What `rtrace info` would say of a run whose events have been checked.
+#[derive(Debug)]
+pub struct CheckedRun {
+    pub events: u64,
+    pub stalls: u64,
+    pub complete: bool,
+    pub warnings: Vec<String>,
+}
+
+/// A sandbox with `counting.c` built in it. The program counts its events in the file `counts`, which outlives it.
 pub struct Counting {
     pub sandbox: Sandbox,
     pub program: PathBuf,
@@ -73,7 +92,7 @@ impl Counting {
         Self { program: sandbox.link("counting.c"), sandbox }
     }
 
-    /// Clears all away, and gives the program's arguments to a command that ends in its name.
+    /// Clears the last run away, and adds the program's arguments to a command that ends in the program's name.
     pub fn with_arguments(&self, mut command: Command, options: &str, rounds: u64) -> Command {
         self.sandbox.clear();
         fs::write(self.sandbox.path("counts"), [0; 4096]).unwrap();
@@ -84,11 +103,12 @@ impl Counting {
         command
     }
 
+    /// The command that runs the program with `RTRACE` set to `options`.
     pub fn command(&self, options: &str, rounds: u64) -> Command {
         self.with_arguments(self.sandbox.command(&self.program), options, rounds)
     }
 
-    /// The same under `bad_disk.c`.
+    /// [`Counting::command`] under `bad_disk.c`, which makes file operations fail as `plan` says.
     pub fn on_bad_disk(&self, options: &str, rounds: u64, plan: &str) -> Command {
         let mut command = self.command(options, rounds);
         command.env("LD_PRELOAD", self.sandbox.path("bad_disk.so")).env("BAD_DISK", plan);
@@ -96,9 +116,11 @@ impl Counting {
         command
     }
 
+    /// `N` words of the file `counts`. It holds the pid, the counts, and then the counts before the ending.
     fn words<const N: usize>(&self, first: usize) -> [u64; N] {
         let bytes = fs::read(self.sandbox.path("counts")).unwrap();
-        std::array::from_fn(|index| u64::from_ne_bytes(bytes.as_chunks().0[first + index]))
+        let (words, _) = bytes.as_chunks();
+        std::array::from_fn(|index| u64::from_ne_bytes(words[first + index]))
     }
 
     pub fn pid(&self) -> i32 {
@@ -113,6 +135,7 @@ impl Counting {
         self.words(1 + THREADS)
     }
 
+    /// Waits until the threads have made this many events in all.
     pub fn wait_for(&self, child: &mut Child, events: u64) {
         while self.counts().iter().sum::<u64>() < events {
             assert!(child.try_wait().unwrap().is_none() || self.counts().iter().sum::<u64>() >= events);
@@ -122,26 +145,31 @@ impl Counting {
 
     /// Checks that each thread's events are in order, at least so many and no more than it made.
     #[track_caller]
-    pub fn check(&self, least: Counts, context: &str) -> Summary {
+    pub fn check(&self, least: Counts, context: &str) -> CheckedRun {
         let run = self.sandbox.open();
         let [process] = run.processes() else { panic!("{context}: not one process") };
-        let (mut events, mut open) = (0, 0);
+        let mut events = 0;
+        let mut open = 0;
         for ((number, least), counted) in (1..).zip(least).zip(self.counts()) {
-            let mut pattern = Pattern { names: process.names(), events: 0 };
-            let tracks = process.tracks.iter().filter(|track| track.meta.name == format!("thread {number}"));
-            tracks.for_each(|track| track.visit(&mut pattern));
+            let mut pattern = Pattern { names: process.names(), events: 0, has_ended: false };
+            for track in &process.tracks {
+                if track.meta.name == format!("thread {number}") {
+                    track.visit(&mut pattern);
+                }
+            }
             // A thread may die between recording an event and counting it.
             let read = pattern.events;
             assert!(
                 (least..=counted + 1).contains(&read),
                 "{context}: read {read}, not {least} to {counted}"
             );
-            events += read;
-            open += u64::from(read > 0) + u64::from(read > 0 && read % 3 != 1);
+            events += read + u64::from(pattern.has_ended);
+            open += u64::from(read > 0 && !pattern.has_ended) + u64::from(read > 0 && read % 3 != 1);
         }
-        let summary = trace_analysis::summary(&run);
+        let summary = trace_analysis::health::summary(&run).unwrap();
         assert_eq!([summary.events, summary.unfinished, summary.dropped], [events, open, 0], "{context}");
-        summary
+        let warnings = trace_report::wording::warnings(&run, &summary);
+        CheckedRun { events: summary.events, stalls: summary.stalls, complete: summary.complete, warnings }
     }
 }
 

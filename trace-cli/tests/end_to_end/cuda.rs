@@ -5,10 +5,11 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::devices::wheels;
+use crate::support::devices::wheels_folder;
 use crate::support::script::Script;
 use crate::support::{Execute, Sandbox, assert_mentions, calls, count, source, warnings};
 
+/// A sandbox, with the headers and the CUPTI of one CUDA version.
 struct Cuda {
     sandbox: Sandbox,
     includes: Vec<String>,
@@ -17,7 +18,7 @@ struct Cuda {
 
 impl Cuda {
     fn version(major: u32) -> Self {
-        let root = wheels(&format!("cu{major}")).join("nvidia");
+        let root = wheels_folder(&format!("cu{major}")).join("nvidia");
         let parts: &[&str] =
             if major == 12 { &["cuda_cupti", "cuda_runtime", "cuda_nvcc"] } else { &["cu13"] };
         let includes = parts
@@ -49,6 +50,7 @@ impl Cuda {
             .succeeds();
     }
 
+    /// The command that records the program, with `how` as its argument, in an emptied working directory.
     fn record(&self, how: &str) -> Command {
         self.sandbox.clear();
         let mut command = self.sandbox.record(self.sandbox.path("program"));
@@ -57,22 +59,15 @@ impl Cuda {
     }
 }
 
+/// Panics unless the run has the work that `fake_cupti.c` reports.
 fn check_records(sandbox: &Sandbox) {
     let intervals = sandbox.intervals();
     let first = intervals[0].start;
-    let found: Vec<_> = intervals
-        .iter()
-        .map(|work| {
-            json!([
-                work.name,
-                work.track,
-                work.start - first,
-                work.ns,
-                work.launch.as_ref().unwrap().0,
-                work.attributes
-            ])
-        })
-        .collect();
+    let mut found = Vec::new();
+    for work in &intervals {
+        let (launch, _) = work.launch.as_ref().unwrap();
+        found.push(json!([work.name, work.track, work.start - first, work.ns, launch, work.attributes]));
+    }
     let shape = |sizes: [u32; 8]| {
         let keys =
             ["grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z", "registers", "shared_bytes"];
@@ -98,13 +93,13 @@ fn check_records(sandbox: &Sandbox) {
     assert_eq!(found, wanted);
     // The first kernel starts a millisecond after a moment inside its launch.
     let launch = sandbox.regions().into_iter().find(|region| region["name"] == "cudaLaunchKernel").unwrap();
-    let into_launch = (first - intervals[0].launch.as_ref().unwrap().1) as i64 - 1_000_000;
+    let (_, launched) = intervals[0].launch.as_ref().unwrap();
+    let into_launch = (first - launched) as i64 - 1_000_000;
     assert!((-20_000..count(&launch, "total_ns") as i64 + 20_000).contains(&into_launch), "{into_launch}");
     let device = &sandbox.json(&["profile", ".", "--device"])["devices"][0];
-    assert_eq!(
-        ["device", "busy_ns", "idle_ns", "overlap_ns"].map(|key| count(device, key)),
-        [1, 7600, 16_400, 1000]
-    );
+    for (key, wanted) in [("device", 1), ("busy_ns", 7600), ("idle_ns", 16_400), ("overlap_ns", 1000)] {
+        assert_eq!(count(device, key), wanted, "{key}");
+    }
 }
 
 #[test]
@@ -122,7 +117,7 @@ fn records_of_cuda_12_and_13_are_decoded_on_either_clock() {
                 ("main/cuMemcpyHtoDAsync", 1),
                 ("main/cuGraphLaunch", 1),
             ]);
-            assert_eq!(cuda.sandbox.paths(), wanted);
+            assert_eq!(cuda.sandbox.call_paths(), wanted);
             cuda.sandbox.assert_clean();
         }
     }
@@ -198,8 +193,8 @@ fn regions_on_streams_are_timed_by_the_device_and_never_wait() {
 #[ignore = "needs a machine with no NVIDIA driver"]
 fn asking_for_cuda_with_no_driver_gets_one_line() {
     let script = Script::new();
-    let quiet = script.recording(&[], "+a -a").succeeds().stderr;
-    let asked = script.recording(&["--cuda"], "+a -a").succeeds().stderr;
+    let quiet = script.record_with(&[], "+a -a").succeeds().stderr;
+    let asked = script.record_with(&["--cuda"], "+a -a").succeeds().stderr;
     assert_eq!((quiet.lines().count(), asked.lines().count(), script.calls()), (1, 2, calls([("a", 1)])));
     assert_mentions(&asked, &["no NVIDIA driver", "libcuda.so.1"]);
     assert_mentions(&script.rtrace(&["doctor"]).succeeds().stdout, &["CUDA     no", "NVTX     yes"]);

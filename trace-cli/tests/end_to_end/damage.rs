@@ -5,16 +5,18 @@ use std::io::Write;
 use std::path::Path;
 
 use serde_json::Value;
-use trace_core::builder::Builder;
-use trace_core::frame::{self, FrameKind};
+use trace_core::codec::builder::Builder;
+use trace_core::format::frame::{self, FrameKind};
 use trace_core::meta::{self, Definition};
 use trace_core::read::{Options, Run};
 use trace_core::{Category, Event, MAX_DEPTH, MAX_TRACKS, TrackId, TrackKind};
 
-use crate::support::{Execute, Sandbox, assert_mentions, count, warnings};
+use crate::support::{Execute, RTRACE, Sandbox, assert_mentions, count, warnings};
 
+/// The events of [`recorded`].
 const EVENTS: u64 = 200_002;
 
+/// A sandbox with one whole trace of many chunks.
 fn recorded() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.record(sandbox.link("steps.c")).arg("100000").succeeds();
@@ -40,15 +42,30 @@ fn repaired(sandbox: &Sandbox) -> Value {
     verdict
 }
 
-/// The kind, the start and the end of each frame, by `docs/format.md`.
-fn frames(file: &[u8]) -> Vec<(u8, usize, usize)> {
-    let number = |at: usize| u32::from_le_bytes(file[at..at + 4].try_into().unwrap()) as usize;
-    let frame = |at: usize| {
-        file[at..]
-            .starts_with(&frame::SYNC)
-            .then(|| (file[at + 8], at, at + 32 + number(at + 16) + number(at + 20)))
-    };
-    std::iter::successors(frame(32), |&(.., end)| frame(end)).collect()
+/// Where a frame lies in a file.
+struct Frame {
+    kind: u8,
+    start: usize,
+    end: usize,
+}
+
+fn u32_at(file: &[u8], offset: usize) -> u32 {
+    u32::from_le_bytes(file[offset..offset + 4].try_into().unwrap())
+}
+
+/// The frames of a file, found by the offsets in `docs/format.md` and not by the reader.
+fn frames(file: &[u8]) -> Vec<Frame> {
+    const HEADER_BYTES: usize = 32;
+    let mut frames = Vec::new();
+    let mut start = HEADER_BYTES;
+    while file[start..].starts_with(&frame::SYNC) {
+        let head_bytes = u32_at(file, start + 16) as usize;
+        let body_bytes = u32_at(file, start + 20) as usize;
+        let end = start + HEADER_BYTES + head_bytes + body_bytes;
+        frames.push(Frame { kind: file[start + 8], start, end });
+        start = end;
+    }
+    frames
 }
 
 #[test]
@@ -61,11 +78,12 @@ fn a_flipped_byte_in_any_frame_is_found_and_costs_only_a_chunks_events() {
     );
     let path = &sandbox.files("rtrace")[0];
     let whole = fs::read(path).unwrap();
+    // The longest frame of each kind.
     let mut frames = frames(&whole);
-    frames.sort_by_key(|&(kind, start, end)| (kind, start as isize - end as isize));
-    frames.dedup_by_key(|frame| frame.0);
+    frames.sort_by_key(|frame| (frame.kind, std::cmp::Reverse(frame.end - frame.start)));
+    frames.dedup_by_key(|frame| frame.kind);
     assert!(frames.len() >= 8);
-    for (kind, start, end) in frames {
+    for Frame { kind, start, end } in frames {
         for at in [start + 9, end - 1] {
             let mut flipped = whole.clone();
             flipped[at] ^= 0x10;
@@ -79,8 +97,8 @@ fn a_flipped_byte_in_any_frame_is_found_and_costs_only_a_chunks_events() {
             let copy = repaired(&sandbox);
             let lost = EVENTS - count(&copy, "events");
             if kind == FrameKind::Chunk as u8 && at == end - 1 {
-                // Its count takes in any stalls.
-                let held = u64::from(u32::from_le_bytes(whole[start + 72..][..4].try_into().unwrap()));
+                // The count in a chunk's head takes in any stalls.
+                let held = u64::from(u32_at(&whole, start + 72));
                 assert!((held - 20..=held).contains(&lost) && copy["complete"] == false, "{held}: {copy}");
             } else {
                 assert_eq!(lost, 0, "kind {kind}, byte {at}");
@@ -94,7 +112,8 @@ fn a_flipped_byte_in_any_frame_is_found_and_costs_only_a_chunks_events() {
 fn a_cut_file_and_one_that_is_no_trace_are_damage() {
     let sandbox = recorded();
     let path = &sandbox.files("rtrace")[0];
-    let (whole, other) = (fs::read(path).unwrap(), path.with_extension("2.rtrace"));
+    let whole = fs::read(path).unwrap();
+    let other = path.with_extension("2.rtrace");
     fs::write(&other, "").unwrap();
     assert_mentions(&check(&sandbox, ".")["damage"].to_string(), &["2.rtrace: the file is empty"]);
     fs::remove_file(other).unwrap();
@@ -134,9 +153,16 @@ fn write_ranks(sandbox: &Sandbox, run: &str, ranks: &[u32]) {
         let process =
             meta::Process { rank, world_size: 5, run: run.into(), clock: "one".into(), ..Default::default() };
         let mut trace = Builder::new(Vec::new(), &process);
-        let (name, members, remote_members) = ("world".into(), (0..5).collect(), Vec::new());
-        trace.define(&meta::Communicator { id: 1, parent: 0, key: 0, name, members, remote_members });
-        let (track, name) = (trace.track("main", TrackKind::Thread), trace.name("step", Category::User));
+        trace.define(&meta::Communicator {
+            id: 1,
+            parent: 0,
+            key: 0,
+            name: "world".into(),
+            members: (0..5).collect(),
+            remote_members: Vec::new(),
+        });
+        let track = trace.track("main", TrackKind::Thread);
+        let name = trace.name("step", Category::User);
         trace.event(track, 10, Event::Enter(name)).unwrap();
         trace.event(track, 20, Event::Leave(name)).unwrap();
         fs::write(sandbox.cwd().join(format!("{run}{rank}.rtrace")), trace.finish().unwrap()).unwrap();
@@ -188,8 +214,8 @@ fn a_copy_beside_its_original_is_counted_once() {
 fn a_killed_run_keeps_its_rings_through_a_flipped_id_and_is_unsound_once_cut() {
     let sandbox = Sandbox::new();
     let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("../trace-core/tests/golden");
-    let [mut trace, mut rings] =
-        ["", ".rings"].map(|end| fs::read(golden.join(format!("v1-killed.rtrace{end}"))).unwrap());
+    let mut trace = fs::read(golden.join("v1-killed.rtrace")).unwrap();
+    let mut rings = fs::read(golden.join("v1-killed.rtrace.rings")).unwrap();
     let verdict = |trace: &[u8], rings: &[u8]| {
         fs::write(sandbox.cwd().join("k.rtrace"), trace).unwrap();
         fs::write(sandbox.cwd().join("k.rtrace.rings"), rings).unwrap();
@@ -197,11 +223,12 @@ fn a_killed_run_keeps_its_rings_through_a_flipped_id_and_is_unsound_once_cut() {
     };
     let whole = verdict(&trace, &rings);
     assert!(whole["sound"] == true && whole["events"] == 2001, "{whole}");
-    let first_chunk = frames(&trace).into_iter().find(|frame| frame.0 == FrameKind::Chunk as u8).unwrap().1;
+    let first_chunk =
+        frames(&trace).into_iter().find(|frame| frame.kind == FrameKind::Chunk as u8).unwrap().start;
     assert_mentions(&verdict(&trace[..first_chunk], &rings)["damage"].to_string(), &["cut short"]);
     trace[17] ^= 0xff;
     assert_eq!(verdict(&trace, &rings), whole);
-    // With a second byte, they are another trace's.
+    // With a second byte of the id changed, the rings are another trace's.
     rings[10] ^= 0xff;
     assert_mentions(&verdict(&trace, &rings)["damage"].to_string(), &["lost its .rings file"]);
 }
@@ -227,12 +254,7 @@ fn another_format_that_is_cut_short_is_damage() {
 fn capped(sandbox: &Sandbox, name: &str, bytes: &[u8]) -> std::process::Command {
     fs::write(sandbox.cwd().join(name), bytes).unwrap();
     let mut shell = sandbox.command("sh");
-    shell.args([
-        "-c",
-        r#"ulimit -v 1048576; exec "$0" info --json "$1""#,
-        env!("CARGO_BIN_EXE_rtrace"),
-        name,
-    ]);
+    shell.args(["-c", r#"ulimit -v 1048576; exec "$0" info --json "$1""#, RTRACE, name]);
     // Each thread's stack and heap take address space, used or not.
     shell.env("RAYON_NUM_THREADS", "2").env("MALLOC_ARENA_MAX", "1");
     shell
@@ -241,7 +263,8 @@ fn capped(sandbox: &Sandbox, name: &str, bytes: &[u8]) -> std::process::Command 
 #[test]
 fn too_many_tracks_are_refused_within_a_gigabyte() {
     let sandbox = Sandbox::new();
-    let (mut trace, mut json) = (empty_trace(), b"[".to_vec());
+    let mut trace = empty_trace();
+    let mut json = b"[".to_vec();
     for id in 1..=MAX_TRACKS as u32 + 1 {
         let track = meta::Track {
             id: TrackId(id),
@@ -260,7 +283,8 @@ fn too_many_tracks_are_refused_within_a_gigabyte() {
 
 #[test]
 fn a_chunk_that_would_unpack_to_too_much_is_left_out_within_a_gigabyte() {
-    let (sandbox, mut trace) = (Sandbox::new(), empty_trace());
+    let sandbox = Sandbox::new();
+    let mut trace = empty_trace();
     let head = [&1_u32.to_le_bytes()[..], &[0; 64]].concat();
     frame::append(&mut trace, FrameKind::Chunk, 0, &head, &vec![0; 500 << 20]);
     assert!(trace.len() < 3 << 20);
@@ -279,8 +303,7 @@ fn json_that_is_too_long_or_too_deep_is_refused_or_cut_within_a_gigabyte() {
         &["long.json", "64 MB"],
     );
     capped(&sandbox, "cut.json", named(20 << 20).as_bytes()).succeeds();
-    let run =
-        trace_convert::open(&[sandbox.cwd().join("cut.json")], &Options::default(), &Default::default());
+    let run = trace_source::open(&[sandbox.cwd().join("cut.json")], &Options::default(), &Default::default());
     assert_eq!(longest_name(&run.unwrap()), trace_core::text::MAX_NAME);
 
     let brackets = format!(

@@ -7,30 +7,34 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use fastrand::Rng;
-use trace_core::read::{seal, verify};
+use trace_core::read::find_damage;
+use trace_core::rewrite::seal;
 
 use crate::counting::{Counting, FOR_EVER, THREADS, WRITE_MODES, shell_status};
+use crate::exits::rings_in_memory;
 use crate::support::{Execute, Outcome, Sandbox, assert_mentions, calls, count, signal, warnings};
 
-/// Every event is there, both with the rings and once they are folded in.
+/// Panics unless every event is there, both with the rings and once they are folded in.
 #[track_caller]
 fn check_whole(counting: &Counting, context: &str) {
     let from_rings = counting.check(counting.counts(), context);
     assert_eq!(from_rings.warnings.join("\n").contains("did not finish"), !from_rings.complete, "{context}");
     let trace = &counting.sandbox.files("rtrace")[0];
-    assert_eq!(verify(trace).unwrap(), [""; 0], "{context}");
+    assert_eq!(find_damage(trace).unwrap(), [], "{context}");
     assert!(seal(trace).unwrap(), "{context}");
     assert_eq!(counting.check(counting.counts(), context).events, from_rings.events, "{context}");
 }
 
-/// Kills it at a moment that each seed picks, from the first event to the end of its exit.
+/// Kills the program at a moment that each seed picks, from the first event to the end of its exit.
 fn check_kills(options: &str, seeds: Range<u64>) {
-    let (counting, mut in_exit) = (Counting::new(), 0);
+    let counting = Counting::new();
+    let mut in_exit = 0;
     for seed in seeds {
         let mut random = Rng::with_seed(seed);
         // Most are early, while rings grow. A few are after many turns of a full one.
         let most_bits = if seed % 25 == 0 { 20..22 } else { 0..17 };
-        let (events, ends) = (1 << random.u32(most_bits), seed % 4 == 1);
+        let events = 1 << random.u32(most_bits);
+        let ends = seed % 4 == 1;
         let rounds = if ends { events / 9 } else { FOR_EVER };
         let mut child = counting.command(options, rounds).start();
         let all = || THREADS as u64 + 9 * rounds + 3 * (rounds / 1000);
@@ -84,11 +88,12 @@ fn any_thread_may_end_the_process_in_any_way_while_others_record() {
     let counting = Counting::new();
     let endings = [("exit", 43), ("_exit", 7), ("abort", 134), ("segfault", 139), ("term", 143)];
     for (seed, (ending, status)) in (0..50).zip(endings.into_iter().cycle()) {
-        let (mode, rounds) = (WRITE_MODES[seed as usize % 2], 1 << Rng::with_seed(seed).u32(0..15));
-        let (outcome, context) =
-            (counting.command(mode, rounds).arg(ending).outcome(), format!("seed {seed}"));
+        let mode = WRITE_MODES[seed as usize % 2];
+        let rounds = 1 << Rng::with_seed(seed).u32(0..15);
+        let outcome = counting.command(mode, rounds).arg(ending).outcome();
+        let context = format!("seed {seed}");
         assert_eq!(shell_status(&outcome), status, "{context}");
-        if ending == "exit" {
+        if ending.ends_with("exit") {
             assert!(counting.check(counting.counts_before_ending(), &context).complete, "{context}");
         } else {
             check_whole(&counting, &context);
@@ -107,9 +112,9 @@ fn without_its_rings_a_plainly_written_trace_lacks_only_its_last_moments() {
     counting.wait_for(&mut child, 3000);
     let earlier = counting.counts();
     thread::sleep(Duration::from_secs(3));
-    child.kill().and_then(|()| child.wait()).unwrap();
-    let id = u64::from_le_bytes(fs::read(&counting.sandbox.files("rtrace")[0]).unwrap().as_chunks().0[2]);
-    fs::remove_file(trace_core::ring::path_in_memory(id)).unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    fs::remove_file(rings_in_memory(&counting.sandbox)).unwrap();
     assert_mentions(&counting.check(earlier, "").warnings[0], &["last events may be missing"]);
 }
 
@@ -140,7 +145,11 @@ fn every_ending_keeps_its_events_and_its_status() {
             assert_eq!(sandbox.calls(), calls([("work", 1000), ("last", 0)]), "{command:?}");
             let info = sandbox.info();
             assert_eq!(count(&info, "unfinished"), 1, "{command:?}");
-            assert_eq!(warnings(&info).contains("did not finish"), ending != "exit", "{command:?}: {info}");
+            assert_eq!(
+                warnings(&info).contains("did not finish"),
+                !ending.ends_with("exit"),
+                "{command:?}: {info}"
+            );
         }
     }
 }

@@ -17,7 +17,7 @@ fn check(compiler: &str) {
             ("kernel/outer", 1),
             ("kernel/outer/inner", 1),
         ]);
-        assert_eq!(sandbox.paths(), wanted);
+        assert_eq!(sandbox.call_paths(), wanted);
         sandbox.assert_clean();
     }
     let printed = sandbox

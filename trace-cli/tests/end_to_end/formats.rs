@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::devices::wheels;
-use crate::support::mpi::{Family, RTRACE, checked_messages};
+use crate::support::devices::wheels_folder;
+use crate::support::mpi::{Family, checked_messages};
 use crate::support::{Execute, Sandbox, assert_mentions, count, source, warnings};
 
 const FAMILY: Family = Family::OpenMpi;
@@ -16,9 +16,10 @@ impl Sandbox {
     /// Runs a script in `tests/peers`.
     fn peer(&self, script: &str, file: &str) -> String {
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/peers").join(script);
-        self.command(wheels("python").join("bin/python")).arg(script).arg(file).succeeds().stdout
+        self.command(wheels_folder("python").join("bin/python")).arg(script).arg(file).succeeds().stdout
     }
 
+    /// What another tool's reader finds in `file`.
     fn read_by_peer(&self, file: &str) -> Value {
         serde_json::from_str(&self.peer("read.py", file)).unwrap()
     }
@@ -29,7 +30,9 @@ impl Sandbox {
         for region in self.json(&["profile", run])["regions"].as_array().unwrap() {
             let own = sums.entry(region["name"].as_str().unwrap().into()).or_default();
             let keys = ["calls", "total_ns", "inclusive_ns", "exclusive_ns"];
-            own.iter_mut().zip(keys).for_each(|(sum, key)| *sum += count(region, key));
+            for (sum, key) in own.iter_mut().zip(keys) {
+                *sum += count(region, key);
+            }
         }
         json!(sums)
     }
@@ -37,12 +40,13 @@ impl Sandbox {
     /// The lost time of each kind of wait.
     fn waits(&self, run: &str) -> BTreeMap<String, u64> {
         let mut sums = BTreeMap::new();
-        for finding in self.json(&["analyze", run, "--threshold", "0"])["findings"].as_array().unwrap() {
-            *sums.entry(finding["kind"].as_str().unwrap().into()).or_default() += count(finding, "lost_ns");
+        for wait in self.analysis(run)["waits"].as_array().unwrap() {
+            *sums.entry(wait["kind"].as_str().unwrap().into()).or_default() += count(wait, "lost_ns");
         }
         sums
     }
 
+    /// Runs `rtrace convert ARGUMENTS`, whose second is an archive, and panics if `otf2-print` finds fault with that.
     #[track_caller]
     fn write_valid_otf2(&self, arguments: &[&str]) {
         self.rtrace(&["convert"]).args(arguments).succeeds();
@@ -90,8 +94,9 @@ fn libotf2s_archive_has_its_teams_streams_metrics_and_waits_and_comes_back_whole
         assert_eq!(sandbox.figures(run), theirs["regions"]);
         let ticks = [("collective_wait", 150), ("late_sender", 100), ("openmp_barrier", 60)];
         assert_eq!(sandbox.waits(run), ticks.map(|(kind, ticks)| (kind.into(), 4 * ticks)).into());
-        let stream = json!({"rank": 1, "pid": 0, "kind": "device", "name": "CUDA[0:7]", "spans": 2});
-        assert_eq!(sandbox.json(&["info", run])["tracks"][3], stream);
+        let stream = &sandbox.json(&["info", run])["tracks"][3];
+        let facts = ["rank", "pid", "kind", "name", "spans"].map(|key| &stream[key]);
+        assert_eq!(json!(facts), json!([1, 0, "device", "CUDA[0:7]", 2]));
     }
     assert_mentions(&warnings(&sandbox.json(&["info", "theirs"])), &["ThreadFork and ThreadJoin (2)"]);
 }
@@ -141,42 +146,82 @@ fn other_readers_find_our_profile_and_messages_in_our_exports() {
     let sandbox = Sandbox::new();
     let program = sandbox.compile_mpi(FAMILY, &source("mpi/every_call.c"), &["-g"]);
     sandbox.record_ranks(FAMILY, 4, &[], program).succeeds();
-    let (run, figures) = (sandbox.open(), sandbox.figures("."));
-    let rank = |end: trace_analysis::End| i64::from(run.track(end.track).0.meta.rank);
-    let mut messages = Vec::from_iter(
-        checked_messages(&run).iter().map(|it| [rank(it.sent), rank(it.received), it.tag, it.bytes as i64]),
-    );
+    let run = sandbox.open();
+    let figures = sandbox.figures(".");
+    let rank = |end: trace_analysis::MessageEnd| {
+        let (process, _) = run.track(end.track);
+        i64::from(process.meta.rank)
+    };
+    // In the shape that `read.py` gives.
+    let mut messages = Vec::new();
+    for message in checked_messages(&run) {
+        messages.push([rank(message.sent), rank(message.received), message.tag, message.bytes as i64]);
+    }
     messages.sort_unstable();
     assert!(messages.len() > 100);
 
     sandbox.write_valid_otf2(&[".", "../a.otf2"]);
     sandbox.write_valid_otf2(&[".", "../piece.otf2", "--ranks", "1-2", "--from", "1ms"]);
-    ["../a.parquet", "../a.pftrace"]
-        .iter()
-        .for_each(|name| _ = sandbox.rtrace(&["convert", ".", name]).succeeds());
+    for file in ["../a.parquet", "../a.pftrace"] {
+        sandbox.rtrace(&["convert", ".", file]).succeeds();
+    }
     for file in ["../a.otf2", "../a.parquet", "../a.pftrace"] {
         let found = sandbox.read_by_peer(file);
         assert_eq!(found["messages"], json!(messages), "{file}");
         // Only the table has a row for each kind of call in a folded polling loop.
         let is_exact = |name: &str| {
-            file.ends_with("parquet")
-                || !(name.contains("Test") || name.contains("probe") || name.contains("get_status"))
+            let is_polled = name.contains("Test") || name.contains("probe") || name.contains("get_status");
+            // Calls on files may be only counted, and are then in no export.
+            name.starts_with("MPI_") && (file.ends_with("parquet") || !is_polled)
         };
         for (name, row) in figures.as_object().unwrap().iter().filter(|(name, _)| is_exact(name)) {
             assert_eq!(&found["regions"][name], row, "{file} {name}");
         }
     }
-    let [ours, back] = [".", "../a.otf2"].map(|run| sandbox.json(&["info", run]));
-    ["messages", "message_bytes", "unmatched_messages", "duration_ns"]
-        .iter()
-        .for_each(|key| assert_eq!(ours[key], back[key]));
+    let ours = sandbox.info();
+    let back = sandbox.json(&["info", "../a.otf2"]);
+    for key in ["messages", "message_bytes", "unmatched_messages"] {
+        assert_eq!(ours[key], back[key], "{key}");
+    }
+    // The archive has no samples, so it lasts from the first event to the last.
+    let mut edges = Vec::new();
+    for process in run.processes() {
+        if let Some((first, last)) = process.extent() {
+            edges.extend([first, last].map(|time| process.run_from_local(time)));
+        }
+    }
+    assert_eq!(back["duration_ns"], edges.iter().max().unwrap() - edges.iter().min().unwrap());
+}
+
+#[test]
+#[ignore = "needs otf2-print, and Python's otf2, duckdb and perfetto"]
+fn other_readers_find_the_golden_samples_states_and_counts_in_our_exports() {
+    let sandbox = Sandbox::new();
+    let golden = concat!(env!("CARGO_MANIFEST_DIR"), "/../trace-core/tests/golden/v1-samples.rtrace");
+    let stacks = json!({"main;solve;résidu": 1, "[cut];solve;résidu": 1, "[lost]": 1, "main": 10});
+    for file in ["a.parquet", "a.pftrace"] {
+        let said = sandbox.rtrace(&["convert", golden, file]).succeeds().stderr;
+        assert!(!said.contains("leaves out"), "{said}");
+        let found = sandbox.read_by_peer(file);
+        assert_eq!(found["stacks"], stacks, "{file}");
+        assert_eq!(found["states"], json!({"running": 52_310, "preempted": 20, "blocked": 730}), "{file}");
+        assert_eq!(found["rates"], json!({"~page-faults per second": 100}), "{file}");
+        assert_eq!(found["regions"]["step"], json!([1, 5500, 5500, 5500]), "{file}");
+    }
+    let said = sandbox.rtrace(&["convert", golden, "a.json"]).succeeds().stderr;
+    assert_mentions(&said, &["leaves out the samples"]);
+    sandbox.write_valid_otf2(&[golden, "a.otf2"]);
+    assert_eq!(sandbox.read_by_peer("a.otf2")["regions"], json!({"step": [1, 5500, 5500, 5500]}));
+    // This piece has samples and no event.
+    sandbox.write_valid_otf2(&[golden, "late.otf2", "--from", "20us"]);
+    assert_eq!(sandbox.read_by_peer("late.otf2")["regions"], json!({}));
 }
 
 #[test]
 #[ignore = "needs ViTE and Xvfb"]
 fn vite_draws_our_archive() {
     let sandbox = Sandbox::new();
-    sandbox.record_ranks(FAMILY, 3, &[], sandbox.scenes(FAMILY)).arg("ring").succeeds();
+    sandbox.record_ranks(FAMILY, 3, &[], sandbox.build_scenes(FAMILY)).arg("ring").succeeds();
     sandbox.write_valid_otf2(&[".", "ring.otf2"]);
     sandbox
         .command("vite")
@@ -193,7 +238,8 @@ fn eztraces_archive_has_the_calls_that_we_record_and_gets_its_clocks_aligned() {
     let lammps = ["/usr/bin/lmp", "-in", "/usr/share/lammps/examples/melt/in.melt", "-log", "none"];
     sandbox.mpiexec(FAMILY, 2).args(["eztrace", "-t", "openmpi"]).args(lammps).succeeds();
     sandbox.record_ranks(FAMILY, 2, &[], lammps[0]).args(&lammps[1..]).succeeds();
-    let [theirs, ours] = ["lmp_trace", "."].map(|run| sandbox.figures(run));
+    let theirs = sandbox.figures("lmp_trace");
+    let ours = sandbox.figures(".");
     for name in ["MPI_Send", "MPI_Irecv", "MPI_Wait", "MPI_Allreduce", "MPI_Bcast", "MPI_Sendrecv"] {
         assert!(theirs[name][0] == ours[name][0] && theirs[name][0].as_u64() > Some(0), "{name}");
     }
@@ -202,26 +248,19 @@ fn eztraces_archive_has_the_calls_that_we_record_and_gets_its_clocks_aligned() {
     assert_mentions(&warnings(&info), &["repeat an id", "receives that never end"]);
 
     // No rank may leave a barrier before the other has come.
-    let mut times = BTreeMap::<_, Vec<u64>>::new();
-    for line in sandbox
-        .rtrace(&["dump", "lmp_trace"])
-        .succeeds()
-        .stdout
-        .lines()
-        .filter(|line| line.contains(r#""name":"MPI_Barrier""#))
-    {
-        let line: Value = serde_json::from_str(line).unwrap();
-        times
-            .entry((line["event"] == "leave", count(&line, "rank")))
-            .or_default()
-            .push(count(&line, "time_ns"));
+    let mut enters = BTreeMap::<u64, Vec<u64>>::new();
+    let mut leaves = BTreeMap::<u64, Vec<u64>>::new();
+    let dump = sandbox.rtrace(&["dump", "lmp_trace"]).succeeds().stdout;
+    for line in dump.lines().filter(|line| line.contains(r#""name":"MPI_Barrier""#)) {
+        let event: Value = serde_json::from_str(line).unwrap();
+        let times = if event["event"] == "leave" { &mut leaves } else { &mut enters };
+        times.entry(count(&event, "rank")).or_default().push(count(&event, "time_ns"));
     }
-    for rank in 0..2 {
-        let (came, left) = (&times[&(false, rank)], &times[&(true, 1 - rank)]);
-        assert!(
-            came.len() == 5 && came.iter().zip(left).all(|(came, left)| *came <= left + 10_000),
-            "{times:?}"
-        );
+    for (rank, other) in [(0, 1), (1, 0)] {
+        assert_eq!(enters[&rank].len(), 5, "{enters:?}");
+        for (&came, &left) in enters[&rank].iter().zip(&leaves[&other]) {
+            assert!(came <= left + 10_000, "{enters:?} {leaves:?}");
+        }
     }
     sandbox.write_valid_otf2(&["lmp_trace", "again.otf2"]);
 }
@@ -255,13 +294,42 @@ fn what_compilers_and_runtimes_write_has_the_spans_that_a_json_parser_finds() {
         }
         let found = sandbox.figures(file);
         assert!(wanted.len() > 2);
-        wanted.iter().for_each(|(name, calls)| assert_eq!(found[name][0], *calls, "{file} {name}"));
+        for (name, calls) in wanted {
+            assert_eq!(found[name][0], calls, "{file} {name}");
+        }
     }
 }
 
 #[test]
-#[ignore = "needs Python, and the public traces in ../shared"]
-fn the_public_traces_have_the_figures_of_independent_readers() {
-    let check = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/traces/check.py");
-    Sandbox::new().command("python3").arg(check).arg(RTRACE).succeeds();
+#[ignore = "needs otf2-print and Python's otf2"]
+fn libotf2s_files_locks_and_windows_count_once_and_come_back() {
+    let sandbox = Sandbox::new();
+    sandbox.peer("write_io.py", "theirs");
+    sandbox.write_valid_otf2(&["theirs", "back.otf2"]);
+    for run in ["theirs", "back.otf2"] {
+        let file = &sandbox.file_profile(run)["/data/out"];
+        let keys = ["writes", "written_bytes", "write_ns", "metadata_calls", "metadata_ns"];
+        assert_eq!(keys.map(|key| count(file, key)), [3, 6000, 150, 1, 10], "{run}");
+        assert_eq!(file["sequential_share"], 2.0 / 3.0);
+        let lock = &sandbox.json(&["profile", run, "--locks"])["locks"][0];
+        assert_eq!((&lock["name"], &lock["wait_ns"]), (&json!("lock 5"), &json!(70)), "{run}");
+        assert_eq!(sandbox.json(&["info", run])["one_sided_bytes"], 640);
+    }
+    let printed = sandbox.command("otf2-print").arg("back.otf2").succeeds().stdout;
+    assert_mentions(&printed, &["THREAD_ACQUIRE_LOCK", "RMA_PUT", "IO_OPERATION_COMPLETE"]);
+}
+
+#[test]
+fn floods_of_reads_and_writes_come_back_from_otf2() {
+    let sandbox = Sandbox::new();
+    sandbox.record(sandbox.compile("files/forms.c", &[])).succeeds();
+    sandbox.rtrace(&["convert", ".", "../run.otf2"]).succeeds();
+    let [ours, back] = [".", "../run.otf2"].map(|run| sandbox.file_profile(run));
+    for name in ["flood", "plain", "backwards", "stdio"] {
+        for key in
+            ["reads_by_size", "writes_by_size", "read_bytes", "written_bytes", "write_ns", "sequential_share"]
+        {
+            assert_eq!(back[name][key], ours[name][key], "{key} of {name}");
+        }
+    }
 }

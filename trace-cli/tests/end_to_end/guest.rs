@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Execute, Sandbox, assert_mentions, calls, count, warnings};
+use crate::support::{Execute, Outcome, Sandbox, assert_mentions, calls, count, source, warnings};
 
 #[test]
 fn a_forked_child_gets_a_trace_of_its_own() {
@@ -20,7 +20,8 @@ fn a_forked_child_gets_a_trace_of_its_own() {
 #[test]
 fn a_forked_child_may_exec_a_program_that_records_too() {
     let sandbox = Sandbox::new();
-    let (program, next) = (sandbox.link("forks.c"), sandbox.link("steps.c"));
+    let program = sandbox.link("forks.c");
+    let next = sandbox.link("steps.c");
     for options in ["write=mapped", "write=plain"] {
         sandbox.clear();
         let busy =
@@ -35,11 +36,7 @@ fn a_forked_child_may_exec_a_program_that_records_too() {
 fn static_and_thread_local_objects_record_as_they_are_made_and_destroyed() {
     let sandbox = Sandbox::new();
     for linking in [&[][..], &["--static"]] {
-        sandbox.build_and_run(
-            "c++",
-            &crate::support::source("statics.cpp"),
-            &sandbox.flags_with(linking, ""),
-        );
+        sandbox.build_and_run("c++", &source("statics.cpp"), &sandbox.flags_with(linking, ""));
         assert_eq!(
             sandbox.calls(),
             calls([("constructed", 4), ("global", 1), ("local", 1), ("thread-local", 2)])
@@ -51,7 +48,8 @@ fn static_and_thread_local_objects_record_as_they_are_made_and_destroyed() {
 #[test]
 fn two_jobs_at_once_in_one_directory_stay_apart() {
     let sandbox = Sandbox::new();
-    let (program, jobs) = (sandbox.link("steps.c"), [("first", 4, 100_000), ("second", 2, 70_000)]);
+    let program = sandbox.link("steps.c");
+    let jobs = [("first", 4, 100_000), ("second", 2, 70_000)];
     let mut running = Vec::new();
     for (job, ranks, steps) in jobs {
         for rank in 0..ranks {
@@ -60,7 +58,7 @@ fn two_jobs_at_once_in_one_directory_stay_apart() {
             running.push(sandbox.record(&program).arg(steps.to_string()).envs(variables).start());
         }
     }
-    assert!(running.into_iter().all(|child| crate::support::Outcome::of(child).status.success()));
+    assert!(running.into_iter().all(|child| Outcome::of(child).status.success()));
     for (job, ranks, steps) in jobs {
         let info = sandbox.json(&["info", ".", "--run", &trace_core::text::run_tag(job)]);
         assert_eq!([count(&info, "processes"), count(&info, "spans")], [ranks, ranks * (steps + 1)]);
@@ -188,7 +186,8 @@ fn running_out_of_memory_stops_the_recording_and_not_the_program() {
 #[test]
 fn static_copies_in_plugins_start_under_the_loaders_lock_outlive_dlclose_and_make_one_run() {
     let sandbox = Sandbox::new();
-    let (source, flags) = (crate::support::source("hostile_ground.c"), sandbox.flags_with(&["--static"], ""));
+    let source = source("hostile_ground.c");
+    let flags = sandbox.flags_with(&["--static"], "");
     sandbox.compiler(&source, "host").args(&flags).succeeds();
     for name in ["one.so", "two.so"] {
         sandbox.compiler(&source, name).args(["-DPLUGIN", "-shared", "-fPIC"]).args(&flags).succeeds();
@@ -207,7 +206,7 @@ fn an_annotated_allocator_may_record_first() {
     let sandbox = Sandbox::new();
     sandbox.build_and_run(
         "cc",
-        &crate::support::source("own_malloc.c"),
+        &source("own_malloc.c"),
         &sandbox.flags_with(&[], "-fno-builtin -DANNOTATED"),
     );
     assert!(sandbox.calls()["carve"] >= 200_000);

@@ -62,6 +62,7 @@ fn cpp_names_are_demangled_and_exceptions_close_their_calls() {
     assert_eq!(sandbox.calls(), calls(expected));
 }
 
+/// Builds `plugin.c` as a shared object whose functions' names start with `name`.
 fn plugin(sandbox: &Sandbox, name: &str) -> PathBuf {
     let file = format!("lib{name}.so");
     let names = [format!("-DENTRY={name}_entry"), format!("-DHIDDEN={name}_hidden")];
@@ -77,7 +78,9 @@ fn plugin(sandbox: &Sandbox, name: &str) -> PathBuf {
 fn shared_objects_are_told_apart_even_at_one_address() {
     let sandbox = Sandbox::new();
     // Names of one length give the two loaded objects one layout.
-    let [linked, left, right] = ["linked", "left_", "right"].map(|name| plugin(&sandbox, name));
+    let linked = plugin(&sandbox, "linked");
+    let left = plugin(&sandbox, "left_");
+    let right = plugin(&sandbox, "right");
     let host = sandbox.compile("plugin_host.c", &[INSTRUMENT, linked.to_str().unwrap(), "-ldl"]);
     let reused: u32 = sandbox.record(host).args([left, right]).succeeds().numbers()[0];
     assert!(reused > 0, "the loader never reused an address");
@@ -101,7 +104,8 @@ fn a_signal_handlers_calls_are_recorded_or_counted_as_dropped() {
     for options in ["", "buffer=16K"] {
         sandbox.clear();
         let counts: Vec<u64> = sandbox.record(&program).env("RTRACE", options).succeeds().numbers();
-        let (found, info) = (sandbox.calls(), sandbox.info());
+        let found = sandbox.calls();
+        let info = sandbox.info();
         assert_eq!((found["main"], found["work"]), (1, counts[0]), "{info}");
         let handled = found.get("handler").copied().unwrap_or(0);
         assert_eq!(2 * handled + count(&info, "dropped"), 2 * counts[1], "{info}");

@@ -6,9 +6,10 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
 
-use crate::support::{Execute, Sandbox, count};
+use crate::support::{Execute, RTRACE, Sandbox, count};
 
-const ROUNDS: [u64; 2] = [300, 1300];
+const SHORT_ROUNDS: u64 = 300;
+const LONG_ROUNDS: u64 = 1300;
 const EVENTS_IN_ROUND: u64 = 2000;
 /// The program's own loops, with the part of the hot path that the header puts there.
 const SITES: [&str; 2] = ["five_hundred_pairs", "irregular"];
@@ -17,47 +18,58 @@ const LIBRARY: [&str; 2] = ["rtrace_enter_id_", "rtrace_leave_id_"];
 /// The instructions of each function, without those of what it calls.
 type Counts = HashMap<String, f64>;
 
+/// Runs the command in `words` under callgrind, with `RTRACE` set to `options`.
 fn callgrind(sandbox: &Sandbox, options: &str, words: &[&OsStr]) -> Counts {
     let flags = ["--tool=callgrind", "--compress-strings=no", "--callgrind-out-file=../counts"];
     sandbox.command("valgrind").args(flags).env("RTRACE", options).args(words).succeeds();
     let text = fs::read_to_string(sandbox.path("counts")).unwrap();
-    let (mut counts, mut function, mut lines) = (Counts::new(), "", text.lines());
+    let mut counts = Counts::new();
+    let mut function = "";
+    let mut lines = text.lines();
     while let Some(line) = lines.next() {
         if let Some(name) = line.strip_prefix("fn=") {
             function = name;
         } else if line.starts_with("calls=") {
+            // The next line is the cost of the call, which belongs to the callee.
             lines.next();
         } else if line.starts_with(|c: char| c.is_ascii_digit() || "+-*".contains(c)) {
-            *counts.entry(function.into()).or_default() +=
-                line.split_once(' ').unwrap().1.parse::<f64>().unwrap();
+            let (_position, instructions) = line.split_once(' ').unwrap();
+            *counts.entry(function.into()).or_default() += instructions.parse::<f64>().unwrap();
         }
     }
     counts
 }
 
 /// The counts of the short run and of the long one.
-struct Runs([Counts; 2]);
+struct Runs {
+    short: Counts,
+    long: Counts,
+}
 
 impl Runs {
+    /// Builds the program, and has `measure` run it with each number of rounds.
     fn new(measure: impl Fn(&Sandbox, &OsStr, &OsStr) -> Counts) -> Self {
         let sandbox = Sandbox::new();
         let flags = sandbox.flags_with(&[], "-O2");
         let program = sandbox.compile("counted.c", &Vec::from_iter(flags.iter().map(String::as_str)));
-        Self(ROUNDS.map(|rounds| {
+        let run = |rounds: u64| {
             sandbox.clear();
             measure(&sandbox, program.as_ref(), rounds.to_string().as_ref())
-        }))
+        };
+        Self { short: run(SHORT_ROUNDS), long: run(LONG_ROUNDS) }
     }
 
     fn recording(options: &str) -> Self {
         Self::new(|sandbox, program, rounds| callgrind(sandbox, options, &[program, rounds]))
     }
 
+    /// The instructions for each event, in the functions whose names `is_counted` picks.
     fn per_event(&self, is_counted: impl Fn(&str) -> bool) -> f64 {
-        let sum = |counts: &Counts| {
-            counts.iter().filter(|entry| is_counted(entry.0)).map(|entry| entry.1).sum::<f64>()
+        let sum = |counts: &Counts| -> f64 {
+            counts.iter().filter(|(name, _)| is_counted(name)).map(|(_, instructions)| instructions).sum()
         };
-        (sum(&self.0[1]) - sum(&self.0[0])) / (EVENTS_IN_ROUND * (ROUNDS[1] - ROUNDS[0])) as f64
+        let extra_events = EVENTS_IN_ROUND * (LONG_ROUNDS - SHORT_ROUNDS);
+        (sum(&self.long) - sum(&self.short)) / extra_events as f64
     }
 }
 
@@ -76,7 +88,7 @@ fn the_hot_path_and_the_encoder_keep_to_their_instructions() {
     let runs = Runs::recording("");
     assert_between("a site and its loop", runs.per_event(|name| SITES.contains(&name)), 5.0, 20.0);
     assert_between("the hot path", runs.per_event(|name| LIBRARY.contains(&name)), 10.0, 38.0);
-    // Without the cycle counter, each event also goes through the sieve and calls the C library for the time.
+    // Without the cycle counter, each event also goes through admission and calls the C library for the time.
     let most = if trace_writer::adapter::cycle_counter_is_trusted() { 100.0 } else { 350.0 };
     let rest = runs.per_event(|name| !SITES.contains(&name) && !LIBRARY.contains(&name));
     assert_between("encoding and writing", rest, 10.0, most);
@@ -95,8 +107,8 @@ fn a_scope_that_is_left_out_keeps_to_its_instructions() {
 fn the_decoder_keeps_to_its_instructions() {
     let runs = Runs::new(|sandbox, program, rounds| {
         sandbox.record(program).arg(rounds).succeeds();
-        assert!(ROUNDS.contains(&(count(&sandbox.info(), "events") / EVENTS_IN_ROUND)));
-        callgrind(sandbox, "", &[env!("CARGO_BIN_EXE_rtrace"), "info", "."].map(OsStr::new))
+        assert!([SHORT_ROUNDS, LONG_ROUNDS].contains(&(count(&sandbox.info(), "events") / EVENTS_IN_ROUND)));
+        callgrind(sandbox, "", &[RTRACE, "info", "."].map(OsStr::new))
     });
     assert_between("`rtrace info`", runs.per_event(|_| true), 10.0, 105.0);
 }

@@ -6,9 +6,9 @@ use std::path::Path;
 use trace_core::Detail;
 use trace_core::read::Process;
 
-use crate::support::devices::wheels;
-use crate::support::mpi::{FAMILIES, Family, checked_messages, details};
-use crate::support::{Execute, Sandbox, count, source};
+use crate::support::devices::wheels_folder;
+use crate::support::mpi::{FAMILIES, Family, PlacedDetail, checked_messages, details};
+use crate::support::{Execute, Sandbox, count, is_system_call, source};
 
 /// How often each line occurs.
 type Ledger = BTreeMap<String, u64>;
@@ -19,11 +19,12 @@ fn ledger_of(sandbox: &Sandbox, process: &Process) -> Ledger {
     let name = |id| &process.names().get(id).text;
     let world_rank = |id, peer: u32| {
         let communicator = process.communicators.iter().find(|known| known.id == id).unwrap();
-        let peers =
-            [&communicator.remote_members, &communicator.members].into_iter().find(|peers| !peers.is_empty());
-        peers.unwrap().get(peer as usize).copied().unwrap_or(peer)
+        let is_inter = !communicator.remote_members.is_empty();
+        let peers = if is_inter { &communicator.remote_members } else { &communicator.members };
+        assert!(!peers.is_empty());
+        peers.get(peer as usize).copied().unwrap_or(peer)
     };
-    for (_, _, detail, stack) in details(process) {
+    for PlacedDetail { detail, stack, .. } in details(process) {
         let line = match detail {
             Detail::Send { communicator, peer, tag, bytes, .. } => {
                 format!("send {} {tag} {bytes}", world_rank(communicator, peer))
@@ -31,17 +32,26 @@ fn ledger_of(sandbox: &Sandbox, process: &Process) -> Ledger {
             Detail::Receive { communicator, peer, tag, bytes, .. } => {
                 format!("receive {} {tag} {bytes}", world_rank(communicator, peer))
             }
+            // The programs keep no ledger of the meetings on their windows and files.
+            Detail::Collective { operation, .. }
+                if name(operation).starts_with("MPI_Win") || name(operation).starts_with("MPI_File") =>
+            {
+                continue;
+            }
             Detail::Collective { operation, root, sent_bytes, received_bytes, .. } => {
                 format!("collective {} {root} {sent_bytes} {received_bytes}", name(operation))
             }
-            Detail::AttributeInt { key, value } if name(key) == "bytes" => {
+            Detail::AttributeInt { key, value }
+                if name(key) == "bytes" && name(stack.last().unwrap().name).starts_with("MPI_") =>
+            {
                 format!("transfer {} {value}", name(stack.last().unwrap().name))
             }
-            // The send just before it failed.
+            // The send just before this has failed.
             Detail::RequestCancelled { .. }
                 if name(stack.last().unwrap().name).to_lowercase().ends_with("send") =>
             {
-                assert!(lines.pop().unwrap().0.starts_with("send"));
+                let (failed, _) = lines.pop().unwrap();
+                assert!(failed.starts_with("send"));
                 continue;
             }
             _ => continue,
@@ -49,8 +59,11 @@ fn ledger_of(sandbox: &Sandbox, process: &Process) -> Ledger {
         lines.push((line, 1));
     }
     let profile = sandbox.json(&["profile", ".", "--ranks", &process.meta.rank.to_string()]);
-    for region in
-        profile["regions"].as_array().unwrap().iter().filter(|region| region["category"] != "tracer")
+    for region in profile["regions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|region| region["category"] != "tracer" && !is_system_call(region))
     {
         lines.push((format!("call {}", region["name"].as_str().unwrap()), count(region, "calls")));
     }
@@ -59,21 +72,26 @@ fn ledger_of(sandbox: &Sandbox, process: &Process) -> Ledger {
 
 fn tally(lines: impl IntoIterator<Item = (String, u64)>) -> Ledger {
     let mut ledger = Ledger::new();
-    lines.into_iter().for_each(|(line, times)| *ledger.entry(line).or_default() += times);
+    for (line, times) in lines {
+        *ledger.entry(line).or_default() += times;
+    }
     ledger
 }
 
-/// Runs the program, and holds the trace against its ledgers. `callers` are among its functions.
+/// Runs the program, and holds the trace against its ledgers. Each of `callers` is an MPI call, and a function of
+/// the program that makes it.
 fn check(sandbox: &Sandbox, family: Family, program: &Path, callers: &[(&str, &str)]) {
     sandbox.clear();
     let outcome = sandbox.record_ranks(family, 4, &[], program).succeeds();
     assert_eq!(outcome.stderr.matches("rtrace:").count(), 1, "{}", outcome.stderr);
     sandbox.assert_clean();
-    let (run, mut sends) = (sandbox.open(), Vec::new());
+    let run = sandbox.open();
+    let mut sends = Vec::new();
     assert_eq!(run.processes().iter().map(|process| process.meta.rank).collect::<Vec<_>>(), [0, 1, 2, 3]);
     for process in run.processes() {
         let text = std::fs::read_to_string(sandbox.path(&format!("ledger.{}", process.meta.rank))).unwrap();
-        let (wanted, found) = (tally(text.lines().map(|line| (line.into(), 1))), ledger_of(sandbox, process));
+        let wanted = tally(text.lines().map(|line| (line.into(), 1)));
+        let found = ledger_of(sandbox, process);
         let differ = |line: &&String| wanted.get(*line) != found.get(*line);
         let wrong: Vec<_> = wanted
             .keys()
@@ -131,7 +149,7 @@ fn all_three_fortran_bindings_on_both_families() {
     }
 }
 
-/// Its wheel loads MPI privately, and calls the large-count functions only if they exist.
+/// The wheel of mpi4py loads MPI privately, and calls the large-count functions only if they exist.
 #[test]
 #[ignore = "needs Open MPI, MPICH, and mpi4py as .ci/run installs it"]
 fn mpi4py_on_both_families() {
@@ -141,7 +159,7 @@ fn mpi4py_on_both_families() {
         .unwrap();
     for (family, library) in FAMILIES.into_iter().zip(["libmpi.so.40", "libmpi.so.12"]) {
         sandbox.clear();
-        let mut command = sandbox.record_ranks(family, 3, &[], wheels("python").join("bin/python"));
+        let mut command = sandbox.record_ranks(family, 3, &[], wheels_folder("python").join("bin/python"));
         command
             .arg(source("mpi/ring.py"))
             .env("MPI4PY_LIBMPI", library)
@@ -164,19 +182,14 @@ fn mpi4py_on_both_families() {
 /// Each parameter's declaration, for every function that the family's mpi.h declares.
 fn declarations(sandbox: &Sandbox, family: Family) -> BTreeMap<String, Vec<String>> {
     std::fs::write(sandbox.path("header.c"), "#include <mpi.h>\n").unwrap();
-    let text = sandbox
-        .command(family.program("mpicc"))
-        .args(["-E", "-P"])
-        .arg(sandbox.path("header.c"))
-        .succeeds()
-        .stdout;
+    let mut preprocessor = sandbox.command(family.program("mpicc"));
+    let text = preprocessor.args(["-E", "-P"]).arg(sandbox.path("header.c")).succeeds().stdout;
     let declaration = |statement: &str| {
-        let (name, rest) = statement.split_once("int MPI_")?.1.split_once('(')?;
-        let parameters = rest
-            .split(')')
-            .next()?
-            .split(',')
-            .map(|parameter| parameter.split_whitespace().collect::<Vec<_>>().join(" "));
+        let (_, after_type) = statement.split_once("int MPI_")?;
+        let (name, after_name) = after_type.split_once('(')?;
+        let list = after_name.split(')').next()?;
+        let parameters =
+            list.split(',').map(|parameter| parameter.split_whitespace().collect::<Vec<_>>().join(" "));
         Some((name.trim().into(), parameters.filter(|parameter| parameter != "void").collect()))
     };
     text.split(';').filter_map(declaration).collect()
@@ -191,7 +204,8 @@ fn the_table_of_calls_agrees_with_both_headers() {
         let declared = declarations(&sandbox, family);
         for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let words: Vec<&str> = line.split_whitespace().collect();
-            let (name, roles) = (words[0].trim_end_matches('?'), &words[2..]);
+            let name = words[0].trim_end_matches('?');
+            let roles = &words[2..];
             let is_known = declared.contains_key(name);
             assert!(
                 is_known || (family == Family::OpenMpi && words[0].ends_with('?')),
@@ -201,8 +215,7 @@ fn the_table_of_calls_agrees_with_both_headers() {
                 let Some(parameters) = declared.get(&format!("{name}{suffix}")) else { continue };
                 assert_eq!(parameters.len(), roles.len(), "{name}");
                 for (&role, parameter) in roles.iter().zip(parameters) {
-                    // Its type, whether it points to that, and a part of its name.
-                    let wanted = match role {
+                    let (wanted_type, wants_pointer, name_part) = match role {
                         "_" => continue,
                         "buffer" => ("void", true, "send"),
                         "rbuffer" => ("void", true, "recv"),
@@ -217,14 +230,17 @@ fn the_table_of_calls_agrees_with_both_headers() {
                         "done" => ("int", true, "outcount"),
                         "index" | "indices" => ("int", true, "ind"),
                         "comm" | "new" => ("MPI_Comm", role == "new", ""),
+                        "win" | "newwin" => ("MPI_Win", role == "newwin", ""),
+                        "file" | "newfile" => ("MPI_File", role == "newfile", ""),
                         "message" => ("MPI_Message", true, ""),
                         "request" | "persistent" | "requests" => ("MPI_Request", true, ""),
                         "status" | "statuses" => ("MPI_Status", true, role),
                         _ => panic!("{role} in {name}"),
                     };
                     let kind = parameter.trim_start_matches("const ").split([' ', '*']).next().unwrap();
-                    let agrees = (kind, parameter.contains(['*', '['])) == (wanted.0, wanted.1)
-                        && parameter.contains(wanted.2);
+                    let is_pointer = parameter.contains(['*', '[']);
+                    let agrees =
+                        kind == wanted_type && is_pointer == wants_pointer && parameter.contains(name_part);
                     assert!(agrees, "{family:?}: {name}{suffix} has {parameter} for {role}");
                 }
             }

@@ -5,17 +5,29 @@ use std::time::Duration;
 use serde_json::Value;
 use trace_core::read::Options;
 
-use crate::support::mpi::{FAMILIES, Family, RTRACE, checked_messages};
-use crate::support::{Execute, Outcome, Sandbox, assert_mentions, count, signal, source, warnings};
+use crate::support::mpi::{FAMILIES, Family, checked_messages};
+use crate::support::{Execute, Outcome, RTRACE, Sandbox, assert_mentions, count, signal, source, warnings};
 
-/// The messages that were sent, their bytes, and those without a partner.
-fn traffic(info: &Value) -> [u64; 3] {
-    ["messages", "message_bytes", "unmatched_messages"].map(|key| count(info, key))
+/// What `rtrace info` says of a run's messages.
+#[derive(Debug, PartialEq)]
+struct Traffic {
+    messages: u64,
+    bytes: u64,
+    /// The messages without a partner.
+    unmatched: u64,
 }
 
-/// Those of the `ring` scene.
-fn ring_of(ranks: u64) -> [u64; 3] {
-    [ranks * 10, ranks * 4 * 55, 0]
+fn traffic(info: &Value) -> Traffic {
+    Traffic {
+        messages: count(info, "messages"),
+        bytes: count(info, "message_bytes"),
+        unmatched: count(info, "unmatched_messages"),
+    }
+}
+
+/// The traffic of the `ring` scene on this many ranks.
+fn ring_of(ranks: u64) -> Traffic {
+    Traffic { messages: ranks * 10, bytes: ranks * 4 * 55, unmatched: 0 }
 }
 
 #[test]
@@ -23,7 +35,7 @@ fn ring_of(ranks: u64) -> [u64; 3] {
 fn a_job_is_one_run_however_it_is_launched_and_keeps_its_status() {
     let sandbox = Sandbox::new();
     for family in FAMILIES {
-        let program = sandbox.scenes(family);
+        let program = sandbox.build_scenes(family);
         sandbox.clear();
         let script = format!("{RTRACE} record -- {} ring 3; exit $?", program.display());
         assert_eq!(sandbox.mpiexec(family, 3).args(["sh", "-c", &script]).outcome().status.code(), Some(3));
@@ -37,7 +49,8 @@ fn a_job_is_one_run_however_it_is_launched_and_keeps_its_status() {
             .arg(&program)
             .arg("ring")
             .succeeds();
-        assert_eq!((traffic(&sandbox.info()), count(&sandbox.info(), "processes")), (ring_of(2), 2));
+        assert_eq!(traffic(&sandbox.info()), ring_of(2));
+        assert_eq!(count(&sandbox.info(), "processes"), 2);
         assert_mentions(&warnings(&sandbox.info()), &["holds 2 runs"]);
 
         // Two jobs under one `record` are one run, in which each keeps its own messages.
@@ -45,14 +58,13 @@ fn a_job_is_one_run_however_it_is_launched_and_keeps_its_status() {
         let job = format!("{} -n 2 {} ring", family.launcher().join(" "), program.display());
         sandbox.record("sh").args(["-c", &format!("{job} && {job}")]).succeeds();
         let run = sandbox.open();
-        let pid = |end: trace_analysis::End| run.track(end.track).0.meta.parent_pid;
-        assert_eq!(
-            checked_messages(&run)
-                .iter()
-                .filter(|message| pid(message.sent) == pid(message.received))
-                .count(),
-            40
-        );
+        let launcher_of = |end: trace_analysis::MessageEnd| {
+            let (process, _) = run.track(end.track);
+            process.meta.parent_pid
+        };
+        let mut messages = checked_messages(&run);
+        messages.retain(|message| launcher_of(message.sent) == launcher_of(message.received));
+        assert_eq!(messages.len(), 40);
     }
 }
 
@@ -67,33 +79,19 @@ fn ranks_on_other_hosts_join_the_run() {
     std::fs::set_permissions(&agent, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let agent = agent.to_str().unwrap();
 
-    let program = sandbox.scenes(Family::OpenMpi);
+    let program = sandbox.build_scenes(Family::OpenMpi);
     let options = "--allow-run-as-root --mca oob_tcp_if_include lo --mca btl self,tcp --mca btl_tcp_if_include lo --mca pml ob1";
     let mut command = sandbox.record("mpiexec.openmpi");
-    command.args(options.split(' ')).args([
-        "--mca",
-        "plm_rsh_agent",
-        agent,
-        "--host",
-        "127.0.0.2,127.0.0.3",
-        "-x",
-        "PATH",
-    ]);
+    command.args(options.split(' ')).args(["--mca", "plm_rsh_agent", agent]);
+    command.args(["--host", "127.0.0.2,127.0.0.3", "-x", "PATH"]);
     command.arg(&program).arg("ring").env("HOME", sandbox.path("")).succeeds();
     assert_eq!(traffic(&sandbox.info()), ring_of(2));
 
     sandbox.clear();
-    let (program, mut command) = (sandbox.scenes(Family::Mpich), sandbox.mpiexec(Family::Mpich, 2));
-    command.args([
-        "-launcher",
-        "rsh",
-        "-launcher-exec",
-        agent,
-        "-hosts",
-        "127.0.0.2,127.0.0.3",
-        RTRACE,
-        "record",
-    ]);
+    let program = sandbox.build_scenes(Family::Mpich);
+    let mut command = sandbox.mpiexec(Family::Mpich, 2);
+    command.args(["-launcher", "rsh", "-launcher-exec", agent, "-hosts", "127.0.0.2,127.0.0.3"]);
+    command.args([RTRACE, "record"]);
     command.arg(program).arg("ring").succeeds();
     let run = sandbox.open();
     assert_ne!(run.processes()[0].meta.run, run.processes()[1].meta.run);
@@ -107,7 +105,7 @@ fn only_some_ranks_may_be_recorded() {
     let sandbox = Sandbox::new();
     for family in FAMILIES {
         sandbox.clear();
-        let program = sandbox.scenes(family);
+        let program = sandbox.build_scenes(family);
         sandbox
             .record_ranks(family, 2, &[], &program)
             .args(["ring", ":", "-n", "2"])
@@ -115,7 +113,8 @@ fn only_some_ranks_may_be_recorded() {
             .arg("ring")
             .succeeds();
         let info = sandbox.info();
-        assert_eq!((traffic(&info), &info["complete"]), ([20, 440, 20], &false.into()));
+        assert_eq!(traffic(&info), Traffic { messages: 20, bytes: 440, unmatched: 20 });
+        assert_eq!(info["complete"], false);
         assert_mentions(&warnings(&info), &["4 ranks", "ranks 2-3 have no trace"]);
 
         sandbox.clear();
@@ -131,7 +130,7 @@ fn only_some_ranks_may_be_recorded() {
 fn a_polling_loop_is_one_span_with_an_exact_count() {
     let sandbox = Sandbox::new();
     for family in FAMILIES {
-        let program = sandbox.scenes(family);
+        let program = sandbox.build_scenes(family);
         for options in [&[][..], &["--time"], &["--depth", "9"], &["--clock", "monotonic", "--buffer", "4K"]]
         {
             sandbox.clear();
@@ -144,14 +143,15 @@ fn a_polling_loop_is_one_span_with_an_exact_count() {
                 "{options:?}"
             );
             sandbox.assert_clean();
-            // The 20 ms of work between the last are no part of them.
+            // The 20 ms of work between the calls of `MPI_Testany` are no part of any span.
             let regions = sandbox.regions();
             let spaced = regions.iter().find(|region| region["name"] == "MPI_Testany").unwrap();
             assert!(count(spaced, "min_ns") < 500_000, "{spaced}");
             if options != ["--time"] {
-                let (spans, paths) = (count(&sandbox.info(), "spans"), sandbox.paths());
+                let spans = count(&sandbox.info(), "spans");
+                let paths = sandbox.call_paths();
                 assert!(paths["MPI_Testany"] == 20 && spans < 500, "{paths:?}");
-                assert_eq!(traffic(&sandbox.info()), [1, 4, 0]);
+                assert_eq!(traffic(&sandbox.info()), Traffic { messages: 1, bytes: 4, unmatched: 0 });
             }
         }
         sandbox.clear();
@@ -165,7 +165,7 @@ fn a_polling_loop_is_one_span_with_an_exact_count() {
 fn threads_pauses_and_filters_leave_messages_matched() {
     let sandbox = Sandbox::new();
     for family in FAMILIES {
-        let program = sandbox.scenes(family);
+        let program = sandbox.build_scenes(family);
         for (scene, options, sent, matched) in [
             ("threads", &[][..], 1800, 1800),
             ("pause", &[], 7, 5),
@@ -173,12 +173,10 @@ fn threads_pauses_and_filters_leave_messages_matched() {
         ] {
             sandbox.clear();
             sandbox.record_ranks(family, 2, options, &program).arg(scene).succeeds();
-            let [messages, _, unmatched] = traffic(&sandbox.info());
-            assert_eq!(
-                (messages, unmatched, checked_messages(&sandbox.open()).len()),
-                (sent, 0, matched),
-                "{scene}"
-            );
+            let Traffic { messages, unmatched, .. } = traffic(&sandbox.info());
+            assert_eq!(messages, sent, "{scene}");
+            assert_eq!(unmatched, 0, "{scene}");
+            assert_eq!(checked_messages(&sandbox.open()).len(), matched, "{scene}");
             assert!(!sandbox.calls().contains_key("MPI_Sendrecv"));
         }
     }
@@ -196,23 +194,34 @@ fn last_calls(sandbox: &Sandbox, run: &str) -> [String; 4] {
 /// Waits until all four ranks hang, and kills them and their launcher at once.
 fn kill_when_stuck(sandbox: &Sandbox, command: &mut std::process::Command) {
     let ready = |rank| sandbox.path(&format!("ready.{rank}"));
-    (0..4).for_each(|rank| _ = std::fs::remove_file(ready(rank)));
+    for rank in 0..4 {
+        let _ = std::fs::remove_file(ready(rank));
+    }
     let child = command.arg("deadlock").start();
     let is_stuck = || {
         (0..4).all(|rank| ready(rank).exists())
             && last_calls(sandbox, ".").iter().all(|call| !call.is_empty())
     };
-    let stuck = (0..900).any(|_| is_stuck() || (std::thread::sleep(Duration::from_millis(100)), false).1);
+    let mut stuck = false;
+    for _ in 0..900 {
+        stuck = is_stuck();
+        if stuck {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
     std::thread::sleep(Duration::from_millis(200));
     // Each rank is in a process group of its own.
-    let run = trace_core::read::Run::open(&[sandbox.cwd()], &Options::default());
-    run.iter()
-        .flat_map(|run| run.processes())
-        .for_each(|process| signal(process.meta.parent_pid as i32, libc::SIGKILL));
+    if let Ok(run) = trace_core::read::Run::read_native(&[sandbox.cwd()], &Options::default()) {
+        for process in run.processes() {
+            signal(process.meta.parent_pid as i32, libc::SIGKILL);
+        }
+    }
     signal(-(child.id() as i32), libc::SIGTERM);
     assert!(!Outcome::of(child).status.success() && stuck);
 }
 
+/// The call in which each rank of the `deadlock` scene hangs.
 const STUCK: [&str; 4] = ["MPI_Recv", "MPI_Ssend", "MPI_Barrier", "MPI_Wait"];
 
 #[test]
@@ -220,7 +229,7 @@ const STUCK: [&str; 4] = ["MPI_Recv", "MPI_Ssend", "MPI_Barrier", "MPI_Wait"];
 fn every_rank_shows_its_call_after_an_abort_or_a_kill() {
     for family in FAMILIES {
         let sandbox = Sandbox::new();
-        let program = sandbox.scenes(family);
+        let program = sandbox.build_scenes(family);
         assert_eq!(
             sandbox.record_ranks(family, 4, &[], &program).arg("abort").outcome().status.code(),
             Some(7)
@@ -229,7 +238,8 @@ fn every_rank_shows_its_call_after_an_abort_or_a_kill() {
 
         sandbox.clear();
         kill_when_stuck(&sandbox, &mut sandbox.record_ranks(family, 4, &[], &program));
-        assert_eq!((last_calls(&sandbox, "."), sandbox.files("rings").len()), (STUCK.map(String::from), 4));
+        assert_eq!(last_calls(&sandbox, "."), STUCK);
+        assert_eq!(sandbox.files("rings").len(), 4);
         // What is still in the rings goes into a merged file.
         let info = sandbox.info();
         sandbox.rtrace(&["merge", ".", "-o", "../job.rtrace"]).succeeds();
@@ -243,31 +253,31 @@ fn every_rank_shows_its_call_after_an_abort_or_a_kill() {
         sandbox.clear();
         assert_eq!(last_calls(&sandbox, "../job.rtrace"), STUCK);
         let merged = sandbox.json(&["info", "../job.rtrace"]);
-        assert!(
-            ["events", "messages", "duration_ns", "complete", "tracks"]
-                .iter()
-                .all(|key| merged[key] == info[key])
-        );
+        for key in ["events", "messages", "duration_ns", "complete", "tracks"] {
+            assert_eq!(merged[key], info[key], "{key}");
+        }
     }
 }
 
 #[test]
 #[ignore = "needs Open MPI"]
 fn clocks_that_are_seconds_apart_and_drift_are_corrected() {
-    let (sandbox, family) = (Sandbox::new(), Family::OpenMpi);
-    let (program, hosts) =
-        (sandbox.scenes(family), sandbox.compile("mpi/other_host.c", &["-shared", "-fPIC", "-ldl"]));
+    let sandbox = Sandbox::new();
+    let family = Family::OpenMpi;
+    let program = sandbox.build_scenes(family);
+    let hosts = sandbox.compile("mpi/other_host.c", &["-shared", "-fPIC", "-ldl"]);
     for (options, is_killed) in [(&[][..], false), (&["--sync-clocks"], false), (&[], true)] {
         sandbox.clear();
         let mut command = sandbox.record_ranks(family, 4, options, &program);
-        command.env("LD_PRELOAD", &hosts);
+        // The kernel's samples would not be on the clocks that the library feigns.
+        command.env("LD_PRELOAD", &hosts).env("RTRACE", "sample=off");
         if is_killed {
-            kill_when_stuck(&sandbox, &mut command)
+            kill_when_stuck(&sandbox, &mut command);
         } else {
-            _ = command.arg("chatter").succeeds()
+            command.arg("chatter").succeeds();
         }
         let info = sandbox.info();
-        let run = trace_analysis::open(&[sandbox.cwd()], &Options::default()).unwrap();
+        let run = trace_source::open(&[sandbox.cwd()], &Options::default(), &Default::default()).unwrap();
         assert_eq!((checked_messages(&run).len(), count(&info, "backward_messages")), (4000, 0));
         let clocks = info["clocks"].as_array().unwrap();
         let truth = [(0.0, 0.0), (7e9, 50.0), (-3e9, -50.0), (11.5e9, 50.0)];
@@ -293,7 +303,8 @@ fn clocks_that_are_seconds_apart_and_drift_are_corrected() {
 #[test]
 #[ignore = "needs Open MPI"]
 fn the_annotated_sample_gives_one_file_a_rank_with_both_kinds_of_events() {
-    let (sandbox, family) = (Sandbox::new(), Family::OpenMpi);
+    let sandbox = Sandbox::new();
+    let family = Family::OpenMpi;
     let sample = source("../../../samples/mpi/solver.c");
     // The second has a copy of the writer of its own, which others can see.
     for flags in [sandbox.flags_with(&[], "-O2 -lm"), sandbox.flags_with(&["--static"], "-O2 -lm -rdynamic")]
@@ -305,7 +316,8 @@ fn the_annotated_sample_gives_one_file_a_rank_with_both_kinds_of_events() {
             &["65025 unknowns"],
         );
         sandbox.assert_clean();
-        let (calls, paths) = (sandbox.calls(), sandbox.paths());
+        let calls = sandbox.calls();
+        let paths = sandbox.call_paths();
         assert_eq!((sandbox.files("rtrace").len(), calls["MPI_Waitall"]), (3, calls["halo exchange"]));
         assert_eq!(paths["CG iteration/halo exchange/MPI_Isend"], 2 * calls["CG iteration"]);
         // Of the six sends in each exchange, two have no peer.
@@ -321,33 +333,37 @@ fn the_annotated_sample_gives_one_file_a_rank_with_both_kinds_of_events() {
 
 #[test]
 fn an_unknown_library_is_left_alone_with_one_warning() {
-    let (sandbox, file) = (Sandbox::new(), source("mpi/unknown_library.c"));
+    let sandbox = Sandbox::new();
+    let file = source("mpi/unknown_library.c");
     sandbox.compiler(&file, "libhomely.so").args(["-shared", "-fPIC"]).succeeds();
     sandbox.compiler(&file, "user").arg("-DUSER").arg(sandbox.path("libhomely.so")).succeeds();
     let twice = format!("{0}; {0}", sandbox.path("user").display());
-    let Outcome { status, stdout, stderr } = sandbox.record("sh").args(["-c", &twice]).outcome();
-    assert_eq!(
-        (status.code(), stdout.as_str(), stderr.lines().count()),
-        (Some(3), "42\n300\n42\n300\n", 1),
-        "{stderr}"
-    );
+    let Outcome { status, stdout, stderr } =
+        sandbox.rtrace(&["record", "--sample=off", "--io=off", "sh"]).args(["-c", &twice]).outcome();
+    assert_eq!(status.code(), Some(3), "{stderr}");
+    assert_eq!(stdout, "42\n300\n42\n300\n", "{stderr}");
+    assert_eq!(stderr.lines().count(), 1, "{stderr}");
     assert_mentions(&stderr, &["Homely MPI 0.1", "leaves it alone"]);
     assert_eq!(std::fs::read_dir(sandbox.cwd()).unwrap().count(), 0);
 }
 
 #[test]
 fn a_run_that_records_nothing_says_why() {
-    let (sandbox, file) = (Sandbox::new(), source("mpi/unknown_library.c"));
+    let sandbox = Sandbox::new();
+    let file = source("mpi/unknown_library.c");
     sandbox.compiler(&file, "library.o").arg("-c").succeeds();
     sandbox.compiler(&file, "user").arg("-DUSER").arg(sandbox.path("library.o")).succeeds();
     let outcome = sandbox.record("env").arg(sandbox.path("user")).outcome();
-    assert_mentions(&outcome.stderr, &["user recorded nothing", "MPI library is linked statically"]);
+    assert_mentions(&outcome.stderr, &["user recorded no", "MPI library is linked statically"]);
 
     std::fs::write(sandbox.path("empty.c"), "int main(void) { return 0; }\n").unwrap();
     sandbox.compiler(&sandbox.path("empty.c"), "empty").arg("-static").succeeds();
     assert_mentions(&sandbox.record(sandbox.path("empty")).succeeds().stderr, &["it is linked statically"]);
 
-    let outcome = sandbox.record("sh").args(["-c", "echo one | tr a-z A-Z; exit 4"]).outcome();
+    let outcome = sandbox
+        .rtrace(&["record", "--sample=off", "--io=off", "sh"])
+        .args(["-c", "echo one | tr a-z A-Z; exit 4"])
+        .outcome();
     assert_eq!((outcome.status.code(), outcome.stdout.as_str()), (Some(4), "ONE\n"));
     assert_mentions(&outcome.stderr, &["sh recorded nothing: it used no MPI"]);
 }

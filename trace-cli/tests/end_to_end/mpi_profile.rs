@@ -2,22 +2,20 @@
 
 use std::process::Command;
 
-use crate::support::mpi::{FAMILIES, Family, RTRACE};
-use crate::support::{Execute, Sandbox, assert_mentions};
+use crate::support::mpi::{FAMILIES, Family};
+use crate::support::{Execute, RTRACE, Sandbox, assert_mentions, source};
 
+/// The command `mpiexec -n PROCESSES rtrace profile --mpi ARGUMENTS`.
 fn together(sandbox: &Sandbox, family: Family, processes: u32, arguments: &str) -> Command {
     let mut command = sandbox.mpiexec(family, processes);
     command.args([RTRACE, "profile", "--mpi"]).args(arguments.split(' '));
     command
 }
 
+/// Records five ranks into the folder `run`.
 fn record(sandbox: &Sandbox) {
     let family = Family::OpenMpi;
-    let solver = sandbox.compile_mpi(
-        family,
-        &crate::support::source("mpi/scenes.c"),
-        &["-g", "-finstrument-functions"],
-    );
+    let solver = sandbox.compile_mpi(family, &source("mpi/scenes.c"), &["-g", "-finstrument-functions"]);
     sandbox.record_ranks(family, 5, &["-o", "run"], solver).arg("chatter").succeeds();
 }
 
@@ -30,16 +28,18 @@ fn any_number_of_processes_prints_the_bytes_that_one_does() {
     let kinds = [
         "run --tree --json",
         "run",
+        "run --json --from 400ms",
         "job.rtrace --bottom-up --csv --ranks 1-3 --from 400ms --to 900ms",
         "run --tree --top 0",
+        "run --callers --json",
+        "run --callers --top 0",
     ];
     for (index, arguments) in kinds.into_iter().enumerate() {
         let serial = sandbox.rtrace(&["profile"]).args(arguments.split(' ')).succeeds().stdout;
         assert_mentions(&serial, &["MPI_Sendrecv", "pass_round"]);
-        for (family, &processes) in
-            FAMILIES.into_iter().flat_map(|family| [1, 2, 3, 7].iter().map(move |count| (family, count)))
-        {
-            if index == 0 || processes == 3 {
+        let process_counts = if index == 0 { &[1, 2, 3, 7][..] } else { &[3] };
+        for family in FAMILIES {
+            for &processes in process_counts {
                 let shared = together(&sandbox, family, processes, arguments).succeeds().stdout;
                 assert!(shared == serial, "{family:?} {processes} {arguments}\n{shared}\n{serial}");
             }

@@ -11,6 +11,11 @@ fn on_pocl(mut command: Command) -> Command {
     command
 }
 
+fn launch_time(work: &Interval) -> u64 {
+    let (_, start) = work.launch.as_ref().unwrap();
+    *start
+}
+
 fn named<'a>(intervals: &'a [Interval], name: &str) -> Vec<&'a Interval> {
     intervals.iter().filter(|interval| interval.name == name).collect()
 }
@@ -36,7 +41,7 @@ fn the_samples_durations_are_those_of_its_own_events() {
     let printed: Vec<u64> = on_pocl(sandbox.record(sandbox.path("queues"))).succeeds().numbers();
     let intervals = sandbox.intervals();
     let mut kernels = named(&intervals, "newton");
-    kernels.sort_by_key(|kernel| kernel.launch.as_ref().unwrap().1);
+    kernels.sort_by_key(|kernel| launch_time(kernel));
     let ours: Vec<(String, u64)> = kernels.iter().map(|kernel| (kernel.track.clone(), kernel.ns)).collect();
     assert_eq!(ours, printed.chunks(2).map(|run| (format!("queue {}", run[0]), run[1])).collect::<Vec<_>>());
     assert!(kernels.len() == 12 && kernels.iter().all(|kernel| kernel.attributes["global_x"] == 1 << 16));
@@ -83,7 +88,7 @@ fn the_layer_is_unseen_and_overlapping_work_gets_lanes() {
     assert_eq!(on_pocl(sandbox.record(sandbox.path("opencl"))).succeeds().stdout, alone);
     let intervals = sandbox.intervals();
     let mut naps = named(&intervals, "native kernel");
-    naps.sort_by_key(|nap| nap.launch.as_ref().unwrap().1);
+    naps.sort_by_key(|nap| launch_time(nap));
     assert_eq!((naps[0].lane + naps[1].lane, named(&intervals, "first nap")[0].ns), (1, naps[0].ns));
     // A region on the host has that name too.
     assert_eq!(sandbox.json(&["profile", ".", "--device"])["devices"][0]["kernels"][0]["calls"], 2);
@@ -100,7 +105,8 @@ fn the_layer_is_unseen_and_overlapping_work_gets_lanes() {
 fn clpeak_is_recorded_unmodified() {
     let sandbox = Sandbox::new();
     on_pocl(sandbox.record("clpeak")).arg("--kernel-latency").succeeds();
-    let (found, intervals) = (sandbox.calls(), sandbox.intervals());
+    let found = sandbox.calls();
+    let intervals = sandbox.intervals();
     let device = &sandbox.json(&["profile", ".", "--device"])["devices"][0];
     let kernels: u64 =
         device["kernels"].as_array().unwrap().iter().map(|kernel| count(kernel, "calls")).sum();

@@ -40,10 +40,10 @@ fn each_option_and_its_flag_choose_the_same_regions() {
     ];
     for (options, flags, wanted) in cases {
         assert_eq!(script.run(options, TREE).stderr, "");
-        assert_eq!(script.paths(), wanted, "{options}");
+        assert_eq!(script.call_paths(), wanted, "{options}");
         script.assert_clean();
-        script.recording(flags, TREE).succeeds();
-        assert_eq!(script.paths(), wanted, "{flags:?}");
+        script.record_with(flags, TREE).succeeds();
+        assert_eq!(script.call_paths(), wanted, "{flags:?}");
     }
 }
 
@@ -59,37 +59,40 @@ fn modes_and_prefixes_decide_the_files_and_the_answers() {
     ];
     for (options, flags, answer, files) in cases {
         assert_eq!(script.run(options, "ask +a -a").stdout.trim(), answer);
-        assert_eq!(script.left(), files);
+        assert_eq!(script.file_names(), files);
         // A flag's mode replaces the variable's.
         let inherited = if flags.is_empty() { "" } else { "time" };
-        let outcome = script.recording(flags, "ask +a -a").env("RTRACE", inherited).succeeds();
+        let outcome = script.record_with(flags, "ask +a -a").env("RTRACE", inherited).succeeds();
         assert!(outcome.stdout.trim() == answer && !outcome.stderr.contains("nothing"), "{outcome:?}");
-        assert_eq!(script.left(), files);
+        assert_eq!(script.file_names(), files);
     }
     assert_mentions(
-        &script.recording(&["-o", "out", "--prefix", "deep/er"], "+a -a").succeeds().stderr,
+        &script.record_with(&["-o", "out", "--prefix", "deep/er"], "+a -a").succeeds().stderr,
         &["rtrace view out/deep/er."],
     );
     assert_eq!(script.run("threads=main", "thread ask join ask").stdout, "0 1 script\n1 1 script\n");
-    assert_eq!(script.left(), [""; 0]);
+    assert_eq!(script.file_names(), [""; 0]);
 }
 
 #[test]
 fn lama_trace_counts_when_rtrace_is_unset() {
     let script = Script::new();
-    let run = |text: &str| script.acting(TREE).env("LAMA_TRACE", text).succeeds().stderr;
-    assert_eq!((run("OFF"), script.left()), (String::new(), vec![]));
+    let run = |text: &str| script.command_for(TREE).env("LAMA_TRACE", text).succeeds().stderr;
+    assert_eq!((run("OFF"), script.file_names()), (String::new(), vec![]));
     run("time");
-    assert!(script.left() == ["script.times.txt"] && !script.calls().contains_key("task"));
+    assert!(script.file_names() == ["script.times.txt"] && !script.calls().contains_key("task"));
     run("TIME:vt:Thread:prefix=Mine");
-    assert!(script.left() == ["Mine.rtrace", "Mine.times.txt"] && script.calls()["task"] == 1);
+    assert!(script.file_names() == ["Mine.rtrace", "Mine.times.txt"] && script.calls()["task"] == 1);
     assert_mentions(&run("vt:threads"), &["\"threads\" in LAMA_TRACE", "\"thread\""]);
     assert_eq!(script.calls().len(), 4);
 
-    script.acting(TREE).envs([("LAMA_TRACE", "OFF"), ("RTRACE", "trace")]).succeeds();
+    script.command_for(TREE).envs([("LAMA_TRACE", "OFF"), ("RTRACE", "trace")]).succeeds();
     assert_eq!(script.calls().len(), 5);
-    script.recording(&["--depth=1"], TREE).env("LAMA_TRACE", "time").succeeds();
-    assert_eq!((script.left(), script.calls()), (vec!["script.times.txt".into()], calls([("solve", 1)])));
+    script.record_with(&["--depth=1"], TREE).env("LAMA_TRACE", "time").succeeds();
+    assert_eq!(
+        (script.file_names(), script.calls()),
+        (vec!["script.times.txt".into()], calls([("solve", 1)]))
+    );
 }
 
 #[test]
@@ -101,7 +104,7 @@ fn an_unknown_option_gets_one_line_and_a_bad_flag_stops_the_launch() {
         "rtrace: ignoring \"exlude=solve\" in RTRACE: there is no such option; the nearest is \"exclude\"\n"
     );
     assert_eq!(script.calls(), calls([("solve", 1), ("task", 1), ("c", 2)]));
-    assert_mentions(&script.recording(&["--max-size", "lots"], "ask").fails(), &["--max-size=2G"]);
+    assert_mentions(&script.record_with(&["--max-size", "lots"], "ask").fails(), &["--max-size=2G"]);
 }
 
 #[test]
@@ -110,7 +113,7 @@ fn a_region_is_recorded_if_it_is_entered_while_recording_is_on() {
     let words =
         "+a +b pause ask -b +a =lost !lost thread +t -t join resume ask =lost +c =kept -c -a +d -d -a";
     assert_eq!(script.run("", words).stdout, "0 1 script\n1 1 script\n");
-    assert_eq!(script.paths(), calls([("a", 1), ("a/b", 1), ("a/c", 1), ("a/d", 1)]));
+    assert_eq!(script.call_paths(), calls([("a", 1), ("a/b", 1), ("a/c", 1), ("a/d", 1)]));
     assert_eq!(
         [script.details("attribute"), script.details("mark")].concat(),
         ["kept=1", "rtrace: pause", "rtrace: resume"]
@@ -121,7 +124,7 @@ fn a_region_is_recorded_if_it_is_entered_while_recording_is_on() {
         "paused",
         "+main +setup -setup thread resume join +solve -solve thread pause join +late -late -main",
     );
-    assert_eq!(script.paths(), calls([("solve", 1)]));
+    assert_eq!(script.call_paths(), calls([("solve", 1)]));
     script.assert_clean();
 }
 
@@ -133,7 +136,7 @@ fn options_agree_with_a_model() {
         words: String,
         paused: bool,
         depth: usize,
-        /// Whether `x` is among the names. Without options a thread goes in and out of its sieve.
+        /// Whether `x` is among the names. Without options a thread goes in and out of its slow path.
         filters: bool,
         wanted: Calls,
         attributes: Vec<String>,
@@ -142,7 +145,9 @@ fn options_agree_with_a_model() {
         fn attach(&mut self, shown: bool) {
             let key = self.words.len();
             self.words += &format!(" ={key}");
-            self.attributes.extend(shown.then(|| format!("{key}=1")));
+            if shown {
+                self.attributes.push(format!("{key}=1"));
+            }
         }
 
         fn calls(&mut self, path: &[&str], levels: u32) {
@@ -153,7 +158,10 @@ fn options_agree_with_a_model() {
                 }
                 let name = ["a", "b", "x"][self.random.usize(..2 + usize::from(self.filters))];
                 let shown = !self.paused && name != "x" && path.len() < self.depth;
-                let inner = [path, &[name][..usize::from(shown)]].concat();
+                let mut inner = path.to_vec();
+                if shown {
+                    inner.push(name);
+                }
                 let is_scope = self.random.bool();
                 self.words += &format!(" {}{name}", if is_scope { '{' } else { '+' });
                 self.attach(shown);
@@ -185,7 +193,7 @@ fn options_agree_with_a_model() {
         let limit = if depth < 99 { format!(":depth={depth}") } else { String::new() };
         script.run(&format!("buffer=4K{filter}{limit}"), &model.words);
         assert_eq!(script.details("attribute"), model.attributes, "seed {seed}");
-        assert_eq!(script.paths(), model.wanted, "seed {seed}");
+        assert_eq!(script.call_paths(), model.wanted, "seed {seed}");
         script.assert_clean();
     }
 }
@@ -197,7 +205,7 @@ fn a_scope_that_is_left_out_still_ends_the_regions_left_open_in_it() {
         "+main {x +one {x +two } +three } =kept +next -next pause {a resume +four } jump +last -last -main";
     script.run("exclude=x,jumped*", words);
     let paths = ["main", "main/one", "main/one/two", "main/one/three", "main/next", "main/four", "main/last"];
-    assert_eq!(script.paths(), calls(paths.map(|path| (path, 1))));
+    assert_eq!(script.call_paths(), calls(paths.map(|path| (path, 1))));
     assert_eq!(script.details("attribute"), ["kept=1"]);
     script.assert_clean();
 }
@@ -216,9 +224,9 @@ fn a_trace_stays_under_its_cap_and_says_so() {
             && count(&info, "spans") > 10_000
     );
     assert_mentions(&warnings(&info), &["size cap"]);
-    assert_eq!(script.left(), ["script.rtrace"]);
+    assert_eq!(script.file_names(), ["script.rtrace"]);
 
-    script.recording(&["--max-size=200K", "--both"], words).succeeds();
+    script.record_with(&["--max-size=200K", "--both"], words).succeeds();
     assert!(size() <= 200 << 10);
     let table = script.json(&["profile", script.files("txt")[0].to_str().unwrap()]);
     assert!(
@@ -248,7 +256,7 @@ fn throttling_counts_brief_frequent_regions_and_names_them() {
         assert_eq!(count(&info, "spans") + throttled[0], 100_064);
         assert!(info["complete"] == true && warnings(&info).ends_with(": \"tiny\""), "{info}");
     }
-    script.recording(&["--throttle"], "repeat 300000 +tiny -tiny again").succeeds();
+    script.record_with(&["--throttle"], "repeat 300000 +tiny -tiny again").succeeds();
     assert_mentions(
         &script.rtrace(&["profile", "."]).succeeds().stdout,
         &["300,000", "tiny (200,000 throttled)"],

@@ -4,77 +4,107 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::process::Stdio;
 
-use egui_kittest::kittest::Queryable;
+use egui_kittest::kittest::{NodeT, Queryable};
 use serde_json::Value;
-use trace_analysis::units::{count as commas, duration, exact, percent, signed};
-use trace_core::builder::Builder;
+use trace_core::codec::builder::Builder;
 use trace_core::{Category, Detail, Event, TrackKind, meta};
-use trace_query::{Place, Setup};
-use trace_viewer::Wish;
+use trace_report::units::{count as commas, duration, exact, percent, signed};
+use trace_source::{RunLocation, Setup};
+use trace_viewer::OpenRequest;
 
 use crate::support::headless::Window;
-use crate::support::{Execute, Sandbox, count};
+use crate::support::{Execute, RTRACE, Sandbox, count};
 
-/// Writes four ranks that pass messages round, with irregular work. That of rank 2 takes `slow` times as long.
-pub fn write_job(sandbox: &Sandbox, name: &str, slow: u64) -> Wish {
-    let (dir, mut rng) = (sandbox.cwd().join(name), fastrand::Rng::with_seed(7));
-    fs::create_dir(&dir).unwrap();
-    let work =
-        Vec::from_iter((0..40).map(|_| [1, 1, slow, 1].map(|times| times * rng.u64(100_000..200_000))));
-    for rank in 0..4 {
-        let (run, clock) = (name.into(), "one".into());
-        let process = meta::Process { rank, world_size: 4, pid: 9, run, clock, ..Default::default() };
-        let mut trace = Builder::new(File::create(dir.join(format!("{rank}.rtrace"))).unwrap(), &process)
-            .with_chunk_events(50);
-        let (name, members, remote_members) = (String::new(), vec![0, 1, 2, 3], Vec::new());
-        trace.define(&meta::Communicator { id: 1, parent: 0, key: 1, name, members, remote_members });
-        let [solve, force] = ["solve", "force"].map(|name| trace.name(name, Category::User));
-        let (exchange, track) =
-            (trace.name("MPI_Sendrecv", Category::Mpi), trace.track("main", TrackKind::Thread));
-        let (mut add, from) = (|time, event| trace.event(track, time, event).unwrap(), (rank + 3) % 4);
-        add(0, Event::Enter(solve));
-        for (start, work) in (0..).step_by(1_000_000).zip(&work) {
-            let (sent, communicator, tag, request) = (start + work[rank as usize], 1, 0, 0);
-            let (arrived, size) =
-                (sent.max(start + work[from as usize]) + 500, |rank| 1000 * u64::from(rank + 1));
-            add(start, Event::Enter(force));
-            add(sent, Event::Leave(force));
-            add(sent, Event::Enter(exchange));
-            add(
-                sent,
-                Event::Detail(Detail::Send {
-                    communicator,
-                    peer: (rank + 1) % 4,
-                    tag,
-                    bytes: size(rank),
-                    request,
-                }),
-            );
-            add(sent, Event::Detail(Detail::ReceivePosted { communicator, peer: from.into(), tag, request }));
-            add(
-                arrived,
-                Event::Detail(Detail::Receive { communicator, peer: from, tag, bytes: size(from), request }),
-            );
-            add(arrived, Event::Leave(exchange));
-        }
-        add(40_000_000, Event::Leave(solve));
-        trace.finish().unwrap();
+const RANKS: u32 = 4;
+const STEPS: u64 = 40;
+const STEP_NS: u64 = 1_000_000;
+
+/// How long each rank works in one step.
+type StepWork = [u64; RANKS as usize];
+
+/// Writes one rank of [`write_job`]. In each step it works, sends to the next rank, and receives from the previous.
+fn write_rank(file: File, run: &str, rank: u32, steps: &[StepWork]) {
+    let process = meta::Process {
+        rank,
+        world_size: RANKS,
+        pid: 9,
+        run: run.into(),
+        clock: "one".into(),
+        ..Default::default()
+    };
+    let mut trace = Builder::new(file, &process).with_chunk_events(50);
+    trace.define(&meta::Communicator {
+        id: 1,
+        parent: 0,
+        key: 1,
+        name: String::new(),
+        members: (0..RANKS).collect(),
+        remote_members: Vec::new(),
+    });
+    let solve = trace.name("solve", Category::User);
+    let force = trace.name("force", Category::User);
+    let exchange = trace.name("MPI_Sendrecv", Category::Mpi);
+    let track = trace.track("main", TrackKind::Thread);
+
+    let next = (rank + 1) % RANKS;
+    let previous = (rank + RANKS - 1) % RANKS;
+    let bytes_from = |sender: u32| 1000 * u64::from(sender + 1);
+    let send = Detail::Send { communicator: 1, peer: next, tag: 0, bytes: bytes_from(rank), request: 0 };
+    let posted = Detail::ReceivePosted { communicator: 1, peer: previous.into(), tag: 0, request: 0 };
+    let receive =
+        Detail::Receive { communicator: 1, peer: previous, tag: 0, bytes: bytes_from(previous), request: 0 };
+
+    let mut add = |time, event| trace.event(track, time, event).unwrap();
+    add(0, Event::Enter(solve));
+    for (step, work) in (0..).zip(steps) {
+        let start = step * STEP_NS;
+        let sent = start + work[rank as usize];
+        let arrived = sent.max(start + work[previous as usize]) + 500;
+        add(start, Event::Enter(force));
+        add(sent, Event::Leave(force));
+        add(sent, Event::Enter(exchange));
+        add(sent, Event::Detail(send));
+        add(sent, Event::Detail(posted));
+        add(arrived, Event::Detail(receive));
+        add(arrived, Event::Leave(exchange));
     }
-    Wish { place: Place { paths: vec![dir], ..Place::default() }, ..Wish::default() }
+    add(STEPS * STEP_NS, Event::Leave(solve));
+    trace.finish().unwrap();
 }
 
-/// A part of the job that cuts through calls, and the flags for it.
+/// Writes four ranks that pass messages round, with irregular work. Rank 2's work takes `slowdown` times as long.
+pub fn write_job(sandbox: &Sandbox, name: &str, slowdown: u64) -> OpenRequest {
+    let dir = sandbox.cwd().join(name);
+    fs::create_dir(&dir).unwrap();
+    let mut rng = fastrand::Rng::with_seed(7);
+    let mut steps = Vec::new();
+    for _ in 0..STEPS {
+        steps.push([1, 1, slowdown, 1].map(|factor| factor * rng.u64(100_000..200_000)));
+    }
+    for rank in 0..RANKS {
+        write_rank(File::create(dir.join(format!("{rank}.rtrace"))).unwrap(), name, rank, &steps);
+    }
+    OpenRequest {
+        place: RunLocation { paths: vec![dir], ..RunLocation::default() },
+        ..OpenRequest::default()
+    }
+}
+
+/// The flags for a part of the job that cuts through calls.
 const PART: [&str; 6] = ["--from", "3.05ms", "--to", "31.12ms", "--ranks", "1-3"];
 
+/// Writes the job, opens a window on [`PART`] of it, and presses `tab`.
 fn showing_part(tab: &str) -> (Sandbox, Window) {
-    let (sandbox, mut setup) =
-        (Sandbox::new(), Setup { from: Some(3_050_000), to: Some(31_120_000), ..Setup::default() });
+    let sandbox = Sandbox::new();
+    let mut setup = Setup { from: Some(3_050_000), to: Some(31_120_000), ..Setup::default() };
     setup.rows.ranks = "1-3".parse().unwrap();
-    let mut window = Window::open(&sandbox, Wish { setup: Some(setup), ..write_job(&sandbox, "job", 4) });
+    let mut window =
+        Window::open(&sandbox, OpenRequest { setup: Some(setup), ..write_job(&sandbox, "job", 4) });
     window.press(tab);
     (sandbox, window)
 }
 
+/// The rows under the key `list` in the JSON of a command on [`PART`] of the job.
 fn of_part(sandbox: &Sandbox, command: &[&str], list: &str) -> Vec<Value> {
     sandbox.json(&[command, &["job"], &PART].concat())[list].as_array().unwrap().clone()
 }
@@ -83,6 +113,7 @@ fn named<'a>(rows: &'a [Value], name: &str) -> &'a Value {
     rows.iter().find(|row| row["name"] == name).unwrap()
 }
 
+/// A duration in a row of JSON, as the window writes it.
 fn time(row: &Value, key: &str) -> String {
     duration(count(row, key))
 }
@@ -92,20 +123,19 @@ fn the_profile_has_the_commands_figures() {
     let (sandbox, mut window) = showing_part("Profile");
     window.press("Calls");
     let regions = of_part(&sandbox, &["profile"], "regions");
-    let all: u64 = regions.iter().map(|region| count(region, "exclusive_ns")).sum();
+    let all: u64 = of_part(&sandbox, &["profile"], "time").iter().map(|kind| count(kind, "ns")).sum();
     assert_eq!(regions.len(), 3);
     for region in &regions {
-        let (calls, share) = (count(region, "calls"), count(region, "exclusive_ns") as f64 / all as f64);
-        let [exclusive, inclusive, min, max] =
-            ["exclusive_ns", "inclusive_ns", "min_ns", "max_ns"].map(|key| time(region, key));
+        let calls = count(region, "calls");
         let expected = [
-            percent(share),
-            exclusive,
-            inclusive,
+            percent(count(region, "exclusive_ns") as f64 / all as f64),
+            time(region, "exclusive_ns"),
+            time(region, "inclusive_ns"),
             commas(calls),
             duration(count(region, "total_ns") / calls),
-            min,
-            max,
+            time(region, "min_ns"),
+            time(region, "max_ns"),
+            if region["bytes"] == 0 { "–".into() } else { commas(count(region, "bytes")) },
         ];
         assert_eq!(window.row(region["name"].as_str().unwrap()), expected);
     }
@@ -118,8 +148,9 @@ fn the_call_tree_and_the_flame_graph_have_the_commands_figures() {
     let force = named(&nodes, "force");
     let over =
         100.0 * (count(force, "inclusive_max_ns") as f64 / count(force, "inclusive_mean_ns") as f64 - 1.0);
-    let [all, most, mean] =
-        ["inclusive_ns", "inclusive_max_ns", "inclusive_mean_ns"].map(|key| time(force, key));
+    let all = time(force, "inclusive_ns");
+    let most = time(force, "inclusive_max_ns");
+    let mean = time(force, "inclusive_mean_ns");
     let calls = commas(count(force, "calls"));
     assert_eq!(force["inclusive_max_rank"], 2);
     assert_eq!(
@@ -129,10 +160,8 @@ fn the_call_tree_and_the_flame_graph_have_the_commands_figures() {
     window.press("Under solve");
     assert!(window.text("force").is_none());
     window.press("From the bottom up");
-    assert_eq!(
-        window.row("solve")[1],
-        time(named(&of_part(&sandbox, &["profile", "--bottom-up"], "nodes"), "solve"), "exclusive_ns")
-    );
+    let bottom_up = of_part(&sandbox, &["profile", "--bottom-up"], "nodes");
+    assert_eq!(window.row("solve")[1], time(named(&bottom_up, "solve"), "exclusive_ns"));
 
     window.press("Flame graph");
     let share = count(force, "inclusive_ns") as f64 / count(named(&nodes, "solve"), "inclusive_ns") as f64;
@@ -153,18 +182,29 @@ fn the_histogram_and_the_details_lead_to_the_longest_call_of_the_profile() {
     let mut window = Window::open(&sandbox, write_job(&sandbox, "job", 4));
     let regions = sandbox.json(&["profile", "job"])["regions"].as_array().unwrap().clone();
     let force = named(&regions, "force");
-    let [least, most, total] = ["min_ns", "max_ns", "total_ns"].map(|key| time(force, key));
+    let least = time(force, "min_ns");
+    let most = time(force, "max_ns");
+    let total = time(force, "total_ns");
     window.press("force");
     window.press("Histogram");
     let mean = duration(count(force, "total_ns") / 160);
     window.assert_shows(&format!("force: 160 calls of {least} to {most}, mean {mean}, {total} in all"));
-    let bars = Vec::from_iter(window.0.get_all_by_role(egui::Role::Button).filter_map(|node| {
-        let label = egui_kittest::kittest::NodeT::accesskit_node(&node).label()?;
-        Some((label.split_once(" call")?.0.parse::<u64>().ok()?, node))
-    }));
-    assert!(bars.len() > 10 && bars.iter().map(|bar| bar.0).sum::<u64>() == count(force, "calls"));
-    bars[bars.len() - 1].1.click();
-    window.rest();
+    let mut bars = Vec::new();
+    let mut calls_in_bars = 0;
+    for button in window.0.get_all_by_role(egui::Role::Button) {
+        // A bar's label starts with its number of calls.
+        if let Some(label) = button.accesskit_node().label()
+            && let Some((number, _)) = label.split_once(" call")
+            && let Ok(calls) = number.parse::<u64>()
+        {
+            calls_in_bars += calls;
+            bars.push(button);
+        }
+    }
+    assert!(bars.len() > 10);
+    assert_eq!(calls_in_bars, count(force, "calls"));
+    bars.last().unwrap().click();
+    window.wait_until_idle();
     assert_eq!(window.row("Duration"), [exact(count(force, "max_ns"))]);
     assert_eq!(window.row("Track"), ["main, rank 2 (pid 9)"]);
     // The histogram has kept its range, though the view has left it.
@@ -198,17 +238,9 @@ fn the_matrix_has_the_messages_that_info_counts() {
     let (sandbox, window) = showing_part("Messages");
     sandbox.rtrace(&["convert", "job", "part.rtrace"]).args(PART).succeeds();
     let sent = |part: &str| {
-        window
-            .text(part)
-            .unwrap()
-            .split(": ")
-            .nth(1)
-            .unwrap()
-            .split(' ')
-            .next()
-            .unwrap()
-            .parse::<u64>()
-            .unwrap()
+        let label = window.text(part).unwrap();
+        let (_, figures) = label.split_once(": ").unwrap();
+        figures.split(' ').next().unwrap().parse::<u64>().unwrap()
     };
     assert_eq!(
         sent("In all") + sent("not shown"),
@@ -221,11 +253,13 @@ fn a_finding_is_the_commands_and_a_click_shows_what_its_command_does() {
     let (sandbox, mut window) = showing_part("Findings");
     let findings = of_part(&sandbox, &["analyze"], "findings");
     assert_eq!(findings[0]["cause_rank"], 2);
-    findings.iter().for_each(|finding| window.assert_shows(finding["text"].as_str().unwrap()));
+    for finding in &findings {
+        window.assert_shows(finding["text"].as_str().unwrap());
+    }
     window.press("Show the worst");
     window.press("Share");
-    let (ours, theirs) =
-        (window.press("Copy as command").unwrap().replace('=', " "), findings[0]["view"].as_str().unwrap());
+    let ours = window.press("Copy as command").unwrap().replace('=', " ");
+    let theirs = findings[0]["view"].as_str().unwrap();
     assert!(ours.contains(theirs.strip_prefix("rtrace view job").unwrap()), "{ours}\n{theirs}");
 }
 
@@ -237,21 +271,12 @@ fn the_comparison_has_the_figures_of_diff() {
     window.press("Compare");
     window.fill("The run before", before.to_str().unwrap());
     let diff = sandbox.json(&["diff", "before", "job"]);
-    let force = diff["paths"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|row| row["path"].to_string().contains("force"))
-        .unwrap();
+    let paths = diff["paths"].as_array().unwrap();
+    let force = paths.iter().find(|row| row["path"].to_string().contains("force")).unwrap();
     let row = window.row("force");
-    assert_eq!(
-        [&row[1], &row[3], &row[4]],
-        [
-            &signed(count(force, "exclusive_change_ns") as f64),
-            &time(force, "exclusive_before_ns"),
-            &time(force, "exclusive_after_ns")
-        ]
-    );
+    assert_eq!(row[1], signed(count(force, "exclusive_change_ns") as f64));
+    assert_eq!(row[3], time(force, "exclusive_before_ns"));
+    assert_eq!(row[4], time(force, "exclusive_after_ns"));
     window.fill("The run before", "-gone");
     window.assert_shows("before-gone: No such file");
 }
@@ -271,21 +296,22 @@ fn a_copied_command_draws_the_picture_that_the_window_exports() {
     window.press("Share");
     window.press("Export PNG");
     window.wait_until(|window| window.text("rtrace-1.png").is_some());
-    let script = format!("{} {}", env!("CARGO_BIN_EXE_rtrace"), command.strip_prefix("rtrace ").unwrap());
+    let script = format!("{} {}", RTRACE, command.strip_prefix("rtrace ").unwrap());
     sandbox.command("sh").args(["-c", &script]).succeeds();
-    let [exported, drawn] =
-        ["rtrace-1.png", "timeline.png"].map(|name| fs::read(sandbox.cwd().join(name)).unwrap());
+    let exported = fs::read(sandbox.cwd().join("rtrace-1.png")).unwrap();
+    let drawn = fs::read(sandbox.cwd().join("timeline.png")).unwrap();
     assert!(exported == drawn, "{command}");
 }
 
 #[test]
 fn the_window_follows_a_job_from_before_its_start_to_its_end() {
     let sandbox = Sandbox::new();
-    follow(&sandbox, Place { paths: vec![sandbox.cwd()], ..Place::default() });
+    follow(&sandbox, RunLocation { paths: vec![sandbox.cwd()], ..RunLocation::default() });
 }
 
-pub fn follow(sandbox: &Sandbox, place: Place) {
-    let mut window = Window::start(sandbox, Wish { place, follow: true, ..Wish::default() });
+/// Has a window follow the empty working directory, which it knows as `place`, while a program records there.
+pub fn follow(sandbox: &Sandbox, place: RunLocation) {
+    let mut window = Window::start(sandbox, OpenRequest { place, follow: true, ..OpenRequest::default() });
     window.0.run_steps(5);
     window.assert_shows("Waiting for");
     let mut job = sandbox
@@ -298,7 +324,7 @@ pub fn follow(sandbox: &Sandbox, place: Place) {
     for calls in 1..=3 {
         job.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
         window.wait_until(|window| window.text(&format!("{} events", 2 * calls)).is_some());
-        window.rest();
+        window.wait_until_idle();
         assert_eq!(window.row("prompted")[3], calls.to_string());
     }
     drop(job.stdin.take());

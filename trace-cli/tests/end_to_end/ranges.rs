@@ -1,6 +1,6 @@
 //! NVTX's ranges, and our own asynchronous ones.
 
-use crate::support::devices::wheels;
+use crate::support::devices::wheels_folder;
 use crate::support::{Execute, Sandbox, assert_mentions, calls, count, source, warnings};
 
 #[test]
@@ -31,11 +31,11 @@ fn asynchronous_regions_overlap_end_anywhere_and_survive_a_kill() {
 #[ignore = "needs NVIDIA's NVTX headers"]
 fn nvtx_from_c() {
     let sandbox = Sandbox::new();
-    let include = wheels("cu13").join("nvidia/cu13/include");
+    let include = wheels_folder("cu13").join("nvidia/cu13/include");
     let program = sandbox.compile("nvtx.c", &["-isystem", include.to_str().unwrap(), "-ldl"]);
     assert_eq!(sandbox.record(&program).succeeds().stdout, "0 1 1 0 0 1 -1\n");
     assert_eq!(
-        sandbox.paths(),
+        sandbox.call_paths(),
         calls([("outer", 1), ("outer/inner", 1), ("write", 1), ("write/block", 1), ("wide 求", 1)])
     );
     assert_eq!(sandbox.track_names(), ["driver", "driver: io", "wörker", "asynchronous"]);
@@ -51,8 +51,9 @@ fn nvtx_from_c() {
     sandbox.assert_clean();
 
     sandbox.clear();
-    sandbox.rtrace(&["record", "--nvtx=off"]).arg(&program).succeeds();
-    let warning = sandbox.record(&program).env("NVTX_INJECTION64_PATH", "other.so").succeeds().stderr;
+    sandbox.rtrace(&["record", "--sample=off", "--nvtx=off", "--locks=off"]).arg(&program).succeeds();
+    let mut unsampled = sandbox.rtrace(&["record", "--sample=off", "--locks=off"]);
+    let warning = unsampled.arg(&program).env("NVTX_INJECTION64_PATH", "other.so").succeeds().stderr;
     assert_mentions(&warning, &["another tool", "NVTX_INJECTION64_PATH"]);
     assert!(sandbox.files("rtrace").is_empty());
 }
@@ -61,8 +62,15 @@ fn nvtx_from_c() {
 #[ignore = "needs Python and its nvtx package"]
 fn nvtx_from_python() {
     let sandbox = Sandbox::new();
-    sandbox.record(wheels("python").join("bin/python")).arg(source("ranges.py")).succeeds();
-    assert_eq!(sandbox.paths(), calls([("step", 3), ("step/résidu", 3), ("save", 3), ("save/compress", 3)]));
+    sandbox
+        .rtrace(&["record", "--io=off"])
+        .arg(wheels_folder("python").join("bin/python"))
+        .arg(source("ranges.py"))
+        .succeeds();
+    assert_eq!(
+        sandbox.call_paths(),
+        calls([("step", 3), ("step/résidu", 3), ("save", 3), ("save/compress", 3)])
+    );
     assert_eq!(
         [sandbox.details("mark"), sandbox.details("attribute")],
         [["tick"; 3], ["payload=0", "payload=1", "payload=2"]]

@@ -5,23 +5,24 @@ use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::process::Child;
 
-use trace_query::{Place, Ssh};
+use trace_source::{RunLocation, Ssh};
 
 use crate::panels::{follow, write_job};
 use crate::support::headless::Window;
-use crate::support::{Execute, Sandbox, assert_mentions, signal};
+use crate::support::{Execute, RTRACE, Sandbox, assert_mentions, signal};
 
-const RTRACE: &str = env!("CARGO_BIN_EXE_rtrace");
-
-/// Like ssh, it gives its last argument to a shell.
+/// A stand-in for ssh, which gives its last argument to a shell on this host.
 const SHELL: [&str; 4] = ["sh", "-c", r#"for last; do :; done; exec sh -c "$last""#, "ssh"];
 
-struct Server(Child);
+/// An sshd, which ends when this is dropped.
+struct Server {
+    process: Child,
+}
 
 impl Drop for Server {
     fn drop(&mut self) {
-        signal(self.0.id() as i32, libc::SIGTERM);
-        let _ = self.0.wait();
+        signal(self.process.id() as i32, libc::SIGTERM);
+        let _ = self.process.wait();
     }
 }
 
@@ -31,7 +32,7 @@ fn sshd(sandbox: &Sandbox) -> (Server, Vec<String>) {
     for key in ["host", "user"] {
         sandbox.command("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f", &path(key)]).succeeds();
     }
-    // As root it needs this, which only its service makes.
+    // As root, sshd needs this folder, which only its service makes.
     let _ = fs::create_dir("/run/sshd");
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
     let settings = [
@@ -46,8 +47,8 @@ fn sshd(sandbox: &Sandbox) -> (Server, Vec<String>) {
     command
         .args(["-D", "-e", "-f", "/dev/null", "-h", &path("host"), "-p", &port])
         .args(settings.map(|setting| format!("-o{setting}")));
-    let mut server = Server(command.start());
-    let mut lines = BufReader::new(server.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+    let mut server = Server { process: command.start() };
+    let mut lines = BufReader::new(server.process.stderr.take().unwrap()).lines().map_while(Result::ok);
     assert!(lines.any(|line| line.contains("listening")), "sshd did not start");
     std::thread::spawn(move || lines.count());
     let known = format!("-oUserKnownHostsFile={}", path("known"));
@@ -70,9 +71,10 @@ fn sshd(sandbox: &Sandbox) -> (Server, Vec<String>) {
 #[ignore = "needs sshd and ssh"]
 fn a_run_is_read_through_sshd_and_a_dropped_connection_can_be_taken_up_again() {
     let sandbox = Sandbox::new();
-    let (name, (_server, command)) = ("a job; $(touch x)'", sshd(&sandbox));
-    let mut wish = write_job(&sandbox, name, 4);
-    let there = format!("127.0.0.1:{}", wish.place.paths[0].display());
+    let name = "a job; $(touch x)'";
+    let (_server, command) = sshd(&sandbox);
+    let mut request = write_job(&sandbox, name, 4);
+    let there = format!("127.0.0.1:{}", request.place.paths[0].display());
     let pid_file = sandbox.path("session");
     // The login's own sshd is the shell's parent.
     let rtrace = format!(
@@ -87,29 +89,16 @@ fn a_run_is_read_through_sshd_and_a_dropped_connection_can_be_taken_up_again() {
         &["--collapse"],
     ] {
         sandbox.rtrace(&["render", name, "-o", "here.png"]).args(look).succeeds();
-        sandbox
-            .rtrace(&[
-                "render",
-                &there,
-                "-o",
-                "there.png",
-                "--ssh",
-                &command.join(" "),
-                "--remote-rtrace",
-                &rtrace,
-            ])
-            .args(look)
-            .succeeds();
-        assert!(
-            fs::read(sandbox.cwd().join("here.png")).unwrap()
-                == fs::read(sandbox.cwd().join("there.png")).unwrap(),
-            "{look:?}"
-        );
+        let mut render_there = sandbox.rtrace(&["render", &there, "-o", "there.png"]);
+        render_there.args(["--ssh", &command.join(" "), "--remote-rtrace", &rtrace]).args(look).succeeds();
+        let picture = |name: &str| fs::read(sandbox.cwd().join(name)).unwrap();
+        assert!(picture("here.png") == picture("there.png"), "{look:?}");
     }
 
-    let mut here = Window::open(&sandbox, wish.clone());
-    (wish.place.host, wish.place.ssh) = (Some("127.0.0.1".into()), Ssh { command, rtrace });
-    let mut window = Window::open(&sandbox, wish);
+    let mut here = Window::open(&sandbox, request.clone());
+    request.place.host = Some("127.0.0.1".into());
+    request.place.ssh = Ssh { command, rtrace };
+    let mut window = Window::open(&sandbox, request);
     assert_eq!(window.row("force"), here.row("force"));
 
     signal(fs::read_to_string(&pid_file).unwrap().trim().parse().unwrap(), libc::SIGKILL);
@@ -122,7 +111,7 @@ fn a_run_is_read_through_sshd_and_a_dropped_connection_can_be_taken_up_again() {
     here.press("Findings");
     window.press("Findings");
     assert_eq!(window.text("sends late").unwrap(), here.text("sends late").unwrap());
-    // It has come back to the same view.
+    // The window has come back to the same view.
     assert!(window.text("Track 0:0").is_some() && window.text("Track 1:0").is_none());
 }
 
@@ -130,7 +119,37 @@ fn a_run_is_read_through_sshd_and_a_dropped_connection_can_be_taken_up_again() {
 fn a_job_on_another_machine_is_followed() {
     let sandbox = Sandbox::new();
     let ssh = Ssh { command: SHELL.map(String::from).into(), rtrace: RTRACE.into() };
-    follow(&sandbox, Place { host: Some("far".into()), paths: vec![sandbox.cwd()], ssh, ..Place::default() });
+    follow(
+        &sandbox,
+        RunLocation { host: Some("far".into()), paths: vec![sandbox.cwd()], ssh, ..RunLocation::default() },
+    );
+}
+
+#[test]
+fn samples_look_the_same_from_another_machine() {
+    let sandbox = Sandbox::new();
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../trace-core/tests/golden/v1-samples.rtrace");
+    let ssh = Vec::from_iter(SHELL.map(trace_core::text::quoted)).join(" ");
+    let picture = |name: &str| fs::read_to_string(sandbox.cwd().join(name)).unwrap();
+    for look in
+        [&["--layout=dense"][..], &["--collapse"], &["--whole-stacks", "--dormant", "--search=a"], &[]]
+    {
+        sandbox.rtrace(&["render", path, "-o", "here.svg"]).args(look).succeeds();
+        let mut render_there = sandbox.rtrace(&["render", &format!("far:{path}"), "-o", "there.svg"]);
+        render_there.args(["--ssh", &ssh, "--remote-rtrace", RTRACE]).args(look).succeeds();
+        assert!(picture("here.svg") == picture("there.svg"), "{look:?}");
+    }
+    assert_mentions(&picture("there.svg"), &[">~main<"]);
+
+    let place = RunLocation { paths: vec![path.into()], ..RunLocation::default() };
+    let mut request = trace_viewer::OpenRequest { place, ..Default::default() };
+    let mut here = Window::open(&sandbox, request.clone());
+    request.place.host = Some("far".into());
+    request.place.ssh = Ssh { command: SHELL.map(String::from).into(), rtrace: RTRACE.into() };
+    let mut there = Window::open(&sandbox, request);
+    here.press("Source");
+    there.press("Source");
+    assert_eq!(there.text("hottest at").unwrap(), here.text("hottest at").unwrap());
 }
 
 #[test]
@@ -151,8 +170,10 @@ fn what_goes_wrong_on_the_other_machine_is_explained() {
         &through("echo rtrace serves version 0.0.1; :"),
         &["far has rtrace 0.0.1", env!("CARGO_PKG_VERSION")],
     );
-    let garbage =
-        format!("printf 'rtrace serves version {}\\n\\5\\0\\0\\0hello'; :", env!("CARGO_PKG_VERSION"));
+    let garbage = format!(
+        "printf 'rtrace serves version {}+protocol.4\\n\\5\\0\\0\\0hello'; :",
+        env!("CARGO_PKG_VERSION")
+    );
     assert_mentions(&through(&garbage), &["the connection to far is lost: a message is garbled"]);
     assert_mentions(
         &sandbox.rtrace(&["render", "far:run", "-o", "a.png", "--ssh", "./no-ssh"]).fails(),

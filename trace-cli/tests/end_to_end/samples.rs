@@ -4,20 +4,24 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use trace_writer::adapter::options::ADAPTERS;
+
 use crate::support::{Calls, Execute, SCRATCH, Sandbox, calls, source};
 
 fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../samples").join(name)
 }
 
+/// Panics unless there is one whole trace with these call paths, and then clears it away.
 #[track_caller]
 fn assert_paths(sandbox: &Sandbox, wanted: Calls) {
-    assert_eq!(sandbox.paths(), wanted);
+    assert_eq!(sandbox.call_paths(), wanted);
     assert_eq!(sandbox.files("rtrace").len(), 1);
     sandbox.assert_clean();
     sandbox.clear();
 }
 
+/// The call paths of `heat.c`.
 fn heat() -> Calls {
     calls([
         ("heat", 1),
@@ -28,21 +32,23 @@ fn heat() -> Calls {
     ])
 }
 
-/// The pole at a quarter is met in the second level.
+/// The call paths of `romberg.cpp`. The pole at a quarter is met in the second level.
 fn romberg() -> Calls {
     let mut paths = calls([("main", 1), ("integrate pi", 1), ("integrate pole", 1)]);
     for (name, level) in [("pi", 0), ("pi", 1), ("pi", 2), ("pi", 3), ("pole", 0), ("pole", 1)] {
         let parts = ["", "/Romberg::midpoints", "/extrapolate"];
         let reached = if (name, level) == ("pole", 1) { 2 } else { 3 };
-        paths
-            .extend(parts[..reached].iter().map(|part| (format!("integrate {name}/level_{level}{part}"), 1)));
+        for part in &parts[..reached] {
+            paths.insert(format!("integrate {name}/level_{level}{part}"), 1);
+        }
     }
     paths
 }
 
-/// Twelve cycles through grids of 16, 8, 4 and 2 cells. The last is smoothed once.
+/// The call paths of `multigrid.f90`: twelve cycles through grids of 16, 8, 4 and 2 cells. The last is smoothed once.
 fn multigrid() -> Calls {
-    let (mut paths, mut path) = (calls([("solve", 1)]), "solve".to_owned());
+    let mut paths = calls([("solve", 1)]);
+    let mut path = "solve".to_owned();
     for level in 0..4 {
         path += &format!("/level_{level}");
         paths.extend([(path.clone(), 12), (format!("{path}/smooth"), if level < 3 { 24 } else { 12 })]);
@@ -89,36 +95,36 @@ fn the_libraries_show_only_their_interface_and_leave_malloc_alone() {
         lines.map(|line| line.rsplit(' ').next().unwrap().split('@').next().unwrap().into()).collect()
     };
     let shown = symbols("librtrace.so", &["-D", "--defined-only"]);
-    let (ours, mut hooks): (Vec<_>, Vec<_>) = shown.into_iter().partition(|name| name.starts_with("rtrace_"));
-    assert_eq!(hooks.extract_if(.., |name| name.starts_with("kokkosp_")).count(), 18);
-    let for_preloading = ["rtrace_mpi_enter_", "rtrace_shared_writer_"];
-    let in_both = ["__cyg_profile_func_enter", "__cyg_profile_func_exit", "dlclose"];
-    let shared_only = [
+    let (ours, hooks): (Vec<_>, Vec<_>) = shown.into_iter().partition(|name| name.starts_with("rtrace_"));
+    assert_eq!(hooks.iter().filter(|name| name.starts_with("kokkosp_")).count(), 18);
+    let for_preloading = ["rtrace_mpi_enter_", "rtrace_mpi_loaded_", "rtrace_shared_writer_"];
+    let in_both = [
+        "__cyg_profile_func_enter",
+        "__cyg_profile_func_exit",
+        "dlclose",
         "_exit",
-        "ompt_start_tool",
-        "InitializeInjection",
-        "InitializeInjectionNvtx2",
-        "clDeinitLayer",
-        "clGetLayerInfo",
-        "clInitLayer",
-        "clInitLayerWithProperties",
+        "_Exit",
+        "unshare",
+        "setns",
     ];
+    let mut shared_only =
+        vec!["__asan_default_options", "getcontext", "makecontext", "setcontext", "swapcontext", "syscall"];
+    for adapter in ADAPTERS {
+        shared_only.extend(adapter.entry_symbols.iter().filter(|name| !name.starts_with("rtrace_")));
+    }
     let set = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect::<BTreeSet<_>>();
     assert_eq!(BTreeSet::from_iter(hooks), &set(&in_both) | &set(&shared_only));
     assert_eq!(
         BTreeSet::from_iter(symbols("librtrace.a", &["-g", "--defined-only"])),
         &set(&in_both) | &(&BTreeSet::from_iter(ours) - &set(&for_preloading))
     );
-    // Programs test for what MPI 3.0 lacks, so those names must not seem to exist.
+    // Programs probe for MPI, so none of its names may seem to exist.
     let mpi = BTreeSet::from_iter(symbols("librtrace-mpi.so", &["-D", "--defined-only"]));
-    assert!(mpi.is_superset(&set(&["MPI_Send", "PMPI_Send", "mpi_send_", "mpi_send_f08ts_"])));
-    assert!(mpi.is_disjoint(&set(&["MPI_Send_c", "MPI_Isendrecv", "MPI_Initialized", "mpi_init"])));
+    assert_eq!(mpi, set(&["__gmon_start__", "rtrace_preloaded_writer_v1"]));
+    // The standard library has unreached code that calls `free`. With no way to allocate, it could free nothing of ours.
+    let allocates = |name: &String| name.ends_with("alloc") || name.ends_with("memalign");
     for needed in [symbols("librtrace.so", &["-Du"]), symbols("librtrace.a", &["-u"])] {
-        assert!(
-            needed.contains(&"mmap".into())
-                && !needed.iter().any(|name| name.ends_with("alloc") || name == "free"),
-            "{needed:?}"
-        );
+        assert!(needed.contains(&"mmap".into()) && !needed.iter().any(allocates), "{needed:?}");
     }
 }
 
@@ -183,7 +189,8 @@ fn pkg_config() {
 #[ignore = "needs CMake and gfortran"]
 fn cmake_from_a_copied_prefix() {
     let sandbox = Sandbox::new();
-    let (prefix, build) = (sandbox.path("a prefix"), sandbox.path("build"));
+    let prefix = sandbox.path("a prefix");
+    let build = sandbox.path("build");
     sandbox.command("cp").arg("-r").args(sandbox.flags_with(&["--prefix"], "")).arg(&prefix).succeeds();
     let mut configure = sandbox.command("cmake");
     configure
@@ -216,8 +223,8 @@ fn rust_with_and_without_tracing() {
         sandbox.command("nm").arg(&program).succeeds().stdout
     };
     assert!(build("").contains("trace_writer"));
-    let (mut wanted, mut path) =
-        (calls([("sample_fft::main", 1), ("sample_fft::main/sample", 1)]), "sample_fft::main".to_owned());
+    let mut wanted = calls([("sample_fft::main", 1), ("sample_fft::main/sample", 1)]);
+    let mut path = "sample_fft::main".to_owned();
     for (name, count) in [("transform", 1), ("size_16", 1), ("size_8", 2), ("size_4", 4), ("size_2", 8)] {
         path += &format!("/{name}");
         wanted.insert(path.clone(), count);

@@ -8,7 +8,8 @@ fn sqlite_call_counts_equal_uftraces() {
     let sandbox = Sandbox::new();
     let program = sqlite::build(&sandbox);
     let answer = sandbox.record(&program).arg(sqlite::ROWS).succeeds().stdout;
-    let (ours, info) = (sandbox.calls(), sandbox.info());
+    let ours = sandbox.calls();
+    let info = sandbox.info();
     assert!(count(&info, "events") >= 100_000_000 && info["complete"] == true, "{info}");
 
     let mut record = sandbox.command("uftrace");

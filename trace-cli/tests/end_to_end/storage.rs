@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use trace_core::read::seal;
+use trace_core::rewrite::seal;
 
 use crate::counting::{Counting, THREADS, WRITE_MODES};
-use crate::support::{Execute, Outcome, assert_mentions};
+use crate::support::{Execute, Outcome, RTRACE, assert_mentions};
 
 /// Enough for a trace of some megabytes.
 const ROUNDS: u64 = 200_000;
@@ -17,12 +17,14 @@ fn only_warning(counting: &Counting, command: &mut Command) -> String {
     assert_eq!((status.code(), stdout.as_str()), (Some(42), "done\n"), "{command:?}: {stderr}");
     assert_eq!(counting.counts()[1..], [1 + 3 * ROUNDS; THREADS - 1]);
     let is_news = |line: &&str| ["recording to ", "recorded; "].iter().any(|text| line.contains(text));
-    let warnings = Vec::from_iter(stderr.lines().filter(|line| !is_news(line)));
+    // The sampler has a file of its own, and says for itself if that fails.
+    let is_the_samplers = |line: &&str| line.contains("the samples end early");
+    let warnings = Vec::from_iter(stderr.lines().filter(|line| !is_news(line) && !is_the_samplers(line)));
     assert_eq!(warnings.len(), 1, "{command:?}: {stderr}");
     warnings[0].into()
 }
 
-/// What is there is right, and the trace says why that is all.
+/// Panics unless the trace's events are right as far as they go, and it gives `cause` for stopping early.
 #[track_caller]
 fn check_stopped(counting: &Counting, cause: &str) {
     let summary = counting.check([0; THREADS], cause);
@@ -32,13 +34,14 @@ fn check_stopped(counting: &Counting, cause: &str) {
     assert_eq!(counting.check([0; THREADS], cause).events, summary.events);
 }
 
-/// The program, run by a script that has it and its arguments in `"$@"`.
+/// The command that runs `script` with the program and its arguments in `"$@"`.
 fn in_script(counting: &Counting, shell: &[&str], script: &str, recorded: bool, mode: &str) -> Command {
     let mut command = counting.sandbox.command(shell[0]);
     command.args(&shell[1..]).args(["-ec", script, "sh"]);
-    command
-        .args(if recorded { &[env!("CARGO_BIN_EXE_rtrace"), "record", "--"][..] } else { &[] })
-        .arg(&counting.program);
+    if recorded {
+        command.args([RTRACE, "record", "--"]);
+    }
+    command.arg(&counting.program);
     counting.with_arguments(command, mode, ROUNDS)
 }
 
@@ -70,13 +73,15 @@ fn a_disk_is_full_or_read_only_from_the_start() {
         ("-o ro none ../disk", "Read-only"),
         ("-o size=4k none ../disk; echo >../disk/filler", "No space left"),
     ];
-    for (mode, recorded) in WRITE_MODES.into_iter().flat_map(|mode| [(mode, false), (mode, true)]) {
-        for (disk, cause) in disks {
-            let script =
-                format!("mkdir -p ../disk; mount -t tmpfs {disk}; RTRACE_OUTPUT=../disk exec \"$@\"");
-            let warning =
-                only_warning(&counting, &mut in_script(&counting, &PRIVATE, &script, recorded, mode));
-            assert_mentions(&warning, &["cannot record into", "disk", cause]);
+    for mode in WRITE_MODES {
+        for recorded in [false, true] {
+            for (disk, cause) in disks {
+                let script =
+                    format!("mkdir -p ../disk; mount -t tmpfs {disk}; RTRACE_OUTPUT=../disk exec \"$@\"");
+                let warning =
+                    only_warning(&counting, &mut in_script(&counting, &PRIVATE, &script, recorded, mode));
+                assert_mentions(&warning, &["cannot record into", "disk", cause]);
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::support::{Execute, Sandbox};
 const FORMULAS: [&str; 5] = ["=1+1", "+cmd|' /C calc'!A0", "-2", "@SUM(A1)", "\t=1"];
 const ESCAPES: [&str; 4] = ["\x1b]0;title\x07", "\u{9b}2J", "over\rwritten", "\"},<b>&\\"];
 
-/// Each name is that of a region, of the program and of a file.
+/// Records a region with each name. The first is also the program's name, and so begins the trace's.
 fn recorded(names: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
     fs::write(sandbox.path("list"), names.join("\0") + "\0").unwrap();
@@ -40,7 +40,8 @@ fn no_command_passes_an_escape_code_to_the_terminal() {
 
 #[test]
 fn no_cell_of_a_csv_is_a_formula() {
-    let (sandbox, mut guarded) = (recorded(&FORMULAS), 0);
+    let sandbox = recorded(&FORMULAS);
+    let mut guarded = 0;
     for words in TABLES {
         let printed = sandbox.rtrace(&Vec::from_iter(words.split(' '))).arg("--csv").succeeds().stdout;
         for record in csv::Reader::from_reader(printed.as_bytes()).records() {

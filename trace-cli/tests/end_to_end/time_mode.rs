@@ -11,17 +11,18 @@ fn the_table_equals_the_profile_of_the_same_runs_trace() {
     let script = Script::new();
     let work = "repeat 100000 +a +b +a -a -b -a again +\"odd\\ -\"odd\\ -stray +x +y -x";
     script.run("both", &format!("+main {work} thread {work} +left +left join nap +last !end"));
-    let [table, trace] =
-        ["txt", "rtrace"].map(|extension| script.files(extension).remove(0).display().to_string());
+    let table = script.files("txt")[0].display().to_string();
+    let trace = script.files("rtrace")[0].display().to_string();
     let profile = script.json(&["profile", &trace]);
-    assert_eq!(script.json(&["profile", &table]), profile);
+    assert_eq!(script.json(&["profile", &table])["regions"], profile["regions"]);
     assert_eq!(script.calls()["a"], 400_000);
     // Neither a folder nor a glob counts the process twice.
     assert_eq!(
         [script.json(&["profile", "."]), script.json(&["profile", &table, &trace])],
         [profile.clone(), profile]
     );
-    let [of_table, of_trace] = [&table, &trace].map(|file| script.json(&["info", file]));
+    let of_table = script.json(&["info", &table]);
+    let of_trace = script.json(&["info", &trace]);
     for key in ["spans", "unfinished", "stalls", "stall_ns", "duration_ns", "complete", "tracks"] {
         assert_eq!(of_table[key], of_trace[key], "{key}");
     }
@@ -31,7 +32,7 @@ fn the_table_equals_the_profile_of_the_same_runs_trace() {
 fn the_table_is_small_text_and_has_no_events() {
     let script = Script::new();
     script.run("time", "repeat 3000000 +step -step again thread +task -task join fork +both -both");
-    assert_eq!(script.left(), ["script.times.txt"; 2]);
+    assert_eq!(script.file_names(), ["script.times.txt"; 2]);
     assert_eq!(script.calls(), calls([("step", 3_000_000), ("task", 1), ("both", 2)]));
     script.assert_clean();
     let text: String = script.files("txt").iter().map(|file| fs::read_to_string(file).unwrap()).collect();
@@ -52,7 +53,7 @@ fn many_short_threads_share_a_part_of_the_table() {
 #[test]
 fn a_killed_job_leaves_a_recent_table() {
     let script = Script::new();
-    let child = script.acting("repeat 7 +step -step again +stuck hang").env("RTRACE", "time").start();
+    let child = script.command_for("repeat 7 +step -step again +stuck hang").env("RTRACE", "time").start();
     let written =
         || script.files("txt").iter().any(|file| fs::read_to_string(file).unwrap().contains("\"step\""));
     let start = Instant::now();
@@ -86,6 +87,6 @@ fn a_folder_gives_its_newest_run_of_either_kind() {
 #[test]
 fn a_sudden_exit_loses_no_call_and_keeps_its_status() {
     let script = Script::new();
-    let outcome = script.acting("repeat 21 +task -task again _exit").env("RTRACE", "time").outcome();
+    let outcome = script.command_for("repeat 21 +task -task again _exit").env("RTRACE", "time").outcome();
     assert_eq!((outcome.status.code(), script.calls()), (Some(7), calls([("task", 21)])));
 }

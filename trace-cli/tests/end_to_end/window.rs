@@ -1,7 +1,17 @@
 //! The native window, on a real X server.
 
 use crate::support::screen::Screen;
-use crate::support::{Execute, Outcome, Sandbox, assert_mentions};
+use crate::support::{Execute, Outcome, Sandbox, assert_mentions, files_in};
+
+/// For each thread of a process, the part of its status that counts the times that it has gone to sleep.
+fn context_switches(pid: u32) -> Vec<Option<String>> {
+    let mut switches = Vec::new();
+    for thread in std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten() {
+        let status = std::fs::read_to_string(thread.path().join("status")).unwrap_or_default();
+        switches.push(status.split("voluntary_ctxt_switches").nth(1).map(String::from));
+    }
+    switches
+}
 
 #[test]
 #[ignore = "needs Xvfb, xdotool and Mesa"]
@@ -16,7 +26,8 @@ fn the_demo_opens_a_window_that_answers_the_pointer_and_the_keys() {
     screen.wait_until(|screen| screen.span_pixels() > 26 * 1440 * 2);
     // The margin after the run's end, where there are no spans.
     screen.drive("mousemove 1420 300 keydown w");
-    screen.wait_until(|screen| screen.span_pixels() == 0);
+    let pixels_of_legend = 300;
+    screen.wait_until(|screen| screen.span_pixels() < pixels_of_legend);
     screen.drive("keyup w key ctrl+q");
     let outcome = Outcome::of(viewer);
     assert!(outcome.status.success(), "{outcome:?}");
@@ -41,26 +52,15 @@ fn a_search_typed_into_the_window_is_remembered_and_a_still_window_uses_no_proce
     screen.wait_until(|screen| (all / 10..all * 3 / 4).contains(&screen.span_pixels()));
     screen.drive("key Return sleep 0.5 key r");
 
-    // The times that its threads have gone to sleep.
-    let switches = || {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", viewer.id())).unwrap().flatten();
-        let of = |thread: std::fs::DirEntry| {
-            std::fs::read_to_string(thread.path().join("status")).unwrap_or_default()
-        };
-        Vec::from_iter(
-            threads.map(of).map(|status| status.split("voluntary_ctxt_switches").nth(1).map(String::from)),
-        )
-    };
     screen.wait_until(|_| {
-        let before = switches();
+        let before = context_switches(viewer.id());
         std::thread::sleep(std::time::Duration::from_secs(2));
-        before == switches()
+        before == context_switches(viewer.id())
     });
     screen.drive("key ctrl+q");
     assert!(Outcome::of(viewer).status.success());
-    let kept =
-        std::fs::read_to_string(&crate::support::files_in(&sandbox.path("state/rtrace/views"), "json")[0])
-            .unwrap();
+    let saved_views = files_in(&sandbox.path("state/rtrace/views"), "json");
+    let kept = std::fs::read_to_string(&saved_views[0]).unwrap();
     assert_mentions(&kept, &[r#""search":"force""#, r#""layout":"Dense""#]);
 }
 
@@ -69,14 +69,11 @@ fn a_search_typed_into_the_window_is_remembered_and_a_still_window_uses_no_proce
 fn names_in_other_scripts_get_their_own_letters() {
     let sandbox = Sandbox::new();
     // Without the font, both would be two empty boxes. The search dims them to one colour.
-    let [one, other] = ["求解", "通信"].map(|name| {
-        std::fs::write(
-            sandbox.cwd().join("a.json"),
-            format!(r#"[{{"ph":"X","name":"{name}","ts":0,"dur":9}}]"#),
-        )
-        .unwrap();
+    let picture_of = |name: &str| {
+        let trace = format!(r#"[{{"ph":"X","name":"{name}","ts":0,"dur":9}}]"#);
+        std::fs::write(sandbox.cwd().join("a.json"), trace).unwrap();
         sandbox.rtrace(&["render", "a.json", "-o", "a.png", "--search", "none"]).succeeds();
         std::fs::read(sandbox.cwd().join("a.png")).unwrap()
-    });
-    assert!(one != other);
+    };
+    assert!(picture_of("求解") != picture_of("通信"));
 }

@@ -1,12 +1,16 @@
 """Prints what another tool's reader finds in the file argv[1], as JSON.
 
 "regions" has each name's calls and its total, inclusive and exclusive nanoseconds. "messages" has each
-message's ranks, tag and size.
+message's ranks, tag and size. For a sampled run, "stacks" has the number of samples of each stack, "states" the
+nanoseconds in each state, and "rates" the area under each sampled counter's rate, which is its count.
 """
 
 import json
+import os
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
+
+STATES = ["running", "preempted", "blocked"]
 
 
 class Profile:
@@ -64,7 +68,42 @@ def from_parquet(path):
     sums = "sum(calls), sum(duration_ns), coalesce(sum(duration_ns) FILTER (outermost), 0), sum(exclusive_ns)"
     regions = duckdb.read_parquet(path).aggregate(f"name, {sums}").fetchall()
     messages = duckdb.read_parquet(path.replace(".parquet", ".messages.parquet")).select("from_rank, to_rank, tag, bytes")
-    return {"regions": {row[0]: row[1:] for row in regions}, "messages": sorted(messages.fetchall())}
+    found = {"regions": {row[0]: row[1:] for row in regions}, "messages": sorted(messages.fetchall())}
+    if os.path.exists(samples_path := path.replace(".parquet", ".samples.parquet")):
+        samples = duckdb.read_parquet(samples_path)
+        states = duckdb.read_parquet(path.replace(".parquet", ".states.parquet"))
+        found["stacks"] = dict(samples.filter("event = 'clock'").aggregate("stack, count(*)").fetchall())
+        found["states"] = dict(zip(STATES, states.aggregate(", ".join(f"sum({state}_ns)" for state in STATES)).fetchall()[0]))
+        rates = samples.filter("event != 'clock'").aggregate("event, sum(weight_count)").fetchall()
+        found["rates"] = {f"~{event} per second": count for event, count in rates}
+    return found
+
+
+def perfetto_samples(packets, names, tracks):
+    from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TrackEvent
+
+    threads = {(track.thread.pid, track.thread.tid) for track in tracks if track.HasField("thread")}
+    track_names = {track.uuid: track.name for track in tracks}
+    functions, mappings, frames, callstacks, latest = {}, set(), {}, {}, {}
+    stacks, states, rates = Counter(), Counter(dict.fromkeys(STATES, 0)), Counter()
+    for packet in packets:
+        interned, event = packet.interned_data, packet.track_event
+        functions.update({name.iid: name.str.decode().replace(";", ":") for name in interned.function_names})
+        mappings.update(mapping.iid for mapping in interned.mappings)
+        frames.update({frame.iid: functions[frame.function_name_id] for frame in interned.frames if frame.mapping_id in mappings})
+        callstacks.update({stack.iid: ";".join(frames[frame] for frame in stack.frame_ids) for stack in interned.callstacks})
+        if packet.HasField("perf_sample"):
+            assert (packet.perf_sample.pid, packet.perf_sample.tid) in threads
+            stacks[callstacks[packet.perf_sample.callstack_iid]] += 1
+        track_name = track_names.get(event.track_uuid, "")
+        before = latest.get(event.track_uuid)
+        if track_name == "state" and event.type == TrackEvent.TYPE_SLICE_END:
+            mixed = {arg.name.removesuffix("_ns"): arg.int_value for arg in before.track_event.debug_annotations}
+            states.update(mixed or {names[before.track_event.name_iid]: packet.timestamp - before.timestamp})
+        elif track_name.startswith("~") and before:
+            rates[track_name] += before.track_event.double_counter_value * (packet.timestamp - before.timestamp) / 1e9
+        latest[event.track_uuid] = packet
+    return {"stacks": stacks, "states": states, "rates": {name: round(count) for name, count in rates.items()}}
 
 
 def from_perfetto(path):
@@ -89,7 +128,7 @@ def from_perfetto(path):
     for sent, received in flows.values():
         args = {arg.name: arg.int_value for arg in sent.debug_annotations}
         messages.append([ranks[sent.track_uuid], ranks[received.track_uuid], args["tag"], args["bytes"]])
-    return {"regions": profile.regions, "messages": sorted(messages)}
+    return {"regions": profile.regions, "messages": sorted(messages), **perfetto_samples(packets, names, tracks)}
 
 
 readers = {"otf2": from_otf2, "parquet": from_parquet, "pftrace": from_perfetto}

@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A trace has a descriptor from here on. */
+/* A trace has a descriptor far past the program's own. */
 #define TRACE 200
 
 static atomic_long calls;

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #define MOST 4
 
@@ -55,7 +56,9 @@ int main(int argc, char **argv) {
     CHECK(argc >= 4 && atoi(argv[2]) <= MOST);
     alarm(120);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    words = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, open(argv[1], O_RDWR), 0);
+    /* The C library's open would be recorded, as an event that no thread has counted. */
+    int file = (int)syscall(SYS_openat, AT_FDCWD, argv[1], O_RDWR);
+    words = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     CHECK(words != MAP_FAILED);
     words[0] = (uint64_t)getpid();
     rounds = strtoull(argv[3], NULL, 10);

@@ -1,6 +1,7 @@
 /* ending HOW: records "work" 1,000 times, enters "last", and ends in the named way. */
 #include "common.h"
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 int main(int argc, char **argv) {
     CHECK(argc == 2);
@@ -11,6 +12,9 @@ int main(int argc, char **argv) {
     rtrace_enter("last");
     if (!strcmp(argv[1], "exit")) exit(42);
     if (!strcmp(argv[1], "_exit")) _exit(7);
+    if (!strcmp(argv[1], "_Exit")) _Exit(8);
+    if (!strcmp(argv[1], "quick_exit")) quick_exit(9);
+    if (!strcmp(argv[1], "exit_group")) syscall(SYS_exit_group, 256 + 10);
     if (!strcmp(argv[1], "abort")) abort();
     if (!strcmp(argv[1], "term")) raise(SIGTERM);
     if (!strcmp(argv[1], "kill")) raise(SIGKILL);

@@ -8,13 +8,13 @@ use serde_json::Value;
 use super::{Sandbox, count};
 
 /// The folder into which `.ci/run` unpacks the wheels of one CUDA version.
-pub fn wheels(name: &str) -> PathBuf {
+pub fn wheels_folder(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/nvidia").join(name);
     assert!(folder.is_dir(), "{} is missing; .ci/run installs it", folder.display());
     folder
 }
 
-/// One interval.
+/// A piece of work on a device's track or an asynchronous one.
 #[derive(Debug)]
 pub struct Interval {
     pub name: String,
@@ -23,7 +23,7 @@ pub struct Interval {
     pub start: u64,
     pub ns: u64,
     pub attributes: BTreeMap<String, Value>,
-    /// The call that launched it, and its start.
+    /// The name and the start of the call that launched the work.
     pub launch: Option<(String, u64)>,
 }
 
@@ -31,33 +31,37 @@ impl Sandbox {
     /// Every interval of the one process in the working directory, by start.
     pub fn intervals(&self) -> Vec<Interval> {
         let run = self.open();
-        let tracks: HashMap<u64, &str> = run.processes()[0]
-            .tracks
-            .iter()
-            .map(|track| (track.meta.id.0.into(), track.meta.name.as_str()))
-            .collect();
-        let (mut intervals, mut calls, mut stack) = (Vec::<Interval>::new(), HashMap::new(), Vec::new());
+        let mut track_names = HashMap::<u64, &str>::new();
+        for track in &run.processes()[0].tracks {
+            track_names.insert(track.meta.id.0.into(), &track.meta.name);
+        }
+        let mut intervals = Vec::<Interval>::new();
+        let mut open_calls = Vec::new();
+        let mut launches_by_link = HashMap::new();
         for line in self.dump() {
             let name = || line["name"].as_str().unwrap().to_owned();
             match line["event"].as_str().unwrap() {
-                "enter" => stack.push((name(), count(&line, "time_ns"))),
-                "leave" => drop(stack.pop()),
-                "link_source" => drop(calls.insert(count(&line, "link"), stack.last().unwrap().clone())),
-                "attribute" if !intervals.is_empty() => {
-                    intervals
-                        .last_mut()
-                        .unwrap()
-                        .attributes
-                        .insert(line["key"].as_str().unwrap().into(), line["value"].clone());
+                "enter" => open_calls.push((name(), count(&line, "time_ns"))),
+                "leave" => {
+                    open_calls.pop();
+                }
+                "link_source" => {
+                    launches_by_link.insert(count(&line, "link"), open_calls.last().unwrap().clone());
+                }
+                "attribute" => {
+                    if let Some(interval) = intervals.last_mut() {
+                        let key = line["key"].as_str().unwrap();
+                        interval.attributes.insert(key.into(), line["value"].clone());
+                    }
                 }
                 "interval" => intervals.push(Interval {
                     name: name(),
-                    track: tracks[&count(&line, "track")].into(),
+                    track: track_names[&count(&line, "track")].into(),
                     lane: count(&line, "lane"),
                     start: count(&line, "time_ns"),
                     ns: count(&line, "duration_ns"),
                     attributes: BTreeMap::new(),
-                    launch: calls.get(&count(&line, "link")).cloned(),
+                    launch: launches_by_link.get(&count(&line, "link")).cloned(),
                 }),
                 _ => {}
             }
@@ -68,11 +72,8 @@ impl Sandbox {
 
     /// The names of the tracks, in order.
     pub fn track_names(&self) -> Vec<String> {
-        self.info()["tracks"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|track| track["name"].as_str().unwrap().into())
-            .collect()
+        let info = self.info();
+        let tracks = info["tracks"].as_array().unwrap();
+        tracks.iter().map(|track| track["name"].as_str().unwrap().into()).collect()
     }
 }

@@ -5,15 +5,21 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use trace_analysis::{Listing, Message, messages};
-use trace_core::chunk::Visitor;
+use trace_analysis::comms::messages;
+use trace_analysis::{Listing, Message};
+use trace_core::codec::Visitor;
 use trace_core::read::{Process, Run};
 use trace_core::{Detail, LocalNs, Open};
 
-use super::{Execute, Sandbox, source};
+use super::compile::STRICT_FLAGS;
+use super::{Execute, RTRACE, Sandbox, source};
 
-pub const RTRACE: &str = env!("CARGO_BIN_EXE_rtrace");
+/// mpif.h has no interfaces, so every buffer of another type is a mismatch.
+const FORTRAN_FLAGS: [&str; 3] = ["-ffree-line-length-none", "-fallow-argument-mismatch", "-w"];
+/// The tag of `MPI_Isendrecv` in the test programs. MPICH 4.0 gives an arbitrary size for its receive.
+const ISENDRECV_TAG: i64 = 60;
 
+/// The MPI libraries that share an ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     OpenMpi,
@@ -23,9 +29,12 @@ pub enum Family {
 pub const FAMILIES: [Family; 2] = [Family::OpenMpi, Family::Mpich];
 
 impl Family {
-    /// Debian's name for one of its programs.
+    /// Debian's name for one of the family's programs, such as `mpicc.mpich`.
     pub fn program(self, name: &str) -> String {
-        format!("{name}.{}", if self == Self::OpenMpi { "openmpi" } else { "mpich" })
+        match self {
+            Self::OpenMpi => format!("{name}.openmpi"),
+            Self::Mpich => format!("{name}.mpich"),
+        }
     }
 
     /// The launcher and its options, up to the number of ranks.
@@ -37,35 +46,34 @@ impl Family {
             }
             Self::Mpich => "-iface lo -genv UCX_TLS self,sm",
         };
-        [self.program("mpiexec")].into_iter().chain(options.split_whitespace().map(String::from)).collect()
+        let mut words = vec![self.program("mpiexec")];
+        words.extend(options.split_whitespace().map(String::from));
+        words
     }
 }
 
 impl Sandbox {
     /// Compiles a C or Fortran file with MPI's own wrapper.
     pub fn compile_mpi(&self, family: Family, source: &Path, flags: &[impl AsRef<OsStr>]) -> PathBuf {
-        let (compiler, strict) = match source.extension().is_some_and(|extension| extension == "c") {
-            true => ("mpicc", &["-Wall", "-Wextra", "-Werror", "-pthread"][..]),
-            // mpif.h has no interfaces, so every buffer of another type is a mismatch.
-            false => ("mpifort", &["-ffree-line-length-none", "-fallow-argument-mismatch", "-w"][..]),
-        };
+        let is_c = source.extension().is_some_and(|extension| extension == "c");
+        let mut compiler = self.command(family.program(if is_c { "mpicc" } else { "mpifort" }));
+        if is_c {
+            compiler.args(STRICT_FLAGS);
+        } else {
+            compiler.args(FORTRAN_FLAGS);
+        }
         let program = self.path(source.file_stem().unwrap().to_str().unwrap());
-        self.command(family.program(compiler))
-            .args(strict)
-            .arg("-o")
-            .args([&program, source])
-            .args(flags)
-            .succeeds();
+        compiler.arg("-o").arg(&program).arg(source).args(flags).succeeds();
         program
     }
 
-    /// `tests/programs/mpi/scenes.c`, built.
-    pub fn scenes(&self, family: Family) -> PathBuf {
+    /// Builds `tests/programs/mpi/scenes.c`, and returns its path.
+    pub fn build_scenes(&self, family: Family) -> PathBuf {
         self.compile_mpi(family, &source("mpi/scenes.c"), &["-g"])
     }
 
-    /// `tests/programs/mpi/faults.c`, built.
-    pub fn faults(&self, family: Family) -> PathBuf {
+    /// Builds `tests/programs/mpi/faults.c`, and returns its path.
+    pub fn build_faults(&self, family: Family) -> PathBuf {
         self.compile_mpi(family, &source("mpi/faults.c"), &self.flags_with(&[], "-g"))
     }
 
@@ -91,40 +99,54 @@ impl Sandbox {
     }
 }
 
-/// Every detail of a process, with its track's index, its time and the regions around it.
-pub fn details(process: &Process) -> Vec<(usize, LocalNs, Detail, Vec<Open>)> {
-    struct All(usize, Vec<(usize, LocalNs, Detail, Vec<Open>)>);
-    impl Visitor for All {
-        fn detail(&mut self, time: LocalNs, detail: Detail, stack: &[Open]) {
-            self.1.push((self.0, time, detail, stack.into()));
-        }
-    }
-    let mut all = All(0, Vec::new());
-    for (index, track) in process.tracks.iter().enumerate() {
-        all.0 = index;
-        track.visit(&mut all);
-    }
-    all.1
+/// An event that is neither an enter nor a leave, with where and when it happened.
+pub struct PlacedDetail {
+    /// The index of its track in the process.
+    pub track: usize,
+    pub time: LocalNs,
+    pub detail: Detail,
+    /// The regions that are open around it, outermost first.
+    pub stack: Vec<Open>,
 }
 
-/// The run's messages. It panics if one goes backwards, or to a receive of another size than its send's.
+struct DetailCollector {
+    track: usize,
+    details: Vec<PlacedDetail>,
+}
+
+impl Visitor for DetailCollector {
+    fn detail(&mut self, time: LocalNs, detail: Detail, stack: &[Open]) {
+        self.details.push(PlacedDetail { track: self.track, time, detail, stack: stack.into() });
+    }
+}
+
+/// Every detail of a process, track by track.
+pub fn details(process: &Process) -> Vec<PlacedDetail> {
+    let mut collector = DetailCollector { track: 0, details: Vec::new() };
+    for (index, track) in process.tracks.iter().enumerate() {
+        collector.track = index;
+        track.visit(&mut collector);
+    }
+    collector.details
+}
+
+/// The run's messages. Panics if one goes backwards, or to a receive of another size than its send's.
 #[track_caller]
 pub fn checked_messages(run: &Run) -> Vec<Message> {
-    let mut received: HashMap<_, Vec<u64>> = HashMap::new();
-    for (index, process) in run.processes().iter().enumerate() {
-        for (track, time, detail, _) in details(process) {
+    let mut received_sizes: HashMap<_, Vec<u64>> = HashMap::new();
+    for (process_index, process) in run.processes().iter().enumerate() {
+        for PlacedDetail { track, time, detail, .. } in details(process) {
             if let Detail::Receive { bytes, .. } = detail {
-                received.entry((index, track, time)).or_default().push(bytes);
+                received_sizes.entry((process_index, track, time)).or_default().push(bytes);
             }
         }
     }
-    let listed = messages(run, &Listing { most: usize::MAX, ..Listing::default() }).listed;
+    let listed = messages(run, &Listing { most: usize::MAX, ..Listing::default() }).unwrap().listed;
     for message in &listed {
-        let end = message.received;
-        // MPICH 4.0 gives an arbitrary size for the receive of an `MPI_Isendrecv`, which has this tag.
-        let sizes = &received[&(end.track.process, end.track.track, end.time)];
-        assert!(sizes.contains(&message.bytes) || message.tag == 60, "{message:?}");
-        assert!(message.sent.time_in(run) <= end.time_in(run), "{message:?}");
+        let receive = message.received;
+        let sizes = &received_sizes[&(receive.track.process, receive.track.track, receive.time)];
+        assert!(sizes.contains(&message.bytes) || message.tag == ISENDRECV_TAG, "{message:?}");
+        assert!(message.sent.time_in(run) <= receive.time_in(run), "{message:?}");
     }
     listed
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::{Execute, Outcome, PATIENCE, Sandbox, signal};
 
+/// An Xvfb server, which ends when this is dropped.
 pub struct Screen {
     server: Child,
     display: String,
@@ -16,9 +17,10 @@ pub struct Screen {
 impl Screen {
     const WIDTH: usize = 1440;
     const HEIGHT: usize = 900;
-    /// Above this are the buttons and the overview.
+    /// Above this row of pixels are the buttons and the overview.
     const RULER: usize = 110;
 
+    /// Starts a server on a free display. Fails if Xvfb is not installed.
     pub fn start(sandbox: &Sandbox) -> io::Result<Self> {
         let mut xvfb = Command::new("Xvfb");
         xvfb.args(["-displayfd", "1", "-nolisten", "tcp", "-noreset", "-fbdir"]).arg(sandbox.path(""));
@@ -32,11 +34,14 @@ impl Screen {
     /// The pixels of the timeline that have a hue, which only spans do.
     pub fn span_pixels(&self) -> usize {
         let bytes = std::fs::read(&self.file).unwrap();
-        let pixels = bytes[bytes.len() - 4 * Self::WIDTH * Self::HEIGHT..].as_chunks::<4>().0;
+        // The pixels end the file, after a header.
+        let (pixels, _) = bytes[bytes.len() - 4 * Self::WIDTH * Self::HEIGHT..].as_chunks::<4>();
+        let timeline = &pixels[Self::WIDTH * Self::RULER..Self::WIDTH * Self::HEIGHT / 2];
         let has_hue = |&&[b, g, r, _]: &&[u8; 4]| r.max(g).max(b) - r.min(g).min(b) > 40;
-        pixels[Self::WIDTH * Self::RULER..Self::WIDTH * Self::HEIGHT / 2].iter().filter(has_hue).count()
+        timeline.iter().filter(has_hue).count()
     }
 
+    /// Waits until `done` holds, and panics if that takes as long as a hang.
     #[track_caller]
     pub fn wait_until(&self, mut done: impl FnMut(&Self) -> bool) {
         let start = Instant::now();

@@ -2,7 +2,6 @@
 //! members kept would shift all later ones.
 
 use std::hash::BuildHasher;
-use std::ops::Range;
 
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -10,71 +9,111 @@ use trace_analysis::Scope;
 use trace_core::read::Process;
 use trace_core::{Detail, LocalNs};
 
-use super::{each_detail, window};
+use super::window::{limits_time, visit_details, window_of};
 
-/// What all members know a communicator by, and a sequence number on it.
-pub type Operation = (u64, u64);
+/// What all members know one collective by.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CollectiveId {
+    /// A hash of the communicator's key and members.
+    communicator: u64,
+    sequence: u64,
+}
 
-/// By a process's own ids, what all members know its communicators by.
-pub struct Communicators(FxHashMap<u32, u64>);
+/// Turns one process's own ids into those that all members share.
+pub struct CollectiveIds {
+    communicators: FxHashMap<u32, u64>,
+}
 
-impl Communicators {
+impl CollectiveIds {
     pub fn of(process: &Process) -> Self {
-        let each = process.communicators.iter().map(|known| {
-            let (own, remote) = (&known.members, &known.remote_members);
-            (known.id, FxBuildHasher.hash_one((known.key, own.min(remote), own.max(remote))))
-        });
-        Self(each.collect())
+        let mut communicators = FxHashMap::default();
+        for communicator in &process.communicators {
+            // The two sides of an intercommunicator have its groups the other way round.
+            let own = &communicator.members;
+            let remote = &communicator.remote_members;
+            let hash = FxBuildHasher.hash_one((communicator.key, own.min(remote), own.max(remote)));
+            communicators.insert(communicator.id, hash);
+        }
+        Self { communicators }
     }
 
-    pub fn operation(&self, communicator: u32, sequence: u64) -> Operation {
-        (self.0.get(&communicator).copied().unwrap_or(0), sequence)
+    pub fn get(&self, communicator: u32, sequence: u64) -> CollectiveId {
+        CollectiveId { communicator: self.communicators.get(&communicator).copied().unwrap_or(0), sequence }
     }
 }
 
-/// The operations that a process begins within these times, and whether it is done with each by their end.
-fn begun(process: &Process, within: Range<LocalNs>) -> Vec<(Operation, bool)> {
-    let (known, mut parts, mut completed) = (Communicators::of(process), Vec::new(), FxHashMap::default());
+/// One process's part in a collective.
+struct Part {
+    id: CollectiveId,
+    start: LocalNs,
+    /// 0 for a blocking collective.
+    request: u64,
+    /// Whether the piece has all that the run has of this part.
+    is_whole: bool,
+}
+
+/// The collectives of which the scope's time has some parts, and not all that `processes` have.
+pub fn broken_by(scope: &Scope, processes: &[&Process]) -> FxHashSet<CollectiveId> {
+    if !limits_time(scope) {
+        return FxHashSet::default();
+    }
+    let parts: Vec<Part> =
+        processes.par_iter().flat_map_iter(|process| parts_inside(process, scope)).collect();
+    let inside: FxHashSet<CollectiveId> = parts.iter().map(|part| part.id).collect();
+    let mut broken: FxHashSet<CollectiveId> =
+        processes.par_iter().flat_map_iter(|process| begun_outside(process, scope, &inside)).collect();
+    broken.extend(parts.iter().filter(|part| !part.is_whole).map(|part| part.id));
+    broken
+}
+
+/// The parts that a process begins within the scope's time.
+fn parts_inside(process: &Process, scope: &Scope) -> Vec<Part> {
+    let ids = CollectiveIds::of(process);
+    let window = window_of(process, scope);
+    let mut parts = Vec::new();
+    let mut last_completions = FxHashMap::default();
     for track in &process.tracks {
-        each_detail(track, within.clone(), |time, detail| match detail {
+        visit_details(track, window.clone(), |time, detail| match detail {
             Detail::Collective { communicator, sequence, request, .. } => {
-                parts.push((known.operation(communicator, sequence), request, time))
+                parts.push(Part {
+                    id: ids.get(communicator, sequence),
+                    start: time,
+                    request,
+                    is_whole: false,
+                });
             }
             Detail::RequestCompleted { request } => {
-                let latest = completed.entry(request).or_insert(time);
-                *latest = time.max(*latest);
+                let last = last_completions.entry(request).or_insert(time);
+                *last = time.max(*last);
             }
             _ => {}
         });
     }
-    // A blocking call is clipped, and one that the run left unfinished stays so.
-    let has_end = process.extent().is_some_and(|(_, last)| last < within.end);
-    let is_done = |request, time| request == 0 || has_end || completed.get(&request) >= Some(&time);
-    parts.into_iter().map(|(operation, request, time)| (operation, is_done(request, time))).collect()
+    // A blocking call is clipped, and a request that the run left unfinished stays so.
+    let has_process_end = process.extent().is_some_and(|(_, last_event)| last_event < window.end);
+    for part in &mut parts {
+        let is_completed = last_completions.get(&part.request).is_some_and(|&time| time >= part.start);
+        part.is_whole = part.request == 0 || has_process_end || is_completed;
+    }
+    parts
 }
 
-/// The operations that the scope's time has some parts of, and not all that these processes have.
-pub fn broken(processes: &[&Process], scope: &Scope) -> FxHashSet<Operation> {
-    if scope.from.or(scope.to).is_none() {
-        return FxHashSet::default();
-    }
-    let parts: Vec<_> =
-        processes.par_iter().flat_map_iter(|process| begun(process, window(process, scope))).collect();
-    let inside = FxHashSet::from_iter(parts.iter().map(|part| part.0));
-    let outside = |process: &&Process| {
-        let (known, within, mut found) = (Communicators::of(process), window(process, scope), Vec::new());
-        for times in [0..within.start, within.end..LocalNs::MAX] {
-            for track in &process.tracks {
-                each_detail(track, times.clone(), |_, detail| {
-                    if let Detail::Collective { communicator, sequence, .. } = detail {
-                        found.extend(inside.get(&known.operation(communicator, sequence)).copied());
+/// Those of the `wanted` collectives that a process begins outside the scope's time.
+fn begun_outside(process: &Process, scope: &Scope, wanted: &FxHashSet<CollectiveId>) -> Vec<CollectiveId> {
+    let ids = CollectiveIds::of(process);
+    let window = window_of(process, scope);
+    let mut found = Vec::new();
+    for outside in [0..window.start, window.end..LocalNs::MAX] {
+        for track in &process.tracks {
+            visit_details(track, outside.clone(), |_, detail| {
+                if let Detail::Collective { communicator, sequence, .. } = detail {
+                    let id = ids.get(communicator, sequence);
+                    if wanted.contains(&id) {
+                        found.push(id);
                     }
-                });
-            }
+                }
+            });
         }
-        found
-    };
-    let mut broken: FxHashSet<_> = processes.par_iter().flat_map_iter(outside).collect();
-    broken.extend(parts.iter().filter(|part| !part.1).map(|part| part.0));
-    broken
+    }
+    found
 }

@@ -6,166 +6,247 @@ use serde_json::json;
 use trace_core::read::{Process, Run, Track, TrackIndex};
 use trace_core::{TrackKind, meta};
 
-use super::pieces::{self, Extras, Piece, Value, run_time};
+use super::common::{
+    all_messages, estimates, is_shown_without_samples, process_title, run_time, time_of_end,
+};
+use super::track_events::{self, Argument, Attachments, TrackEvent, Value};
+use crate::run_facts::is_complete;
 
-struct Json<W> {
-    out: W,
-    /// The `pid` and `tid` of what is being written.
-    place: (usize, u64),
-    is_first: bool,
-}
-
-/// Each track has a `tid` for every lane, since the spans of one must nest. They start at these.
-fn first_tids(process: &Process) -> Vec<u64> {
-    let lanes = |track: &Track| {
-        if track.meta.kind == TrackKind::Device { u64::from(track.depth().max(1)) } else { 1 }
-    };
-    process.tracks.iter().scan(1, |next, track| Some(std::mem::replace(next, *next + lanes(track)))).collect()
+/// The value of `ph` for each kind of event, with any key that always goes with it.
+mod phase {
+    pub const METADATA: &str = r#""M""#;
+    pub const BEGIN: &str = r#""B""#;
+    pub const END: &str = r#""E""#;
+    pub const COMPLETE: &str = r#""X""#;
+    pub const ASYNC_BEGIN: &str = r#""b""#;
+    pub const ASYNC_END: &str = r#""e""#;
+    pub const THREAD_INSTANT: &str = r#""i","s":"t""#;
+    pub const COUNTER: &str = r#""C""#;
+    pub const FLOW_START: &str = r#""s""#;
+    /// The flow ends in the enclosing span, and not in the next.
+    pub const FLOW_END: &str = r#""f","bp":"e""#;
 }
 
 pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
-    let mut json = Json { out, place: (0, 0), is_first: true };
-    json.out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
-    let tids = Vec::from_iter(run.processes().iter().map(first_tids));
+    let mut writer = EventWriter { out, pid: 0, tid: 0, has_events: false };
+    writer.raw(r#"{"displayTimeUnit":"ns","traceEvents":["#)?;
+    let first_tids: Vec<Vec<u64>> = run.processes().iter().map(first_tids_of).collect();
     for (index, process) in run.processes().iter().enumerate() {
-        let meta::Process { rank, pid, host, .. } = &process.meta;
-        json.place = (index + 1, 0);
-        let name = format!("rank {rank} {}", process.meta.program());
-        let name = name.trim_end();
-        json.metadata(
-            "process_name",
-            json!({"name": name, "rank": rank, "pid": pid, "host": host, "finished": process.finished}),
-        )?;
-        json.metadata("process_sort_index", json!({"sort_index": index}))?;
-        process
-            .tracks
-            .iter()
-            .zip(&tids[index])
-            .try_for_each(|(track, &tid)| json.track(process, track, tid))?;
-    }
-    for (id, message) in pieces::all_messages(run).iter().enumerate() {
-        for (phase, end) in [(r#""s""#, message.sent), (r#""f","bp":"e""#, message.received)] {
-            let TrackIndex { process, track } = end.track;
-            json.place = (process + 1, tids[process][track]);
-            json.begin(phase, run_time(&run.processes()[process], end.time))?;
-            write!(json.out, r#","cat":"message","name":"message","id":{id}}}"#)?;
+        writer.begin_process(index, process)?;
+        for (track, &first_tid) in process.tracks.iter().zip(&first_tids[index]) {
+            if is_shown_without_samples(process, track) {
+                writer.write_track(process, track, first_tid)?;
+            }
+            writer.write_estimates(process, track, first_tid)?;
         }
     }
-    json.out.write_all(if super::is_complete(run) { b"\n]}\n" } else { b"\n],\"rtraceComplete\":false}\n" })
+    for (id, message) in all_messages(run)?.iter().enumerate() {
+        for (phase, end) in [(phase::FLOW_START, message.sent), (phase::FLOW_END, message.received)] {
+            let TrackIndex { process, track } = end.track;
+            writer.pid = pid_of(process);
+            writer.tid = first_tids[process][track];
+            writer.open_event(phase, time_of_end(run, end))?;
+            write!(writer.out, r#","cat":"message","name":"message","id":{id}}}"#)?;
+        }
+    }
+    writer.raw(if is_complete(run) { "\n]}\n" } else { "\n],\"rtraceComplete\":false}\n" })
 }
 
-impl<W: Write> Json<W> {
-    fn number(&mut self, key: &str, number: impl itoa::Integer) -> io::Result<()> {
-        self.out.write_all(key.as_bytes())?;
-        self.out.write_all(itoa::Buffer::new().format(number).as_bytes())
+fn pid_of(process_index: usize) -> usize {
+    process_index + 1
+}
+
+/// A device's track has a `tid` for each lane, since the spans of one `tid` must nest. Any other track has one.
+fn tid_count(track: &Track) -> u64 {
+    if track.meta.kind == TrackKind::Device { track.depth().max(1).into() } else { 1 }
+}
+
+/// The first `tid` of each track of a process.
+fn first_tids_of(process: &Process) -> Vec<u64> {
+    let mut first_tids = Vec::new();
+    let mut next = 1;
+    for track in &process.tracks {
+        first_tids.push(next);
+        next += tid_count(track);
+    }
+    first_tids
+}
+
+struct EventWriter<W> {
+    out: W,
+    /// The `pid` and `tid` of the next event.
+    pid: usize,
+    tid: u64,
+    has_events: bool,
+}
+
+/// Processes and tracks.
+impl<W: Write> EventWriter<W> {
+    fn begin_process(&mut self, index: usize, process: &Process) -> io::Result<()> {
+        self.pid = pid_of(index);
+        self.tid = 0;
+        let meta::Process { rank, pid, host, .. } = &process.meta;
+        let name = process_title(process);
+        let args =
+            json!({"name": name, "rank": rank, "pid": pid, "host": host, "finished": process.finished});
+        self.write_metadata("process_name", args)?;
+        self.write_metadata("process_sort_index", json!({"sort_index": index}))
     }
 
-    fn microseconds(&mut self, key: &str, ns: u64) -> io::Result<()> {
-        self.number(key, ns / 1000)?;
-        self.out.write_all(&[
-            b'.',
-            b'0' + (ns / 100 % 10) as u8,
-            b'0' + (ns / 10 % 10) as u8,
-            b'0' + (ns % 10) as u8,
-        ])
-    }
-
-    fn text(&mut self, before: &str, text: &str) -> io::Result<()> {
-        self.out.write_all(before.as_bytes())?;
-        Ok(serde_json::to_writer(&mut self.out, text)?)
-    }
-
-    /// Starts an event, and leaves its brace open.
-    fn begin(&mut self, phase: &str, time: u64) -> io::Result<()> {
-        self.out.write_all(&b",\n{\"ph\":"[usize::from(std::mem::take(&mut self.is_first))..])?;
-        self.out.write_all(phase.as_bytes())?;
-        self.number(r#","pid":"#, self.place.0)?;
-        self.number(r#","tid":"#, self.place.1)?;
-        self.microseconds(r#","ts":"#, time)
-    }
-
-    fn metadata(&mut self, name: &str, args: serde_json::Value) -> io::Result<()> {
-        self.begin(r#""M""#, 0)?;
-        write!(self.out, r#","name":"{name}","args":{args}}}"#)
-    }
-
-    fn region(&mut self, phase: &str, time: u64, name: &meta::Name) -> io::Result<()> {
-        self.begin(phase, time)?;
-        self.text(r#","name":"#, &name.text)?;
-        [r#","cat":"rtrace."#, name.category.label(), "\""]
-            .iter()
-            .try_for_each(|part| self.out.write_all(part.as_bytes()))
-    }
-
-    /// Ends an event with these arguments.
-    fn end(&mut self, args: &[(&str, Value)]) -> io::Result<()> {
-        for (index, &(key, value)) in args.iter().enumerate() {
-            self.text(if index == 0 { r#","args":{"# } else { "," }, key)?;
-            match value {
-                Value::Int(value) => self.number(":", value),
-                Value::Float(value) if value.is_finite() => write!(self.out, ":{}", json!(value)),
-                Value::Float(value) => self.text(":", &value.to_string()),
-                Value::Text(text) => self.text(":", text),
-            }?;
+    fn write_track(&mut self, process: &Process, track: &Track, first_tid: u64) -> io::Result<()> {
+        let about = &track.meta;
+        let is_device = about.kind == TrackKind::Device;
+        // Asynchronous spans belong to no thread, and have their track's name for a category.
+        if is_device || track.is_nested() {
+            let device = is_device.then_some(about.device);
+            for tid in first_tid..first_tid + tid_count(track) {
+                self.tid = tid;
+                self.write_metadata("thread_name", json!({"name": about.name, "device": device}))?;
+            }
         }
-        self.out.write_all(if args.is_empty() { b"}" } else { b"}}" })
+        let mut async_spans = 0_u64;
+        track_events::visit(process, track, |time, event| {
+            self.tid = first_tid;
+            match event {
+                TrackEvent::Begin { name, attached } => {
+                    self.open_region_event(phase::BEGIN, time, name)?;
+                    self.close_event(&attached.arguments)?;
+                    self.write_flows(time, attached)
+                }
+                TrackEvent::End { attached } => {
+                    self.write_flows(time, attached)?;
+                    self.open_event(phase::END, time)?;
+                    self.close_event(&attached.arguments)
+                }
+                TrackEvent::Interval { name, end, lane, attached } if is_device => {
+                    self.tid += u64::from(lane);
+                    self.open_region_event(phase::COMPLETE, time, name)?;
+                    self.microseconds(r#","dur":"#, end.saturating_sub(time))?;
+                    self.close_event(&attached.arguments)?;
+                    self.write_flows(time, attached)
+                }
+                TrackEvent::Interval { name, end, attached, .. } => {
+                    async_spans += 1;
+                    self.open_async_event(phase::ASYNC_BEGIN, time, name, track, async_spans)?;
+                    self.close_event(&attached.arguments)?;
+                    self.open_async_event(phase::ASYNC_END, end, name, track, async_spans)?;
+                    self.close_event(&[])
+                }
+                TrackEvent::Mark { name } => {
+                    self.open_named_event(phase::THREAD_INSTANT, time, name)?;
+                    self.close_event(&[])
+                }
+                TrackEvent::Counter { name, value } => {
+                    self.open_named_event(phase::COUNTER, time, name)?;
+                    self.close_event(&[Argument { key: "value", value }])
+                }
+            }
+        })
     }
 
-    fn flows(&mut self, time: u64, extras: &Extras) -> io::Result<()> {
-        for (phase, links) in [(r#""f","bp":"e""#, &extras.caused_by), (r#""s""#, &extras.causes)] {
-            for link in links {
-                self.begin(phase, time)?;
-                write!(self.out, r#","cat":"launch","name":"launch","id":"{}.{link}"}}"#, self.place.0)?;
+    /// A counter belongs to its process, so the name of an estimate says which thread it is of.
+    fn write_estimates(&mut self, process: &Process, track: &Track, tid: u64) -> io::Result<()> {
+        self.tid = tid;
+        for estimate in estimates(process, track)? {
+            let name = format!("{} (thread {})", estimate.name, track.meta.system_id);
+            for (time, value) in estimate.values {
+                self.open_named_event(phase::COUNTER, run_time(process, time), &name)?;
+                self.close_event(&[Argument { key: "value", value: Value::Float(value) }])?;
             }
         }
         Ok(())
     }
 
-    fn track(&mut self, process: &Process, track: &Track, tid: u64) -> io::Result<()> {
-        let (about, mut asyncs) = (&track.meta, 0);
-        let is_device = about.kind == TrackKind::Device;
-        for lane in 0..if is_device { track.depth().max(1) } else { u32::from(track.is_nested()) } {
-            self.place.1 = tid + u64::from(lane);
-            let device = is_device.then_some(about.device);
-            self.metadata("thread_name", json!({"name": about.name, "device": device}))?;
+    fn write_metadata(&mut self, name: &str, args: serde_json::Value) -> io::Result<()> {
+        self.open_event(phase::METADATA, 0)?;
+        write!(self.out, r#","name":"{name}","args":{args}}}"#)
+    }
+
+    fn write_flows(&mut self, time: u64, attached: &Attachments) -> io::Result<()> {
+        for (phase, links) in
+            [(phase::FLOW_END, &attached.links_in), (phase::FLOW_START, &attached.links_out)]
+        {
+            for link in links {
+                self.open_event(phase, time)?;
+                write!(self.out, r#","cat":"launch","name":"launch","id":"{}.{link}"}}"#, self.pid)?;
+            }
         }
-        pieces::each(process, track, |time, piece| {
-            self.place.1 = tid;
-            let extras = match piece {
-                Piece::Begin(name, extras) => self.region(r#""B""#, time, name).map(|()| extras),
-                Piece::End(extras) => {
-                    self.flows(time, extras)?;
-                    return self.begin(r#""E""#, time).and_then(|()| self.end(&extras.args));
-                }
-                Piece::Interval(name, end, lane, extras) if is_device => {
-                    self.place.1 += u64::from(lane);
-                    self.region(r#""X""#, time, name)?;
-                    self.microseconds(r#","dur":"#, end.saturating_sub(time)).map(|()| extras)
-                }
-                Piece::Interval(name, end, _, extras) => {
-                    asyncs += 1;
-                    for (phase, time, args) in [(r#""b""#, time, &extras.args[..]), (r#""e""#, end, &[])] {
-                        self.begin(phase, time)?;
-                        self.text(r#","name":"#, &name.text)?;
-                        self.text(r#","cat":"#, &about.name)?;
-                        write!(self.out, r#","id2":{{"local":"{tid}.{asyncs}"}}"#)?;
-                        self.end(args)?;
-                    }
-                    return Ok(());
-                }
-                Piece::Mark(name) => {
-                    return self
-                        .begin(r#""i","s":"t""#, time)
-                        .and_then(|()| self.text(r#","name":"#, name))
-                        .and_then(|()| self.end(&[]));
-                }
-                Piece::Counter(name, value) => {
-                    self.begin(r#""C""#, time)?;
-                    return self.text(r#","name":"#, name).and_then(|()| self.end(&[("value", value)]));
-                }
-            }?;
-            self.end(&extras.args)?;
-            self.flows(time, extras)
-        })
+        Ok(())
+    }
+}
+
+/// The parts of an event. Each `before` is the JSON that leads up to a value.
+impl<W: Write> EventWriter<W> {
+    /// Starts an event, and leaves its brace open.
+    fn open_event(&mut self, phase: &str, time: u64) -> io::Result<()> {
+        self.raw(if self.has_events { ",\n{\"ph\":" } else { "\n{\"ph\":" })?;
+        self.has_events = true;
+        self.raw(phase)?;
+        self.number(r#","pid":"#, self.pid)?;
+        self.number(r#","tid":"#, self.tid)?;
+        self.microseconds(r#","ts":"#, time)
+    }
+
+    fn open_named_event(&mut self, phase: &str, time: u64, name: &str) -> io::Result<()> {
+        self.open_event(phase, time)?;
+        self.text(r#","name":"#, name)
+    }
+
+    fn open_region_event(&mut self, phase: &str, time: u64, name: &meta::Name) -> io::Result<()> {
+        self.open_named_event(phase, time, &name.text)?;
+        self.raw(r#","cat":"rtrace."#)?;
+        self.raw(name.category.label())?;
+        self.raw("\"")
+    }
+
+    /// `number` counts the asynchronous spans of the track.
+    fn open_async_event(
+        &mut self,
+        phase: &str,
+        time: u64,
+        name: &meta::Name,
+        track: &Track,
+        number: u64,
+    ) -> io::Result<()> {
+        self.open_named_event(phase, time, &name.text)?;
+        self.text(r#","cat":"#, &track.meta.name)?;
+        write!(self.out, r#","id2":{{"local":"{}.{number}"}}"#, self.tid)
+    }
+
+    /// Ends an event with these arguments.
+    fn close_event(&mut self, arguments: &[Argument]) -> io::Result<()> {
+        for (index, &Argument { key, value }) in arguments.iter().enumerate() {
+            self.text(if index == 0 { r#","args":{"# } else { "," }, key)?;
+            match value {
+                Value::Int(value) => self.number(":", value)?,
+                Value::Float(value) if value.is_finite() => write!(self.out, ":{}", json!(value))?,
+                // JSON has no number for an infinity or a NaN.
+                Value::Float(value) => self.text(":", &value.to_string())?,
+                Value::Text(text) => self.text(":", text)?,
+            }
+        }
+        self.raw(if arguments.is_empty() { "}" } else { "}}" })
+    }
+
+    #[inline]
+    fn raw(&mut self, json: &str) -> io::Result<()> {
+        self.out.write_all(json.as_bytes())
+    }
+
+    fn number(&mut self, before: &str, number: impl itoa::Integer) -> io::Result<()> {
+        self.raw(before)?;
+        self.raw(itoa::Buffer::new().format(number))
+    }
+
+    /// Writes nanoseconds as microseconds with three decimals.
+    fn microseconds(&mut self, before: &str, ns: u64) -> io::Result<()> {
+        self.number(before, ns / 1000)?;
+        let digit = |place_value: u64| b'0' + (ns / place_value % 10) as u8;
+        self.out.write_all(&[b'.', digit(100), digit(10), digit(1)])
+    }
+
+    fn text(&mut self, before: &str, text: &str) -> io::Result<()> {
+        self.raw(before)?;
+        Ok(serde_json::to_writer(&mut self.out, text)?)
     }
 }

@@ -1,9 +1,13 @@
 //! What Chrome JSON's events become. Times are written in microseconds, and checked in nanoseconds.
 
 use fastrand::Rng;
-use trace_analysis::{Scope, flows, launches, summary};
+use trace_analysis::lookup::{flows, launches};
+use trace_analysis::{Launch, Scope};
 
-use crate::{assert_mentions, contents, convert, figures, import, open, timeline, tracks, warnings};
+use crate::contents::{contents, timeline};
+use crate::support::{
+    Figures, analyze, assert_mentions, convert, figures, import, open, summary, tracks, warnings,
+};
 
 /// An array of complete events on one thread, each a name, a start and a length.
 fn complete(events: &[(&str, &str, &str)]) -> String {
@@ -68,7 +72,10 @@ fn nesting_is_by_time_in_any_order() {
 #[test]
 fn a_recursion_is_inclusive_once() {
     let run = import(complete(&[("f", "0", "9"), ("f", "1", "6"), ("f", "2", "4"), ("g", "3", "2")]));
-    assert_eq!(figures(&run)["f"], [3, 19_000, 9000, 7000]);
+    assert_eq!(
+        figures(&run)["f"],
+        Figures { calls: 3, total_ns: 19_000, inclusive_ns: 9000, exclusive_ns: 7000 }
+    );
 }
 
 #[test]
@@ -106,8 +113,9 @@ fn names_pair_begins_and_ends_of_one_time_in_any_order() {
         for seed in 0..60 {
             Rng::with_seed(seed).shuffle(&mut events);
             let run = import(halves(events.clone()));
-            let lengths =
-                Vec::from_iter(figures(&run).into_iter().map(|(name, row)| format!("{name} {}", row[1])));
+            let lengths = Vec::from_iter(
+                figures(&run).into_iter().map(|(name, row)| format!("{name} {}", row.total_ns)),
+            );
             assert_eq!(
                 lengths,
                 ["a 10000", "b 10000", "c 5000", "d 3000", "o 30000", "y 0", "z 0"],
@@ -143,7 +151,7 @@ fn odd_bytes_in_names_stay_text() {
     ])
     .into_bytes();
     *bytes.iter_mut().find(|byte| **byte == b'@').unwrap() = 0xe9;
-    let calls = Vec::from_iter(figures(&import(bytes)).into_iter().map(|(name, row)| (name, row[0])));
+    let calls = Vec::from_iter(figures(&import(bytes)).into_iter().map(|(name, row)| (name, row.calls)));
     assert_eq!(calls, [("tab\t".into(), 1), (r"μ \ 🦀".into(), 2), ("\u{fffd}".to_owned(), 1)]);
 }
 
@@ -290,16 +298,15 @@ fn pytorchs_files_are_ranks_with_streams_and_launches_on_one_axis() {
     assert_eq!(tracks(&run)[..3], ["0 Thread thread 77", "0 Thread thread 78", "0 Device stream 7"]);
     assert_eq!((summary(&run).processes, warnings(&run).as_str()), (2, ""));
     for (process, late) in run.processes().iter().zip([0, 500]) {
-        let [launch] = launches(process)[..] else { panic!("{:?}", launches(process)) };
+        let launches = launches(process).unwrap();
+        let [launch] = launches[..] else { panic!("{launches:?}") };
         let times =
             [launch.call.start, launch.work.start, launch.work.end].map(|time| process.run_from_local(time));
-        assert_eq!(
-            (times, process.tracks[launch.queue].meta.device),
-            ([1000 + late, 3000 + late, 12_000 + late], 1)
-        );
+        assert_eq!(times, [1000 + late, 3000 + late, 12_000 + late]);
+        assert_eq!(process.tracks[launch.queue].meta.device, 1);
     }
     // The thread that only polls is last to end, and holds nothing up.
-    let analysis = trace_analysis::analyze(&run, &Default::default(), 0.02);
+    let analysis = analyze(&run, 0.02);
     assert!(analysis.critical_path.iter().all(|part| run.track(part.track).1.meta.name != "thread 78"));
 }
 
@@ -329,8 +336,8 @@ fn several_files_of_one_rank_are_told_and_keep_their_rank_in_exports() {
     let run = open(dir.path());
     assert_mentions(&warnings(&run), &["several processes", "Rank 0 has 2"]);
     for name in ["a.otf2", "a.json"] {
-        let (path, _dir) = convert(&run, &Scope::default(), name);
-        let back = open(&path);
+        let output = convert(&run, &Scope::default(), name);
+        let back = open(&output.path);
         assert_eq!(Vec::from_iter(back.processes().iter().map(|process| process.meta.rank)), [0, 0, 1]);
         assert_mentions(&warnings(&back), &["Rank 0 has 2"]);
     }
@@ -347,7 +354,7 @@ fn a_profiler_that_outlasts_the_work_is_no_part_of_the_efficiency() {
         );
         std::fs::write(dir.path().join(format!("{rank}.json")), text).unwrap();
     }
-    let found = trace_analysis::analyze(&open(dir.path()), &Scope::default(), 0.02).efficiency.unwrap();
+    let found = analyze(&open(dir.path()), 0.02).efficiency.unwrap();
     assert_eq!((found.elapsed_ns, found.communication, found.load_balance), (100_000, 1.0, 0.75));
 }
 
@@ -360,11 +367,9 @@ fn a_flow_links_the_spans_that_it_starts_and_ends_in() {
             {"ph":"t","id":5,"cat":"c","name":"post","tid":3,"ts":2}]"#,
     );
     let process = &run.processes()[0];
-    let names = |flow: trace_analysis::Launch| {
-        [flow.call.name, flow.work.name].map(|name| &process.names().get(name).text)
-    };
+    let names = |flow: Launch| [flow.call.name, flow.work.name].map(|name| &process.names().get(name).text);
     assert_eq!(
-        Vec::from_iter(flows(process).into_iter().map(names)),
+        Vec::from_iter(flows(process).unwrap().into_iter().map(names)),
         [["relay", "task"], ["poster", "relay"]]
     );
 }

@@ -3,11 +3,13 @@
 use std::fs;
 
 use fastrand::Rng;
-use trace_analysis::{Scope, summary};
-use trace_convert::Progress;
+use trace_analysis::Scope;
 use trace_core::read::Options;
 
-use crate::{assert_mentions, contents, convert, file, open, random_run, refusal, timeline, warnings};
+use crate::contents::{contents, timeline};
+use crate::support::{
+    TempFile, assert_mentions, convert, file, open, random_run, refusal, summary, try_open_with, warnings,
+};
 
 fn one_span(name: &str) -> String {
     format!(r#"[{{"ph":"X","name":"{name}","ts":0,"dur":1}}]"#)
@@ -16,13 +18,15 @@ fn one_span(name: &str) -> String {
 #[test]
 fn an_archive_opens_under_any_name_and_by_its_folder() {
     let (run, _dir) = random_run(&mut Rng::with_seed(3));
-    let (anchor, dir) = convert(&run, &Scope::default(), "traces.otf2");
-    let (wanted, path) = (contents(&open(&anchor)), |name: &str| dir.path().join(name));
+    let TempFile { path: anchor, dir } = convert(&run, &Scope::default(), "traces.otf2");
+    let wanted = contents(&open(&anchor));
+    let path = |name: &str| dir.path().join(name);
     for ending in [".otf2", ".def", ""] {
         fs::rename(path(&format!("traces{ending}")), path(&format!("my.run{ending}"))).unwrap();
     }
     fs::write(path("scorep.json"), "{}").unwrap();
-    assert!(contents(&open(&path("my.run.otf2"))) == wanted && contents(&open(dir.path())) == wanted);
+    assert!(contents(&open(&path("my.run.otf2"))) == wanted);
+    assert!(contents(&open(dir.path())) == wanted);
     assert_mentions(&refusal(&path("my.run.def")), &["open the archive's .otf2 file"]);
     fs::remove_dir_all(path("my.run")).unwrap();
     assert_mentions(&refusal(&path("my.run.otf2")), &["events belong in", "my.run"]);
@@ -46,23 +50,27 @@ fn a_folders_files_are_ranks_in_the_order_of_their_numbers_and_a_bad_one_is_a_wa
 
 #[test]
 fn an_import_is_kept_until_its_file_changes_and_works_where_none_can_be_kept() {
-    let (path, dir) = file(one_span("a"));
-    let with = |cache: &str| {
+    let TempFile { path, dir } = file(one_span("a"));
+    let timeline_with_cache = |cache: &str| {
         let options = Options { cache: Some(dir.path().join(cache)), ..Options::default() };
-        let run = trace_convert::open(&[&path], &options, &Progress::default()).unwrap();
-        (timeline(&run).concat(), dir.path().join("imports").read_dir().unwrap().count())
+        timeline(&try_open_with(&path, &options).unwrap())
     };
-    assert_eq!([with("indexes"), with("indexes")], [("a 0-1000".into(), 1), ("a 0-1000".to_owned(), 1)]);
+    let kept_imports = || dir.path().join("imports").read_dir().unwrap().count();
+    for _ in 0..2 {
+        assert_eq!(timeline_with_cache("indexes"), ["a 0-1000"]);
+        assert_eq!(kept_imports(), 1);
+    }
     fs::write(&path, one_span("bb")).unwrap();
-    assert_eq!(
-        [with("indexes"), with("trace/indexes")],
-        [("bb 0-1000".into(), 2), ("bb 0-1000".to_owned(), 2)]
-    );
+    // The second cache is below a file, and so cannot be made.
+    for cache in ["indexes", "trace/indexes"] {
+        assert_eq!(timeline_with_cache(cache), ["bb 0-1000"]);
+        assert_eq!(kept_imports(), 2);
+    }
 }
 
 #[test]
 fn nothing_is_replaced_and_a_refusal_leaves_nothing() {
-    let (path, dir) = file(one_span("a"));
+    let TempFile { path, dir } = file(one_span("a"));
     let run = open(&path);
     let cases =
         [("a.json", "a.json"), ("b.otf2", "b.def"), ("c.otf2", "c"), ("d.parquet", "d.messages.parquet")];

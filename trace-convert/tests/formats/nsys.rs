@@ -1,11 +1,14 @@
 //! Databases with Nsight Systems' tables. Process 1 has the thread 0x1000001, and process 2 has 0x2000002.
 
-use std::path::PathBuf;
+use trace_analysis::lookup::launches;
+use trace_analysis::{Scope, WaitKind};
+use trace_core::model::meaning::{Meaning, Paradigm, Role};
 
-use tempfile::TempDir;
-use trace_analysis::{Listing, Scope, WaitKind, analyze, launches, messages};
-
-use crate::{assert_mentions, contents, convert, file, open, refusal, timeline, tracks, warnings};
+use crate::contents::{contents, timeline};
+use crate::meanings::meanings;
+use crate::support::{
+    TempFile, all_messages, analyze, assert_mentions, convert, figures, file, open, refusal, tracks, warnings,
+};
 
 const CUDA: &str = "
     CREATE TABLE StringIds(id INTEGER PRIMARY KEY, value);
@@ -24,15 +27,30 @@ const CUDA: &str = "
     CREATE TABLE GPU_METRICS(timestamp, value);
     INSERT INTO GPU_METRICS VALUES (1, 1), (2, 1);";
 
-fn database(sql: &str) -> (PathBuf, TempDir) {
-    let (path, dir) = file("");
-    rusqlite::Connection::open(&path).unwrap().execute_batch(sql).unwrap();
-    (path, dir)
+fn database(sql: &str) -> TempFile {
+    let database = file("");
+    rusqlite::Connection::open(&database.path).unwrap().execute_batch(sql).unwrap();
+    database
+}
+
+#[test]
+fn device_work_is_cudas_and_a_system_call_is_posix() {
+    let export = database(&format!(
+        "{CUDA} INSERT INTO StringIds VALUES (20, 'poll');
+        CREATE TABLE OSRT_API(start, end, globalTid, nameId);
+        INSERT INTO OSRT_API VALUES (60, 70, 0x1000001, 20);"
+    ));
+    let run = open(&export.path);
+    let meanings = meanings(&run);
+    assert_eq!(meanings["cudaLaunchKernel"], Meaning::new(Paradigm::Cuda, Role::DeviceCall));
+    assert_eq!(meanings["void axpy<float>()"], Meaning::new(Paradigm::Cuda, Role::Kernel));
+    assert_eq!(meanings["memcpy DtoH"], Meaning::new(Paradigm::Cuda, Role::Copy));
+    assert_eq!(meanings["poll"], Meaning::new(Paradigm::Posix, Role::Function));
 }
 
 #[test]
 fn an_export_without_nvtx_has_its_kernels_copies_and_launches_and_not_its_environment() {
-    let run = open(&database(CUDA).0);
+    let run = open(&database(CUDA).path);
     let wanted = [
         "cudaLaunchKernel 0-10",
         "cudaLaunchKernel 1-11",
@@ -55,25 +73,28 @@ fn an_export_without_nvtx_has_its_kernels_copies_and_launches_and_not_its_enviro
         contents(&run).notes,
         ["memcpy DtoH: bytes=4096", "void axpy<float>(): grid_x=32", "void axpy<float>(): grid_x=64"]
     );
-    let delays =
-        run.processes().iter().flat_map(launches).map(|launch| launch.work.start - launch.call.start);
+    let delays = run
+        .processes()
+        .iter()
+        .flat_map(|process| launches(process).unwrap())
+        .map(|launch| launch.work.start - launch.call.start);
     assert_eq!(Vec::from_iter(delays), [20, 39]);
     assert!(warnings(&run).ends_with("does not show: GPU_METRICS (2)"));
-    let (path, _dir) = convert(&run, &Scope::default(), "all.rtrace");
-    let text = String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
+    let output = convert(&run, &Scope::default(), "all.rtrace");
+    let text = String::from_utf8_lossy(&std::fs::read(&output.path).unwrap()).into_owned();
     assert!(text.contains("axpy<float>") && !text.contains("hunter2"));
 }
 
 #[test]
 fn nvtx_ranges_nest_by_domain_and_the_others_are_asynchronous() {
-    let (path, _dir) = database(&format!(
+    let export = database(&format!(
         "{CUDA} DELETE FROM CUPTI_ACTIVITY_KIND_KERNEL; DELETE FROM CUPTI_ACTIVITY_KIND_MEMCPY;
         CREATE TABLE NVTX_EVENTS(start, end, eventType, text, globalTid, textId, domainId, int64Value);
         INSERT INTO NVTX_EVENTS VALUES (0, 30, 59, NULL, 0x1000001, 4, 0, 3), (25, NULL, 34, 'tick', 0x1000001, NULL, 0, NULL),
             (0, NULL, 75, 'NCCL', 0x1000001, NULL, 1, NULL), (15, 40, 59, 'ring', 0x1000001, NULL, 1, NULL),
             (5, 50, 60, 'load', 0x1000001, NULL, 0, NULL);"
     ));
-    let run = open(&path);
+    let run = open(&export.path);
     assert_eq!(
         timeline(&run),
         ["step 0-30", "load 5-50", "step/cudaLaunchKernel 10-20", "cudaLaunchKernel 11-21", "ring 15-40"]
@@ -84,7 +105,7 @@ fn nvtx_ranges_nest_by_domain_and_the_others_are_asynchronous() {
 
 #[test]
 fn mpi_rows_become_messages_and_waits() {
-    let (path, _dir) = database(&format!(
+    let export = database(&format!(
         "{CUDA} DROP TABLE CUPTI_ACTIVITY_KIND_KERNEL; DROP TABLE CUPTI_ACTIVITY_KIND_MEMCPY; DROP TABLE CUPTI_ACTIVITY_KIND_RUNTIME;
         CREATE TABLE MPI_RANKS(globalTid, rank);
         INSERT INTO MPI_RANKS VALUES (0x1000001, 1), (0x2000002, 0);
@@ -98,21 +119,38 @@ fn mpi_rows_become_messages_and_waits() {
         CREATE TABLE MPI_COLLECTIVES_EVENTS(start, end, globalTid, textId, commHandle, rootRank, size);
         INSERT INTO MPI_COLLECTIVES_EVENTS VALUES (150, 160, 0x2000002, 10, 500, 0, 4), (130, 160, 0x1000001, 10, 600, 0, 4);"
     ));
-    let run = open(&path);
-    let found = messages(&run, &Listing { most: 9, ..Listing::default() });
+    let run = open(&export.path);
+    let found = all_messages(&run);
     assert_eq!(
-        (found.listed.len(), found.bytes, found.unmatched, crate::figures(&run)["MPI_Waitall"][0]),
+        (found.listed.len(), found.bytes, found.unmatched, figures(&run)["MPI_Waitall"].calls),
         (2, 24, 0, 1)
     );
-    let findings = analyze(&run, &Scope::default(), 0.0).findings;
+    let findings = analyze(&run, 0.0).findings;
     let lost = |kind| findings.iter().filter(|it| it.kind == kind).map(|it| it.lost_ns).sum::<u64>();
     assert_eq!([WaitKind::LateSender, WaitKind::Collective].map(lost), [100, 20]);
 }
 
 #[test]
+fn a_nonblocking_collective_with_no_request_makes_no_rank_wait() {
+    let export = database(&format!(
+        "{CUDA} DROP TABLE CUPTI_ACTIVITY_KIND_KERNEL; DROP TABLE CUPTI_ACTIVITY_KIND_MEMCPY; DROP TABLE CUPTI_ACTIVITY_KIND_RUNTIME;
+        INSERT INTO StringIds VALUES (11, 'MPI_Ibarrier');
+        CREATE TABLE MPI_RANKS(globalTid, rank);
+        INSERT INTO MPI_RANKS VALUES (0x1000001, 1), (0x2000002, 0);
+        CREATE TABLE MPI_COMMUNICATORS(rank, timestamp, commHandle, parentHandle, size);
+        INSERT INTO MPI_COMMUNICATORS VALUES (0, 0, 500, NULL, 2), (1, 0, 600, NULL, 2);
+        CREATE TABLE MPI_COLLECTIVES_EVENTS(start, end, globalTid, textId, commHandle, rootRank, size);
+        INSERT INTO MPI_COLLECTIVES_EVENTS VALUES (150, 160, 0x2000002, 11, 500, 0, 0), (130, 160, 0x1000001, 11, 600, 0, 0);"
+    ));
+    let run = open(&export.path);
+    assert_eq!(figures(&run)["MPI_Ibarrier"].calls, 2);
+    assert!(analyze(&run, 0.0).findings.is_empty());
+}
+
+#[test]
 fn other_databases_and_reports_are_refused_with_the_way_on() {
-    assert_mentions(&refusal(&database("CREATE TABLE other(a)").0), &["no export of Nsight Systems"]);
-    let (path, dir) = database(CUDA);
+    assert_mentions(&refusal(&database("CREATE TABLE other(a)").path), &["no export of Nsight Systems"]);
+    let TempFile { path, dir } = database(CUDA);
     std::fs::write(&path, &std::fs::read(&path).unwrap()[..5000]).unwrap();
     assert_mentions(&refusal(&path), &["cannot be read"]);
     std::fs::write(dir.path().join("job.nsys-rep"), "any bytes").unwrap();

@@ -3,10 +3,11 @@
 use std::fs;
 
 use fastrand::Rng;
-use trace_analysis::{Scope, summary};
+use trace_analysis::Scope;
 
+use crate::contents::{Span, assert_same, contents, from_zero};
 use crate::script::{Script, Shape};
-use crate::{Span, assert_same, contents, convert, from_zero, open, random_run, try_open, warnings};
+use crate::support::{TempFile, convert, import, open, random_run, summary, try_open, warnings};
 
 /// JSON does not say on which side of a span's edge one of no length is.
 fn without_places_of_empty(mut spans: Vec<Span>) -> Vec<Span> {
@@ -21,8 +22,8 @@ fn every_span_comes_back_with_its_rank_its_times_and_its_path() {
     for seed in 0..40 {
         let (run, _dir) = random_run(&mut Rng::with_seed(seed));
         for name in ["a.rtrace", "a.otf2", "a.json", "a.json.gz"] {
-            let (path, _dir) = convert(&run, &Scope::default(), name);
-            let back = open(&path);
+            let output = convert(&run, &Scope::default(), name);
+            let back = open(&output.path);
             let plain = if name.contains("json") { without_places_of_empty } else { from_zero };
             assert_same(
                 &plain(contents(&back).spans),
@@ -48,11 +49,11 @@ fn a_process_that_did_not_finish_and_a_run_that_lacks_events_stay_so() {
         let bytes = script.bytes();
         fs::write(dir.path().join(format!("{rank}.rtrace")), &bytes[..bytes.len() - rank as usize]).unwrap();
     }
-    let short = crate::import(r#"[{"ph":"X","name":"a","ts":0,"dur":1},{"ph":"#);
+    let short = import(r#"[{"ph":"X","name":"a","ts":0,"dur":1},{"ph":"#);
     for (run, wanted) in [(open(dir.path()), &[true, false][..]), (short, &[true])] {
         for name in ["a.otf2", "a.json"] {
-            let (path, _dir) = convert(&run, &Scope::default(), name);
-            let back = open(&path);
+            let output = convert(&run, &Scope::default(), name);
+            let back = open(&output.path);
             assert_eq!(
                 Vec::from_iter(back.processes().iter().map(|process| process.finished)),
                 wanted,
@@ -67,8 +68,8 @@ fn a_process_that_did_not_finish_and_a_run_that_lacks_events_stay_so() {
 fn our_json_is_strict() {
     for seed in 0..10 {
         let (run, _dir) = random_run(&mut Rng::with_seed(seed));
-        let (path, _dir) = convert(&run, &Scope::default(), "a.json");
-        let all: serde_json::Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+        let output = convert(&run, &Scope::default(), "a.json");
+        let all: serde_json::Value = serde_json::from_slice(&fs::read(&output.path).unwrap()).unwrap();
         let starts = all["traceEvents"]
             .as_array()
             .unwrap()
@@ -81,36 +82,43 @@ fn our_json_is_strict() {
 
 #[test]
 fn folded_stacks_have_one_line_for_a_path_and_add_up_to_the_exclusive_time() {
-    let run = crate::import(
+    let run = import(
         r#"[{"ph":"X","name":"a;b\nc","ts":0,"dur":10},{"ph":"X","name":"in","ts":1,"dur":3},
             {"ph":"X","name":"in","ts":5,"dur":1},{"ph":"X","name":"in","ts":20,"dur":2,"pid":2}]"#,
     );
-    let (path, _dir) = convert(&run, &Scope::default(), "a.folded");
-    assert_eq!(fs::read_to_string(path).unwrap(), "a:b\\nc 6000\na:b\\nc;in 4000\nin 2000\n");
+    let output = convert(&run, &Scope::default(), "a.folded");
+    assert_eq!(fs::read_to_string(&output.path).unwrap(), "a:b\\nc 6000\na:b\\nc;in 4000\nin 2000\n");
 }
 
 #[test]
 fn a_damaged_archive_gives_an_error_or_a_run_and_a_cut_one_says_so() {
     let rng = &mut Rng::with_seed(1);
     let (run, _dir) = random_run(rng);
-    let (anchor, dir) = convert(&run, &Scope::default(), "a.otf2");
-    let (spans, mut opened) = (summary(&run).spans, 0);
+    let TempFile { path: anchor, dir } = convert(&run, &Scope::default(), "a.otf2");
+    let all_spans = summary(&run).spans;
+    let mut opened = 0;
     for turn in 0..600 {
         let part = dir.path().join(["a.otf2", "a.def", "a/1.evt", "a/5.evt", "a/1.def"][turn % 5]);
         let whole = fs::read(&part).unwrap();
-        let (mut bytes, is_cut) = (whole.clone(), turn % 3 == 0);
+        let is_cut = turn % 3 == 0;
+        let mut bytes = whole.clone();
         if is_cut {
             bytes.truncate(rng.usize(1..whole.len() - 1));
         } else {
-            (0..rng.u8(1..4))
-                .for_each(|_| bytes[rng.usize(..whole.len())] = [0, 0xff, 8, rng.u8(..)][rng.usize(..4)]);
+            for _ in 0..rng.u8(1..4) {
+                let byte = [0, 0xff, 8, rng.u8(..)][rng.usize(..4)];
+                bytes[rng.usize(..whole.len())] = byte;
+            }
         }
         fs::write(&part, bytes).unwrap();
         match try_open(&anchor) {
             Ok(back) => {
                 let figures = summary(&back);
-                assert!(!is_cut || turn % 5 == 0 || !figures.complete, "turn {turn}");
-                assert!(!is_cut || figures.spans <= spans, "turn {turn}");
+                if is_cut {
+                    // The end of an anchor holds nothing that is read.
+                    assert!(part == anchor || !figures.complete, "turn {turn}");
+                    assert!(figures.spans <= all_spans, "turn {turn}");
+                }
                 opened += 1;
             }
             Err(error) => assert!(error.to_string().starts_with(dir.path().to_str().unwrap()), "{error}"),

@@ -4,9 +4,9 @@ use std::io::Write;
 
 use fastrand::Rng;
 use flate2::write::GzEncoder;
-use trace_analysis::summary;
 
-use crate::{assert_mentions, contents, file, import, refusal, timeline, try_open, warnings};
+use crate::contents::{contents, timeline};
+use crate::support::{Figures, assert_mentions, figures, file, import, refusal, summary, try_open, warnings};
 
 const EVENTS: [&str; 4] = [
     r#"{"name":"é [x], {y}","ph":"X","pid":1,"tid":2,"ts":10.5,"dur":20,"args":{"k":"v"}}"#,
@@ -17,12 +17,14 @@ const EVENTS: [&str; 4] = [
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut packer = GzEncoder::new(Vec::new(), Default::default());
-    packer.write_all(bytes).and_then(|()| packer.finish()).unwrap()
+    packer.write_all(bytes).unwrap();
+    packer.finish().unwrap()
 }
 
 #[test]
 fn every_form_gives_what_the_clean_file_does() {
-    let (list, lines) = (EVENTS.join(",\n"), EVENTS.join("\n"));
+    let list = EVENTS.join(",\n");
+    let lines = EVENTS.join("\n");
     let clean = format!("{{\"traceEvents\":[\n{list}\n]}}");
     let utf16 =
         |bytes: fn(u16) -> [u8; 2]| Vec::from_iter(format!("\u{feff}{clean}").encode_utf16().flat_map(bytes));
@@ -46,26 +48,24 @@ fn every_form_gives_what_the_clean_file_does() {
         format!("{lines}\n"),
         list,
     ];
-    let (halves, both) = (clean.as_bytes().split_at(30), utf16(u16::to_le_bytes));
-    let packed = [
+    let (head, tail) = clean.as_bytes().split_at(30);
+    let encoded = [
         gzip(clean.as_bytes()),
-        [gzip(halves.0), gzip(halves.1)].concat(),
-        gzip(&both),
-        both,
+        [gzip(head), gzip(tail)].concat(),
+        gzip(&utf16(u16::to_le_bytes)),
+        utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
     ];
-    for bytes in texts.map(String::into_bytes).into_iter().chain(packed) {
-        let (run, shown) = (import(&bytes), String::from_utf8_lossy(&bytes));
+    for bytes in texts.map(String::into_bytes).into_iter().chain(encoded) {
+        let run = import(&bytes);
+        let shown = String::from_utf8_lossy(&bytes);
         assert_eq!(
             timeline(&run),
             ["é [x], {y} 0-20000", "é [x], {y}/in 500-1750", "last 29500-30500"],
             "{shown}"
         );
-        assert_eq!(
-            (contents(&run).notes, warnings(&run)),
-            (vec!["é [x], {y}: k='v'".into()], String::new()),
-            "{shown}"
-        );
+        assert_eq!(contents(&run).notes, ["é [x], {y}: k='v'"], "{shown}");
+        assert_eq!(warnings(&run), "", "{shown}");
     }
 }
 
@@ -84,7 +84,9 @@ fn what_cannot_be_read_is_named_with_its_place() {
         ("[{\"ph\":\"X\",\"ts", &["cut short at line 1, column 15"]),
         ("[\0{\0", &["UTF-16"]),
     ];
-    cases.into_iter().for_each(|(text, parts)| assert_mentions(&refusal(&file(text).0), parts));
+    for (text, parts) in cases {
+        assert_mentions(&refusal(&file(text).path), parts);
+    }
 }
 
 #[test]
@@ -93,8 +95,10 @@ fn a_file_that_is_cut_anywhere_has_the_events_before_the_cut() {
     let text = format!("{{\"traceEvents\":[{}]", Vec::from_iter((1..6).map(event)).join(",\n"));
     for len in 1..text.len() {
         let whole = text[..len].matches('}').count() as u64;
-        let found =
-            try_open(&file(&text[..len]).0).ok().map(|run| summary(&run)).map(|it| (it.spans, it.complete));
+        let found = try_open(&file(&text[..len]).path)
+            .ok()
+            .map(|run| summary(&run))
+            .map(|it| (it.spans, it.complete));
         assert_eq!(found, (whole > 0).then_some((whole, false)), "{}", &text[..len]);
     }
     let packed = gzip(format!("[{}]", Vec::from_iter((1..50_000).map(event)).join(",")).as_bytes());
@@ -110,28 +114,26 @@ fn events_and_other_values_may_straddle_the_buffers_ends() {
             "\\\"".repeat(at % 90)
         )
     };
-    let (long, events) = ("\\\"}".repeat(1 << 20), Vec::from_iter((0..40_000).map(event)).join(","));
+    let long = "\\\"}".repeat(1 << 20);
+    let events = Vec::from_iter((0..40_000).map(event)).join(",");
     let run = import(format!(
         "{{\"notes\":[\"{long}\"],\"traceEvents\":[{events},{{\"other\":\"{long}\",\"ph\":\"M\"}}]}}"
     ));
-    assert_eq!(crate::figures(&run)["a\\"], [40_000, 40_000_000, 40_000_000, 40_000_000]);
+    assert_eq!(figures(&run)["a\\"], Figures::of_leaves(40_000, 1000));
 }
 
 #[test]
 fn what_looks_like_an_event_within_another_is_none() {
     let fake = r#"{"ph":"X","name":"fake","ts":0,"dur":1}"#;
     let event = |at: usize| {
-        let (list, text) =
-            ([fake].repeat(at % 9).join(","), [fake].repeat(at % 4).join(",").replace('"', "'"));
+        let list = [fake].repeat(at % 9).join(",");
+        let text = [fake].repeat(at % 4).join(",").replace('"', "'");
         format!(r#"{{"ph":"X","name":"real","ts":{at},"dur":1,"list":[{list}],"args":{{"text":"{text}"}}}}"#)
     };
     let text = format!("[{}]", Vec::from_iter((0..50_000).map(event)).join(",\n"));
-    assert_eq!(
-        Vec::from_iter(crate::figures(&import(&text))),
-        [("real".into(), [50_000, 50_000_000, 50_000_000, 50_000_000])]
-    );
+    assert_eq!(Vec::from_iter(figures(&import(&text))), [("real".into(), Figures::of_leaves(50_000, 1000))]);
     assert_mentions(
-        &refusal(&file(text.replace("\"ts\":41234,", "\"ts\":x,")).0),
+        &refusal(&file(text.replace("\"ts\":41234,", "\"ts\":x,")).path),
         &["line 41235, column 30"],
     );
 }
@@ -147,14 +149,15 @@ fn a_counter_without_an_object_of_arguments_has_no_values() {
 
 #[test]
 fn damaged_text_never_panics() {
-    let (rng, mut opened) = (&mut Rng::with_seed(2), 0);
+    let mut rng = Rng::with_seed(2);
+    let mut opened = 0;
     for _ in 0..1500 {
         let mut bytes = format!("[{}]", EVENTS.join(",")).into_bytes();
         for _ in 0..rng.u8(1..4) {
             let at = rng.usize(..bytes.len());
             bytes[at] = *rng.choice(b"\"\\{}[]:,-.e9XBECsfbMi\0\xff").unwrap();
         }
-        opened += try_open(&file(bytes).0).map_or(0, |run| u32::from(summary(&run).processes > 0));
+        opened += try_open(&file(bytes).path).map_or(0, |run| u32::from(summary(&run).processes > 0));
     }
     assert!((200..1400).contains(&opened), "{opened}");
 }

@@ -1,139 +1,88 @@
-//! From each clock's readings to the run's one time axis.
+//! Finds a run's distinct clocks, and lines them up by their hosts' dates.
+//!
+//! `trace-analysis` may then fit the clocks more closely, from the run's messages.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use super::{Process, Run};
-use crate::text::brief;
-use crate::{LocalNs, RunNs, TIME_LIMIT};
-use serde::{Deserialize, Serialize};
+use super::axis::{Axis, Clock};
+use super::problem::{Problem, ProblemKind, ProblemPlace};
+use super::process::Process;
+use crate::RunNs;
 
-/// What to add to a clock's readings: straight lines between a few points, which go on past both ends.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Axis(Arc<[(i64, i64)]>);
+/// What the processes on one clock say about that clock.
+#[derive(Clone, Copy, Default)]
+struct ClockFacts {
+    /// The real-time clock's reading less this clock's.
+    date_offset: Option<i128>,
+    /// This clock's reading at the earliest event.
+    first_event: Option<i128>,
+}
 
-impl Axis {
-    /// The axis on which each of these readings, which rise, is at the time beside it.
-    pub fn through(points: impl IntoIterator<Item = (LocalNs, RunNs)>) -> Self {
-        let limit = TIME_LIMIT as i64 - 1;
-        let point = |(local, run): (LocalNs, RunNs)| {
-            let local = local.min(limit as u64) as i64;
-            (local, run.saturating_sub(local).clamp(-limit, limit))
-        };
-        let mut points: Vec<_> = points.into_iter().map(point).collect();
-        points.dedup_by(|later, earlier| later.0 <= earlier.0);
-        Self(points.into())
-    }
-
-    /// The same, with every time so much later.
-    pub fn shifted(&self, by: i64) -> Self {
-        Self::through(self.0.iter().map(|&(local, add)| (local as u64, (local + add).saturating_add(by))))
-    }
-
-    #[inline]
-    fn correction(&self, local: i64) -> i64 {
-        let next = self.0.partition_point(|point| point.0 <= local).min(self.0.len().saturating_sub(1));
-        match self.0[next.saturating_sub(1)..] {
-            [] => 0,
-            [(_, add)] => add,
-            [from, to, ..] => {
-                let part = local.saturating_sub(from.0) as f64 / (to.0 - from.0) as f64;
-                from.1.saturating_add((to.1.saturating_sub(from.1) as f64 * part).round() as i64)
-            }
+impl ClockFacts {
+    fn learn_from(&mut self, process: &Process) {
+        let meta = &process.meta;
+        if self.date_offset.is_none() && meta.started_unix_ns != 0 {
+            self.date_offset = Some(i128::from(meta.started_unix_ns) - i128::from(meta.started));
+        }
+        if let Some((start, _)) = process.lifetime() {
+            let start = i128::from(start);
+            self.first_event = Some(self.first_event.map_or(start, |known| known.min(start)));
         }
     }
 
-    /// The time of a reading.
-    #[inline]
-    pub fn run_from_local(&self, time: LocalNs) -> RunNs {
-        (time as i64).saturating_add(self.correction(time as i64))
+    fn date_of_first_event(&self) -> Option<i128> {
+        Some(self.first_event? + self.date_offset?)
     }
 
-    /// The nearest reading to a time.
-    pub fn local_from_run(&self, time: RunNs) -> LocalNs {
-        let guess = |local| time.saturating_sub(self.correction(local)).clamp(0, TIME_LIMIT as i64);
-        // Clocks drift by parts in a thousand at most, so each round gains three digits.
-        let rounds = if self.0.len() > 1 { 7 } else { 1 };
-        (0..rounds).fold(self.0.first().map_or(0, |point| point.0), |local, _| guess(local)) as LocalNs
+    /// The axis of this clock in a run whose first event has the date `run_start`.
+    fn axis(&self, run_start: Option<i128>) -> Axis {
+        let reading_at_run_start = match (run_start, self.date_offset) {
+            (Some(run_start), Some(date_offset)) => run_start - date_offset,
+            _ => self.first_event.unwrap_or(0),
+        };
+        let run_time_of_zero = (-reading_at_run_start).clamp(i64::MIN.into(), i64::MAX.into()) as RunNs;
+        Axis::through([(0, run_time_of_zero)])
     }
 }
 
-/// A clock that some of a run's processes share.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Clock {
-    /// Where its readings are on the run's axis.
-    pub axis: Axis,
-    /// How far that may be from the first clock's truth. Nothing if only the hosts' dates relate the two.
-    pub error_ns: Option<u64>,
-    /// How far its host's date was found to be ahead of the first clock's.
-    pub offset_ns: i64,
-    /// By how many parts in a million it was found to run faster than the first clock.
-    pub drift_ppm: f64,
-}
-
-/// Gives each process its clock. Different clocks meet through the real-time clock, and those without
-/// one start with the run.
-pub(super) fn by_dates(processes: &mut [Process]) -> Vec<Clock> {
-    /// What the processes on one clock say about it.
-    #[derive(Clone, Copy, Default)]
-    struct Said {
-        /// The real-time clock's reading less this one's.
-        offset: Option<i128>,
-        first_event: Option<i128>,
-    }
-    let mut clocks: Vec<Said> = Vec::new();
-    let mut named: HashMap<String, usize> = HashMap::new();
+/// Gives each process its clock. Different clocks meet through the real-time clock, and a clock with no date
+/// starts with the run.
+pub(super) fn align_by_dates(processes: &mut [Process]) -> Vec<Clock> {
+    let mut facts: Vec<ClockFacts> = Vec::new();
+    let mut index_by_name: HashMap<String, usize> = HashMap::new();
     for process in processes {
+        let new_index = facts.len();
         process.clock = match process.meta.clock.as_str() {
-            "" => clocks.len(),
-            name => *named.entry(name.into()).or_insert(clocks.len()),
+            "" => new_index,
+            name => *index_by_name.entry(name.into()).or_insert(new_index),
         };
-        clocks.resize(clocks.len().max(process.clock + 1), Said::default());
-        let (clock, meta) = (&mut clocks[process.clock], &process.meta);
-        if meta.started_unix_ns != 0 {
-            clock.offset.get_or_insert(i128::from(meta.started_unix_ns) - i128::from(meta.started));
+        if process.clock == new_index {
+            facts.push(ClockFacts::default());
         }
-        let first = process.extent().map(|(start, _)| i128::from(start));
-        clock.first_event = clock.first_event.into_iter().chain(first).min();
+        facts[process.clock].learn_from(process);
     }
-    let start = clocks.iter().filter_map(|clock| Some(clock.first_event? + clock.offset?)).min();
-    let clock = |(index, Said { offset, first_event })| {
-        let origin = start.zip(offset).map(|(start, offset)| start - offset).or(first_event).unwrap_or(0);
-        let zero = (-origin).clamp(i64::MIN.into(), i64::MAX.into()) as RunNs;
-        Clock { axis: Axis::through([(0, zero)]), error_ns: (index == 0).then_some(0), ..Clock::default() }
-    };
-    clocks.into_iter().enumerate().map(clock).collect()
+    let run_start = facts.iter().filter_map(ClockFacts::date_of_first_event).min();
+    let mut clocks = Vec::new();
+    for clock in &facts {
+        clocks.push(Clock { axis: clock.axis(run_start), ..Clock::default() });
+    }
+    if let Some(reference) = clocks.first_mut() {
+        reference.error_ns = Some(0);
+    }
+    clocks
 }
 
-/// Says so if nothing but dates places some of the run's hosts.
-pub(super) fn warning(run: &Run) -> Option<String> {
-    let is_loose = |process: &&Process| {
-        !process.meta.clock.is_empty()
-            && process.extent().is_some()
-            && run.clocks()[process.clock].error_ns.is_none()
+/// The problem of a run in which nothing but dates places some hosts.
+pub(super) fn unaligned_clocks(processes: &[Process], clocks: &[Clock]) -> Option<Problem> {
+    let is_unaligned = |clock: &Clock| clock.error_ns.is_none();
+    let first = processes.iter().find(|process| {
+        !process.meta.clock.is_empty() && process.lifetime().is_some() && is_unaligned(&clocks[process.clock])
+    })?;
+    let kind = ProblemKind::UnalignedClocks {
+        clocks: clocks.len() as u64,
+        first_rank: first.meta.rank,
+        first_host: first.meta.host.clone(),
     };
-    let first = run.processes().iter().find(is_loose)?;
-    let (clocks, loose) =
-        (run.clocks().len(), run.clocks().iter().filter(|clock| clock.error_ns.is_none()).count());
-    let others = if loose > 1 { format!(" and {} more", loose - 1) } else { String::new() };
-    Some(format!(
-        "the processes ran on {clocks} clocks; that of rank {} on {}{others} is unaligned, and lines up only as well as the hosts' dates",
-        first.meta.rank,
-        brief(&first.meta.host, 64)
-    ))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_axis_bends_at_its_points_and_goes_straight_on_past_them() {
-        let axis = Axis::through([(1_000_000, 0), (2_000_000, 1_000_050), (4_000_000, 3_000_010)]);
-        let cases = [(0, -1_000_050), (1_500_000, 500_025), (3_000_000, 2_000_030), (6_000_000, 4_999_970)];
-        for (local, run) in cases {
-            assert_eq!((axis.run_from_local(local), axis.local_from_run(run)), (run, local));
-        }
-        assert_eq!([i64::MIN, i64::MAX].map(|time| axis.local_from_run(time)), [0, TIME_LIMIT]);
-    }
+    let count = clocks.iter().filter(|clock| is_unaligned(clock)).count();
+    Some(Problem::new(kind, ProblemPlace::Run).with_count(count as u64))
 }

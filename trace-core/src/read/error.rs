@@ -1,13 +1,12 @@
-//! What can be wrong with a trace.
+//! Why a file or a run cannot be opened or rewritten at all.
 
-use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::str::Utf8Error;
 
 use crate::MAX_TRACKS;
-use crate::frame::VERSION;
-use serde::{Deserialize, Serialize};
+use crate::format::frame::VERSION;
+use crate::format::time_table::TimeTableError;
 
 /// Why a run cannot be opened at all.
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +30,11 @@ pub enum Error {
     #[error("{}: a process in it has more than {MAX_TRACKS} tracks, the most that rtrace reads", .0.display())]
     TooManyTracks(PathBuf),
     #[error("{}: {cause}", path.display())]
-    Table { path: PathBuf, cause: String },
+    Table { path: PathBuf, cause: TimeTableError },
+    #[error("{}: a time table must be UTF-8: {cause}", path.display())]
+    TableNotUtf8 { path: PathBuf, cause: Utf8Error },
+    #[error("{}: a time table has no events to merge", .0.display())]
+    TableInMerge(PathBuf),
     #[error("{}: this file exists already, and rtrace replaces no trace", .0.display())]
     Exists(PathBuf),
     #[error("{}: this directory holds no .rtrace file, time table or other trace", .0.display())]
@@ -41,30 +44,8 @@ pub enum Error {
 }
 
 impl Error {
+    /// A function for `map_err` that says which file an I/O error is about.
     pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Io { path: path.into(), cause }
-    }
-}
-
-/// Something that users should know about a run that did open.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Problem {
-    /// One sentence, which names the file or the process.
-    pub text: String,
-    /// Whether it means that events are missing, or may be.
-    pub incomplete: bool,
-}
-
-/// The problems found so far. Queries add to it as they meet damaged chunks.
-#[derive(Default)]
-pub(crate) struct Problems(Mutex<BTreeSet<Problem>>);
-
-impl Problems {
-    pub fn add(&self, text: String, incomplete: bool) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(Problem { text, incomplete });
-    }
-
-    pub fn list(&self) -> Vec<Problem> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }
 }

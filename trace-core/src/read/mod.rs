@@ -1,37 +1,64 @@
 //! Opening traces. Opening reads only frame heads; events stay on disk until a query needs them.
 //!
-//! A file that is not a trace is an [`Error`]. Damage within a trace is a [`Problem`], and
-//! everything around it is still read.
+//! A file that is not a trace is an [`Error`]. Damage within a trace is a [`problem::Problem`], and
+//! everything around the damage is still read.
+//!
+//! [`Run::read_native`] goes through these steps:
+//!
+//! 1. `discover` picks the files of one run, with `file_names` and `jobs`.
+//! 2. `load` opens each file. `scan` lists the file's frames, `process_parts` sorts them into processes and
+//!    tracks, and `ring_file` and `recover` add the events that a process left in its rings.
+//! 3. `membership` drops copies of a process, and finds missing ranks.
+//! 4. `join` gives each process the `samples` that are still in the sampler's own file.
+//! 5. `clocks` puts all processes on one time `axis`.
 
+mod axis;
 mod cancel;
+mod chunk;
 mod clocks;
+mod contents;
 mod discover;
 mod error;
-mod file;
-mod merge;
+mod file_names;
+mod jobs;
+pub(crate) mod join;
+pub(crate) mod load;
+mod membership;
 mod names;
 mod outline;
+pub mod problem;
+mod process;
+mod process_parts;
 mod recover;
-mod roster;
+pub(crate) mod ring_file;
 mod run;
+mod samples;
 pub(crate) mod scan;
-mod seal;
 pub(crate) mod source;
-mod table;
+mod spans;
+mod time_table;
 mod track;
-mod verify;
+pub(crate) mod verify;
 
-pub use cancel::Cancel;
-pub use clocks::{Axis, Clock};
-pub use discover::{Files, Pick, files_of_run, job_of};
-pub use error::{Error, Problem};
-pub use file::Process;
-pub use merge::merge;
+pub use axis::{Axis, Clock};
+pub use cancel::{Cancel, Cancelled};
+pub use chunk::Chunk;
+pub use contents::Contents;
+pub use discover::{Pick, RunFile, RunFiles, files_of_run};
+pub use error::Error;
+pub use file_names::{SAMPLER_PREFIX_END, is_sampler_file, rank_of_recorder};
+pub use jobs::job_of;
+pub use join::is_locked;
+pub use load::ExitOf;
+pub use membership::{Member, missing_ranks};
 pub use names::Names;
 pub use outline::Outline;
-pub use roster::{Member, missing_ranks};
-pub use run::{Options, Run, TrackIndex, user_cache_dir};
-pub use seal::{seal, seal_within};
-pub(crate) use track::Finished;
-pub use track::{Chunk, Track};
-pub use verify::{damage_in_source, verify};
+pub use process::{Fate, Process};
+pub use run::{Import, Options, Run, TrackIndex, user_cache_dir};
+pub(crate) use samples::SampleCopy;
+pub use samples::{
+    Function, FunctionId, Namer, ProcessSamples, StackFrame, Stacks, ThreadSamples, ThreadSummary,
+};
+pub(crate) use spans::FinishedSpans;
+pub use track::Track;
+pub use verify::{find_damage, find_damage_in_source};

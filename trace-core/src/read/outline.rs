@@ -6,37 +6,72 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::Problems;
-use super::track::Shared;
-use super::{Clock, Names, Problem, Process, Run, Track};
-use crate::{Category, LocalNs, MAX_DEPTH, Malformed, NameId, RunNs, TIME_LIMIT, meta};
+use super::axis::Clock;
+use super::names::Names;
+use super::problem::{Problem, ProblemLog};
+use super::process::{Fate, Process};
+use super::run::Run;
+use super::samples::{ProcessSamples, ThreadSamples, ThreadSummary};
+use super::track::{ProcessContext, Track};
+use crate::model::meta;
+use crate::samples::{Helpers, Sampling};
+use crate::{Category, LocalNs, MAX_DEPTH, Malformed, Meaning, NameId, RunNs, TIME_LIMIT};
 
-/// A run's processes, tracks, names and clocks. What its ranks have in common is in it once.
+const CONTRADICTION: Malformed = Malformed("a run's outline contradicts itself");
+
+/// A run's processes, tracks, names and clocks. What the ranks have in common is in the outline once.
 #[derive(Serialize, Deserialize)]
 pub struct Outline {
     processes: Vec<ProcessOutline>,
-    /// Each name's category, line, text and file.
-    names: Vec<(Category, u32, String, String)>,
-    /// The members of communicators.
-    groups: Vec<Vec<u32>>,
+    /// The distinct names of all processes.
+    names: Vec<NameOutline<String>>,
+    /// The distinct member lists of all communicators.
+    member_lists: Vec<Vec<u32>>,
     clocks: Vec<Clock>,
     duration: RunNs,
     problems: Vec<Problem>,
+}
+
+/// A [`meta::Name`] without its id, which differs from process to process.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct NameOutline<Text> {
+    category: Category,
+    line: u32,
+    text: Text,
+    file: Text,
+    meaning: Meaning,
+    caller: NameId,
 }
 
 #[derive(Serialize, Deserialize)]
 struct ProcessOutline {
     meta: meta::Process,
     path: String,
-    /// By id, an index in [`Outline::names`].
+    /// For each name id, an index in [`Outline::names`].
     names: Vec<usize>,
-    /// Each without its two lists of members, which are indexes in [`Outline::groups`].
-    communicators: Vec<(meta::Communicator, [usize; 2])>,
+    communicators: Vec<CommunicatorOutline>,
     tracks: Vec<TrackOutline>,
+    sampling: Option<Sampling>,
+    helpers: Vec<Helpers>,
     finished: bool,
     running: bool,
+    fate: Option<Fate>,
+    exit: Option<meta::Exit>,
+    alive: Option<meta::Alive>,
+    horizon: LocalNs,
     table_ns: Option<u64>,
     clock: usize,
+}
+
+/// A [`meta::Communicator`] whose two lists of members are indexes in [`Outline::member_lists`].
+#[derive(Serialize, Deserialize)]
+struct CommunicatorOutline {
+    id: u32,
+    parent: u32,
+    key: u64,
+    name: String,
+    members: usize,
+    remote_members: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,104 +79,203 @@ struct TrackOutline {
     meta: meta::Track,
     extent: Option<(LocalNs, LocalNs)>,
     depth: u32,
+    sampled: Option<ThreadSummary>,
 }
 
-fn index_in<K: Hash + Eq, V>(
-    indexes: &mut HashMap<K, usize>,
-    all: &mut Vec<V>,
-    key: K,
-    value: impl FnOnce() -> V,
-) -> usize {
-    *indexes.entry(key).or_insert_with(|| {
-        all.push(value());
-        all.len() - 1
-    })
+/// Numbers distinct values in the order in which they first come.
+struct Interner<T> {
+    indexes: HashMap<T, usize>,
+    values: Vec<T>,
+}
+
+impl<T: Copy + Eq + Hash> Interner<T> {
+    fn new() -> Self {
+        Self { indexes: HashMap::new(), values: Vec::new() }
+    }
+
+    fn index_of(&mut self, value: T) -> usize {
+        let new_index = self.values.len();
+        let index = *self.indexes.entry(value).or_insert(new_index);
+        if index == new_index {
+            self.values.push(value);
+        }
+        index
+    }
+}
+
+impl<'a> NameOutline<&'a str> {
+    fn of(name: &'a meta::Name) -> Self {
+        let meta::Name { category, line, meaning, caller, .. } = *name;
+        Self { category, line, text: &name.text, file: &name.file, meaning, caller }
+    }
+
+    fn into_owned(self) -> NameOutline<String> {
+        let Self { category, line, text, file, meaning, caller } = self;
+        NameOutline { category, line, text: text.into(), file: file.into(), meaning, caller }
+    }
+}
+
+impl ProcessOutline {
+    fn of<'a>(
+        process: &'a Process,
+        all_names: &mut Interner<NameOutline<&'a str>>,
+        member_lists: &mut Interner<&'a [u32]>,
+    ) -> Self {
+        let mut names = Vec::new();
+        for name in process.names().all() {
+            names.push(all_names.index_of(NameOutline::of(name)));
+        }
+        let mut communicators = Vec::new();
+        for communicator in &process.communicators {
+            communicators.push(CommunicatorOutline {
+                id: communicator.id,
+                parent: communicator.parent,
+                key: communicator.key,
+                name: communicator.name.clone(),
+                members: member_lists.index_of(&communicator.members),
+                remote_members: member_lists.index_of(&communicator.remote_members),
+            });
+        }
+        Self {
+            meta: process.meta.clone(),
+            path: process.path().to_string_lossy().into(),
+            names,
+            communicators,
+            tracks: process.tracks.iter().map(TrackOutline::of).collect(),
+            sampling: process.samples.as_ref().map(|samples| samples.sampling.clone()),
+            helpers: process.helpers.clone(),
+            finished: process.finished,
+            running: process.running,
+            fate: process.fate,
+            exit: process.exit,
+            alive: process.alive,
+            horizon: process.context.horizon,
+            table_ns: process.table_ns,
+            clock: process.clock,
+        }
+    }
+
+    /// The process's horizon, moved if need be so that it is possible and no event lies past it.
+    fn sound_horizon(&self) -> LocalNs {
+        let mut horizon = self.horizon;
+        for track in &self.tracks {
+            if let Some((_, end)) = track.extent {
+                horizon = horizon.max(end);
+            }
+        }
+        horizon.min(TIME_LIMIT - 1)
+    }
+}
+
+impl TrackOutline {
+    fn of(track: &Track) -> Self {
+        let sampled = track.sampled.as_ref().map(|sampled| sampled.summary.clone());
+        Self { meta: track.meta.clone(), extent: track.extent(), depth: track.depth(), sampled }
+    }
+
+    fn into_track(self, context: &Arc<ProcessContext>) -> Result<Track, Malformed> {
+        let sampled_life = self.sampled.as_ref().map(|summary| (summary.start, summary.end));
+        let is_sound = |(start, end)| start <= end && end < TIME_LIMIT;
+        if !self.extent.into_iter().chain(sampled_life).all(is_sound) || self.depth as usize > MAX_DEPTH {
+            return Err(CONTRADICTION);
+        }
+        let mut track = Track::outlined(self.meta, self.extent, self.depth, context.clone());
+        track.sampled = self.sampled.map(ThreadSamples::outlined);
+        Ok(track)
+    }
 }
 
 impl Outline {
-    /// That of `run`.
+    /// The outline of `run`.
     pub fn of(run: &Run) -> Self {
-        let (mut names, mut groups, mut name_indexes, mut group_indexes) = Default::default();
+        let mut names = Interner::new();
+        let mut member_lists = Interner::new();
         let mut processes = Vec::new();
         for process in run.processes() {
-            let mut own_names = Vec::new();
-            for meta::Name { category, line, text, file, .. } in process.names().all() {
-                let owned = || (*category, *line, text.clone(), file.clone());
-                own_names.push(index_in(&mut name_indexes, &mut names, (category, line, text, file), owned));
-            }
-            let mut communicators = Vec::new();
-            for known in &process.communicators {
-                let sides = [&known.members, &known.remote_members]
-                    .map(|side| index_in(&mut group_indexes, &mut groups, side, || side.clone()));
-                let (name, members, remote_members) = (known.name.clone(), Vec::new(), Vec::new());
-                communicators.push((meta::Communicator { name, members, remote_members, ..*known }, sides));
-            }
-            let track = |track: &Track| TrackOutline {
-                meta: track.meta.clone(),
-                extent: track.extent(),
-                depth: track.depth(),
-            };
-            processes.push(ProcessOutline {
-                meta: process.meta.clone(),
-                path: process.path().to_string_lossy().into(),
-                names: own_names,
-                communicators,
-                tracks: process.tracks.iter().map(track).collect(),
-                finished: process.finished,
-                running: process.running,
-                table_ns: process.table_ns,
-                clock: process.clock,
-            });
+            processes.push(ProcessOutline::of(process, &mut names, &mut member_lists));
         }
-        let (clocks, duration) = (run.clocks().to_vec(), run.duration());
-        Self { processes, names, groups, clocks, duration, problems: run.problems() }
+        Self {
+            processes,
+            names: names.values.into_iter().map(NameOutline::into_owned).collect(),
+            member_lists: member_lists.values.into_iter().map(<[u32]>::to_vec).collect(),
+            clocks: run.clocks().to_vec(),
+            duration: run.duration(),
+            problems: run.problems(),
+        }
     }
 
-    /// The run, with no chunks in its tracks.
-    pub fn into_run(self) -> Result<Run, Malformed> {
-        const BAD: Malformed = Malformed("a run's outline contradicts itself");
-        let problems = Arc::new(Problems::default());
-        self.problems.into_iter().for_each(|problem| problems.add(problem.text, problem.incomplete));
+    /// The run that this outlines, with no chunks in its tracks. The outline came from elsewhere, so it is checked.
+    pub fn into_run(mut self) -> Result<Run, Malformed> {
+        let problems = Arc::new(ProblemLog::default());
+        problems.add_all(std::mem::take(&mut self.problems));
         let mut processes = Vec::new();
-        for outline in self.processes {
-            let name = |(id, &index): (u32, &usize)| {
-                let (category, line, text, file) = self.names.get(index).cloned().ok_or(BAD)?;
-                Ok(meta::Name { id: NameId(id), category, line, text, file })
-            };
-            let communicator = |(known, sides): (meta::Communicator, [usize; 2])| {
-                let [members, remote_members] = sides.map(|index| self.groups.get(index).cloned().ok_or(BAD));
-                Ok(meta::Communicator { members: members?, remote_members: remote_members?, ..known })
-            };
-            let shared = Arc::new(Shared {
-                path: outline.path.into(),
-                names: Names::new((0..).zip(&outline.names).map(name).collect::<Result<_, _>>()?),
-                horizon: outline.tracks.iter().filter_map(|track| Some(track.extent?.1)).max().unwrap_or(0),
-                problems: problems.clone(),
-                cache: None,
-            });
-            let track = |TrackOutline { meta, extent, depth }| {
-                let is_sound = extent.is_none_or(|(start, end)| start <= end && end < TIME_LIMIT);
-                let track = Track::outlined(meta, extent, depth, shared.clone());
-                (is_sound && depth as usize <= MAX_DEPTH).then_some(track).ok_or(BAD)
-            };
-            processes.push(Process {
-                meta: outline.meta,
-                tracks: outline.tracks.into_iter().map(track).collect::<Result<_, _>>()?,
-                communicators: outline
-                    .communicators
-                    .into_iter()
-                    .map(communicator)
-                    .collect::<Result<_, _>>()?,
-                clock_syncs: Vec::new(),
-                finished: outline.finished,
-                running: outline.running,
-                table_ns: outline.table_ns,
-                slot: 0,
-                clock: outline.clock,
-                axis: self.clocks.get(outline.clock).ok_or(BAD)?.axis.clone(),
-                shared,
-            });
+        for outline in std::mem::take(&mut self.processes) {
+            processes.push(self.restore_process(outline, &problems)?);
         }
-        Ok(Run::outlined(processes, self.clocks, self.duration.max(0), problems))
+        Ok(Run::from_parts(processes, self.clocks, self.duration.max(0), problems))
+    }
+
+    fn restore_process(
+        &self,
+        outline: ProcessOutline,
+        problems: &Arc<ProblemLog>,
+    ) -> Result<Process, Malformed> {
+        let context = Arc::new(ProcessContext {
+            names: self.restore_names(&outline.names)?,
+            horizon: outline.sound_horizon(),
+            path: outline.path.into(),
+            problems: problems.clone(),
+            index_cache: None,
+        });
+        let mut tracks = Vec::new();
+        for track in outline.tracks {
+            tracks.push(track.into_track(&context)?);
+        }
+        let mut communicators = Vec::new();
+        for communicator in outline.communicators {
+            communicators.push(self.restore_communicator(communicator)?);
+        }
+        let clock = self.clocks.get(outline.clock).ok_or(CONTRADICTION)?;
+        Ok(Process {
+            meta: outline.meta,
+            tracks,
+            samples: outline.sampling.map(ProcessSamples::new),
+            helpers: outline.helpers,
+            file_totals: Vec::new(),
+            communicators,
+            clock_syncs: Vec::new(),
+            finished: outline.finished,
+            running: outline.running,
+            fate: outline.fate,
+            exit: outline.exit,
+            alive: outline.alive,
+            table_ns: outline.table_ns,
+            number_in_file: 0,
+            clock: outline.clock,
+            axis: clock.axis.clone(),
+            context,
+        })
+    }
+
+    fn restore_names(&self, indexes: &[usize]) -> Result<Names, Malformed> {
+        let mut names = Vec::new();
+        for (id, &index) in (0..).zip(indexes) {
+            let outline = self.names.get(index).ok_or(CONTRADICTION)?;
+            let NameOutline { category, line, text, file, meaning, caller } = outline.clone();
+            names.push(meta::Name { id: NameId(id), category, line, text, file, meaning, caller });
+        }
+        Ok(Names::new(names))
+    }
+
+    fn restore_communicator(&self, outline: CommunicatorOutline) -> Result<meta::Communicator, Malformed> {
+        let member_list = |index: usize| self.member_lists.get(index).cloned().ok_or(CONTRADICTION);
+        Ok(meta::Communicator {
+            id: outline.id,
+            parent: outline.parent,
+            key: outline.key,
+            name: outline.name,
+            members: member_list(outline.members)?,
+            remote_members: member_list(outline.remote_members)?,
+        })
     }
 }

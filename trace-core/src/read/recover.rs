@@ -1,194 +1,148 @@
-//! Reads the rings of a dead or a running process, and turns them into the frames that it would write.
+//! Turns the events in a process's rings into the frames that the process would have written.
 
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::io;
 
-use zerocopy::{FromBytes, FromZeros, IntoBytes};
+use super::chunk::Chunk;
+use super::problem::wording;
+use super::process_parts::ProcessParts;
+use super::ring_file::{MAX_POSITION, RingContents, RingCopy};
+use super::spans::FinishedSpans;
+use crate::codec::{ChunkEncoder, Columns, TrackState, encode_slots};
+use crate::format::Definition;
+use crate::format::ring::{RingFileHeader, RingHeader, Slots};
+use crate::model::meta::{Alive, Note};
+use crate::model::ticks::TickMap;
+use crate::{Open, Span, TrackId, TrackKind};
 
-use super::source::Source;
-use super::track::{Chunk, Finished};
-use crate::chunk::{ChunkEncoder, Columns, TrackState};
-use crate::meta::{Definition, Note};
-use crate::ring::{self, BLOCK, RingFileHeader, RingHeader, Slot, Slots};
-use crate::ticks::TickMap;
-use crate::{Malformed, Span, TrackId, TrackKind};
-
-/// What there is of a trace's ring file.
-pub enum Rings {
-    Absent,
-    /// The process still holds its lock on the file.
-    InUse(PathBuf),
-    Left(PathBuf),
+/// What has been recovered of one process.
+#[derive(Default)]
+pub(super) struct Recovery {
+    /// The frames that follow those in the trace.
+    pub frames: Vec<u8>,
+    /// Whether some track's chunks end before its ring begins.
+    pub ends_before_rings: bool,
+    /// The encoder's buffers.
+    columns: Columns,
 }
 
-impl Rings {
-    pub fn find(trace: &Path, file_id: u64) -> Self {
-        let trace = trace.canonicalize().unwrap_or_else(|_| trace.into());
-        for path in [ring::path_beside(&trace), ring::path_in_memory(file_id)] {
-            let mut header = RingFileHeader::new_zeroed();
-            if path.is_file()
-                && let Ok(mut file) = File::open(&path)
-                && file.read_exact(header.as_mut_bytes()).is_ok()
-                && header.magic == ring::MAGIC
-                && is_same_id(header.file_id, file_id)
-            {
-                return match file.try_lock_shared() {
-                    Err(TryLockError::WouldBlock) => Self::InUse(path),
-                    _ => Self::Left(path),
-                };
-            }
+impl Recovery {
+    /// Adds a frame for everything in the rings that comes after the chunks of `process`, and then any sign of life.
+    ///
+    /// If the ring file is damaged, this adds what comes before the damage, and then fails.
+    pub fn add_rings(
+        &mut self,
+        contents: RingContents,
+        alive: Option<Alive>,
+        process: &ProcessParts,
+    ) -> io::Result<()> {
+        let RingContents { header, mut rings, damage, .. } = contents;
+        if header.failure != 0 {
+            let cause = io::Error::from_raw_os_error(header.failure as i32);
+            self.add_note_of_loss(wording::recording_stopped_note(&cause));
         }
-        Self::Absent
+        // A track that is moving to a larger ring has two.
+        rings.sort_by_key(|ring| (ring.header.track, ring.header.tail, ring.header.head));
+        let mut ends_open = BTreeMap::new();
+        for track_rings in rings.chunk_by(|one, other| one.header.track == other.header.track) {
+            let id = TrackId(track_rings[0].header.track as u32);
+            let state = self.add_track(id, track_rings, &header, process);
+            ends_open.insert(id, !state.stack().is_empty());
+        }
+        if let Some(alive) = alive {
+            let has_open_regions = has_open_regions(process, &ends_open);
+            Alive { has_open_regions, ..alive }.append(&mut self.frames, 0);
+        }
+        match damage {
+            Some(cause) => Err(cause),
+            None => Ok(()),
+        }
     }
 
-    /// The file, and what it holds now. A trace that is read later has every event before those.
-    pub fn read(&self) -> Option<(&Path, io::Result<Tail>)> {
-        let (Self::InUse(path) | Self::Left(path)) = self else { return None };
-        let (source, is_live) = (Source::file(path), matches!(self, Self::InUse(_)));
-        let mut rings = Vec::new();
-        // The rings before any damage are still worth reading.
-        let listed = read_rings(&source, is_live, &mut rings);
-        // The clocks come last, so that they reach as far as can be.
-        let tail = read(&source, 0).map(|header| Tail { header, rings, listed });
-        // A running process may be changing or removing the file, and will write the events itself.
-        (!is_live || tail.as_ref().is_ok_and(|tail| tail.listed.is_ok())).then_some((path, tail))
-    }
-}
-
-/// No checksum covers an id, and two random ones never differ in only one byte.
-fn is_same_id(one: u64, other: u64) -> bool {
-    (one ^ other).to_le_bytes().iter().filter(|&&byte| byte != 0).count() <= 1
-}
-
-fn read<T: FromBytes>(source: &Source, offset: u64) -> io::Result<T> {
-    T::read_from_bytes(&source.read(offset, size_of::<T>())?).map_err(|_| io::ErrorKind::UnexpectedEof.into())
-}
-
-/// The events in a ring file.
-pub struct Tail {
-    header: RingFileHeader,
-    /// Each ring that is in use, with its slots from its tail to its head.
-    rings: Vec<(RingHeader, Vec<Slot>)>,
-    listed: io::Result<()>,
-}
-
-/// Appends to `out` a frame for everything in the ring file that comes after `chunks`.
-///
-/// Sets `has_gap` if the chunks end before the rings begin.
-pub fn drain(
-    Tail { header, mut rings, listed }: Tail,
-    chunks: &BTreeMap<TrackId, Vec<Chunk>>,
-    kind_of: impl Fn(TrackId) -> TrackKind,
-    out: &mut Vec<u8>,
-    has_gap: &mut bool,
-) -> io::Result<()> {
-    let note = |out: &mut Vec<u8>, text| Note { flags: Note::INCOMPLETE, text }.append(out, 0);
-    if header.failure != 0 {
-        let cause = io::Error::from_raw_os_error(header.failure as i32);
-        note(out, format!("recording stopped early, and later events are missing: {cause}"));
-    }
-    let mut columns = Columns::default();
-    // A track that is moving to a larger ring has two.
-    rings.sort_by_key(|(ring, _)| (ring.track, ring.tail, ring.head));
-    for rings in rings.chunk_by(|(a, _), (b, _)| a.track == b.track) {
-        let id = TrackId(rings[0].0.track as u32);
-        let earlier = chunks.get(&id).map_or(&[][..], Vec::as_slice);
-        let mut state = state_after(earlier).unwrap_or_else(|| TrackState::new(id, kind_of(id)));
-        let mut clock = match kind_of(id) {
-            TrackKind::Thread => TickMap::new(vec![header.first, header.latest[header.current as usize % 2]]),
+    /// Encodes the rings of one track, and returns the track's state after them.
+    fn add_track(
+        &mut self,
+        id: TrackId,
+        rings: &[RingCopy],
+        file_header: &RingFileHeader,
+        process: &ProcessParts,
+    ) -> TrackState {
+        let kind = track_kind(process, id);
+        let stored_chunks = process.chunks.get(&id).map_or(&[][..], Vec::as_slice);
+        let mut state = state_after(stored_chunks).unwrap_or_else(|| TrackState::new(id, kind));
+        let mut clock = match kind {
+            TrackKind::Thread => TickMap::new(vec![file_header.first, file_header.last_reading()]),
             TrackKind::Device | TrackKind::Async => TickMap::identity(),
         };
-        let written = earlier.last().map_or(0, |last| last.head.ring_position.get());
-        let mut at = written.min(u64::MAX / 2);
-        for &(RingHeader { tail, head, dropped, .. }, ref slots) in rings {
-            if at < tail {
-                let (count, track) = (tail - at, id.0);
-                note(
-                    out,
-                    format!("about {count} events of track {track} are in neither the trace nor its rings"),
-                );
-                (at, *has_gap) = (tail, true);
+        let stored_until = stored_chunks.last().map_or(0, |last| last.head.ring_position.get());
+        let mut position = stored_until.min(MAX_POSITION);
+        for ring in rings {
+            let RingHeader { tail, head, dropped, .. } = ring.header;
+            if position < tail {
+                self.add_note_of_loss(wording::gap_before_ring_note(id, tail - position));
+                self.ends_before_rings = true;
+                position = tail;
             }
-            // The process may have died between writing a chunk and moving the tail.
-            let mut dropped = if written > tail { 0 } else { dropped };
-            while at < head || dropped > 0 {
-                let mut chunk = ChunkEncoder::new(&mut state, &mut columns);
-                chunk.dropped(std::mem::take(&mut dropped));
-                at = ring::encode_slots(
-                    Slots::new(tail, slots, &[]),
-                    at,
-                    head.max(at),
-                    &mut clock,
-                    &mut chunk,
-                );
-                chunk.finish(out, 0, at);
+            // The process may have died between writing a chunk and moving the tail. That chunk counts the drops.
+            let mut uncounted_drops = if stored_until > tail { 0 } else { dropped };
+            let slots = Slots::new(tail, &ring.slots, &[]);
+            while position < head || uncounted_drops > 0 {
+                let mut chunk = ChunkEncoder::new(&mut state, &mut self.columns);
+                chunk.dropped(uncounted_drops);
+                uncounted_drops = 0;
+                position = encode_slots(slots, position, head.max(position), &mut clock, &mut chunk);
+                chunk.finish(&mut self.frames, 0, position);
             }
         }
+        state
     }
-    listed
+
+    fn add_note_of_loss(&mut self, text: String) {
+        Note { flags: Note::INCOMPLETE, text }.append(&mut self.frames, 0);
+    }
 }
 
-/// Adds to `rings` the header of each ring that is in use, with the slots that wait in it.
-fn read_rings(source: &Source, is_live: bool, rings: &mut Vec<(RingHeader, Vec<Slot>)>) -> io::Result<()> {
-    let len = source.len()?;
-    let mut offset = BLOCK as u64;
-    while offset + BLOCK as u64 <= len {
-        let mut ring @ RingHeader { capacity, track, tail, head, held, .. } = read(source, offset)?;
-        let first_slot = offset + BLOCK as u64;
-        if capacity == 0 {
-            break;
-        }
-        if !capacity.is_power_of_two() || capacity > (len - first_slot) / size_of::<Slot>() as u64 {
-            return Err(io::Error::other(Malformed("a ring is cut short")));
-        }
-        offset = first_slot + capacity * size_of::<Slot>() as u64;
-        if track == 0 {
-            continue;
-        }
-        if tail > head || head - tail > capacity || head > u64::MAX / 2 {
-            return Err(io::Error::other(Malformed("a ring's positions are impossible")));
-        }
-        if !is_live && held.wrapping_sub(tail) <= capacity {
-            ring.head = head.max(held);
-        }
-        let mut slots = vec![Slot::default(); (ring.head - tail) as usize];
-        let before_end = slots.len().min((capacity - tail % capacity) as usize);
-        for (part, from) in
-            <[_; 2]>::from(slots.split_at_mut(before_end)).into_iter().zip([tail % capacity, 0])
+fn track_kind(process: &ProcessParts, id: TrackId) -> TrackKind {
+    process.tracks.get(&id).map_or(TrackKind::Thread, |track| track.kind)
+}
+
+/// Whether any thread ends inside a region. `ends_open` has the answer for each track that had a ring.
+fn has_open_regions(process: &ProcessParts, ends_open: &BTreeMap<TrackId, bool>) -> bool {
+    if ends_open.values().any(|&is_open| is_open) {
+        return true;
+    }
+    // The idle rings of a running process were not copied, so those threads' chunks must say.
+    for (&id, chunks) in &process.chunks {
+        if !ends_open.contains_key(&id)
+            && track_kind(process, id) == TrackKind::Thread
+            && state_after(chunks).is_some_and(|state| !state.stack().is_empty())
         {
-            let bytes = part.as_mut_bytes();
-            bytes.copy_from_slice(&source.read(first_slot + from * size_of::<Slot>() as u64, bytes.len())?);
+            return true;
         }
-        if is_live {
-            // Slots that have gone into the trace meanwhile may have been filled again.
-            let now: RingHeader = read(source, first_slot - BLOCK as u64)?;
-            if now.track != track || !(tail..head).contains(&now.tail) {
-                continue;
-            }
-            slots.drain(..(now.tail - tail) as usize);
-            (ring.tail, ring.dropped) = (now.tail, 0);
-        }
-        rings.push((ring, slots));
     }
-    Ok(())
+    false
 }
 
-/// A track as its encoder stood after `chunks`, if there are any.
+/// A track's state as its encoder left it after `chunks`, if there are any.
 ///
-/// A damaged chunk only costs what it knew of open regions and lanes. Queries report it.
+/// A damaged chunk only costs what it knew of open regions and lanes. Queries report the damage.
 fn state_after(chunks: &[Chunk]) -> Option<TrackState> {
     let last = chunks.last()?;
-    let stack = last
-        .replay()
-        .ok()
-        .and_then(|mut replay| replay.finish(&mut ()).ok().map(|()| replay.stack().to_vec()));
-    let mut state = TrackState::after(&last.head, stack.unwrap_or_default());
+    let mut state = TrackState::after(&last.head, stack_after(last).unwrap_or_default());
     if last.head.is_unordered() {
-        for mut replay in chunks.iter().filter_map(|chunk| chunk.replay().ok()) {
-            let _ = replay.finish(&mut Finished(|span: Span| state.recall_interval(span.start, span.end)));
+        let mut recall = FinishedSpans(|span: Span| state.recall_interval(span.start, span.end));
+        for chunk in chunks {
+            if let Ok(mut replay) = chunk.replay() {
+                let _ = replay.finish(&mut recall);
+            }
         }
     }
     Some(state)
+}
+
+/// The regions that are open at the end of `chunk`, unless the chunk is damaged.
+fn stack_after(chunk: &Chunk) -> Option<Vec<Open>> {
+    let mut replay = chunk.replay().ok()?;
+    replay.finish(&mut ()).ok()?;
+    Some(replay.stack().to_vec())
 }

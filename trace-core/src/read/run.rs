@@ -2,29 +2,43 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{panic, thread};
 
-use super::clocks::{self, Clock};
-use super::discover::{Files, Pick};
-use super::error::Problems;
-use super::file::{Opening, Process};
-use super::roster::{self, Member};
-use super::{Error, Problem, Track, table};
-use crate::{RunNs, TIME_LIMIT};
 use serde::{Deserialize, Serialize};
+
+use super::axis::Clock;
+use super::clocks;
+use super::discover::{Pick, RunFile, RunFiles};
+use super::error::Error;
+use super::join;
+use super::load::FileLoader;
+use super::membership::{self, Member};
+use super::problem::{Problem, ProblemLog};
+use super::process::Process;
+use super::track::Track;
+use crate::{RunNs, TIME_LIMIT};
+
+/// How many threads load the files of a large run. A job's thousand files take many small reads.
+const LOADING_THREADS: usize = 8;
+/// A run with no more files than this is loaded on the calling thread.
+const FEW_FILES: usize = 16;
 
 /// How to open a run.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Which run, where a directory holds several.
+    /// Which run to open, where a directory holds several.
     pub pick: Pick,
     /// A directory in which to keep the indexes built for traces that have none.
     pub cache: Option<PathBuf>,
 }
 
-/// rtrace's folder in the user's cache, if they have one.
+/// rtrace's folder in the user's cache, if the user has a cache.
 pub fn user_cache_dir() -> Option<PathBuf> {
-    let xdg = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    Some(xdg.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("rtrace"))
+    let cache = match std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from) {
+        Some(dir) if dir.is_absolute() => dir,
+        _ => std::env::home_dir()?.join(".cache"),
+    };
+    Some(cache.join("rtrace"))
 }
 
 /// Where a track is in a [`Run`].
@@ -36,90 +50,129 @@ pub struct TrackIndex {
     pub track: usize,
 }
 
+/// A trace that was made from a file of another format.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Import {
+    /// The `.rtrace` file that the importer wrote.
+    pub trace: PathBuf,
+    /// The file that the importer read, which is the one that users know.
+    pub source: PathBuf,
+}
+
 /// The processes of one job.
 pub struct Run {
     processes: Vec<Process>,
     clocks: Vec<Clock>,
     duration: RunNs,
-    problems: Arc<Problems>,
+    problems: Arc<ProblemLog>,
     missing_ranks: Vec<Problem>,
-    /// For each file that was imported, what its problems start with, and what they should start with.
-    sources: Vec<[String; 2]>,
-    /// What its files last as long as.
-    _keeper: Option<Box<dyn Send + Sync>>,
+    imports: Vec<Import>,
+    /// A value that keeps the run's files in existence, such as a temporary directory.
+    _file_keeper: Option<Box<dyn Send + Sync>>,
 }
 
-/// What `work` makes of each file, in their order. A job's thousand files take many small reads.
-fn on_some_threads<T: Sync, R: Send>(files: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    const THREADS: usize = 8;
-    const FEW: usize = 16;
-    let of_share = |share: &[T]| Vec::from_iter(share.iter().map(&work));
-    if files.len() <= FEW {
-        return of_share(files);
+/// What `work` makes of each file, in the order of `files`.
+fn map_on_threads<R: Send>(files: &[RunFile], work: impl Fn(&RunFile) -> R + Sync) -> Vec<R> {
+    let map_share = |share: &[RunFile]| -> Vec<R> { share.iter().map(&work).collect() };
+    if files.len() <= FEW_FILES {
+        return map_share(files);
     }
-    std::thread::scope(|scope| {
-        let start = |share| (share, std::thread::Builder::new().spawn_scoped(scope, move || of_share(share)));
-        let threads = Vec::from_iter(files.chunks(files.len().div_ceil(THREADS)).map(start));
-        let finish = |(share, thread): (_, std::io::Result<std::thread::ScopedJoinHandle<_>>)| match thread {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(_) => of_share(share),
-        };
-        threads.into_iter().flat_map(finish).collect()
+    thread::scope(|scope| {
+        let mut workers = Vec::new();
+        for share in files.chunks(files.len().div_ceil(LOADING_THREADS)) {
+            let spawned = thread::Builder::new().spawn_scoped(scope, move || map_share(share));
+            workers.push((share, spawned));
+        }
+        let mut results = Vec::new();
+        for (share, spawned) in workers {
+            match spawned {
+                Ok(worker) => {
+                    results.extend(worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+                }
+                // The system refused the thread.
+                Err(_) => results.extend(map_share(share)),
+            }
+        }
+        results
     })
 }
 
-impl Run {
-    /// Opens files and directories as one run.
-    ///
-    /// A named file that is no trace is an error. One found in a directory is only a problem,
-    /// provided that some other file opens.
-    pub fn open(paths: &[impl AsRef<Path>], options: &Options) -> Result<Self, Error> {
-        let problems = Arc::new(Problems::default());
-        let Files { files, problems: found } = Files::of(paths, &options.pick)?;
-        found.into_iter().for_each(|problem| problems.add(problem.text, problem.incomplete));
-        let (mut processes, mut errors) = (Vec::new(), Vec::new());
-        let load = |(path, _): &(PathBuf, bool)| {
-            let opening = Opening { path, cache: options.cache.as_deref(), problems: &problems };
-            table::read(path).and_then(|table| match table {
-                Some(table) => Ok(vec![opening.process_of(table)]),
-                None => Ok(opening.load()?.processes),
-            })
-        };
-        for ((_, is_named), loaded) in files.iter().zip(on_some_threads(&files, load)) {
-            match loaded {
-                Ok(loaded) => processes.extend(loaded),
-                Err(error) if *is_named => return Err(error),
-                Err(error) => errors.push(error),
+/// The processes in all of `files`. An unreadable file that the user did not name becomes a problem.
+fn load_files(
+    files: &[RunFile],
+    options: &Options,
+    problems: &Arc<ProblemLog>,
+) -> Result<Vec<Process>, Error> {
+    let cache_dir = options.cache.as_deref();
+    let results =
+        map_on_threads(files, |file| FileLoader { path: &file.path, cache_dir, problems }.load_processes());
+    let mut processes = Vec::new();
+    let mut first_error = None;
+    for (file, result) in files.iter().zip(results) {
+        match result {
+            Ok(loaded) => processes.extend(loaded),
+            Err(error) if file.is_named => return Err(error),
+            Err(error) => {
+                problems.add(Problem::unreadable_file(&file.path, &error));
+                first_error.get_or_insert(error);
             }
         }
-        if processes.is_empty() && !errors.is_empty() {
-            return Err(errors.swap_remove(0));
+    }
+    match first_error {
+        Some(error) if processes.is_empty() => Err(error),
+        _ => Ok(processes),
+    }
+}
+
+/// When a process ends on the run's axis, if it has any event, sample or time table.
+fn end_of(process: &Process) -> Option<RunNs> {
+    if let Some(table_ns) = process.table_ns {
+        return Some(table_ns.min(TIME_LIMIT - 1) as RunNs);
+    }
+    let (_, end) = process.lifetime()?;
+    Some(process.run_from_local(end))
+}
+
+impl Run {
+    /// Reads `.rtrace` files, time tables and directories of them as one run, with its clocks aligned only by dates.
+    /// Commands use `trace_source::open`, which also imports other formats and fits the clocks.
+    ///
+    /// A named file that is no trace is an error. Such a file in a directory is only a problem,
+    /// provided that some other file opens.
+    pub fn read_native(paths: &[impl AsRef<Path>], options: &Options) -> Result<Self, Error> {
+        let found = RunFiles::find(paths, &options.pick)?;
+        let problems = Arc::new(ProblemLog::default());
+        problems.add_all(found.problems);
+
+        let mut processes = load_files(&found.files, options, &problems)?;
+        // A sampler's file has no process until the sampler has seen one.
+        if let ([], [first, ..]) = (processes.as_slice(), found.files.as_slice()) {
+            return Err(Error::Empty(first.path.clone()));
         }
-        errors.iter().for_each(|error| problems.add(error.to_string(), true));
-        roster::drop_copies(&mut processes, &problems);
+        membership::drop_copies(&mut processes, &problems);
+        join::join_samples(&mut processes, &problems);
         processes.sort_by_key(|process| (process.meta.rank, process.meta.started_unix_ns, process.meta.pid));
-        if let Some(text) = options.pick.warning(processes.iter().map(|process| process.meta.run.as_str())) {
-            problems.add(text, false);
+        // A sampler gives its recorder's id to a process with no trace, though its job may have an id of its own.
+        let traced = processes.iter().filter(|process| !process.is_only_watched());
+        let run_ids = traced.map(|process| process.meta.run.as_str());
+        if let Some(problem) = options.pick.mixed_runs(run_ids) {
+            problems.add(problem);
         }
-        let mut run = Self {
-            clocks: clocks::by_dates(&mut processes),
-            duration: 0,
-            missing_ranks: roster::missing_ranks(&Vec::from_iter(processes.iter().map(Member::of))),
-            processes,
-            problems,
-            sources: Vec::new(),
-            _keeper: None,
-        };
-        run.lay_out();
+        let members: Vec<Member> = processes.iter().map(Member::of).collect();
+        let clocks = clocks::align_by_dates(&mut processes);
+
+        let mut run = Self::from_parts(processes, clocks, 0, problems);
+        run.missing_ranks = membership::missing_ranks(&members);
+        run.place_processes_in_time();
         Ok(run)
     }
 
-    /// A run whose processes are on their axes already.
-    pub(super) fn outlined(
+    /// A run that takes its processes' axes and its duration as they are given.
+    pub(super) fn from_parts(
         processes: Vec<Process>,
         clocks: Vec<Clock>,
         duration: RunNs,
-        problems: Arc<Problems>,
+        problems: Arc<ProblemLog>,
     ) -> Self {
         Self {
             processes,
@@ -127,54 +180,54 @@ impl Run {
             duration,
             problems,
             missing_ranks: Vec::new(),
-            sources: Vec::new(),
-            _keeper: None,
+            imports: Vec::new(),
+            _file_keeper: None,
         }
     }
 
-    /// Has it speak of each imported file by the one that it was made from, adds the importer's problems, and
-    /// keeps `keeper` for as long as it lives.
-    pub fn adopt(
+    /// Tells the run which of its files are imports, so that [`Run::problems`] names their sources instead.
+    ///
+    /// The run also takes on the importer's `problems`, and holds `file_keeper` for as long as it lives.
+    pub fn adopt_imports(
         &mut self,
-        sources: Vec<(PathBuf, PathBuf)>,
+        imports: Vec<Import>,
         problems: Vec<Problem>,
-        keeper: Box<dyn Send + Sync>,
+        file_keeper: Box<dyn Send + Sync>,
     ) {
-        self.sources = sources
-            .into_iter()
-            .map(|paths| <[_; 2]>::from(paths).map(|path| format!("{}: ", path.display())))
-            .collect();
-        problems.into_iter().for_each(|problem| self.problems.add(problem.text, problem.incomplete));
-        self._keeper = Some(keeper);
+        self.imports = imports;
+        self.problems.add_all(problems);
+        self._file_keeper = Some(file_keeper);
     }
 
-    /// Its distinct clocks. The first is that of its first process.
+    /// The run's distinct clocks. The first is the clock of the first process.
     pub fn clocks(&self) -> &[Clock] {
         &self.clocks
     }
 
-    /// Replaces what is known of its clocks, which moves its processes in time.
+    /// Replaces what is known of the run's clocks, which moves its processes in time.
     pub fn set_clocks(&mut self, clocks: Vec<Clock>) {
         assert_eq!(clocks.len(), self.clocks.len());
         self.clocks = clocks;
-        self.lay_out();
+        self.place_processes_in_time();
     }
 
-    /// Puts every process on its clock's axis, with the run's first event at 0.
-    fn lay_out(&mut self) {
-        let on_axis = |process: &Process, time| self.clocks[process.clock].axis.run_from_local(time);
-        let starts = self.processes.iter().filter_map(|process| Some(on_axis(process, process.extent()?.0)));
-        let start = starts.min().unwrap_or(0);
-        self.clocks.iter_mut().for_each(|clock| clock.axis = clock.axis.shifted(start.saturating_neg()));
-        self.processes.iter_mut().for_each(|process| process.axis = self.clocks[process.clock].axis.clone());
-        let end = |process: &Process| {
-            let table = process.table_ns.map(|ns| ns.min(TIME_LIMIT - 1) as RunNs);
-            table.or_else(|| Some(process.run_from_local(process.extent()?.1)))
+    /// Puts every process on its clock's axis, with the run's first event or state at 0.
+    fn place_processes_in_time(&mut self) {
+        let start_of = |process: &Process| {
+            let (start, _) = process.lifetime()?;
+            Some(self.clocks[process.clock].axis.run_from_local(start))
         };
-        self.duration = self.processes.iter().filter_map(end).max().unwrap_or(0);
+        let start = self.processes.iter().filter_map(start_of).min().unwrap_or(0);
+        for clock in &mut self.clocks {
+            clock.axis = clock.axis.shifted(start.saturating_neg());
+        }
+        for process in &mut self.processes {
+            process.axis = self.clocks[process.clock].axis.clone();
+        }
+        self.duration = self.processes.iter().filter_map(end_of).max().unwrap_or(0);
     }
 
-    /// Its processes, by rank and then by age.
+    /// The run's processes, by rank and then by age.
     pub fn processes(&self) -> &[Process] {
         &self.processes
     }
@@ -185,45 +238,57 @@ impl Run {
         (process, &process.tracks[index.track])
     }
 
-    /// Whether it has such a track.
+    /// Whether the run has a track at `index`.
     pub fn has(&self, index: TrackIndex) -> bool {
         self.processes.get(index.process).is_some_and(|process| index.track < process.tracks.len())
     }
 
-    /// Every track, in order.
+    /// The index of every track, in order.
     pub fn track_indexes(&self) -> impl Iterator<Item = TrackIndex> {
-        let tracks_of = |(process, of): (usize, &Process)| {
-            (0..of.tracks.len()).map(move |track| TrackIndex { process, track })
-        };
-        self.processes.iter().enumerate().flat_map(tracks_of)
+        (0..self.processes.len()).flat_map(|process| {
+            let track_count = self.processes[process].tracks.len();
+            (0..track_count).map(move |track| TrackIndex { process, track })
+        })
     }
 
-    /// The time from its first event to its last.
+    /// The time from the run's first event or state to its last.
     pub fn duration(&self) -> RunNs {
         self.duration
     }
 
-    /// Those of its problems that say which ranks have no trace.
+    /// The problems that say which ranks have no trace.
     pub fn missing_ranks(&self) -> &[Problem] {
         &self.missing_ranks
     }
 
-    /// Those of its problems that come from single files, and not from its clocks or its missing ranks.
+    /// The problems that come from single files, and not from the run's clocks or its missing ranks.
     pub fn problems_of_files(&self) -> Vec<Problem> {
         self.problems.list()
     }
 
-    /// What is wrong with it, as far as opening it and the queries so far have shown.
+    /// What is wrong with the run, as far as opening it and the queries so far have shown.
+    ///
+    /// Missing ranks come first, then the problems of files, then unaligned clocks.
     pub fn problems(&self) -> Vec<Problem> {
-        let mut problems = self.problems_of_files();
-        for Problem { text, .. } in &mut problems {
-            if let Some([import, source]) = self.sources.iter().find(|[import, _]| text.starts_with(import)) {
-                text.replace_range(..import.len(), source);
-            }
+        let mut problems = self.missing_ranks.clone();
+        for problem in self.problems_of_files() {
+            problems.push(self.placed_in_source(problem));
         }
-        // An outline has it already.
-        let warning = clocks::warning(self).map(|text| Problem { text, incomplete: false });
-        let warning = warning.filter(|warning| !problems.contains(warning));
-        [self.missing_ranks.clone(), problems, Vec::from_iter(warning)].concat()
+        // A run that was made from an outline has the clocks' problem already.
+        if let Some(problem) = clocks::unaligned_clocks(&self.processes, &self.clocks)
+            && !problems.contains(&problem)
+        {
+            problems.push(problem);
+        }
+        problems
+    }
+
+    /// Moves a problem of an imported trace to the file that the trace was made from.
+    fn placed_in_source(&self, problem: Problem) -> Problem {
+        let file = problem.place.file();
+        match self.imports.iter().find(|import| file == Some(&import.trace)) {
+            Some(import) => problem.moved_to_file(&import.source),
+            None => problem,
+        }
     }
 }

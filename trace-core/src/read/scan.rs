@@ -1,4 +1,4 @@
-//! Lists a file's frames: from its directory if it has a whole one, else by walking them.
+//! Lists a file's frames: from its directory if it has a whole one, else by walking from frame to frame.
 
 use std::io;
 use std::ops::Range;
@@ -8,45 +8,51 @@ use std::sync::Arc;
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::Error;
+use super::error::Error;
 use super::source::{FrameRef, Source};
-use crate::frame::{self, FileHeader, FrameHeader, FrameKind, MAGIC, SYNC, VERSION};
-use crate::ring;
+use crate::format::frame::{self, FileHeader, FrameHeader, FrameKind, MAGIC, SYNC, VERSION};
+use crate::format::ring;
 
+/// The offset of a trace's first frame.
 pub const FIRST_FRAME: u64 = size_of::<FileHeader>() as u64;
+/// How much is read at a frame's start. Nearly every head fits in it.
+const FIRST_READ_LEN: u64 = 512;
+/// How much is read at a time in the search for the next frame after damage.
+const SEARCH_BLOCK_LEN: u64 = 16 << 10;
 
+/// A frame with its head. Its body has not been read.
 #[derive(Clone)]
-pub struct Listed {
+pub struct ListedFrame {
     pub frame: FrameRef,
     pub head: Vec<u8>,
 }
 
+/// The frames of one source.
 #[derive(Default)]
 pub struct Listing {
-    pub frames: Vec<Listed>,
-    /// Stretches between frames that are no frame.
+    pub frames: Vec<ListedFrame>,
+    /// The byte ranges between frames that are no frame.
     pub damaged: Vec<Range<u64>>,
     /// Where the last whole frame ends.
     pub end: u64,
     /// Whether the list came from the directory.
-    pub indexed: bool,
+    pub is_indexed: bool,
 }
 
-/// What users are told of one of [`Listing::damaged`].
-pub fn damage_in(bytes: &Range<u64>) -> String {
-    format!("bytes {} to {} are damaged", bytes.start, bytes.end)
-}
-
-/// Reads and checks the file header. One that is cut short is completed with defaults.
+/// Reads and checks the file header. A header that is cut short is completed with defaults.
 pub fn file_header(path: &Path, source: &Source) -> Result<FileHeader, Error> {
-    if !path.metadata().map_err(Error::io(path))?.is_file() {
-        return Err(Error::io(path)(io::Error::other("not a regular file")));
+    let io_error = Error::io(path);
+    if !path.metadata().map_err(&io_error)?.is_file() {
+        return Err(io_error(io::Error::other("not a regular file")));
     }
-    let len = source.len().map_err(Error::io(path))?.min(FIRST_FRAME) as usize;
+    let len = source.len().map_err(&io_error)?.min(FIRST_FRAME) as usize;
+    if len == 0 {
+        return Err(Error::Empty(path.into()));
+    }
+    let stored = source.read(0, len).map_err(&io_error)?;
     let mut header = FileHeader::new(0);
-    header.as_mut_bytes()[..len].copy_from_slice(&source.read(0, len).map_err(Error::io(path))?);
+    header.as_mut_bytes()[..len].copy_from_slice(&stored);
     match header.magic {
-        _ if len == 0 => Err(Error::Empty(path.into())),
         MAGIC if header.version.get() <= VERSION => Ok(header),
         MAGIC => Err(Error::Newer { path: path.into(), version: header.version.get() }),
         ring::MAGIC => Err(Error::Rings(path.into())),
@@ -55,14 +61,12 @@ pub fn file_header(path: &Path, source: &Source) -> Result<FileHeader, Error> {
 }
 
 /// The whole frame at `offset` in a source of `len` bytes, if there is one.
-pub fn frame_at(source: &Arc<Source>, offset: u64, len: u64) -> io::Result<Option<Listed>> {
-    /// Nearly every head fits in the first read.
-    const GUESS: u64 = 512;
+pub fn frame_at(source: &Arc<Source>, offset: u64, len: u64) -> io::Result<Option<ListedFrame>> {
     let room = len.saturating_sub(offset);
     if room == 0 {
         return Ok(None);
     }
-    let bytes = source.read(offset, room.min(GUESS) as usize)?;
+    let bytes = source.read(offset, room.min(FIRST_READ_LEN) as usize)?;
     let Ok((header, rest)) = FrameHeader::read_from_prefix(&bytes) else {
         return Ok(None);
     };
@@ -73,87 +77,119 @@ pub fn frame_at(source: &Arc<Source>, offset: u64, len: u64) -> io::Result<Optio
         Some(head) => head.to_vec(),
         None => source.read(offset + FrameHeader::LEN as u64, header.head_len())?,
     };
+    if !header.matches(&head) {
+        return Ok(None);
+    }
     let frame = FrameRef { source: source.clone(), offset, header };
-    Ok(header.matches(&head).then_some(Listed { frame, head }))
+    Ok(Some(ListedFrame { frame, head }))
 }
 
-/// Lists the frames of a file whose header points at `directory`.
+/// Lists the frames of a trace whose header points at a directory at offset `directory`.
 pub fn list(source: &Arc<Source>, directory: u64) -> io::Result<Listing> {
-    let listing =
-        read_directory(source, directory).unwrap_or(Listing { end: FIRST_FRAME, ..Listing::default() });
-    walk(source, listing)
+    match read_directory(source, directory) {
+        Some(listing) => {
+            let indexed_count = listing.frames.len();
+            let mut listing = walk_on(source, listing)?;
+            drop_unfinished_addition(&mut listing, indexed_count);
+            Ok(listing)
+        }
+        None => walk(source, FIRST_FRAME),
+    }
 }
 
-/// Adds the frames after `listing.end`, finding its way back to the next one after any damage.
-pub fn walk(source: &Arc<Source>, mut listing: Listing) -> io::Result<Listing> {
+/// Frames that are added to a sealed trace count only once a new directory lists them. This drops those
+/// that come after the first `indexed_count` frames, with all that follows.
+fn drop_unfinished_addition(listing: &mut Listing, indexed_count: usize) {
+    let is_added =
+        |listed: &ListedFrame| listed.frame.header.kind().is_ok_and(FrameKind::is_added_after_sealing);
+    let Some(first) = listing.frames[indexed_count..].iter().position(is_added) else { return };
+    let end = listing.frames[indexed_count + first].frame.offset;
+    listing.frames.truncate(indexed_count + first);
+    listing.damaged.retain(|bytes| bytes.start < end);
+    listing.end = end;
+}
+
+/// Lists the frames from offset `start` on, without the help of any directory.
+pub fn walk(source: &Arc<Source>, start: u64) -> io::Result<Listing> {
+    walk_on(source, Listing { end: start, ..Listing::default() })
+}
+
+/// Adds the frames after `listing.end`. After any damage, the walk goes on at the next whole frame.
+fn walk_on(source: &Arc<Source>, mut listing: Listing) -> io::Result<Listing> {
     let len = source.len()?;
     let mut at = listing.end;
     while at < len {
-        if let Some(listed) = frame_at(source, at, len)? {
-            if at > listing.end {
-                // A writer may have filled the gap since it was passed.
-                if let Some(late) = frame_at(source, listing.end, len)? {
-                    at = late.frame.offset;
-                    continue;
-                }
-                listing.damaged.push(listing.end..at);
+        let Some(listed) = frame_at(source, at, len)? else {
+            at = next_sync_word(source, at + 1, len)?;
+            continue;
+        };
+        if at > listing.end {
+            // A writer may have filled the gap since the walk passed it.
+            if frame_at(source, listing.end, len)?.is_some() {
+                at = listing.end;
+                continue;
             }
-            at = listed.frame.end();
-            listing.end = at;
-            listing.frames.push(listed);
-        } else {
-            at = next_sync(source, at + 1, len)?;
+            listing.damaged.push(listing.end..at);
         }
+        at = listed.frame.end();
+        listing.end = at;
+        listing.frames.push(listed);
     }
     Ok(listing)
 }
 
-fn next_sync(source: &Source, mut at: u64, len: u64) -> io::Result<u64> {
-    const BLOCK: u64 = 16 << 10;
+/// The first offset from `at` on where a frame may start, or `len`.
+fn next_sync_word(source: &Source, mut at: u64, len: u64) -> io::Result<u64> {
     while at + SYNC.len() as u64 <= len {
-        let bytes = source.read(at, (len - at).min(BLOCK) as usize)?;
+        let bytes = source.read(at, (len - at).min(SEARCH_BLOCK_LEN) as usize)?;
         if let Some(found) = bytes.windows(SYNC.len()).position(|window| window == SYNC) {
             return Ok(at + found as u64);
         }
+        // The blocks overlap, since a sync word may straddle two.
         at += (bytes.len() + 1 - SYNC.len()) as u64;
     }
     Ok(len)
 }
 
+/// The frames that the directory at `offset` lists, unless it is missing or damaged.
 fn read_directory(source: &Arc<Source>, offset: u64) -> Option<Listing> {
-    let directory = frame_at(source, offset, source.len().ok()?).ok()??.frame;
-    // It copies what is before it, so a small file cannot ask for much memory.
-    if directory.header.kind() != Ok(FrameKind::Directory) || directory.header.raw_len() as u64 / 2 > offset {
+    let len = source.len().ok()?;
+    let directory = frame_at(source, offset, len).ok()??.frame;
+    // A directory only copies what is before it, so a small file cannot ask for much memory.
+    let is_too_large = directory.header.raw_len() as u64 / 2 > offset;
+    if directory.header.kind() != Ok(FrameKind::Directory) || is_too_large {
         return None;
     }
     let body = directory.body().ok()?;
     let mut rest = body.as_slice();
     let mut frames = Vec::new();
     while !rest.is_empty() {
-        let (at, after) = U64::read_from_prefix(rest).ok()?;
-        let (header, after) = FrameHeader::read_from_prefix(after).ok()?;
-        let (head, after) = after.split_at_checked(header.head_len())?;
-        if !header.is_plausible() || at.get().checked_add(header.frame_len())? > offset {
+        let (frame_offset, after_offset) = U64::read_from_prefix(rest).ok()?;
+        let (header, after_header) = FrameHeader::read_from_prefix(after_offset).ok()?;
+        let (head, after_head) = after_header.split_at_checked(header.head_len())?;
+        let frame_end = frame_offset.get().checked_add(header.frame_len())?;
+        if !header.is_plausible() || frame_end > offset {
             return None;
         }
-        let frame = FrameRef { source: source.clone(), offset: at.get(), header };
-        frames.push(Listed { frame, head: head.to_vec() });
-        rest = after;
+        let frame = FrameRef { source: source.clone(), offset: frame_offset.get(), header };
+        frames.push(ListedFrame { frame, head: head.to_vec() });
+        rest = after_head;
     }
-    Some(Listing { frames, damaged: Vec::new(), end: directory.end(), indexed: true })
+    Some(Listing { frames, damaged: Vec::new(), end: directory.end(), is_indexed: true })
 }
 
 /// The directory frame for these frames, unless they are too many for one.
-pub fn directory_of(frames: &[Listed]) -> Option<Vec<u8>> {
+pub fn directory_of(frames: &[ListedFrame]) -> Option<Vec<u8>> {
     let mut body = Vec::new();
-    for Listed { frame, head } in frames {
+    for ListedFrame { frame, head } in frames {
         body.extend_from_slice(&frame.offset.to_le_bytes());
         body.extend_from_slice(frame.header.as_bytes());
         body.extend_from_slice(head);
     }
-    (body.len() <= frame::MAX_BODY).then(|| {
-        let mut out = Vec::new();
-        frame::append(&mut out, FrameKind::Directory, 0, &[], &body);
-        out
-    })
+    if body.len() > frame::MAX_BODY {
+        return None;
+    }
+    let mut directory = Vec::new();
+    frame::append(&mut directory, FrameKind::Directory, 0, &[], &body);
+    Some(directory)
 }

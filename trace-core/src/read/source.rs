@@ -11,40 +11,47 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use lru::LruCache;
 
-use crate::frame::FrameHeader;
+use crate::format::frame::FrameHeader;
 
-/// A run may have thousands of files, and a process few descriptors.
+/// How many files are kept open. A run may have thousands of files, and a process few descriptors.
 const OPEN_FILES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
+/// The files that were read most recently, by their source's key.
 fn open_files() -> MutexGuard<'static, LruCache<u64, Arc<File>>> {
     static POOL: LazyLock<Mutex<LruCache<u64, Arc<File>>>> =
         LazyLock::new(|| Mutex::new(LruCache::new(OPEN_FILES)));
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Bytes that hold frames.
 pub enum Source {
+    /// A file, which is opened when it is read. `key` is its place among the open files.
     File { path: PathBuf, key: u64 },
+    /// Frames that were made in memory.
     Memory(Vec<u8>),
 }
 
 impl Source {
     pub fn file(path: &Path) -> Arc<Self> {
         static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
-        Arc::new(Self::File { path: path.into(), key: NEXT_KEY.fetch_add(1, Ordering::Relaxed) })
+        let key = NEXT_KEY.fetch_add(1, Ordering::Relaxed);
+        Arc::new(Self::File { path: path.into(), key })
     }
 
     pub fn len(&self) -> io::Result<u64> {
         match self {
-            Self::File { path, key } => Ok(handle(path, *key)?.metadata()?.len()),
+            Self::File { path, key } => Ok(open_file(path, *key)?.metadata()?.len()),
             Self::Memory(bytes) => Ok(bytes.len() as u64),
         }
     }
 
+    /// Reads exactly `len` bytes from `offset`.
     pub fn read(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
         match self {
             Self::File { path, key } => {
                 let mut bytes = vec![0; len];
-                read_exact_at(&*handle(path, *key)?, &mut bytes, offset)?;
+                let file = open_file(path, *key)?;
+                read_exact_at(&file, &mut bytes, offset)?;
                 Ok(bytes)
             }
             Self::Memory(bytes) => {
@@ -63,7 +70,8 @@ impl Drop for Source {
     }
 }
 
-fn handle(path: &Path, key: u64) -> io::Result<Arc<File>> {
+/// The open file for `key`. The file is opened again if it has dropped out of the pool.
+fn open_file(path: &Path, key: u64) -> io::Result<Arc<File>> {
     if let Some(file) = open_files().get(&key) {
         return Ok(file.clone());
     }
@@ -98,11 +106,16 @@ impl FrameRef {
     /// Reads, verifies and decompresses the body.
     pub fn body(&self) -> io::Result<Vec<u8>> {
         self.header.check_size().map_err(io::Error::other)?;
-        let start = self.offset + (FrameHeader::LEN + self.header.head_len()) as u64;
-        let stored = self.source.read(start, self.header.body_len())?;
-        self.header.unpack(stored).map_err(io::Error::other)
+        self.header.unpack(self.stored_body()?).map_err(io::Error::other)
     }
 
+    /// Reads the body as it is stored, without verifying it.
+    pub fn stored_body(&self) -> io::Result<Vec<u8>> {
+        let start = self.offset + (FrameHeader::LEN + self.header.head_len()) as u64;
+        self.source.read(start, self.header.body_len())
+    }
+
+    /// The offset just past the frame.
     pub fn end(&self) -> u64 {
         self.offset + self.header.frame_len()
     }

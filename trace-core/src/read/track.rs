@@ -1,234 +1,281 @@
-//! One track's chunks, and the questions about spans that cross them.
+//! One track's chunks, and the ways to visit their events.
 
 use std::collections::HashMap;
-use std::io;
+use std::fmt::Display;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::Cancel;
-use super::error::Problems;
+use super::cancel::Cancel;
+use super::chunk::Chunk;
+use super::contents::{Contents, Survey};
 use super::names::Names;
+use super::problem::{Problem, ProblemKind, ProblemLog, ProblemPlace};
+use super::samples::ThreadSamples;
 use super::source::FrameRef;
-use crate::chunk::{ChunkHead, Close, Replay, Visitor};
-use crate::zoom::TileKey;
-use crate::{Detail, LocalNs, Malformed, Open, Span, TrackKind, meta};
-
-/// A chunk that is still on disk.
-pub struct Chunk {
-    /// What its head says.
-    pub head: ChunkHead,
-    closes: Vec<Close>,
-    frame: FrameRef,
-    /// The next chunk whose `min_depth` is lower, or the number of chunks.
-    next_shallower: usize,
-}
-
-impl Chunk {
-    pub(crate) fn new(frame: FrameRef, head: &[u8]) -> Result<Self, Malformed> {
-        let (head, closes) = ChunkHead::parse(head)?;
-        Ok(Self { head, closes: closes.to_vec(), frame, next_shallower: 0 })
-    }
-
-    pub(crate) fn replay(&self) -> io::Result<Replay> {
-        Replay::new(self.head, self.frame.body()?).map_err(io::Error::other)
-    }
-
-    /// Whether it holds anything but enters and leaves.
-    pub fn has_details(&self) -> bool {
-        self.frame.header.raw_len() > self.head.column_lens.iter().map(|len| len.get() as usize).sum()
-    }
-
-    fn follows(&self, earlier: &Self) -> bool {
-        self.head.first_event.get()
-            == earlier.head.first_event.get().wrapping_add(earlier.head.events.get().into())
-    }
-}
+use crate::codec::{Replay, Visitor};
+use crate::format::tile_key::TileKey;
+use crate::model::meta;
+use crate::{LocalNs, TrackKind};
 
 /// What all tracks of a process share.
-pub(crate) struct Shared {
+pub(crate) struct ProcessContext {
+    /// The file that holds the process.
     pub path: PathBuf,
     pub names: Names,
-    /// The time of the process's last event.
+    /// See [`Track::horizon`].
     pub horizon: LocalNs,
-    pub problems: Arc<Problems>,
-    /// Where indexes are cached, and what tells this process's from any other's.
-    pub cache: Option<(PathBuf, u64)>,
+    /// The problems of the whole run.
+    pub problems: Arc<ProblemLog>,
+    pub index_cache: Option<IndexCache>,
+}
+
+/// Where the zoom indexes of one process are cached.
+pub(crate) struct IndexCache {
+    pub dir: PathBuf,
+    /// What tells this process's indexes from any other process's.
+    pub process_key: u64,
 }
 
 /// A thread, a device stream or a queue.
 pub struct Track {
-    /// Its definition.
+    /// The track's definition.
     pub meta: meta::Track,
-    /// Its calls that have no events: throttled ones, or all of them in a time table.
+    /// The track's calls that have no events: throttled calls, or all calls in a time table.
     pub totals: Vec<meta::Totals>,
+    /// The thread's samples and states, if the sampler followed it. Such a thread may have no chunks.
+    pub sampled: Option<ThreadSamples>,
     chunks: Vec<Chunk>,
-    /// The chunks that are followed by missing ones.
-    gaps: Vec<usize>,
+    /// The indexes of the chunks that are followed by missing ones.
+    pub(super) gaps: Vec<usize>,
     extent: Option<(LocalNs, LocalNs)>,
     depth: u32,
-    damaged: AtomicBool,
-    pub(crate) shared: Arc<Shared>,
+    survey: OnceLock<Survey>,
+    met_damage: AtomicBool,
+    pub(crate) context: Arc<ProcessContext>,
+    /// Where each stored tile is. A track whose file has no index gets this when a tile is first needed.
     pub(crate) tiles: OnceLock<HashMap<TileKey, FrameRef>>,
 }
 
-impl Track {
-    pub(crate) fn new(meta: meta::Track, mut chunks: Vec<Chunk>, shared: Arc<Shared>) -> Self {
-        let nested = meta.kind == TrackKind::Thread;
-        let mut latest = 0;
-        let listed = chunks.len();
-        chunks.retain(|chunk| {
-            let fits = chunk.head.is_unordered() != nested && chunk.head.start.get() >= latest;
-            if fits && nested {
-                latest = chunk.head.end.get();
-            }
-            fits
-        });
-        let gaps: Vec<usize> =
-            (1..chunks.len()).filter(|&i| !chunks[i].follows(&chunks[i - 1])).map(|i| i - 1).collect();
-        if chunks.len() < listed
-            || !gaps.is_empty()
-            || chunks.first().is_some_and(|first| first.head.first_event != 0)
-        {
-            shared
-                .problems
-                .add(format!("{}: track \"{}\" has lost chunks", shared.path.display(), meta.name), true);
+/// The earliest start and the latest end of some stretches of time.
+pub(super) fn hull(stretches: impl Iterator<Item = (LocalNs, LocalNs)>) -> Option<(LocalNs, LocalNs)> {
+    stretches.reduce(|(start, end), (other_start, other_end)| (start.min(other_start), end.max(other_end)))
+}
+
+/// Drops the chunks that are of the wrong sort for the track, or that go back in time on a thread.
+fn drop_misfits(chunks: &mut Vec<Chunk>, is_nested: bool) {
+    let mut latest = 0;
+    chunks.retain(|chunk| {
+        let fits = chunk.head.is_unordered() != is_nested && chunk.head.start.get() >= latest;
+        if fits && is_nested {
+            latest = chunk.head.end.get();
         }
-        for index in (0..chunks.len()).rev() {
-            let mut next = index + 1;
-            while chunks.get(next).is_some_and(|later| later.head.min_depth >= chunks[index].head.min_depth) {
-                next = chunks[next].next_shallower;
-            }
-            chunks[index].next_shallower = next;
-        }
-        let heads = || chunks.iter().map(|chunk| &chunk.head);
-        Self {
-            extent: heads().map(|head| head.start.get()).min().zip(heads().map(|head| head.end.get()).max()),
-            depth: heads().map(|head| head.max_depth.get()).max().unwrap_or(0),
-            meta,
-            totals: Vec::new(),
-            chunks,
-            gaps,
-            damaged: AtomicBool::new(false),
-            shared,
-            tiles: OnceLock::new(),
+        fits
+    });
+}
+
+/// The indexes of the chunks that are followed by missing ones.
+fn find_gaps(chunks: &[Chunk]) -> Vec<usize> {
+    let mut gaps = Vec::new();
+    for (index, pair) in chunks.windows(2).enumerate() {
+        if !pair[1].follows(&pair[0]) {
+            gaps.push(index);
         }
     }
+    gaps
+}
 
-    /// A track whose chunks are elsewhere.
+/// Sets each chunk's `next_shallower`, by which the search for a long span's end skips most chunks.
+fn link_shallower_chunks(chunks: &mut [Chunk]) {
+    for index in (0..chunks.len()).rev() {
+        let min_depth = chunks[index].head.min_depth;
+        let mut next = index + 1;
+        while let Some(later) = chunks.get(next)
+            && later.head.min_depth >= min_depth
+        {
+            next = later.next_shallower;
+        }
+        chunks[index].next_shallower = next;
+    }
+}
+
+impl Track {
+    pub(super) fn new(meta: meta::Track, mut chunks: Vec<Chunk>, context: Arc<ProcessContext>) -> Self {
+        let listed_count = chunks.len();
+        drop_misfits(&mut chunks, meta.kind == TrackKind::Thread);
+        link_shallower_chunks(&mut chunks);
+        let gaps = find_gaps(&chunks);
+        let lacks_start = chunks.first().is_some_and(|first| first.head.first_event != 0);
+        let has_lost_chunks = chunks.len() < listed_count || !gaps.is_empty() || lacks_start;
+
+        let start = chunks.iter().map(|chunk| chunk.head.start.get()).min();
+        let end = chunks.iter().map(|chunk| chunk.head.end.get()).max();
+        let depth = chunks.iter().map(|chunk| chunk.head.max_depth.get()).max().unwrap_or(0);
+        let track = Self {
+            meta,
+            totals: Vec::new(),
+            sampled: None,
+            chunks,
+            gaps,
+            extent: start.zip(end),
+            depth,
+            survey: OnceLock::new(),
+            met_damage: AtomicBool::new(false),
+            context,
+            tiles: OnceLock::new(),
+        };
+        if has_lost_chunks {
+            track.context.problems.add(Problem::new(ProblemKind::LostChunks, track.problem_place()));
+        }
+        track
+    }
+
+    /// A track whose chunks are on another machine.
     pub(super) fn outlined(
         meta: meta::Track,
         extent: Option<(LocalNs, LocalNs)>,
         depth: u32,
-        shared: Arc<Shared>,
+        context: Arc<ProcessContext>,
     ) -> Self {
-        Self { extent, depth, ..Self::new(meta, Vec::new(), shared) }
+        Self { extent, depth, ..Self::new(meta, Vec::new(), context) }
     }
 
-    /// How many records its chunks hold, of every kind.
+    /// How many records the track's chunks hold, of every kind.
     pub fn records(&self) -> u64 {
         self.chunks.iter().map(|chunk| u64::from(chunk.head.events.get())).sum()
     }
 
-    /// The names that its events refer to.
+    /// The names that the track's events refer to.
     pub fn names(&self) -> &Names {
-        &self.shared.names
+        &self.context.names
     }
 
-    /// Its chunks, in the order in which they were recorded.
+    /// The track's chunks, in the order in which they were recorded.
     pub fn chunks(&self) -> &[Chunk] {
         &self.chunks
     }
 
-    /// The indexes of those that hold anything but enters and leaves.
+    /// The indexes of the chunks that hold anything but enters and leaves.
     pub fn chunks_with_details(&self) -> impl Iterator<Item = usize> {
-        (0..self.chunks.len()).filter(|&chunk| self.chunks[chunk].has_details())
+        (0..self.chunks.len()).filter(|&index| self.chunks[index].has_details())
     }
 
-    /// Whether it holds nested calls rather than whole intervals.
+    /// Whether the track holds nested calls rather than whole intervals.
     pub fn is_nested(&self) -> bool {
         self.meta.kind == TrackKind::Thread
     }
 
-    /// Its earliest and latest time, if it has any event.
+    /// The track's earliest and latest time, if it has any event.
     pub fn extent(&self) -> Option<(LocalNs, LocalNs)> {
         self.extent
     }
 
-    /// Its deepest nesting, or its number of lanes.
+    /// The earliest and latest time at which the track has an event, a sample or a state.
+    pub fn lifetime(&self) -> Option<(LocalNs, LocalNs)> {
+        let sampled = self.sampled.as_ref().map(|sampled| (sampled.summary.start, sampled.summary.end));
+        hull(self.extent.into_iter().chain(sampled))
+    }
+
+    /// The most telling kind of event that the track has. The first call reads the track up to such an event.
+    pub fn contents(&self) -> Contents {
+        if self.extent.is_none() { Contents::Nothing } else { self.survey().contents }
+    }
+
+    /// Whether the thread belongs to a runtime's pool, and so is idle whenever it is in no region.
+    pub fn is_pool_thread(&self) -> bool {
+        self.survey().is_pool_thread
+    }
+
+    fn survey(&self) -> Survey {
+        *self.survey.get_or_init(|| Survey::of(&self.chunks, self.names()))
+    }
+
+    /// The track's deepest nesting, or its number of lanes.
     pub fn depth(&self) -> u32 {
         self.depth
     }
 
-    /// The time of its process's last event, up to which unfinished spans count.
+    /// The time up to which unfinished spans count. That is the last time at which the track's process is known
+    /// to have had a span open, or the time of the process's last event if that is later.
     pub fn horizon(&self) -> LocalNs {
-        self.shared.horizon
+        self.context.horizon
     }
 
+    /// Whether any query so far has met a chunk of this track that cannot be read.
     pub(crate) fn met_damage(&self) -> bool {
-        self.damaged.load(Ordering::Relaxed)
+        self.met_damage.load(Ordering::Relaxed)
     }
 
-    /// The chunks to replay for all that touches `from..to`.
+    /// The indexes of the chunks to replay for all that touches `from..to`.
     ///
     /// A thread's last chunk reaches to the horizon, because of the spans that it leaves open.
     pub fn chunks_in(&self, from: LocalNs, to: LocalNs) -> impl Iterator<Item = usize> {
-        let nested = self.is_nested();
-        let candidates: Range<usize> = if nested {
+        let is_nested = self.is_nested();
+        let candidates: Range<usize> = if is_nested {
             let first = self.chunks.partition_point(|chunk| chunk.head.end.get() < from);
-            first.min(self.chunks.len().saturating_sub(1))
-                ..self.chunks.partition_point(|chunk| chunk.head.start.get() < to)
+            let end = self.chunks.partition_point(|chunk| chunk.head.start.get() < to);
+            let last_chunk = self.chunks.len().saturating_sub(1);
+            first.min(last_chunk)..end
         } else {
             0..self.chunks.len()
         };
         candidates.filter(move |&index| {
             let head = &self.chunks[index].head;
-            nested || (head.start.get() < to && head.end.get() >= from)
+            is_nested || (head.start.get() < to && head.end.get() >= from)
         })
     }
 
-    /// Reads a chunk. A damaged one gives nothing, and becomes a problem of the run. So does every chunk,
-    /// without the problem, on a thread whose work is cancelled.
+    /// Reads chunk `index`. A damaged chunk gives `None`, and becomes a problem of the run.
+    ///
+    /// On a thread whose work is [cancelled](Cancel) every chunk gives `None`, and none becomes a problem.
     pub fn replay(&self, index: usize) -> Option<Replay> {
-        if Cancel::is_set_here() {
-            return None;
+        Cancel::check_here().ok()?;
+        match self.chunks[index].replay() {
+            Ok(replay) => Some(replay),
+            Err(cause) => {
+                self.report_damage(index, &cause);
+                None
+            }
         }
-        self.chunks[index].replay().map_err(|cause| self.report(index, &cause)).ok()
     }
 
     /// Visits the events of chunk `index` that are before `to`, from where `replay` stands.
+    ///
+    /// A track of intervals has its events in any order, so there all of the chunk's events are visited.
     #[inline]
     pub fn advance(&self, index: usize, replay: &mut Replay, to: LocalNs, visitor: &mut impl Visitor) {
         let to = if self.is_nested() { to } else { LocalNs::MAX };
         if let Err(cause) = replay.run_while(visitor, |time, _| time < to) {
-            self.report(index, &cause);
+            self.report_damage(index, &cause);
         }
     }
 
-    /// Visits the events of chunk `index` from where `replay` stands, for as long as `go` takes the next
-    /// one's time.
+    /// Visits the events of chunk `index` from where `replay` stands, for as long as `accepts` is true of the
+    /// next event's time.
     #[inline]
     pub fn advance_while(
         &self,
         index: usize,
         replay: &mut Replay,
         visitor: &mut impl Visitor,
-        go: impl Fn(LocalNs) -> bool,
+        accepts: impl Fn(LocalNs) -> bool,
     ) {
-        if let Err(cause) = replay.run_while(visitor, |time, _| go(time)) {
-            self.report(index, &cause);
+        if let Err(cause) = replay.run_while(visitor, |time, _| accepts(time)) {
+            self.report_damage(index, &cause);
         }
     }
 
     /// Whether no chunk is missing just before chunk `index`.
     pub fn follows_on(&self, index: usize) -> bool {
-        index.checked_sub(1).is_none_or(|before| self.gaps.binary_search(&before).is_err())
+        index == 0 || self.gaps.binary_search(&(index - 1)).is_err()
     }
 
     /// Visits every event of the track.
     pub fn visit(&self, visitor: &mut impl Visitor) {
-        (0..self.chunks.len()).for_each(|index| self.visit_chunk(index, visitor));
+        for index in 0..self.chunks.len() {
+            self.visit_chunk(index, visitor);
+        }
     }
 
     /// Visits every event of one chunk.
@@ -238,106 +285,17 @@ impl Track {
         }
     }
 
+    /// Adds the problem that chunk `index` cannot be read.
     #[cold]
-    fn report(&self, index: usize, cause: &dyn std::fmt::Display) {
-        let Chunk { head, frame, .. } = &self.chunks[index];
-        self.damaged.store(true, Ordering::Relaxed);
-        let text = format!(
-            "{}: the chunk at byte {} ({} events of track \"{}\") cannot be read: {cause}",
-            self.shared.path.display(),
-            frame.offset,
-            head.events,
-            self.meta.name
-        );
-        self.shared.problems.add(text, true);
+    pub(super) fn report_damage(&self, index: usize, cause: &dyn Display) {
+        self.met_damage.store(true, Ordering::Relaxed);
+        let chunk = &self.chunks[index];
+        let kind = ProblemKind::UnreadableChunk { offset: chunk.frame.offset, cause: cause.to_string() };
+        let events = u64::from(chunk.head.events.get());
+        self.context.problems.add(Problem::new(kind, self.problem_place()).with_count(events));
     }
 
-    /// The spans that are open where `replay` stands in chunk `index`, with their true ends.
-    pub fn open_spans(&self, index: usize, replay: &Replay) -> Vec<Span> {
-        /// Notes the end of each span that was open at the start.
-        struct Ends(usize, Vec<LocalNs>);
-        impl Visitor for Ends {
-            fn leave(&mut self, time: LocalNs, _: Open, stack: &[Open]) {
-                if stack.len() == self.0 {
-                    self.0 -= 1;
-                    self.1.push(time);
-                }
-            }
-        }
-        let stack = replay.stack();
-        let floor = self.chunks[index].head.min_depth.get() as usize;
-        let mut ends = Ends(stack.len(), Vec::new());
-        if let Err(cause) = replay.clone().run_while(&mut ends, |_, depth| depth > floor) {
-            self.report(index, &cause);
-        }
-        let mut ends = ends.1.into_iter();
-        let mut later = index + 1;
-        let mut spans = Vec::with_capacity(stack.len());
-        for (depth, open) in stack.iter().enumerate().rev() {
-            let end = ends.next().or_else(|| self.close_of(depth as u32, open.start, &mut later));
-            spans.push(Span {
-                depth: depth as u32,
-                start: open.start,
-                end: end.unwrap_or_else(|| self.known_until(index)).max(open.start),
-                name: open.name,
-                finished: end.is_some(),
-            });
-        }
-        spans.reverse();
-        spans
-    }
-
-    /// When the span at `depth` that is open before chunk `*later` ends. Moves to that chunk.
-    fn close_of(&self, depth: u32, start: LocalNs, later: &mut usize) -> Option<LocalNs> {
-        while self.chunks.get(*later)?.head.min_depth.get() > depth {
-            *later = self.chunks[*later].next_shallower;
-        }
-        let chunk = &self.chunks[*later];
-        let close = chunk.closes.get(chunk.head.start_depth.get().checked_sub(depth + 1)? as usize)?;
-        // After lost chunks, another span may have taken its place.
-        (close.start.get() == start).then(|| close.end.get())
-    }
-
-    /// Up to when a span that is open after chunk `index`, and has no end, is known to last.
-    fn known_until(&self, index: usize) -> LocalNs {
-        let gap = self.gaps.get(self.gaps.partition_point(|&gap| gap < index));
-        gap.map_or(self.horizon(), |&gap| self.chunks[gap].head.end.get())
-    }
-
-    /// The earliest span at `depth` that touches `from..to`, however short it is.
-    pub fn first_span(&self, depth: u32, from: LocalNs, to: LocalNs) -> Option<Span> {
-        let mut best: Option<Span> = None;
-        for index in self.chunks_in(from, to).filter(|&index| self.chunks[index].head.max_depth.get() > depth)
-        {
-            let Some(mut replay) = self.replay(index) else { continue };
-            let mut offer = |span: Span| {
-                if span.depth == depth && span.touches(from, to) && best.is_none_or(|best| span < best) {
-                    best = Some(span);
-                }
-            };
-            self.advance(index, &mut replay, to, &mut Finished(&mut offer));
-            self.open_spans(index, &replay).into_iter().for_each(offer);
-            if best.is_some() && self.is_nested() {
-                break;
-            }
-        }
-        best
-    }
-}
-
-/// Passes each finished span to a closure.
-pub(crate) struct Finished<F>(pub F);
-
-impl<F: FnMut(Span)> Visitor for Finished<F> {
-    #[inline]
-    fn leave(&mut self, end: LocalNs, Open { name, start }: Open, stack: &[Open]) {
-        self.0(Span { depth: stack.len() as u32 - 1, start, end, name, finished: true });
-    }
-
-    #[inline]
-    fn detail(&mut self, start: LocalNs, detail: Detail, _: &[Open]) {
-        if let Detail::Interval { name, duration_ns, lane, .. } = detail {
-            self.0(Span { depth: lane, start, end: start + duration_ns, name, finished: true });
-        }
+    fn problem_place(&self) -> ProblemPlace {
+        ProblemPlace::Track { file: self.context.path.clone(), name: self.meta.name.clone() }
     }
 }

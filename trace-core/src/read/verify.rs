@@ -1,63 +1,95 @@
-//! Holding every byte of a file against its checksum. Opening reads only what the directory says.
+//! Checks every byte of a file against its checksum. Opening a file reads only what its directory says.
 
 use std::io;
 use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::file::{self, Opening};
-use super::recover::Rings;
-use super::scan::{self, FIRST_FRAME, Listed, Listing};
+use super::error::Error;
+use super::load::LoadedTrace;
+use super::problem::{Problem, ProblemKind};
+use super::process_parts::ProcessParts;
+use super::ring_file::RingFile;
+use super::samples::SampleParts;
+use super::scan::{self, FIRST_FRAME, ListedFrame, Listing};
 use super::source::Source;
-use super::{Error, table};
-use crate::frame::FrameKind;
-use crate::meta::{Definition, Note};
+use super::time_table;
+use crate::format::Definition;
+use crate::format::frame::FrameKind;
+use crate::model::meta::Note;
 
-/// A sentence for each damage in a trace or its rings. A process that died is none, if its last events are there.
-pub fn verify(path: &Path) -> Result<Vec<String>, Error> {
-    if table::read(path)?.is_some() {
+/// A problem for each damage in a trace or its rings.
+///
+/// That a process died is no damage, provided that its last events are there.
+pub fn find_damage(path: &Path) -> Result<Vec<Problem>, Error> {
+    if time_table::read(path)?.is_some() {
         return Ok(Vec::new());
     }
-    let loaded = Opening { path, cache: None, problems: &Default::default() }.load()?;
-    let from_start = Listing { end: FIRST_FRAME, ..Listing::default() };
-    let listing = scan::walk(&Source::file(path), from_start).map_err(Error::io(path))?;
-    let mut found: Vec<String> = listing.damaged.iter().map(scan::damage_in).collect();
-    found.par_extend(listing.frames.par_iter().filter_map(|listed| {
-        Some(format!("the frame at byte {} is damaged: {}", listed.frame.offset, read_whole(listed).err()?))
-    }));
-    let is_cut = matches!(loaded.rings, Rings::Absent)
-        && !loaded.indexed
-        && loaded.processes.iter().any(|process| !process.finished);
-    if is_cut {
-        found.push("its end is missing: it is cut short, or has lost its .rings file".into());
-    } else if loaded.has_gap && matches!(loaded.rings, Rings::Left(_)) {
-        found.push("it ends before its .rings file begins: it is cut short, or was copied too early".into());
-    } else if loaded.damaged && listing.damaged.is_empty() {
-        found.push("its index is missing: it is cut short or damaged".into());
+    let trace = LoadedTrace::load_alone(path)?;
+    let listing = scan::walk(&Source::file(path), FIRST_FRAME).map_err(Error::io(path))?;
+    let mut kinds = Vec::new();
+    for bytes in &listing.damaged {
+        kinds.push(ProblemKind::DamagedBytes { start: bytes.start, end: bytes.end });
     }
-    found.extend(loaded.damage_in_rings);
-    Ok(found.into_iter().map(|text| format!("{}: {text}", path.display())).collect())
+    kinds.par_extend(listing.frames.par_iter().filter_map(damage_in_frame));
+    if let Some(kind) = damage_at_end(&trace, &listing) {
+        kinds.push(kind);
+    }
+    let mut problems: Vec<Problem> = kinds.into_iter().map(|kind| Problem::in_file(kind, path)).collect();
+    if let Some(problem) = trace.damage_in_rings {
+        problems.push(problem);
+    }
+    Ok(problems)
 }
 
-/// A sentence for each damage that an import met in the file that it was made from.
-pub fn damage_in_source(import: &Path) -> Result<Vec<String>, Error> {
-    let source = Source::file(import);
-    let directory = scan::file_header(import, &source)?.directory.get();
-    let frames = scan::list(&source, directory).map_err(Error::io(import))?.frames;
-    let notes = frames.iter().filter(|listed| listed.frame.header.kind() == Ok(FrameKind::Note));
-    let notes = notes.filter_map(|listed| Note::parse(&listed.head).ok());
-    Ok(notes.filter(|note| note.flags & Note::DAMAGED_SOURCE != 0).map(|note| note.text).collect())
+fn damage_in_frame(listed: &ListedFrame) -> Option<ProblemKind> {
+    let cause = read_whole_frame(listed).err()?;
+    Some(ProblemKind::DamagedFrame { offset: listed.frame.offset, cause: cause.to_string() })
 }
 
-/// Reads all of a frame, down to its events.
-pub(super) fn read_whole(listed: &Listed) -> io::Result<()> {
-    match listed.frame.header.kind() {
-        Ok(kind) if listed.frame.header.is_known() => {
-            match file::parse(kind, listed).map_err(io::Error::other)? {
-                Some(chunk) => chunk.replay()?.finish(&mut ()).map_err(io::Error::other),
-                None => listed.frame.body().map(drop),
-            }
+/// What the end of a trace lacks, if anything.
+fn damage_at_end(trace: &LoadedTrace, listing: &Listing) -> Option<ProblemKind> {
+    if trace.processes.iter().any(|process| trace.lacks_end_of(process)) {
+        Some(ProblemKind::EndMissing)
+    } else if trace.ends_before_rings && matches!(trace.rings, RingFile::Left(_)) {
+        Some(ProblemKind::EndsBeforeRings)
+    } else if trace.is_damaged && listing.damaged.is_empty() {
+        Some(ProblemKind::IndexMissing)
+    } else {
+        None
+    }
+}
+
+/// A problem for each damage that an importer met in the file `source`, as it made the trace `import`.
+pub fn find_damage_in_source(import: &Path, source: &Path) -> Result<Vec<Problem>, Error> {
+    let bytes = Source::file(import);
+    let header = scan::file_header(import, &bytes)?;
+    let listing = scan::list(&bytes, header.directory.get()).map_err(Error::io(import))?;
+    let mut problems = Vec::new();
+    for listed in listing.frames {
+        if listed.frame.header.kind() == Ok(FrameKind::Note)
+            && let Ok(note) = Note::parse(&listed.head)
+            && note.flags & Note::DAMAGED_SOURCE != 0
+        {
+            problems.push(Problem::in_file(note.into(), source));
         }
-        _ => Ok(()),
     }
+    Ok(problems)
+}
+
+/// Reads all of a frame, down to its events. A frame of an unknown kind passes unread.
+pub fn read_whole_frame(listed: &ListedFrame) -> io::Result<()> {
+    let header = &listed.frame.header;
+    let kind = match header.kind() {
+        Ok(kind) if header.is_known() => kind,
+        _ => return Ok(()),
+    };
+    // The head is parsed just as opening the file would parse it.
+    let mut parts = ProcessParts::default();
+    parts.add_frame(kind, listed.clone()).map_err(io::Error::other)?;
+    let checked = match parts.chunks.values().flatten().next() {
+        Some(chunk) => chunk.replay()?.finish(&mut ()),
+        None => SampleParts::check_body(kind, &listed.head, &listed.frame.body()?),
+    };
+    checked.map_err(io::Error::other)
 }

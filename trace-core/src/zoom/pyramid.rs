@@ -1,39 +1,48 @@
 //! Which tiles are stored, and the one pass that makes them.
+//!
+//! A tile's *cost* is about the number of events that must be decoded to make it. The stored tiles form a pyramid:
+//! the finest are made from events, and each coarser one by merging its two halves.
 
 use std::io::{self, Write};
 
 use rayon::prelude::*;
 use zerocopy::IntoBytes;
 
-use super::sampler::Sampler;
-use super::{Tile, TileKey};
-use crate::frame::{self, FrameKind};
-use crate::read::{Cancel, Track};
+use super::tile::Tile;
+use super::tile_maker::TileMaker;
+use crate::format::frame::{self, FrameKind};
+use crate::format::tile_key::TileKey;
+use crate::read::Track;
 
-/// A tile is stored if it has about this many events, taking each chunk's as evenly spread. Any other tile costs
-/// less than that to decode, plus at most the two chunks at its ends. More would make a smaller index, and a
-/// slower screen of a thousand ranks.
-const STORED_FROM: u64 = 16_384;
-/// What reading a chunk costs apart from its events, in events.
+/// A tile is stored if it costs this much. Any other tile takes less than that to decode, plus at most the two
+/// chunks at its ends. A higher bar would make a smaller index, and a slower screen of a thousand ranks.
+const MIN_STORED_COST: u64 = 16_384;
+/// What reading a chunk costs apart from its events.
 const CHUNK_COST: u64 = 256;
-
-/// Tiles that cost less than this are each built on one core, with all that lie under them.
-const PIECE: u64 = 1 << 21;
+/// A tile that costs less than this is built on one core, with all tiles that lie under it.
+const MAX_SUBTREE_COST: u64 = 1 << 21;
+/// Each core builds this many subtrees before any is written, which bounds the frames in memory.
+const SUBTREES_PER_CORE: usize = 32;
 
 pub(super) fn is_stored(track: &Track, key: TileKey) -> bool {
-    costs(track, key, STORED_FROM)
+    costs_at_least(track, key, MIN_STORED_COST)
 }
 
-fn costs(track: &Track, key: TileKey, at_least: u64) -> bool {
+/// Whether a tile costs `threshold` or more, taking each chunk's events as evenly spread over the chunk's time.
+fn costs_at_least(track: &Track, key: TileKey, threshold: u64) -> bool {
     let mut cost = 0;
-    track.chunks_in(key.start(), key.end()).any(|index| {
+    for index in track.chunks_in(key.start(), key.end()) {
         let head = &track.chunks()[index].head;
-        let (start, end, events) =
-            (head.start.get(), head.end.get() + 1, u64::from(head.events.get()) + CHUNK_COST);
-        let inside = end.min(key.end()).saturating_sub(start.max(key.start()));
-        cost += (u128::from(events) * u128::from(inside) / u128::from(end - start)) as u64;
-        cost >= at_least
-    })
+        let start = head.start.get();
+        let end = head.end.get() + 1;
+        let chunk_cost = u64::from(head.events.get()) + CHUNK_COST;
+        let ns_in_tile = end.min(key.end()).saturating_sub(start.max(key.start()));
+        cost += (u128::from(chunk_cost) * u128::from(ns_in_tile) / u128::from(end - start)) as u64;
+        if cost >= threshold {
+            return true;
+        }
+    }
+    false
 }
 
 /// Where an index is built.
@@ -41,6 +50,7 @@ fn costs(track: &Track, key: TileKey, at_least: u64) -> bool {
 pub(crate) enum Cores {
     /// On the calling thread, which may hold locks that rayon's other work needs.
     One,
+    /// On rayon's threads.
     All,
 }
 
@@ -56,77 +66,98 @@ pub(crate) fn build_pyramid(
     }
     let pyramid = Pyramid { track, process };
     let mut keys = Vec::new();
-    pyramid.list_pieces(TileKey::ROOT, &mut keys);
-    let build = |&key: &TileKey| {
-        // An index outlives the work that first needs it, and so must be whole.
-        let (_whole, mut frames) = (Cancel::ignore(), Vec::new());
-        (pyramid.build(key, &mut Sampler::new(track), &mut frames), frames)
-    };
-    // A few at a time, which bounds the frames in memory.
-    let mut pieces: Box<dyn Iterator<Item = Piece>> = match cores {
-        Cores::All if keys.len() > 1 => Box::new(
-            keys.chunks(32 * rayon::current_num_threads())
-                .flat_map(|keys| keys.par_iter().with_max_len(1).map(build).collect::<Vec<_>>()),
-        ),
+    pyramid.list_subtrees(TileKey::ROOT, &mut keys);
+    let build = |&key: &TileKey| pyramid.build_subtree(key);
+    let mut subtrees: Box<dyn Iterator<Item = Subtree>> = match cores {
+        Cores::All if keys.len() > 1 => {
+            let rounds = keys.chunks(SUBTREES_PER_CORE * rayon::current_num_threads());
+            Box::new(rounds.flat_map(|round| round.par_iter().with_max_len(1).map(build).collect::<Vec<_>>()))
+        }
         _ => Box::new(keys.iter().map(build)),
     };
-    pyramid.join(TileKey::ROOT, &mut pieces, out).map(drop)
+    pyramid.write_from(TileKey::ROOT, &mut subtrees, out)?;
+    Ok(())
 }
 
-/// A tile, and the frames of all that are stored from it down.
-type Piece = (Tile, Vec<u8>);
+/// A part of the pyramid that one core builds.
+struct Subtree {
+    top: Tile,
+    /// The frames of all stored tiles from `top` down.
+    frames: Vec<u8>,
+}
 
 struct Pyramid<'a> {
     track: &'a Track,
+    /// The number in its file of the track's process.
     process: u32,
 }
 
 impl Pyramid<'_> {
-    fn split(&self, key: TileKey) -> Option<[TileKey; 2]> {
-        key.children().filter(|_| costs(self.track, key, PIECE))
+    /// The halves of a tile that costs too much to be one subtree.
+    fn halves_above_subtrees(&self, key: TileKey) -> Option<[TileKey; 2]> {
+        let halves = key.children()?;
+        costs_at_least(self.track, key, MAX_SUBTREE_COST).then_some(halves)
     }
 
-    fn list_pieces(&self, key: TileKey, keys: &mut Vec<TileKey>) {
-        match self.split(key) {
-            Some(halves) => halves.into_iter().for_each(|half| self.list_pieces(half, keys)),
-            None => keys.push(key),
+    /// Adds to `tops` the top tile of each subtree under `key`, in time order.
+    fn list_subtrees(&self, key: TileKey, tops: &mut Vec<TileKey>) {
+        match self.halves_above_subtrees(key) {
+            Some([first, second]) => {
+                self.list_subtrees(first, tops);
+                self.list_subtrees(second, tops);
+            }
+            None => tops.push(key),
         }
     }
 
-    /// Writes the pieces under `key`, which come in the order of [`Pyramid::list_pieces`], and the tiles above them.
-    fn join(
+    /// Writes the subtrees under `key` and the tiles above them, and returns the tile at `key`.
+    /// The subtrees must come in the order of [`Pyramid::list_subtrees`].
+    fn write_from(
         &self,
         key: TileKey,
-        pieces: &mut dyn Iterator<Item = Piece>,
+        subtrees: &mut dyn Iterator<Item = Subtree>,
         out: &mut impl Write,
     ) -> io::Result<Tile> {
-        let (tile, frames) = match self.split(key) {
-            Some([first, second]) => {
-                let halves = [self.join(first, pieces, out)?, self.join(second, pieces, out)?];
-                let mut frame = Vec::new();
-                (self.store(Tile::merge(key, halves), &mut frame), frame)
-            }
-            None => pieces.next().expect("every piece is listed"),
+        let Some([first, second]) = self.halves_above_subtrees(key) else {
+            let subtree = subtrees.next().expect("every subtree is listed");
+            out.write_all(&subtree.frames)?;
+            return Ok(subtree.top);
         };
-        out.write_all(&frames).map(|()| tile)
+        let first_half = self.write_from(first, subtrees, out)?;
+        let second_half = self.write_from(second, subtrees, out)?;
+        let tile = Tile::merge(key, [first_half, second_half]);
+        let mut frame = Vec::new();
+        self.append_frame(&tile, &mut frame);
+        out.write_all(&frame)?;
+        Ok(tile)
     }
 
-    fn build(&self, key: TileKey, sampler: &mut Sampler, frames: &mut Vec<u8>) -> Tile {
+    fn build_subtree(&self, key: TileKey) -> Subtree {
+        let mut frames = Vec::new();
+        let top = self.build_tile(key, &mut TileMaker::new(self.track), &mut frames);
+        Subtree { top, frames }
+    }
+
+    /// Makes a tile, and appends to `frames` every stored tile from that one down.
+    fn build_tile(&self, key: TileKey, maker: &mut TileMaker, frames: &mut Vec<u8>) -> Tile {
         if !is_stored(self.track, key) {
-            return sampler.tile(key);
+            return maker.make(key);
         }
-        // One tile from the events costs half of what its two halves would.
-        let tile =
-            match key.children().filter(|halves| halves.iter().any(|&half| is_stored(self.track, half))) {
-                Some(halves) => Tile::merge(key, halves.map(|half| self.build(half, sampler, frames))),
-                None => sampler.tile(key),
-            };
-        self.store(tile, frames)
+        let tile = match key.children() {
+            Some([first, second]) if is_stored(self.track, first) || is_stored(self.track, second) => {
+                let first_half = self.build_tile(first, maker, frames);
+                let second_half = self.build_tile(second, maker, frames);
+                Tile::merge(key, [first_half, second_half])
+            }
+            // One tile from the events costs half of what its two halves would.
+            _ => maker.make(key),
+        };
+        self.append_frame(&tile, frames);
+        tile
     }
 
-    fn store(&self, tile: Tile, frames: &mut Vec<u8>) -> Tile {
+    fn append_frame(&self, tile: &Tile, frames: &mut Vec<u8>) {
         let head = tile.key.head(self.track.meta.id);
         frame::append(frames, FrameKind::Tile, self.process, head.as_bytes(), &tile.encode());
-        tile
     }
 }

@@ -6,6 +6,11 @@ pub const CHUNK: u16 = 7;
 pub const END: u16 = 8;
 pub const TILE: u16 = 9;
 pub const DIRECTORY: u16 = 10;
+pub const SAMPLING: u16 = 14;
+pub const STACKS: u16 = 17;
+pub const SYMBOLS: u16 = 18;
+pub const SAMPLES: u16 = 19;
+pub const STATES: u16 = 20;
 pub const FILE_HEADER: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,7 +20,7 @@ pub struct Frame {
     pub codec: u8,
     pub process: u32,
     pub head: Vec<u8>,
-    /// Decompressed.
+    /// The body, decompressed.
     pub body: Vec<u8>,
 }
 
@@ -27,12 +32,15 @@ pub fn u64_at(bytes: &[u8], at: usize) -> u64 {
     u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap())
 }
 
-/// The frames of a whole file, each with its place.
+/// The frames of a whole file, each with the range of bytes that it takes.
 pub fn placed_frames(file: &[u8]) -> Vec<(Range<usize>, Frame)> {
     let mut frames = Vec::new();
     let mut at = FILE_HEADER;
     while at < file.len() {
-        let [process, head_len, body_len, raw_len] = [12, 16, 20, 24].map(|field| u32_at(file, at + field));
+        let process = u32_at(file, at + 12);
+        let head_len = u32_at(file, at + 16);
+        let body_len = u32_at(file, at + 20);
+        let raw_len = u32_at(file, at + 24);
         let (head, rest) = file[at + 32..].split_at(head_len as usize);
         let stored = &rest[..body_len as usize];
         let body = match file[at + 11] {
@@ -40,7 +48,8 @@ pub fn placed_frames(file: &[u8]) -> Vec<(Range<usize>, Frame)> {
             _ => lz4_flex::block::decompress(stored, raw_len as usize).unwrap(),
         };
         let end = at + 32 + head.len() + stored.len();
-        let (kind, flags) = (u32_at(file, at + 8) as u16, file[at + 10]);
+        let kind = u32_at(file, at + 8) as u16;
+        let flags = file[at + 10];
         frames.push((at..end, Frame { kind, flags, codec: 0, process, head: head.to_vec(), body }));
         at = end;
     }

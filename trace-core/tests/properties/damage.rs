@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fastrand::Rng;
-use trace_core::read::{Error, Options, Run, seal};
+use trace_core::read::{Error, Options, Run};
+use trace_core::rewrite::seal;
 use trace_core::zoom::TileKey;
 use trace_core::{Event, NameId, Span, TrackKind};
 
@@ -12,7 +13,7 @@ use crate::bytes::{self, CHUNK, DIRECTORY, FILE_HEADER, Frame, TILE, u32_at, u64
 use crate::script::{Events, Script, Shape};
 use crate::{Folder, events_of, is_incomplete, mentions, sealed, track_of};
 
-/// A small file, unsealed and sealed, with a thread and a track of intervals.
+/// A small file, sealed and unsealed, with a thread and a track of intervals.
 fn small_files() -> [Vec<u8>; 2] {
     let script = Script::random(&mut Rng::with_seed(6), &[Shape::Unfinished, Shape::Intervals], 90, 12);
     [sealed(&script.bytes()), script.bytes()]
@@ -24,24 +25,42 @@ fn contents(run: &Run) -> BTreeMap<u32, Events> {
     tracks.map(|track| (track.meta.id.0, events_of(track))).filter(|(_, events)| !events.is_empty()).collect()
 }
 
-/// A whole file's chunks, each with its place, its track and its events.
-struct Chunks(Vec<(Range<usize>, u32, Events)>);
+struct StoredChunk {
+    /// The bytes of the file that the chunk's frame takes.
+    place: Range<usize>,
+    track: u32,
+    events: Events,
+}
+
+/// The chunks of an undamaged file.
+struct Chunks {
+    chunks: Vec<StoredChunk>,
+}
 
 impl Chunks {
     fn of(file: &[u8]) -> Self {
         let whole = contents(&Folder::new().open(file));
-        let chunks = bytes::placed_frames(file).into_iter().filter(|(_, frame)| frame.kind == CHUNK);
-        let chunk = |(place, Frame { head, .. })| {
-            let (track, first, count) = (u32_at(&head, 0), u64_at(&head, 8), u32_at(&head, 40));
-            (place, track, whole[&track][first as usize..][..count as usize].to_vec())
-        };
-        Self(chunks.map(chunk).collect())
+        let mut chunks = Vec::new();
+        for (place, frame) in bytes::placed_frames(file) {
+            if frame.kind == CHUNK {
+                let track = u32_at(&frame.head, 0);
+                let first_event = u64_at(&frame.head, 8) as usize;
+                let count = u32_at(&frame.head, 40) as usize;
+                chunks.push(StoredChunk {
+                    place,
+                    track,
+                    events: whole[&track][first_event..][..count].to_vec(),
+                });
+            }
+        }
+        Self { chunks }
     }
 
+    /// Each track's events in the chunks whose places `keep` accepts.
     fn contents(&self, keep: impl Fn(&Range<usize>) -> bool) -> BTreeMap<u32, Events> {
         let mut contents = BTreeMap::<u32, Events>::new();
-        for (_, track, events) in self.0.iter().filter(|(place, ..)| keep(place)) {
-            contents.entry(*track).or_default().extend(events);
+        for chunk in self.chunks.iter().filter(|chunk| keep(&chunk.place)) {
+            contents.entry(chunk.track).or_default().extend(&chunk.events);
         }
         contents
     }
@@ -63,7 +82,7 @@ fn a_file_cut_at_any_byte_keeps_its_whole_chunks() {
     let folder = Folder::new();
     for file in small_files() {
         let chunks = Chunks::of(&file);
-        assert!(chunks.0.len() > 12);
+        assert!(chunks.chunks.len() > 12);
         for len in 1..file.len() {
             let run = folder.open(&file[..len]);
             assert!(is_incomplete(&run) && mentions(&run, "trace.rtrace"), "cut at {len}");
@@ -101,7 +120,7 @@ fn a_flipped_byte_costs_at_most_its_frame() {
         for at in 0..file.len() {
             let mut flipped = file.clone();
             flipped[at] ^= rng.u8(1..);
-            let run = match Run::open(&[folder.write("trace.rtrace", &flipped)], &Options::default()) {
+            let run = match Run::read_native(&[folder.write("trace.rtrace", &flipped)], &Options::default()) {
                 Ok(run) => run,
                 Err(Error::Foreign(_)) if at < 8 => continue,
                 Err(Error::Newer { .. }) if (8..12).contains(&at) => continue,
@@ -159,7 +178,9 @@ fn nonsense_with_good_checksums_is_survived() {
 
 #[test]
 fn a_span_is_not_given_the_end_of_another_after_a_lost_chunk() {
-    let [main, a, b] = [1, 2, 3].map(NameId);
+    let main = NameId(1);
+    let a = NameId(2);
+    let b = NameId(3);
     let events = [Event::Enter(main), Event::Enter(a), Event::Leave(a), Event::Enter(b), Event::Leave(b)];
     let events = (1..).map(|step| step * 100).zip(events).collect();
     let mut frames =

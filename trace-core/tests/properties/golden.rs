@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use trace_core::frame::FrameKind;
+use trace_core::Role;
+use trace_core::files::{FileTotals, Placement};
+use trace_core::format::frame::FrameKind;
 use trace_core::meta::{self, ClockSync};
 use trace_core::{Category, Detail, Event, LossCause, NameId, TrackId, TrackKind};
 
@@ -44,7 +46,8 @@ const TOTALS: meta::Totals = meta::Totals {
 const NOTE: &str = "this is the golden file";
 
 fn details() -> [Detail; 18] {
-    let (name, operation) = (NameId(9), NameId(2));
+    let name = NameId(9);
+    let operation = NameId(2);
     [
         Detail::Mark { name },
         Detail::Counter { name, value: 0.125 },
@@ -133,6 +136,8 @@ fn call_site() -> meta::Name {
         line: 120,
         text: "call site".into(),
         file: "solver.c".into(),
+        meaning: trace_core::Meaning::USER,
+        caller: NameId::NONE,
     }
 }
 
@@ -146,16 +151,30 @@ fn stream() -> meta::Track {
     }
 }
 
+/// A file's frames as the first release wrote them, in which a name ends before its meaning.
+fn frames_without_meanings(file: &[u8]) -> Vec<bytes::Frame> {
+    let mut frames = bytes::frames(file);
+    for frame in &mut frames {
+        if frame.kind == FrameKind::Name as u16 {
+            frame.head.truncate(frame.head.len() - 4);
+        }
+    }
+    frames
+}
+
 /// The golden file as this build writes it.
 fn written() -> Vec<u8> {
-    let [mut first, mut second] = scripts().map(|script| script.builder());
+    let [first_script, second_script] = scripts();
+    let mut first = first_script.builder();
+    let mut second = second_script.builder();
     first.define(&call_site());
     first.define(&SYNC);
     first.define(&meta::Totals { calls: 3, ..TOTALS });
     first.define(&TOTALS);
     second.define(&stream());
     second.define(&meta::Note { flags: 0, text: NOTE.into() });
-    sealed(&bytes::file_of(&bytes::joined(&[first, second].map(|builder| builder.finish().unwrap()))))
+    let files = [first.finish().unwrap(), second.finish().unwrap()];
+    sealed(&bytes::file_of(&bytes::joined(&files)))
 }
 
 #[test]
@@ -181,13 +200,13 @@ fn the_golden_file_holds_what_it_should() {
         check_tile(&first.tracks[0], key, &scripts[0], &model(&scripts[0])[0], "golden");
     }
     let [note] = &run.problems()[..] else { panic!("{:?}", run.problems()) };
-    assert!(note.text.ends_with(NOTE) && !note.incomplete);
+    assert!(note.to_string().ends_with(NOTE) && !note.is_incomplete());
 }
 
 #[test]
 fn this_build_writes_the_golden_frames() {
-    let [mut golden, mut written] =
-        [std::fs::read(PATH).unwrap(), written()].map(|file| bytes::frames(&file));
+    let mut golden = bytes::frames(&std::fs::read(PATH).unwrap());
+    let mut written = frames_without_meanings(&written());
     assert_eq!(BTreeSet::from_iter(golden.iter().map(|frame| frame.kind)), BTreeSet::from_iter(1..=11));
     // The directory holds offsets, which depend on the compressor.
     golden.pop();
@@ -197,7 +216,8 @@ fn this_build_writes_the_golden_frames() {
     assert_eq!(golden, written);
 }
 
-fn beside(name: &str) -> std::path::PathBuf {
+/// The path of the golden file with this name.
+pub fn golden_path(name: &str) -> std::path::PathBuf {
     Path::new(PATH).with_file_name(name)
 }
 
@@ -214,17 +234,18 @@ fn tiered_script() -> Script {
 
 #[test]
 fn the_golden_tiers_hold_what_they_should() {
-    let (path, script) = (beside("v1-tiers.rtrace"), tiered_script());
+    let path = golden_path("v1-tiers.rtrace");
+    let script = tiered_script();
     let run = open(&path);
     let track = &run.processes()[0].tracks[0];
     assert_eq!(events_of(track), script.tracks[0].1);
     assert_eq!(Vec::from_iter(track.chunks().iter().map(|chunk| chunk.head.flags.get())), [2; 3]);
 }
 
-/// Both are from `ending.c` under `RTRACE=both:buffer=4K`, killed.
+/// Both files are from `ending.c` under `RTRACE=both:buffer=4K`, killed.
 #[test]
 fn the_golden_rings_and_time_table_hold_what_they_should() {
-    let run = open(&beside("v1-killed.rtrace"));
+    let run = open(&golden_path("v1-killed.rtrace"));
     let track = &run.processes()[0].tracks[0];
     let text = |(_, event)| match event {
         Event::Enter(name) => format!("+{}", track.names().get(name).text),
@@ -234,8 +255,97 @@ fn the_golden_rings_and_time_table_hold_what_they_should() {
     let events = events_of(track).into_iter().map(text).filter(|text| !text.contains("rtrace: "));
     assert_eq!(Vec::from_iter(events), [["+work", "-work"].repeat(1000), vec!["+last"]].concat());
 
-    let run = open(&beside("v1.times.txt"));
+    let run = open(&golden_path("v1.times.txt"));
     let track = &run.processes()[0].tracks[0];
     let work = track.totals.iter().find(|totals| track.names().get(totals.name).text == "work").unwrap();
     assert_eq!((work.calls, run.processes()[0].meta.host.as_str()), (600, "node1"));
+}
+
+const ALIVE: meta::Alive = meta::Alive { time: 9000, period_ns: 100, has_open_regions: true };
+const EXIT: meta::Exit = meta::Exit { time: 9050, signal: 9, status: 0 };
+
+/// A call that is suspended and resumed, and then one that is open when the process is killed.
+fn interrupted_script() -> Script {
+    let name = NameId(1);
+    let events = vec![
+        (1000, Event::Enter(name)),
+        (1100, Event::Detail(Detail::Suspended {})),
+        (1100, Event::Leave(name)),
+        (1200, Event::Enter(name)),
+        (1300, Event::Detail(Detail::Resumed { earlier_ns: 100 })),
+        (1300, Event::Leave(name)),
+        (1400, Event::Enter(name)),
+    ];
+    Script { tracks: vec![(TrackKind::Thread, events)], ..Script::new(2000) }
+}
+
+#[test]
+fn the_golden_exit_holds_what_it_should_and_this_build_writes_it() {
+    let path = golden_path("v1-exit.rtrace");
+    let mut builder = interrupted_script().builder();
+    builder.define(&ALIVE);
+    builder.define(&EXIT);
+    let written = builder.finish().unwrap();
+    assert_eq!(bytes::frames(&std::fs::read(&path).unwrap()), frames_without_meanings(&written));
+    let run = open(&path);
+    let process = &run.processes()[0];
+    assert_eq!((process.alive, process.exit, run.duration()), (Some(ALIVE), Some(EXIT), 8000));
+    assert_eq!(events_of(&process.tracks[0]), interrupted_script().tracks[0].1);
+}
+
+/// A thread that waits, works on a file, and puts data into another rank.
+pub fn system_calls_script() -> Script {
+    let [call, object] = [NameId(1), NameId(2)];
+    let details = [
+        Detail::PoolThread {},
+        Detail::WaitsFor { object, holder: 4001 },
+        Detail::Woken { by: 4002 },
+        Detail::OneSided { communicator: 1, peer: 2, sent_bytes: 8, received_bytes: 16 },
+        Detail::FileCalls {
+            name: call,
+            file: object,
+            calls: 3,
+            bytes: 1 << 33,
+            busy_ns: 50,
+            sequential: 2,
+            age_ns: 90,
+            period_ns: 70,
+            placement: Placement::Elsewhere,
+        },
+    ];
+    let events =
+        [Event::Enter(call)].into_iter().chain(details.map(Event::Detail)).chain([Event::Leave(call)]);
+    Script {
+        names: vec![("pthread_mutex_lock".into(), Category::Lock), ("sem_wait".into(), Category::Idle)],
+        tracks: vec![(TrackKind::Thread, (1000..).zip(events).collect())],
+        ..Script::new(2000)
+    }
+}
+
+#[test]
+fn the_golden_system_calls_hold_what_they_should_and_this_build_writes_them() {
+    let path = golden_path("v1-system-calls.rtrace");
+    let totals = FileTotals {
+        rank: 5,
+        role: Role::Write,
+        calls: 6,
+        bytes: 7,
+        busy_ns: 8,
+        sequential: 4,
+        path: "/data/log".into(),
+    };
+    let mut builder = system_calls_script().builder();
+    builder.define(&totals);
+    let written = sealed(&builder.finish().unwrap());
+    let stored = |file: &[u8]| {
+        Vec::from_iter(
+            bytes::frames(file).into_iter().take_while(|frame| frame.kind != FrameKind::End as u16),
+        )
+    };
+    assert_eq!(stored(&std::fs::read(&path).unwrap()), stored(&written));
+    let run = open(&path);
+    let process = &run.processes()[0];
+    assert_eq!(process.file_totals, [totals]);
+    assert_eq!([1, 2].map(|id| process.names().get(NameId(id)).meaning.role), [Role::Lock, Role::Idle]);
+    assert_eq!(events_of(&process.tracks[0]), system_calls_script().tracks[0].1);
 }

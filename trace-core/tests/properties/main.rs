@@ -1,18 +1,23 @@
 //! Seeded random traces against slow models. A failure names its seed.
 
 mod bytes;
+mod cancelling;
 mod damage;
 mod golden;
+mod meanings;
 mod model;
 mod opening;
+mod problems;
 mod rings;
 mod round_trip;
+mod sample_script;
+mod samples;
 mod script;
 mod zoom;
 
 use std::path::{Path, PathBuf};
 
-use trace_core::chunk::Visitor;
+use trace_core::codec::Visitor;
 use trace_core::read::{Options, Run, Track};
 use trace_core::{Detail, Event, LocalNs, NameId, Open};
 
@@ -42,23 +47,24 @@ impl Folder {
 }
 
 fn open(path: &Path) -> Run {
-    Run::open(&[path], &Options::default()).unwrap()
+    Run::read_native(&[path], &Options::default()).unwrap()
 }
 
-/// The same trace with its tiles and directory.
+/// The trace in `bytes` with its tiles and directory.
 fn sealed(bytes: &[u8]) -> Vec<u8> {
     let folder = Folder::new();
     let path = folder.write("trace.rtrace", bytes);
-    assert!(trace_core::read::seal(&path).unwrap());
+    assert!(trace_core::rewrite::seal(&path).unwrap());
     std::fs::read(path).unwrap()
 }
 
 fn is_incomplete(run: &Run) -> bool {
-    run.problems().iter().any(|problem| problem.incomplete)
+    run.problems().iter().any(|problem| problem.is_incomplete())
 }
 
+/// Whether the sentence of any of the run's problems contains `text`.
 fn mentions(run: &Run, text: &str) -> bool {
-    run.problems().iter().any(|problem| problem.text.contains(text))
+    run.problems().iter().any(|problem| problem.to_string().contains(text))
 }
 
 /// The track with this id in the run's first process.
@@ -66,6 +72,7 @@ fn track_of(run: &Run, id: u32) -> &Track {
     run.processes()[0].tracks.iter().find(|track| track.meta.id.0 == id).unwrap()
 }
 
+/// A visitor that keeps every event.
 #[derive(Default)]
 struct Collected(Vec<(LocalNs, Event)>);
 

@@ -11,9 +11,9 @@ pub struct TrackModel {
     pub events: Events,
     pub reversed: u64,
     pub dropped: u64,
-    /// In the order of their starts on a thread, and as reported elsewhere.
+    /// The spans: in the order of their starts on a thread, and as reported elsewhere.
     pub spans: Vec<Span>,
-    /// For each span, the index of the one around it.
+    /// For each span, the index of the span around it.
     pub parents: Vec<Option<usize>>,
 }
 
@@ -31,7 +31,7 @@ pub fn model(script: &Script) -> Vec<TrackModel> {
     tracks
 }
 
-/// Whether any nanosecond of `span` is in `from..to`. One of no length has the nanosecond that it starts.
+/// Whether any nanosecond of `span` is in `from..to`. A span of no length has the nanosecond that it starts.
 pub fn touches(span: &Span, from: LocalNs, to: LocalNs) -> bool {
     span.start.max(from) < span.end.max(span.start + 1).min(to)
 }
@@ -52,7 +52,8 @@ impl TrackModel {
 fn thread(reported: &Events) -> TrackModel {
     let mut track = TrackModel::default();
     let mut stack: Vec<usize> = Vec::new();
-    let (mut now, mut too_deep) = (0, 0);
+    let mut now = 0;
+    let mut too_deep = 0;
     for &(time, event) in reported {
         match event {
             Event::Enter(_) if stack.len() == MAX_DEPTH => too_deep += 1,
@@ -81,7 +82,8 @@ fn apply(track: &mut TrackModel, stack: &mut Vec<usize>, now: LocalNs, event: Ev
         }
         Event::Leave(name) => {
             let Some(depth) = stack.iter().rposition(|&open| track.spans[open].name == name) else {
-                return track.events.push(loss(LossCause::StrayLeave, 1, name));
+                track.events.push(loss(LossCause::StrayLeave, 1, name));
+                return;
             };
             let closed = stack.split_off(depth);
             if let [_, outermost, ..] = closed[..] {
@@ -90,7 +92,8 @@ fn apply(track: &mut TrackModel, stack: &mut Vec<usize>, now: LocalNs, event: Ev
             }
             for index in closed.into_iter().rev() {
                 let span = &mut track.spans[index];
-                (span.end, span.finished) = (now, true);
+                span.end = now;
+                span.finished = true;
                 track.events.push((now, Event::Leave(span.name)));
             }
         }

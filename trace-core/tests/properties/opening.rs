@@ -15,13 +15,13 @@ use crate::zoom::check_tile;
 use crate::{Folder, events_of, is_incomplete, mentions, open, sealed, track_of};
 
 /// The trace of a process whose only event is at `time`.
-fn mark_at(time: u64, process: meta::Process) -> Vec<u8> {
+pub fn mark_at(time: u64, process: meta::Process) -> Vec<u8> {
     let events = vec![(time, Event::Detail(Detail::Mark { name: NameId(1) }))];
     Script { process, tracks: vec![(TrackKind::Thread, events)], ..Script::new(9) }.bytes()
 }
 
 fn refusal(path: &Path) -> String {
-    let message = Run::open(&[path], &Options::default()).err().expect("it opened").to_string();
+    let message = Run::read_native(&[path], &Options::default()).err().expect("it opened").to_string();
     assert!(message.starts_with(&format!("{}: ", path.display())), "{message}");
     message
 }
@@ -37,7 +37,7 @@ fn refusals_name_the_file_and_the_cause() {
         (b"", "is empty"),
         (b"{", "not an rtrace file"),
         (&[0; 4096], "not an rtrace file"),
-        (&trace_core::ring::MAGIC, "open the .rtrace file beside it"),
+        (&trace_core::format::ring::MAGIC, "open the .rtrace file beside it"),
         (&newer, "format version 2, newer than version 1"),
     ];
     for (file, cause) in cases {
@@ -74,7 +74,10 @@ fn unknown_fields_and_details_are_skipped() {
         if frame.kind == CHUNK {
             // Three details: of an unknown kind, a mark with a word too many, and one with too few.
             frame.body = [&[1, 1, 1][..], &[0, 0, 0], &[99, 2, 7, 7], &[2, 2, 3, 7], &[2, 0]].concat();
-            (frame.head[40], frame.head[60], frame.head[64]) = (3, 3, 3);
+            // The number of events, and the lengths of the codes and the steps.
+            frame.head[40] = 3;
+            frame.head[60] = 3;
+            frame.head[64] = 3;
         }
     }
     let folder = Folder::new();
@@ -100,7 +103,8 @@ fn one_file_holds_several_processes() {
         let run = folder.open(&file);
         assert_eq!((run.processes().len(), run.problems()), (3, vec![]));
         for script in &scripts {
-            let (process, wanted) = (&run.processes()[script.process.rank as usize], &model(script)[0]);
+            let process = &run.processes()[script.process.rank as usize];
+            let wanted = &model(script)[0];
             assert_eq!(process.names().get(NameId(1)).text, script.names[0].0);
             check_track(&process.tracks[0], wanted, &process.label());
             check_tile(&process.tracks[0], trace_core::zoom::TileKey::ROOT, script, wanted, &process.label());
@@ -125,7 +129,7 @@ fn a_directory_gives_its_newest_run_or_the_one_picked() {
         }
     }
     folder.write("notes.txt", b"not a trace");
-    let pick = |pick| Run::open(&[folder.path()], &Options { pick, cache: None });
+    let pick = |pick| Run::read_native(&[folder.path()], &Options { pick, cache: None });
     let runs = |run: &Run| run.processes().iter().map(|process| process.meta.run.clone()).collect::<Vec<_>>();
 
     let newest = pick(Pick::Newest).unwrap();
@@ -154,7 +158,8 @@ fn a_directory_gives_its_newest_run_or_the_one_picked() {
 fn a_file_named_twice_counts_once() {
     let folder = Folder::new();
     let path = folder.write("a.rtrace", &mark_at(5, meta::Process::default()));
-    let run = Run::open(&[&path, folder.path(), &folder.path().join("./a.rtrace")], &Options::default());
+    let run =
+        Run::read_native(&[&path, folder.path(), &folder.path().join("./a.rtrace")], &Options::default());
     assert_eq!(run.unwrap().processes().len(), 1);
 }
 

@@ -4,18 +4,22 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use fastrand::Rng;
-use trace_core::read::seal;
-use trace_core::{Detail, Event, LossCause, NameId, TrackKind, ring};
+use trace_core::format::ring;
+use trace_core::model::ticks::ClockPair;
+use trace_core::rewrite::seal;
+use trace_core::{Detail, Event, LossCause, NameId, TrackKind};
 
 use crate::bytes::{self, CHUNK, END, u32_at, u64_at};
 use crate::model::model;
 use crate::round_trip::check_track;
-use crate::script::{Events, Script, Shape};
+use crate::script::{Script, Shape};
 use crate::{Folder, events_of, is_incomplete, mentions, open, track_of};
 
 const CAPACITY: usize = 1024;
-/// The clocks' readings in the ring file. There are two ticks to a nanosecond.
-const CLOCKS: [(u64, u64); 2] = [(1000, 0), (9000, 4000)];
+/// The clocks' first reading in the ring file.
+const FIRST: ClockPair = ClockPair { ticks: 1000, ns: 0 };
+/// The clocks' latest reading in the ring file. There are two ticks to a nanosecond.
+const LATEST: ClockPair = ClockPair { ticks: 9000, ns: 4000 };
 
 /// A one-track process at the moment of its death.
 struct Death {
@@ -50,7 +54,7 @@ fn slots_of(kind: TrackKind, events: &[(u64, Event)]) -> Vec<[u64; 2]> {
 impl Death {
     /// The first `written` chunks reached the trace, and the tail had moved past `released` of them.
     fn new(script: &Script, written: usize, released: usize) -> Self {
-        let (kind, events): (TrackKind, &Events) = (script.tracks[0].0, &script.tracks[0].1);
+        let (kind, ref events) = script.tracks[0];
         let mut positions = vec![0];
         let mut frames = bytes::frames(&script.bytes());
         frames.retain_mut(|frame| {
@@ -69,17 +73,18 @@ impl Death {
 
     fn ring_file(&self) -> Vec<u8> {
         let block = |words: &[u64]| [words, &vec![0; 512 - words.len()]].concat();
-        let [first, latest] = CLOCKS;
         let magic = u64::from_le_bytes(*b"\x89RTRING\x01");
         let mut words =
-            block(&[magic, 1, self.failure, 1, first.0, first.1, 0xbad, 0xbad, latest.0, latest.1]);
+            block(&[magic, 1, self.failure, 1, FIRST.ticks, FIRST.ns, 0xbad, 0xbad, LATEST.ticks, LATEST.ns]);
         // A free ring, then the track's.
         words.extend([block(&[256]), vec![0; 512]].concat());
         let mut header = block(&[CAPACITY as u64, 1, self.tail as u64, self.dropped]);
         header[16] = self.slots.len() as u64;
         let mut ring = vec![[0; 2]; CAPACITY];
         assert!(self.slots.len() - self.tail <= CAPACITY);
-        self.slots.iter().enumerate().for_each(|(position, slot)| ring[position % CAPACITY] = *slot);
+        for (position, slot) in self.slots.iter().enumerate() {
+            ring[position % CAPACITY] = *slot;
+        }
         words.extend([header, ring.concat()].concat());
         words.into_iter().flat_map(u64::to_le_bytes).collect()
     }
@@ -129,13 +134,16 @@ fn a_chunk_torn_by_the_death_comes_from_the_ring() {
     let mut death = Death::new(&script, 3, 2);
     let (last, _) = bytes::placed_frames(&death.trace).pop().unwrap();
     // A plain write stops short. In a mapped file, the sync word is stored last.
-    let (folder, whole) = (Folder::new(), death.trace.clone());
+    let folder = Folder::new();
+    let whole = death.trace.clone();
     for at in last.clone().step_by(9) {
         death.trace = whole[..at].to_vec();
         let path = death.leave_in(&folder);
         folder.write("trace.rtrace", &death.trace);
         check_track(track_of(&open(&path), 1), &model(&script)[0], &format!("cut at {at}"));
-        death.trace.iter_mut().skip(last.start).take(4).for_each(|byte| *byte = 0);
+        for byte in death.trace.iter_mut().skip(last.start).take(4) {
+            *byte = 0;
+        }
         death.check(&script, &format!("torn at {at}"));
     }
 }
@@ -143,7 +151,8 @@ fn a_chunk_torn_by_the_death_comes_from_the_ring() {
 #[test]
 fn a_track_between_two_rings_is_read_from_both() {
     let script = script(15, Shape::Unfinished, 400);
-    let (mut old, mut new) = (Death::new(&script, 2, 2), Death::new(&script, 2, 2));
+    let mut old = Death::new(&script, 2, 2);
+    let mut new = Death::new(&script, 2, 2);
     new.tail = slots_of(TrackKind::Thread, &script.tracks[0].1[..250]).len();
     old.slots.truncate(new.tail);
     let folder = Folder::new();
@@ -160,7 +169,7 @@ fn drops_and_failures_are_reported() {
     let script = Script { tracks: vec![(TrackKind::Thread, Vec::new())], ..Script::new(1) };
     let run = open(&Death { dropped: 7, failure: 28, ..Death::new(&script, 0, 0) }.leave_in(&folder));
     let loss = Detail::Loss { cause: LossCause::Dropped, count: 7, name: NameId::NONE };
-    assert_eq!(events_of(track_of(&run, 1)), [(CLOCKS[1].1, Event::Detail(loss))]);
+    assert_eq!(events_of(track_of(&run, 1)), [(LATEST.ns, Event::Detail(loss))]);
     assert!(mentions(&run, "recording stopped early") && mentions(&run, "os error 28"));
 }
 
@@ -177,7 +186,9 @@ fn rings_in_use_are_only_read_and_those_of_another_trace_are_left_alone() {
     let held = File::open(ring::path_beside(&path)).unwrap();
     held.lock().unwrap();
     check(path, "is still running", 2);
-    death.trace[16..18].iter_mut().for_each(|byte| *byte ^= 2);
+    // Two bytes of the file's id.
+    death.trace[16] ^= 2;
+    death.trace[17] ^= 2;
     check(death.leave_in(&folder), "its last events may be missing", 1);
 }
 

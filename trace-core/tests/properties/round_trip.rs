@@ -14,7 +14,8 @@ use crate::{Collected, Folder, events_of, sealed, track_of};
 
 /// Checks everything that a track says about its events.
 pub fn check_track(track: &Track, wanted: &TrackModel, context: &str) {
-    let (mut reversed, mut dropped) = (0, 0);
+    let mut reversed = 0;
+    let mut dropped = 0;
     let mut events = events_of(track);
     events.retain(|(_, event)| {
         match event {
@@ -66,13 +67,33 @@ fn loss(cause: LossCause, count: u64, name: NameId) -> Event {
 const A: NameId = NameId(1);
 const B: NameId = NameId(2);
 
+/// Turns links into the details of stretches. Scripts have none, since out of place they would upset counts.
+fn add_stretches(script: &mut Script) {
+    for (_, event) in script.tracks.iter_mut().flat_map(|(_, events)| events) {
+        match *event {
+            Event::Detail(Detail::LinkSource { .. }) => *event = Event::Detail(Detail::Suspended {}),
+            Event::Detail(Detail::LinkTarget { link }) => {
+                *event = Event::Detail(Detail::Resumed { earlier_ns: link })
+            }
+            _ => {}
+        }
+    }
+}
+
 #[test]
 fn random_traces_are_read_as_written() {
     let mut kinds = BTreeSet::new();
     for seed in 0..60 {
         let rng = &mut Rng::with_seed(seed);
-        let (events, chunk_events) = (rng.usize(..900), 1 + any_size(rng, 11) as usize);
-        let script = Script::random(rng, &Shape::ALL, events, chunk_events);
+        let events = rng.usize(..900);
+        let chunk_events = 1 + any_size(rng, 11) as usize;
+        let mut script = Script::random(rng, &Shape::ALL, events, chunk_events);
+        if seed % 2 == 1 {
+            add_stretches(&mut script);
+        }
+        if seed % 3 == 1 {
+            script.tracks.extend(crate::golden::system_calls_script().tracks);
+        }
         check(&script, &format!("seed {seed}"));
         for (_, event) in script.tracks.iter().flat_map(|(_, events)| events) {
             if let Event::Detail(detail) = event {
@@ -89,12 +110,14 @@ fn chunks_decode_alone_and_in_any_order() {
     let script = Script::random(&mut Rng::with_seed(1), &[Shape::Unfinished], 2000, 37);
     let folder = Folder::new();
     let run = folder.open(&script.bytes());
-    let (track, wanted) = (track_of(&run, 1), &model(&script)[0]);
+    let track = track_of(&run, 1);
+    let wanted = &model(&script)[0];
     assert!(track.chunks().len() > 40);
     for (index, chunk) in track.chunks().iter().enumerate().rev() {
         let mut events = Collected::default();
         track.visit_chunk(index, &mut events);
-        let (first, count) = (chunk.head.first_event.get() as usize, chunk.head.events.get() as usize);
+        let first = chunk.head.first_event.get() as usize;
+        let count = chunk.head.events.get() as usize;
         assert_eq!(events.0, wanted.events[first..first + count], "chunk {index}");
     }
 }
@@ -119,6 +142,8 @@ fn definitions_are_read_as_written() {
         line: 9,
         text: "€".repeat(20_000),
         file: "io.c".into(),
+        meaning: trace_core::Meaning::new(trace_core::Paradigm::Posix, trace_core::Role::Write),
+        caller: NameId::NONE,
     };
     let track = meta::Track {
         id: TrackId(1),
@@ -157,8 +182,8 @@ fn definitions_are_read_as_written() {
         assert_eq!(read.communicators, std::slice::from_ref(&communicator));
         assert_eq!(read.clock_syncs, std::slice::from_ref(&sync));
         let [remark, warning] = &run.problems_of_files()[..] else { panic!("not two notes") };
-        assert!(remark.text.ends_with("trace.rtrace: a remark") && !remark.incomplete);
-        assert!(warning.text.ends_with("trace.rtrace: b warning") && warning.incomplete);
+        assert!(remark.to_string().ends_with("trace.rtrace: a remark") && !remark.is_incomplete());
+        assert!(warning.to_string().ends_with("trace.rtrace: b warning") && warning.is_incomplete());
     }
 }
 
@@ -231,7 +256,7 @@ fn calls_past_the_depth_limit_are_dropped_and_counted() {
 
 #[test]
 fn intervals_in_one_lane_never_overlap() {
-    // Enough for a lane to forget its oldest stretches, with stragglers that land among them.
+    // Enough for a lane to forget its oldest intervals, with stragglers that land among them.
     let rng = &mut Rng::with_seed(2);
     let interval = |turn: u64| {
         let start = if rng.u8(..10) == 0 { rng.u64(..=turn * 50) } else { turn * 50 + rng.u64(..100) };
@@ -244,14 +269,21 @@ fn intervals_in_one_lane_never_overlap() {
 
 /// Checks that these intervals take at most so many lanes, and that none overlaps another in its lane.
 pub fn check_lanes(events: &Events, lanes: u32) {
-    let place = |&(start, event): &(u64, Event)| match event {
-        Event::Detail(Detail::Interval { duration_ns, lane, .. }) => Some((lane, start, start + duration_ns)),
-        _ => None,
-    };
-    let mut places: Vec<_> = events.iter().filter_map(place).collect();
-    places.sort_unstable();
-    for pair in places.windows(2) {
-        assert!(pair[0].0 < pair[1].0 || pair[0].2 <= pair[1].1, "{pair:?} overlap");
+    #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Interval {
+        lane: u32,
+        start: u64,
+        end: u64,
     }
-    assert!(places.last().unwrap().0 < lanes, "{:?}", places.last());
+    let mut intervals = Vec::new();
+    for &(start, event) in events {
+        if let Event::Detail(Detail::Interval { duration_ns, lane, .. }) = event {
+            intervals.push(Interval { lane, start, end: start + duration_ns });
+        }
+    }
+    intervals.sort_unstable();
+    for pair in intervals.windows(2) {
+        assert!(pair[0].lane < pair[1].lane || pair[0].end <= pair[1].start, "{pair:?} overlap");
+    }
+    assert!(intervals.last().unwrap().lane < lanes, "{:?}", intervals.last());
 }

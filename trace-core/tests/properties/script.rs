@@ -1,7 +1,7 @@
 //! What a process reports, made up from a seed. `trace-analysis` tests with this file too.
 
 use fastrand::Rng;
-use trace_core::builder::Builder;
+use trace_core::codec::builder::Builder;
 use trace_core::{Category, Detail, Event, LocalNs, LossCause, NameId, TrackKind, meta};
 
 pub type Events = Vec<(LocalNs, Event)>;
@@ -42,9 +42,11 @@ impl Shape {
 const NAMES: u32 = 12;
 
 impl Script {
-    /// A process with no tracks, and names in every category.
+    /// A process with no tracks, and names in every category of the first release, as the golden files have them.
     pub fn new(chunk_events: usize) -> Self {
-        let name = |index: usize| (format!("region {index}"), Category::ALL[index % Category::ALL.len()]);
+        let name = |index: usize| {
+            (format!("region {index}"), Category::ALL[index % (Category::Tracer as usize + 1)])
+        };
         Self {
             process: meta::Process { run: "run".into(), clock: "boot".into(), ..Default::default() },
             names: (0..NAMES as usize).map(name).collect(),
@@ -71,7 +73,7 @@ impl Script {
         script
     }
 
-    /// Its trace, with the tracks taking turns as threads would.
+    /// The script's trace, with the tracks taking turns as threads would.
     pub fn bytes(&self) -> Vec<u8> {
         self.builder().finish().unwrap()
     }
@@ -81,7 +83,9 @@ impl Script {
         for (text, category) in &self.names {
             builder.name(text, *category);
         }
-        self.communicators.iter().for_each(|communicator| builder.define(communicator));
+        for communicator in &self.communicators {
+            builder.define(communicator);
+        }
         let ids: Vec<_> =
             (1..).zip(&self.tracks).map(|(id, (kind, _))| builder.track(&format!("t{id}"), *kind)).collect();
         for turn in 0..self.tracks.iter().map(|(_, events)| events.len()).max().unwrap_or(0) {
@@ -95,13 +99,18 @@ impl Script {
     }
 }
 
-fn name(rng: &mut Rng) -> NameId {
+fn any_name(rng: &mut Rng) -> NameId {
     NameId(rng.u32(1..=NAMES))
 }
 
 /// A number below `2^bits` whose length is uniform, so that small ones are common.
 pub fn any_size(rng: &mut Rng, bits: u32) -> u64 {
     (rng.u64(..) >> (64 - bits)).checked_shr(rng.u32(..=bits)).unwrap_or(0)
+}
+
+/// A signed number, which is often an extreme one.
+fn any_signed(rng: &mut Rng) -> i64 {
+    [-1, i64::MIN, i64::MAX, rng.i64(..)][rng.usize(..4)]
 }
 
 fn calls(rng: &mut Rng, shape: Shape, mut now: LocalNs, count: usize) -> Events {
@@ -121,9 +130,9 @@ fn calls(rng: &mut Rng, shape: Shape, mut now: LocalNs, count: usize) -> Events 
             let details = details(rng);
             Event::Detail(details[rng.usize(..details.len())])
         } else if shape == Shape::Messy && rng.u8(..10) == 0 {
-            Event::Leave(name(rng))
+            Event::Leave(any_name(rng))
         } else if stack.is_empty() || rng.usize(..100) < enters {
-            stack.push(name(rng));
+            stack.push(any_name(rng));
             Event::Enter(stack[stack.len() - 1])
         } else {
             Event::Leave(stack.pop().unwrap())
@@ -131,7 +140,7 @@ fn calls(rng: &mut Rng, shape: Shape, mut now: LocalNs, count: usize) -> Events 
         events.push((step(rng), event));
     }
     if shape == Shape::Unfinished {
-        events.push((step(rng), Event::Enter(name(rng))));
+        events.push((step(rng), Event::Enter(any_name(rng))));
     } else {
         events.extend(stack.into_iter().rev().map(|name| (step(rng), Event::Leave(name))));
     }
@@ -142,7 +151,8 @@ fn intervals(rng: &mut Rng, mut now: LocalNs, count: usize) -> Events {
     let event = |_| {
         now += any_size(rng, 12);
         let bits = if rng.u8(..50) == 0 { 18 } else { 12 };
-        let (name, duration_ns) = (name(rng), any_size(rng, bits));
+        let name = any_name(rng);
+        let duration_ns = any_size(rng, bits);
         let detail = match rng.u8(..10) {
             0 => Detail::AttributeInt { key: name, value: rng.i64(..) },
             _ => Detail::Interval { name, duration_ns, lane: rng.u32(..), link: any_size(rng, 64) },
@@ -152,13 +162,20 @@ fn intervals(rng: &mut Rng, mut now: LocalNs, count: usize) -> Events {
     (0..count).map(event).collect()
 }
 
-/// One detail of every kind but the interval.
+/// One detail of every kind but the interval and those of stretches.
 pub fn details(rng: &mut Rng) -> [Detail; 18] {
-    let (name, other) = (name(rng), name(rng));
-    let [bytes, more, link, request] = [(); 4].map(|()| any_size(rng, 64));
-    let [value, root] = [(); 2].map(|()| [-1, i64::MIN, i64::MAX, rng.i64(..)][rng.usize(..4)]);
+    let name = any_name(rng);
+    let other = any_name(rng);
+    let bytes = any_size(rng, 64);
+    let more = any_size(rng, 64);
+    let link = any_size(rng, 64);
+    let request = any_size(rng, 64);
+    let value = any_signed(rng);
+    let root = any_signed(rng);
     let float = [0.5, f64::MIN_POSITIVE, f64::NEG_INFINITY, rng.f64() * 1e9][rng.usize(..4)];
-    let (communicator, peer, tag) = (rng.u32(..3), rng.u32(..3), rng.i64(..2));
+    let communicator = rng.u32(..3);
+    let peer = rng.u32(..3);
+    let tag = rng.i64(..2);
     let cause = [LossCause::StrayLeave, LossCause::MissingLeave][rng.usize(..2)];
     [
         Detail::Mark { name },

@@ -22,7 +22,7 @@ pub fn check_tile(track: &Track, key: TileKey, script: &Script, model: &TrackMod
     let mut depths = vec![0; BINS];
     let mut shares = BTreeMap::<Category, Vec<u64>>::new();
     let mut paths = vec![Vec::new(); BINS];
-    let samples: Vec<u64> = (0..BINS).map(|bin| key.sample_time(bin)).collect();
+    let snapshots: Vec<u64> = (0..BINS).map(|bin| key.snapshot_time(bin)).collect();
     let all = model.spans.iter().zip(&model.parents);
     for (span, parent) in all.filter(|(span, _)| touches(span, key.start(), key.end())) {
         let row = span.depth as usize;
@@ -43,8 +43,8 @@ pub fn check_tile(track: &Track, key: TileKey, script: &Script, model: &TrackMod
             if let Some(parent) = parent.filter(|_| ns > 0) {
                 shares.get_mut(&category(&model.spans[parent])).unwrap()[bin] -= ns;
             }
-            assert!((from..to).contains(&samples[bin]));
-            if row < MAX_ROWS && (span.start..span.end).contains(&samples[bin]) {
+            assert!((from..to).contains(&snapshots[bin]));
+            if row < MAX_ROWS && (span.start..span.end).contains(&snapshots[bin]) {
                 let path = &mut paths[bin];
                 path.resize(path.len().max(row + 1), NameId::NONE);
                 path[row] = span.name;
@@ -110,7 +110,9 @@ fn check_shape(shape: Shape, seeds: u64, events: usize) {
             }
             // From here no event can be read, so these tiles can only come from the index.
             std::fs::write(run.processes()[0].path(), bytes::with_bodies_spoilt(&file, CHUNK)).unwrap();
-            stored.iter().for_each(|&key| check_tile(track, key, &script, wanted, &context));
+            for &key in &stored {
+                check_tile(track, key, &script, wanted, &context);
+            }
             assert_eq!(run.problems(), [], "{context}");
         }
     }
@@ -165,12 +167,14 @@ fn damaged_tiles_are_made_again_from_events() {
 #[test]
 fn an_index_built_on_demand_is_cached() {
     let script = periodic(1000, 130_000, 32_768);
-    let (wanted, file) = (&model(&script)[0], script.bytes());
-    let (folder, cache) = (Folder::new(), Folder::new());
+    let wanted = &model(&script)[0];
+    let file = script.bytes();
+    let folder = Folder::new();
+    let cache = Folder::new();
     let options = Options { cache: Some(cache.path().into()), ..Options::default() };
     let key = key_at(20, 0);
     let check = |file: &[u8], context| {
-        let run = Run::open(&[folder.write("trace.rtrace", file)], &options).unwrap();
+        let run = Run::read_native(&[folder.write("trace.rtrace", file)], &options).unwrap();
         check_tile(track_of(&run, 1), key, &script, wanted, context);
         assert_eq!(run.problems(), []);
     };
@@ -188,9 +192,11 @@ const COMPUTE: NameId = NameId(1);
 const MPI: NameId = NameId(2);
 
 /// A loop whose every turn ends with 30% of its time in MPI.
-fn periodic(period: u64, turns: u64, chunk_events: usize) -> Script {
+pub fn periodic(period: u64, turns: u64, chunk_events: usize) -> Script {
     let turn = |turn: u64| {
-        let (start, middle, end) = (turn * period, turn * period + period * 7 / 10, (turn + 1) * period);
+        let start = turn * period;
+        let middle = turn * period + period * 7 / 10;
+        let end = (turn + 1) * period;
         [
             (start, Event::Enter(COMPUTE)),
             (middle, Event::Leave(COMPUTE)),
@@ -205,7 +211,7 @@ fn periodic(period: u64, turns: u64, chunk_events: usize) -> Script {
 }
 
 #[test]
-fn thirty_percent_of_the_time_gets_thirty_percent_of_the_samples() {
+fn thirty_percent_of_the_time_gets_thirty_percent_of_the_snapshots() {
     const TURNS: u64 = 1 << 15;
     for period in [1000, 1024, 77_777, 1 << 20] {
         let folder = Folder::new();
@@ -213,19 +219,22 @@ fn thirty_percent_of_the_time_gets_thirty_percent_of_the_samples() {
         let end = period * TURNS;
         // From bins of half a turn to those of which a hundred hold the whole loop.
         for level in (period / 2).ilog2()..=(end / 100).ilog2() {
-            let (mut samples, mut in_mpi, mut mpi_ns) = (0, 0, 0);
+            let mut snapshots = 0;
+            let mut in_mpi = 0;
+            let mut mpi_ns = 0;
             for key in TileKey::covering(level, 0, end) {
                 let tile = track_of(&run, 1).tile(key);
-                samples += (0..BINS).filter(|&bin| !tile.path(bin).is_empty()).count();
+                snapshots += (0..BINS).filter(|&bin| !tile.path(bin).is_empty()).count();
                 in_mpi += (0..BINS).filter(|&bin| tile.path(bin) == [MPI]).count();
                 let shares = tile.shares.iter().filter(|(category, _)| *category == Category::Mpi);
                 mpi_ns += shares.flat_map(|(_, ns)| ns).sum::<u64>();
             }
             assert_eq!(mpi_ns, (period - period * 7 / 10) * TURNS);
-            let (share, deviation) = (in_mpi as f64 / samples as f64, (0.3 * 0.7 / samples as f64).sqrt());
+            let share = in_mpi as f64 / snapshots as f64;
+            let deviation = (0.3 * 0.7 / snapshots as f64).sqrt();
             assert!(
                 (share - 0.3).abs() < 4.0 * deviation,
-                "period {period}, level {level}: {share} of {samples}"
+                "period {period}, level {level}: {share} of {snapshots}"
             );
         }
     }
@@ -280,7 +289,8 @@ fn first_span_finds_the_earliest_in_its_row() {
             for _ in 0..100 {
                 let near = rng.choice(&wanted.events).map_or(0, |&(time, _)| time);
                 let from = (near + any_size(rng, 16)).saturating_sub(any_size(rng, 16));
-                let (to, depth) = (from + 1 + any_size(rng, 16), any_size(rng, 4) as u32);
+                let to = from + 1 + any_size(rng, 16);
+                let depth = any_size(rng, 4) as u32;
                 let row = wanted.spans.iter().filter(|span| span.depth == depth && touches(span, from, to));
                 let row: Vec<Span> = row.copied().collect();
                 let span = track_of(&run, id).first_span(depth, from, to);
@@ -302,13 +312,15 @@ fn a_view_costs_a_few_tiles_that_cover_it() {
     let script = Script::random(rng, &[Shape::Bursty], 2000, 50);
     let folder = Folder::new();
     let run = folder.open(&script.bytes());
-    let (process, indexes) = (&run.processes()[0], Vec::from_iter(run.track_indexes()));
+    let process = &run.processes()[0];
+    let indexes = Vec::from_iter(run.track_indexes());
     for _ in 0..200 {
         let from = rng.i64(0..run.duration());
         let to = (from + 1 + any_size(rng, 40) as i64).min(run.duration());
         let pixels = rng.u32(1..3000);
         let tiles = &run.zoom(&indexes, from, to, pixels)[0];
-        let (first, last) = (tiles[0].key, tiles[tiles.len() - 1].key);
+        let first = tiles[0].key;
+        let last = tiles[tiles.len() - 1].key;
         assert!(first.start() <= process.local_from_run(from) && process.local_from_run(to) <= last.end());
         assert!(tiles.windows(2).all(|pair| pair[0].key.end() == pair[1].key.start()));
         assert!(tiles.len() <= pixels as usize / BINS + 2);

@@ -5,51 +5,59 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use trace_core::read::{Cancel, Run};
-use trace_query::{Failure, Place, Progress, Setup, Source};
+use trace_source::{Failure, Progress, RunLocation, Setup, Source};
 
-use super::Job;
+use super::task::Task;
 
-/// A run, and how it is to be shown.
+/// A run to open, and how to show it.
 #[derive(Clone, Debug, Default)]
-pub struct Wish {
-    /// Where it is.
-    pub place: Place,
-    /// The first view. The default is the one that is remembered for it.
+pub struct OpenRequest {
+    /// Where the run is.
+    pub place: RunLocation,
+    /// The first view. The default is the run's last saved view.
     pub setup: Option<Setup>,
-    /// Whether to keep up with it as it grows.
+    /// Whether to keep up with the run as it grows.
     pub follow: bool,
-    /// A run on the same machine to compare it with.
+    /// A run on the same machine to compare with.
     pub compare: Option<PathBuf>,
 }
 
 /// A run that is being opened.
 pub struct Loading {
-    pub(crate) wish: Wish,
-    /// That of an import.
+    pub(crate) request: OpenRequest,
+    /// How far an import has got.
     pub(crate) progress: Arc<Progress>,
-    pub(crate) job: Job<Result<Source, Failure>>,
+    pub(crate) task: Task<Result<Source, Failure>>,
+    /// Ends the wait for a followed job's first file.
     cancel: Cancel,
+}
+
+impl Loading {
+    /// Starts to open a run. Indexes and imports are kept in `cache`.
+    pub fn start(request: OpenRequest, cache: Option<PathBuf>) -> Self {
+        let progress = Arc::new(Progress::default());
+        let cancel = Cancel::default();
+        let task = {
+            let place = request.place.clone();
+            let progress = progress.clone();
+            let wait_for_job = request.follow.then(|| cancel.clone());
+            Task::start(move || Source::open_soon(&place, cache, wait_for_job.as_ref(), &progress))
+        };
+        Self { request, progress, task, cancel }
+    }
+
+    /// The run or the reason why there is none, if either is known within `patience`.
+    pub fn peek(&mut self, patience: Duration) -> Result<Option<&Run>, Failure> {
+        match self.task.wait(patience) {
+            Some(Ok(source)) => Ok(Some(source.run())),
+            Some(Err(failure)) => Err(failure.clone()),
+            None => Ok(None),
+        }
+    }
 }
 
 impl Drop for Loading {
     fn drop(&mut self) {
         self.cancel.set();
-    }
-}
-
-impl Loading {
-    /// Starts to open a run. Indexes and imports are kept in `cache`.
-    pub fn start(wish: Wish, cache: Option<PathBuf>) -> Self {
-        let (progress, cancel) = (Arc::new(Progress::default()), Cancel::default());
-        let (place, watched, patience) =
-            (wish.place.clone(), progress.clone(), wish.follow.then(|| cancel.clone()));
-        let job = Job::start(move || Source::open_soon(&place, cache, patience.as_ref(), &watched));
-        Self { wish, progress, job, cancel }
-    }
-
-    /// The run or the reason why there is none, if either is known within `patience`.
-    pub fn peek(&mut self, patience: Duration) -> Result<Option<&Run>, Failure> {
-        let opened = self.job.wait(patience).map(|opened| opened.as_ref().map_err(Failure::clone));
-        Ok(opened.transpose()?.map(|source| &**source.run()))
     }
 }

@@ -1,12 +1,15 @@
 //! Everything that reads a trace. The window's thread only asks, and collects the answers later.
+//!
+//! [`Queries`] caches the answers to quick questions, such as tiles, and [`Analyses`] the results of long ones.
+//! Each frame asks for all that it wants. What the next frame does not ask for again is dropped or cancelled.
 
-mod job;
+mod analyses;
 mod loading;
-mod store;
-mod studies;
+mod queries;
+mod task;
 mod workers;
 
-pub use job::Job;
-pub use loading::{Loading, Wish};
-pub use store::Store;
-pub use studies::Studies;
+pub use analyses::Analyses;
+pub use loading::{Loading, OpenRequest};
+pub use queries::Queries;
+pub use task::{Task, TaskState};

@@ -3,83 +3,108 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use crossbeam_channel::Receiver;
+use crossbeam_channel::{Receiver, Sender};
 use rustc_hash::FxHashSet;
-use trace_query::{Answer, Failure, Query, Source};
+use trace_source::{Answer, Failure, Query, Source};
 
-#[derive(Default)]
-struct Queue {
-    waiting: VecDeque<Query>,
-    /// Taken by a worker, and not yet collected.
-    taken: FxHashSet<Query>,
-    closed: bool,
+/// What a worker sends back.
+pub struct Reply {
+    pub query: Query,
+    pub answer: Result<Answer, Failure>,
 }
 
 #[derive(Default)]
-struct Shared {
+struct Queue {
+    /// The queries that no worker has begun, the most urgent first.
+    waiting: VecDeque<Query>,
+    /// The queries that a worker has begun, and whose replies are not yet collected.
+    taken: FxHashSet<Query>,
+    is_closed: bool,
+}
+
+#[derive(Default)]
+struct SharedQueue {
     queue: Mutex<Queue>,
     changed: Condvar,
 }
 
-impl Shared {
+impl SharedQueue {
     fn lock(&self) -> MutexGuard<'_, Queue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn next(&self) -> Option<Query> {
-        let idle = |queue: &mut Queue| queue.waiting.is_empty() && !queue.closed;
-        let mut queue = self.changed.wait_while(self.lock(), idle).unwrap_or_else(PoisonError::into_inner);
+    /// Waits for the most urgent query. Gives `None` once the queue is closed.
+    fn take_next(&self) -> Option<Query> {
+        let is_idle = |queue: &mut Queue| queue.waiting.is_empty() && !queue.is_closed;
+        let mut queue = self.changed.wait_while(self.lock(), is_idle).unwrap_or_else(PoisonError::into_inner);
         let query = queue.waiting.pop_front()?;
         queue.taken.insert(query.clone());
         Some(query)
     }
 }
 
+/// A pool of threads over one queue. Dropping it ends them.
 pub struct Workers {
-    shared: Arc<Shared>,
-    answers: Receiver<(Query, Result<Answer, Failure>)>,
+    shared: Arc<SharedQueue>,
+    replies: Receiver<Reply>,
 }
 
 impl Workers {
-    /// Each answer repaints `ctx`.
+    /// Starts as many threads as `source` can keep busy. Each reply repaints `ctx`.
     pub fn start(source: &Source, ctx: &egui::Context) -> Self {
-        let shared = Arc::new(Shared::default());
-        let (sender, answers) = crossbeam_channel::unbounded();
+        let shared = Arc::new(SharedQueue::default());
+        let (sender, replies) = crossbeam_channel::unbounded();
         for _ in 0..source.width() {
-            let (shared, source, sender, ctx) = (shared.clone(), source.clone(), sender.clone(), ctx.clone());
-            std::thread::spawn(move || {
-                while let Some(query) = shared.next() {
-                    let answer = source.answer(&query);
-                    let _ = sender.send((query, answer));
-                    ctx.request_repaint();
-                }
-            });
+            let shared = shared.clone();
+            let source = source.clone();
+            let sender = sender.clone();
+            let ctx = ctx.clone();
+            std::thread::spawn(move || answer_until_closed(&shared, &source, &sender, &ctx));
         }
-        Self { shared, answers }
+        Self { shared, replies }
     }
 
     /// Replaces all that no worker has begun with `queries`, the most urgent first.
-    pub fn ask<'a>(&self, queries: impl Iterator<Item = &'a Query>) {
+    pub fn replace_queue<'a>(&self, queries: impl Iterator<Item = &'a Query>) {
         let mut queue = self.shared.lock();
         let mut seen = FxHashSet::default();
-        queue.waiting =
-            queries.filter(|&query| !queue.taken.contains(query) && seen.insert(query)).cloned().collect();
+        queue.waiting.clear();
+        for query in queries {
+            if !queue.taken.contains(query) && seen.insert(query) {
+                queue.waiting.push_back(query.clone());
+            }
+        }
         if !queue.waiting.is_empty() {
             self.shared.changed.notify_all();
         }
     }
 
-    /// An answer that is ready. With `block`, it waits for one.
-    pub fn collect(&self, block: bool) -> Option<(Query, Result<Answer, Failure>)> {
-        let answer = if block { self.answers.recv().ok() } else { self.answers.try_recv().ok() }?;
-        self.shared.lock().taken.remove(&answer.0);
-        Some(answer)
+    /// A reply that is ready, if there is one.
+    pub fn try_collect(&self) -> Option<Reply> {
+        let reply = self.replies.try_recv().ok()?;
+        self.shared.lock().taken.remove(&reply.query);
+        Some(reply)
+    }
+
+    /// Waits for a reply. Gives `None` if every worker has died.
+    pub fn collect(&self) -> Option<Reply> {
+        let reply = self.replies.recv().ok()?;
+        self.shared.lock().taken.remove(&reply.query);
+        Some(reply)
+    }
+}
+
+fn answer_until_closed(shared: &SharedQueue, source: &Source, replies: &Sender<Reply>, ctx: &egui::Context) {
+    while let Some(query) = shared.take_next() {
+        let answer = source.answer(&query);
+        let _ = replies.send(Reply { query, answer });
+        ctx.request_repaint();
     }
 }
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        *self.shared.lock() = Queue { closed: true, ..Queue::default() };
+        *self.shared.lock() = Queue { is_closed: true, ..Queue::default() };
         self.shared.changed.notify_all();
     }
 }

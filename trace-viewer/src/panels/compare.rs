@@ -1,98 +1,151 @@
 //! What has changed since another run, by call path.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
-use egui::{Key, Label, RichText, TextEdit, Ui};
-use trace_analysis::units::{call_path, count, duration, growth, signed};
+use egui::{Label, RichText, TextEdit, Ui};
+use trace_analysis::{Frame, Scope};
 use trace_core::text::brief;
-use trace_query::{Comparison, PathChange};
+use trace_report::tables::{self, BeforeAndAfter};
+use trace_report::units::{call_path, count};
+use trace_report::wording;
+use trace_source::{Comparison, request};
 
-use super::Action;
-use super::table::{self, Contents, Heading};
+use super::panel::{Action, Panel, PanelContext};
+use super::table::{RowStyle, ShownColumn, TableView};
+use crate::data::OpenRequest;
+use crate::timeline::Timeline;
+use crate::widgets::was_submitted;
 
-const HEADINGS: [Heading; 7] = [
-    ("Call path", 0.0),
-    ("Exclusive", 74.0),
-    ("Change", 70.0),
-    ("Before", 66.0),
-    ("After", 66.0),
-    ("Inclusive", 74.0),
-    ("Calls", 150.0),
+const COLUMNS: [ShownColumn; 7] = [
+    ShownColumn::names("path", "Call path"),
+    ShownColumn::figures("exclusive_change_ns", 74.0),
+    ShownColumn::figures("growth", 70.0),
+    ShownColumn::figures("exclusive_before_ns", 66.0),
+    ShownColumn::figures("exclusive_after_ns", 66.0),
+    ShownColumn::figures("inclusive_change_ns", 74.0),
+    ShownColumn::figures("calls", 150.0),
 ];
 
-pub struct Compare {
-    /// The other run.
-    pub path: Option<PathBuf>,
-    typed: String,
+const SAMPLED_COLUMNS: [ShownColumn; 7] = [
+    ShownColumn::names("path", "Call path"),
+    ShownColumn::figures("shown_exclusive_change", 80.0),
+    ShownColumn::figures("shown_error", 70.0),
+    ShownColumn::figures("shown_growth", 84.0),
+    ShownColumn::figures("shown_before", 72.0),
+    ShownColumn::figures("shown_after", 72.0),
+    ShownColumn::figures("shown_inclusive_change", 80.0),
+];
+
+#[derive(Default)]
+pub struct ComparePanel {
+    /// The run before.
+    baseline: Option<PathBuf>,
+    typed_path: String,
+    /// Whether the user has asked for the sampled paths in place of the regions.
+    wants_sampled_paths: bool,
 }
 
-impl Compare {
-    pub fn new(path: Option<PathBuf>) -> Self {
-        Self { typed: path.as_ref().map(|path| path.to_string_lossy().into()).unwrap_or_default(), path }
+impl Panel for ComparePanel {
+    type Request = request::Compare;
+
+    const USES_SCOPE: bool = false;
+
+    fn take_open_request(&mut self, request: &OpenRequest) -> bool {
+        let Some(path) = &request.compare else { return false };
+        self.typed_path = path.to_string_lossy().into();
+        self.baseline = Some(path.clone());
+        true
     }
 
-    pub fn options(&mut self, ui: &mut Ui) {
+    fn request(&self, _: &Scope, _: &Timeline) -> Option<request::Compare> {
+        Some(request::Compare { baseline: self.baseline.clone()? })
+    }
+
+    fn options_ui(&mut self, ui: &mut Ui) {
         let label = ui.weak("The run before");
-        let field = TextEdit::singleline(&mut self.typed).hint_text("The path of a file or a folder");
-        let field = ui
-            .add(field.desired_width((ui.available_width() - 240.0).clamp(60.0, 360.0)))
-            .labelled_by(label.id);
-        if ui.button("Read it").clicked()
-            || (field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter)))
-        {
-            self.path = Some(self.typed.trim()).filter(|text| !text.is_empty()).map(PathBuf::from);
+        let width = (ui.available_width() - 240.0).clamp(60.0, 360.0);
+        let field = TextEdit::singleline(&mut self.typed_path).hint_text("The path of a file or a folder");
+        let field = ui.add(field.desired_width(width)).labelled_by(label.id);
+        if ui.button("Read it").clicked() || was_submitted(ui, &field) {
+            let path = self.typed_path.trim();
+            self.baseline = if path.is_empty() { None } else { Some(path.into()) };
             ui.ctx().request_repaint();
         }
     }
+
+    fn ui(
+        &mut self,
+        ui: &mut Ui,
+        comparison: &Comparison,
+        _: &PanelContext<request::Compare>,
+    ) -> Option<Action> {
+        ui.label(headline(comparison));
+        if comparison.is_incomplete {
+            ui.colored_label(
+                ui.visuals().warn_fg_color,
+                "The run before is incomplete; `rtrace info` says why.",
+            );
+        }
+        if self.shows_sampled_paths(ui, comparison) {
+            let changes = &comparison.sampled_changes;
+            let table =
+                tables::sampled_changes(changes, |row| Cow::Borrowed(&row.path[..]), |row| &row.change);
+            let mut rows = ChangeRows { path_of: &|row| &changes[row].path };
+            return TableView::new(&table, &SAMPLED_COLUMNS).show(ui, &mut rows).action;
+        }
+        let changes = &comparison.changes;
+        let table = tables::path_changes(
+            changes,
+            |change| Cow::Borrowed(&change.path[..]),
+            |change| BeforeAndAfter { before: change.before, after: change.after },
+        );
+        TableView::new(&table, &COLUMNS)
+            .show(ui, &mut ChangeRows { path_of: &|row| &changes[row].path })
+            .action
+    }
 }
 
-pub fn ui(ui: &mut Ui, comparison: &Comparison) -> Option<Action> {
-    let Comparison { duration_ns, ranks, ref changes, paths, is_incomplete } = *comparison;
-    let mut text = trace_analysis::diff_headline(duration_ns, ranks).join(" ");
-    if changes.len() < paths {
-        text +=
-            &format!(" These {} of {} paths changed most.", count(changes.len() as u64), count(paths as u64));
+impl ComparePanel {
+    /// Whether the table has the sampled paths. Where there are both kinds, the user chooses.
+    fn shows_sampled_paths(&mut self, ui: &mut Ui, comparison: &Comparison) -> bool {
+        if comparison.sampled_changes.is_empty() {
+            return false;
+        }
+        if comparison.changes.is_empty() {
+            return true;
+        }
+        ui.checkbox(&mut self.wants_sampled_paths, "Sampled paths");
+        self.wants_sampled_paths
     }
-    ui.label(text);
-    if is_incomplete {
-        ui.colored_label(ui.visuals().warn_fg_color, "The run before is incomplete; `rtrace info` says why.");
-    }
-    table::show(ui, &HEADINGS, None, None, &mut &changes[..]).action
 }
 
-impl Contents for &[PathChange] {
-    fn rows(&self) -> usize {
-        self.len()
+fn headline(comparison: &Comparison) -> String {
+    let mut text = wording::diff_headline(comparison.duration_ns, comparison.ranks).join(" ");
+    let listed = comparison.changes.len() as u64;
+    let all = comparison.paths as u64;
+    if listed < all {
+        text += &format!(" These {} of {} paths changed most.", count(listed), count(all));
+    }
+    text
+}
+
+struct ChangeRows<'a> {
+    path_of: &'a dyn Fn(usize) -> &'a [Frame],
+}
+
+impl RowStyle for ChangeRows<'_> {
+    fn region(&self, row: usize) -> Option<&str> {
+        Some(&(self.path_of)(row).last()?.name)
     }
 
-    fn region(&self, row: usize) -> &str {
-        self[row].path.last().map_or("", |frame| &frame.name)
-    }
-
-    fn cell(&mut self, ui: &mut Ui, row: usize, column: usize) {
-        let PathChange { path, before, after } = &self[row];
-        let [from, to] = [before, after].map(|means| count(means.calls.round() as u64));
-        let text = match HEADINGS[column].0 {
-            "Call path" => {
-                // The last step comes first, since a narrow column loses its end.
-                let Some((last, above)) = path.split_last() else { return };
-                ui.add(Label::new(brief(&last.label(), 200)).truncate());
-                if !above.is_empty() && ui.available_width() > 40.0 {
-                    ui.add(
-                        Label::new(RichText::new(brief(&format!("in {}", call_path(above)), 600)).weak())
-                            .truncate(),
-                    );
-                }
-                return;
-            }
-            "Exclusive" => signed(after.exclusive_ns - before.exclusive_ns),
-            "Change" => growth(before.exclusive_ns, after.exclusive_ns),
-            "Before" => duration(before.exclusive_ns.round() as u64),
-            "After" => duration(after.exclusive_ns.round() as u64),
-            "Inclusive" => signed(after.inclusive_ns - before.inclusive_ns),
-            _ if from == to => from,
-            _ => format!("{from} to {to}"),
-        };
-        ui.label(text);
+    /// The path's last step comes first, since a narrow column loses its end.
+    fn name_ui(&mut self, ui: &mut Ui, row: usize, _: &dyn Fn() -> String) {
+        let Some((last, callers)) = (self.path_of)(row).split_last() else { return };
+        ui.add(Label::new(brief(&last.label(), 200)).truncate());
+        if !callers.is_empty() && ui.available_width() > 40.0 {
+            let text = brief(&format!("in {}", call_path(callers)), 600);
+            ui.add(Label::new(RichText::new(text).weak()).truncate());
+        }
     }
 }

@@ -1,41 +1,72 @@
 //! Why the range was slow.
 
-use egui::{Label, ScrollArea, Ui};
-use trace_analysis::units::{count, duration};
+use egui::{Label, Sense, Ui};
+use trace_analysis::{Finding, RankedFinding, Scope};
 use trace_core::text::printable;
-use trace_query::Findings;
+use trace_report::units::{count, duration};
+use trace_report::wording;
+use trace_source::{Findings, request};
 
-use super::Action;
+use super::panel::{Action, Panel, PanelContext};
+use crate::timeline::Timeline;
+use crate::widgets::filling_scroll_area;
 
-/// A click on a finding shows its longest wait.
-pub fn ui(ui: &mut Ui, Findings { findings, efficiency, unexplained_receives }: &Findings) -> Option<Action> {
-    let mut action = None;
-    ScrollArea::vertical().id_salt("findings").auto_shrink(false).min_scrolled_height(0.0).show(ui, |ui| {
-        if let Some(efficiency) = efficiency {
-            ui.weak(efficiency.in_words());
-        }
-        if findings.is_empty() {
-            ui.label("No findings: no rank causes waits of 2% of this time.");
-        }
-        for finding in findings {
-            ui.add_space(4.0);
-            let text = ui.add(Label::new(printable(&finding.text)).wrap().sense(egui::Sense::click()));
-            let link = ui.link(format!(
-                "Show the worst: {} on rank {}",
-                duration(finding.worst.lost_ns),
-                finding.worst.rank
-            ));
-            if link.clicked() || text.clicked() {
-                action = Some(Action::ShowEvidence(Box::new(finding.clone())));
+#[derive(Default)]
+pub struct FindingsPanel {
+    /// Each finding in words.
+    texts: Vec<String>,
+}
+
+impl Panel for FindingsPanel {
+    type Request = request::Analyze;
+
+    fn request(&self, scope: &Scope, _: &Timeline) -> Option<request::Analyze> {
+        Some(request::Analyze { scope: scope.clone() })
+    }
+
+    fn prepare(&mut self, _: &request::Analyze, answer: &Findings) {
+        let findings = RankedFinding::list(&answer.findings, &answer.symptoms);
+        self.texts =
+            findings.into_iter().map(|finding| printable(&wording::finding(finding)).into()).collect();
+    }
+
+    /// A click on a finding shows its longest wait.
+    fn ui(&mut self, ui: &mut Ui, answer: &Findings, _: &PanelContext<request::Analyze>) -> Option<Action> {
+        let mut action = None;
+        filling_scroll_area().id_salt("findings").show(ui, |ui| {
+            if let Some(efficiency) = &answer.efficiency {
+                ui.weak(wording::efficiency(efficiency));
             }
-        }
-        if *unexplained_receives > 0 {
-            let text = format!(
-                "{} receives have no send before them, and their waits are not counted.",
-                count(*unexplained_receives)
-            );
-            ui.colored_label(ui.visuals().warn_fg_color, text);
-        }
-    });
-    action
+            let findings = RankedFinding::list(&answer.findings, &answer.symptoms);
+            if findings.is_empty() {
+                ui.label(wording::without_findings(&answer.accounting));
+            }
+            for (finding, text) in findings.into_iter().zip(&self.texts) {
+                let Some(waits) = finding.wait() else {
+                    ui.add_space(4.0);
+                    ui.add(Label::new(text).wrap());
+                    continue;
+                };
+                if finding_ui(ui, waits, text) {
+                    action = Some(Action::ShowEvidence(Box::new(waits.clone())));
+                }
+            }
+            if answer.unexplained_receives > 0 {
+                let receives = count(answer.unexplained_receives);
+                let warning =
+                    format!("{receives} receives have no send before them, and their waits are not counted.");
+                ui.colored_label(ui.visuals().warn_fg_color, warning);
+            }
+        });
+        action
+    }
+}
+
+/// A finding's text, and a link under it. Returns whether either was clicked.
+fn finding_ui(ui: &mut Ui, finding: &Finding, text: &str) -> bool {
+    ui.add_space(4.0);
+    let paragraph = ui.add(Label::new(text).wrap().sense(Sense::click()));
+    let worst = &finding.worst;
+    let link = ui.link(format!("Show the worst: {} on rank {}", duration(worst.lost_ns), worst.rank));
+    link.clicked() || paragraph.clicked()
 }

@@ -1,123 +1,165 @@
-//! The table of time per region.
+//! Where all thread time went, with the tables of time per sampled function and per region.
 
-use std::sync::Arc;
-
-use egui::{Label, TextEdit, Ui};
-use trace_analysis::RegionProfile;
-use trace_analysis::units::{count, duration};
+use egui::{Label, RichText, TextEdit, Ui};
+use trace_analysis::{RegionKind, Scope};
+use trace_core::Category;
 use trace_core::text::brief;
-use trace_query::Outcome;
+use trace_report::{tables, wording};
+use trace_source::request::{self, Profiles};
 
-use super::table::{self, Contents, Heading, share_bar};
-use super::{Action, is_new, swatch};
-use crate::look::region_color;
+use super::listing::Listing;
+use super::panel::{Action, Panel, PanelContext};
+use super::table::{RowStyle, ShareBar, ShownColumn};
+use super::time_bar::time_bar_ui;
+use crate::theme::{Palette, SampledColors, region_color};
+use crate::timeline::Timeline;
+use crate::widgets::{sampled_swatch, set_accessible_name, swatch};
 
-const HEADINGS: [Heading; 7] = [
-    ("Region", 0.0),
-    ("Exclusive", 124.0),
-    ("Inclusive", 78.0),
-    ("Calls", 96.0),
-    ("Mean", 70.0),
-    ("Min", 70.0),
-    ("Max", 70.0),
+const REGION_COLUMNS: [ShownColumn; 8] = [
+    ShownColumn::names("name", "Region"),
+    ShownColumn::figures("exclusive_ns", 124.0),
+    ShownColumn::figures("inclusive_ns", 78.0),
+    ShownColumn::figures("calls", 96.0),
+    ShownColumn::figures("mean_ns", 70.0),
+    ShownColumn::figures("min_ns", 70.0),
+    ShownColumn::figures("max_ns", 70.0),
+    ShownColumn::figures("moved_bytes", 104.0),
 ];
 
-fn figure(region: &RegionProfile, column: usize) -> Option<u64> {
-    let if_called = |ns| region.mean_ns().map(|_| ns);
-    let times = [region.exclusive_ns, region.inclusive_ns, region.calls].map(Some);
-    [None, times[0], times[1], times[2], region.mean_ns(), if_called(region.min_ns), if_called(region.max_ns)]
-        [column]
-}
+const FUNCTION_COLUMNS: [ShownColumn; 5] = [
+    ShownColumn::names("name", "Sampled function").at_least(280.0),
+    ShownColumn::figures("self_ns", 124.0),
+    ShownColumn::figures("error", 54.0),
+    ShownColumn::figures("total_ns", 66.0),
+    ShownColumn::figures("binary_name", 150.0),
+];
 
-pub struct Table {
-    seen: Option<Arc<Outcome>>,
-    sort: usize,
-    is_reversed: bool,
+/// The part of the width that the functions take, if there are regions too.
+const FUNCTIONS_SHARE: f32 = 0.58;
+
+pub struct ProfilePanel {
     filter: String,
-    /// The indexes of the regions that pass the filter, in order.
-    shown: Vec<usize>,
-    all_ns: f64,
+    regions: Listing,
+    functions: Listing,
 }
 
-impl Default for Table {
+impl Default for ProfilePanel {
     fn default() -> Self {
         Self {
-            seen: None,
-            sort: 1,
-            is_reversed: false,
             filter: String::new(),
-            shown: Vec::new(),
-            all_ns: 0.0,
+            regions: Listing::by("exclusive_ns"),
+            functions: Listing::by("self_ns"),
         }
     }
 }
 
-impl Table {
-    pub fn options(&mut self, ui: &mut Ui) {
+impl Panel for ProfilePanel {
+    type Request = request::Profile;
+
+    fn request(&self, scope: &Scope, _: &Timeline) -> Option<request::Profile> {
+        Some(request::Profile { scope: scope.clone() })
+    }
+
+    fn options_ui(&mut self, ui: &mut Ui) {
         let field =
-            ui.add(TextEdit::singleline(&mut self.filter).hint_text("Filter regions").desired_width(160.0));
-        ui.ctx().accesskit_node_builder(field.id, |node| node.set_label("Filter regions"));
-        self.seen.take_if(|_| field.changed());
-    }
-
-    /// Figures go from the largest, and names from A.
-    fn arrange(&mut self, regions: &[RegionProfile]) {
-        let filter = self.filter.to_lowercase();
-        let passes =
-            |&index: &usize| filter.is_empty() || regions[index].name.to_lowercase().contains(&filter);
-        self.shown = (0..regions.len()).filter(passes).collect();
-        self.shown.sort_by_key(|&index| {
-            (std::cmp::Reverse(figure(&regions[index], self.sort)), &regions[index].name)
-        });
-        if self.is_reversed {
-            self.shown.reverse();
+            ui.add(TextEdit::singleline(&mut self.filter).hint_text("Filter by name").desired_width(160.0));
+        set_accessible_name(&field, "Filter by name");
+        if field.changed() {
+            self.forget_rows();
         }
-        self.all_ns = regions.iter().map(|region| region.exclusive_ns as f64).sum();
     }
 
-    pub fn ui(
+    fn prepare(&mut self, _: &request::Profile, _: &Profiles) {
+        self.forget_rows();
+    }
+
+    fn ui(
         &mut self,
         ui: &mut Ui,
-        outcome: &Arc<Outcome>,
-        regions: &[RegionProfile],
-        lit: Option<&str>,
+        profiles: &Profiles,
+        context: &PanelContext<request::Profile>,
     ) -> Option<Action> {
-        if is_new(&mut self.seen, outcome) {
-            self.arrange(regions);
+        time_bar_ui(ui, &profiles.time);
+        let selected = context.selected_region;
+        if !profiles.sampled.is_sampled() {
+            return self.regions_ui(ui, profiles, selected);
         }
-        let sorted = Some((self.sort, self.is_reversed == (self.sort == 0)));
-        let clicks = table::show(ui, &HEADINGS, sorted, lit, &mut (&*self, regions));
-        if let Some(column) = clicks.column {
-            (self.sort, self.is_reversed, self.seen) =
-                (column, self.sort == column && !self.is_reversed, None);
-            ui.ctx().request_repaint();
+        if profiles.regions.is_empty() {
+            return self.functions_ui(ui, profiles, selected);
         }
-        clicks.action
+        let (left, right) = ui.available_rect_before_wrap().split_left_right_at_fraction(FUNCTIONS_SHARE);
+        let part = |name, rect| egui::UiBuilder::new().id_salt(name).max_rect(rect);
+        let on_left = self.functions_ui(&mut ui.new_child(part("functions", left)), profiles, selected);
+        let right = right.with_min_x(right.left() + 16.0);
+        let on_right = self.regions_ui(&mut ui.new_child(part("regions", right)), profiles, selected);
+        on_left.or(on_right)
     }
 }
 
-impl Contents for (&Table, &[RegionProfile]) {
-    fn rows(&self) -> usize {
-        self.0.shown.len()
+impl ProfilePanel {
+    fn forget_rows(&mut self) {
+        self.regions.forget_rows();
+        self.functions.forget_rows();
     }
 
-    fn region(&self, row: usize) -> &str {
-        &self.1[self.0.shown[row]].name
+    fn regions_ui(&mut self, ui: &mut Ui, profiles: &Profiles, selected: Option<&str>) -> Option<Action> {
+        let table = tables::regions(&profiles.regions);
+        self.regions.show(ui, (&table, &REGION_COLUMNS), &self.filter, selected, &mut RegionRows(profiles))
     }
 
-    fn cell(&mut self, ui: &mut Ui, row: usize, column: usize) {
-        let region = &self.1[self.0.shown[row]];
-        let color = || region_color(&region.name, region.category);
-        if column == 0 {
-            swatch(ui, color());
-            return drop(ui.add(Label::new(brief(&region.name, 400) + &region.remarks()).truncate()));
-        }
-        ui.label(
-            figure(region, column)
-                .map_or("–".into(), if HEADINGS[column].0 == "Calls" { count } else { duration }),
-        );
-        if column == 1 {
-            share_bar(ui, region.exclusive_ns as f64 / self.0.all_ns.max(1.0), color());
-        }
+    fn functions_ui(&mut self, ui: &mut Ui, profiles: &Profiles, selected: Option<&str>) -> Option<Action> {
+        let table = tables::functions(&profiles.sampled, profiles.time.awake_ns());
+        let mut style = FunctionRows { profiles, palette: Palette::of(ui.ctx().theme()) };
+        self.functions.show(ui, (&table, &FUNCTION_COLUMNS), &self.filter, selected, &mut style)
+    }
+}
+
+struct RegionRows<'a>(&'a Profiles);
+
+impl RowStyle for RegionRows<'_> {
+    fn region(&self, row: usize) -> Option<&str> {
+        Some(&self.0.regions[row].name)
+    }
+
+    fn name_ui(&mut self, ui: &mut Ui, row: usize, _: &dyn Fn() -> String) {
+        let region = &self.0.regions[row];
+        swatch(ui, region_color(&region.name, region.category));
+        ui.add(Label::new(brief(&region.name, 400) + &wording::region_remarks(region)).truncate());
+    }
+
+    /// Work that is on no thread has no share of the threads' time.
+    fn share_bar(&self, row: usize) -> Option<ShareBar> {
+        let region = &self.0.regions[row];
+        let color = region_color(&region.name, region.category);
+        let bar = ShareBar { share: self.0.time.share(region.exclusive_ns), color, is_estimate: false };
+        (region.kind == RegionKind::Host).then_some(bar)
+    }
+}
+
+struct FunctionRows<'a> {
+    profiles: &'a Profiles,
+    palette: &'a Palette,
+}
+
+impl FunctionRows<'_> {
+    fn colors(&self, row: usize) -> SampledColors {
+        SampledColors::of(&self.profiles.sampled.functions[row].function.name, Category::User, self.palette)
+    }
+}
+
+impl RowStyle for FunctionRows<'_> {
+    fn region(&self, row: usize) -> Option<&str> {
+        Some(&self.profiles.sampled.functions[row].function.name)
+    }
+
+    fn name_ui(&mut self, ui: &mut Ui, row: usize, _: &dyn Fn() -> String) {
+        sampled_swatch(ui, self.colors(row));
+        let name = wording::short_function_name(&self.profiles.sampled.functions[row].function.name);
+        ui.add(Label::new(RichText::new(name).italics()).truncate());
+    }
+
+    fn share_bar(&self, row: usize) -> Option<ShareBar> {
+        let share = self.profiles.time.share(self.profiles.sampled.functions[row].self_ns);
+        Some(ShareBar { share, color: self.colors(row).edge, is_estimate: true })
     }
 }

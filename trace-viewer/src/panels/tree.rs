@@ -1,178 +1,191 @@
 //! The table of call paths, with how the ranks differ on each.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use egui::{Label, RichText, Role, Sense, Ui, Vec2, WidgetInfo, vec2};
-use trace_analysis::units::{count, duration};
-use trace_analysis::{Spread, Tree, TreeNode};
-use trace_core::text::{brief, mix, stable_hash};
-use trace_query::Outcome;
+use trace_analysis::{Scope, Tree, View};
+use trace_core::text::brief;
+use trace_report::units::count;
+use trace_report::{tables, wording};
+use trace_source::request;
 
-use super::table::{self, Contents, Heading, share_bar};
-use super::{Action, is_new, swatch};
-use crate::look::{arrow, region_color};
+use super::call_paths::{has_enough_samples, is_notably_imbalanced, path_hashes};
+use super::panel::{Action, Panel, PanelContext};
+use super::table::{RowStyle, ShareBar, ShownColumn, TableView};
+use crate::theme::{Palette, SampledColors, region_color};
+use crate::timeline::Timeline;
+use crate::widgets::{sampled_swatch, swatch, triangle};
 
-/// A path starts out open if one under it has this share of all the time.
-const OPEN_FROM: f64 = 0.05;
-/// An imbalance of this part is in the colour of warnings.
-pub const UNEVEN: f64 = 0.2;
-const DEEPEST_INDENT: usize = 24;
-
-/// For each node, a hash of its path, which is the same in the tree of another range.
-pub fn path_hashes(tree: &Tree) -> Vec<u64> {
-    let mut hashes: Vec<u64> = Vec::with_capacity(tree.nodes.len());
-    for node in &tree.nodes {
-        let above = node.parent.and_then(|parent| hashes.get(parent)).copied().unwrap_or(0);
-        hashes.push(mix(above) ^ stable_hash(node.frame.label().as_bytes()));
-    }
-    hashes
-}
+/// How many levels of callers the tree has from the bottom up.
+const CALLER_LEVELS: usize = 6;
+/// From the top down, a path starts out expanded if one under it has this share of all the time.
+const MIN_SHARE_TO_EXPAND: f64 = 0.05;
+/// Names are indented by no more levels than this.
+const MAX_INDENT: usize = 24;
+/// Sampled paths are deep, and their names are long.
+const SAMPLED_NAMES_WIDTH: f32 = 420.0;
 
 #[derive(Default)]
-pub struct Table {
-    pub is_bottom_up: bool,
-    seen: Option<Arc<Outcome>>,
+pub struct TreePanel {
+    is_bottom_up: bool,
+    /// Whether a path is expanded, by its hash, for those that the user has expanded or collapsed.
+    user_choices: HashMap<u64, bool>,
+    /// For each node, the hash of its path.
     hashes: Vec<u64>,
-    /// The paths that the user has opened or closed.
-    toggled: HashMap<u64, bool>,
-    /// The nodes in view, each with whether it is open, if it has children.
-    shown: Vec<(usize, Option<bool>)>,
-    /// For each kind of region, the time of all.
-    all_ns: [f64; 3],
+    /// For each node, its share of all the time.
+    shares: Vec<f64>,
+    /// The nodes that are not under a collapsed one.
+    rows: Vec<usize>,
 }
 
-impl Table {
-    /// The time that a node is sorted by.
-    fn main(&self, node: &TreeNode) -> Spread {
-        if self.is_bottom_up { node.exclusive_ns } else { node.inclusive_ns }
+impl Panel for TreePanel {
+    type Request = request::Tree;
+
+    fn request(&self, scope: &Scope, _: &Timeline) -> Option<request::Tree> {
+        let view = if self.is_bottom_up { View::BottomUp { levels: CALLER_LEVELS } } else { View::TopDown };
+        Some(request::Tree { scope: scope.clone(), view })
     }
 
-    fn share(&self, tree: &Tree, node: &TreeNode) -> f64 {
-        let above =
-            std::iter::successors(Some(node), |node| tree.nodes.get(node.parent?)).take(node.depth + 1);
-        let kind = if self.is_bottom_up { above.last().unwrap_or(node) } else { node }.frame.kind;
-        self.main(node).sum as f64 / self.all_ns[kind as usize].max(1.0)
+    fn can_stand_in(earlier: &request::Tree, wanted: &request::Tree) -> bool {
+        earlier.view == wanted.view
     }
 
-    fn arrange(&mut self, tree: &Tree) {
-        self.shown.clear();
-        let mut closed_at = usize::MAX;
-        for (index, node) in tree.nodes.iter().enumerate() {
-            if node.depth > closed_at {
-                continue;
-            }
-            let heaviest = tree.nodes.get(index + 1).filter(|next| next.depth > node.depth);
-            let is_open = heaviest.map(|child| {
-                let toggled = self.toggled.get(&self.hashes[index]).copied();
-                toggled.unwrap_or(!self.is_bottom_up && self.share(tree, child) >= OPEN_FROM)
-            });
-            closed_at = if is_open == Some(false) { node.depth } else { usize::MAX };
-            self.shown.push((index, is_open));
-        }
+    fn options_ui(&mut self, ui: &mut Ui) {
+        ui.checkbox(&mut self.is_bottom_up, "From the bottom up");
     }
 
-    pub fn ui(
-        &mut self,
-        ui: &mut Ui,
-        outcome: &Arc<Outcome>,
-        tree: &Tree,
-        lit: Option<&str>,
-    ) -> Option<Action> {
-        if is_new(&mut self.seen, outcome) {
-            (self.hashes, self.all_ns) = (path_hashes(tree), [0.0; 3]);
-            for node in tree.nodes.iter().filter(|node| !self.is_bottom_up || node.depth == 0) {
-                self.all_ns[node.frame.kind as usize] += node.exclusive_ns.sum as f64;
-            }
-            self.arrange(tree);
-        }
-        let [first, second] =
-            if self.is_bottom_up { ["Exclusive", "Inclusive"] } else { ["Inclusive", "Exclusive"] };
-        let mut headings: Vec<Heading> = vec![("Call path", 0.0), (first, 124.0)];
-        headings.extend(
-            [("Imbalance", 70.0), ("Max (rank)", 104.0), ("Rank mean", 70.0)]
-                .iter()
-                .filter(|_| tree.ranks.len() > 1),
-        );
-        headings.extend([(second, 70.0), ("Calls", 96.0)]);
-        let mut rows = Rows { table: self, tree, headings: &headings, toggled: None };
-        let action = table::show(ui, &headings, None, lit, &mut rows).action;
-        if let Some((index, is_open)) = rows.toggled {
-            self.toggled.insert(self.hashes[index], is_open);
-            self.arrange(tree);
+    fn prepare(&mut self, request: &request::Tree, tree: &Tree) {
+        self.hashes = path_hashes(tree);
+        self.shares = tables::tree_shares(tree, request.view);
+        self.rows = self.visible_nodes(tree, request.view);
+    }
+
+    fn ui(&mut self, ui: &mut Ui, tree: &Tree, context: &PanelContext<request::Tree>) -> Option<Action> {
+        let view = context.request.view;
+        let mut style = NodeRows { panel: self, tree, view, toggled: None };
+        let response = TableView::new(&tables::tree_nodes(tree, view), &columns(tree, view))
+            .rows(&self.rows)
+            .selected_region(context.selected_region)
+            .show(ui, &mut style);
+        if let Some(node) = style.toggled {
+            let was_expanded = self.is_expanded(tree, view, node) == Some(true);
+            self.user_choices.insert(self.hashes[node], !was_expanded);
+            self.rows = self.visible_nodes(tree, view);
             ui.ctx().request_repaint();
         }
-        action
+        response.action
     }
 }
 
-struct Rows<'a> {
-    table: &'a Table,
-    tree: &'a Tree,
-    headings: &'a [Heading],
-    toggled: Option<(usize, bool)>,
+impl TreePanel {
+    /// Whether a node's children are shown. `None` if it has none.
+    fn is_expanded(&self, tree: &Tree, view: View, index: usize) -> Option<bool> {
+        // Each node is followed by its children, the heaviest first.
+        let heaviest_child = index + 1;
+        if tree.nodes.get(heaviest_child)?.depth <= tree.nodes[index].depth {
+            return None;
+        }
+        // A sampled frame's share leaves out the exact calls under it, which may be all its time.
+        let exact_beneath_ns = tree.nodes[heaviest_child].exact_beneath_ns as f64;
+        let exact_share =
+            tree.sampling.map_or(0.0, |sampling| exact_beneath_ns / sampling.thread_ns.max(1) as f64);
+        let by_default =
+            view == View::TopDown && self.shares[heaviest_child].max(exact_share) >= MIN_SHARE_TO_EXPAND;
+        Some(self.user_choices.get(&self.hashes[index]).copied().unwrap_or(by_default))
+    }
+
+    fn visible_nodes(&self, tree: &Tree, view: View) -> Vec<usize> {
+        let mut visible = Vec::new();
+        let mut max_depth = usize::MAX;
+        for (index, node) in tree.nodes.iter().enumerate() {
+            if node.depth > max_depth {
+                continue;
+            }
+            let is_collapsed = self.is_expanded(tree, view, index) == Some(false);
+            max_depth = if is_collapsed { node.depth } else { usize::MAX };
+            visible.push(index);
+        }
+        visible
+    }
 }
 
-impl Rows<'_> {
-    fn name(&mut self, ui: &mut Ui, (index, is_open): (usize, Option<bool>)) {
-        let node = &self.tree.nodes[index];
+/// The time that the view is sorted by comes first, with how the ranks differ in it.
+fn columns(tree: &Tree, view: View) -> Vec<ShownColumn> {
+    let (leading_time, other_time) = match view {
+        View::TopDown => ("shown_inclusive", "shown_exclusive"),
+        View::BottomUp { .. } => ("shown_exclusive", "shown_inclusive"),
+    };
+    let mut names = ShownColumn::names("path", "Call path");
+    if tree.sampling.is_some() {
+        names = names.at_least(SAMPLED_NAMES_WIDTH);
+    }
+    let mut columns = vec![names, ShownColumn::figures(leading_time, 124.0)];
+    if tree.ranks.len() > 1 {
+        columns.extend([
+            ShownColumn::figures("imbalance", 70.0),
+            ShownColumn::figures("rank_max", 104.0),
+            ShownColumn::figures("rank_mean", 70.0),
+        ]);
+    }
+    columns.extend([ShownColumn::figures(other_time, 70.0), ShownColumn::figures("shown_calls", 96.0)]);
+    columns
+}
+
+struct NodeRows<'a> {
+    panel: &'a TreePanel,
+    tree: &'a Tree,
+    view: View,
+    /// The node whose triangle was clicked in this frame.
+    toggled: Option<usize>,
+}
+
+impl RowStyle for NodeRows<'_> {
+    fn region(&self, row: usize) -> Option<&str> {
+        Some(&self.tree.nodes[row].frame.name)
+    }
+
+    fn name_ui(&mut self, ui: &mut Ui, row: usize, _: &dyn Fn() -> String) {
+        let node = &self.tree.nodes[row];
+        let mut label = brief(&node.frame.label(), 400);
         ui.spacing_mut().item_spacing.x = 4.0;
-        ui.add_space(9.0 * node.depth.min(DEEPEST_INDENT) as f32);
-        let (rect, response) = ui.allocate_exact_size(
-            vec2(14.0, 18.0),
-            if is_open.is_some() { Sense::click() } else { Sense::hover() },
-        );
-        let label = brief(&node.frame.label(), 400);
-        if let Some(is_open) = is_open {
-            response.widget_info(|| {
-                WidgetInfo::labeled(Role::DisclosureTriangle, true, format!("Under {label}"))
-            });
-            ui.painter().add(arrow(
-                rect.center(),
-                if is_open { Vec2::DOWN } else { Vec2::RIGHT },
-                ui.visuals().weak_text_color(),
-            ));
-            self.toggled = self.toggled.or(response.clicked().then_some((index, !is_open)));
+        ui.add_space(9.0 * node.depth.min(MAX_INDENT) as f32);
+        if triangle_ui(ui, self.panel.is_expanded(self.tree, self.view, row), &label) {
+            self.toggled = Some(row);
+        }
+        if node.is_sampled {
+            sampled_swatch(
+                ui,
+                SampledColors::of(&node.frame.name, node.category, Palette::of(ui.ctx().theme())),
+            );
+            ui.add(Label::new(RichText::new(wording::short_function_name(&label)).italics()).truncate());
+            return;
         }
         swatch(ui, region_color(&node.frame.name, node.category));
-        let unfinished = if node.unfinished > 0 {
-            format!(" ({} unfinished)", count(node.unfinished))
-        } else {
-            String::new()
-        };
-        ui.add(Label::new(label + &unfinished).truncate());
+        if node.unfinished > 0 {
+            label += &format!(" ({} unfinished)", count(node.unfinished));
+        }
+        ui.add(Label::new(label).truncate());
+    }
+
+    fn share_bar(&self, row: usize) -> Option<ShareBar> {
+        let node = &self.tree.nodes[row];
+        let color = region_color(&node.frame.name, node.category);
+        let bar = ShareBar { share: self.panel.shares[row], color, is_estimate: node.is_sampled };
+        has_enough_samples(node, self.view).then_some(bar)
+    }
+
+    fn is_warning(&self, row: usize, key: &str) -> bool {
+        key == "imbalance" && is_notably_imbalanced(&self.tree.nodes[row], self.view)
     }
 }
 
-impl Contents for Rows<'_> {
-    fn rows(&self) -> usize {
-        self.table.shown.len()
-    }
-
-    fn region(&self, row: usize) -> &str {
-        &self.tree.nodes[self.table.shown[row].0].frame.name
-    }
-
-    fn cell(&mut self, ui: &mut Ui, row: usize, column: usize) {
-        let node = &self.tree.nodes[self.table.shown[row].0];
-        let main = self.table.main(node);
-        let text = match self.headings[column].0 {
-            "Call path" => return self.name(ui, self.table.shown[row]),
-            "Inclusive" => duration(node.inclusive_ns.sum),
-            "Exclusive" => duration(node.exclusive_ns.sum),
-            "Max (rank)" => format!("{} ({})", duration(main.max), main.max_rank),
-            "Rank mean" => duration(main.mean.round() as u64),
-            "Imbalance" => format!("+{:.0}%", 100.0 * main.imbalance()),
-            _ => count(node.calls.sum),
-        };
-        let is_uneven = self.headings[column].0 == "Imbalance" && main.imbalance() >= UNEVEN;
-        ui.label(if is_uneven {
-            RichText::new(text).color(ui.visuals().warn_fg_color)
-        } else {
-            RichText::new(text)
-        });
-        if column == 1 {
-            share_bar(ui, self.table.share(self.tree, node), region_color(&node.frame.name, node.category));
-        }
-    }
+/// The triangle before a name, or as much blank space if the node has no children. Returns whether it was clicked.
+fn triangle_ui(ui: &mut Ui, is_expanded: Option<bool>, label: &str) -> bool {
+    let sense = if is_expanded.is_some() { Sense::click() } else { Sense::hover() };
+    let (rect, response) = ui.allocate_exact_size(vec2(14.0, 18.0), sense);
+    let Some(is_expanded) = is_expanded else { return false };
+    response.widget_info(|| WidgetInfo::labeled(Role::DisclosureTriangle, true, format!("Under {label}")));
+    let toward = if is_expanded { Vec2::DOWN } else { Vec2::RIGHT };
+    ui.painter().add(triangle(rect.center(), toward, ui.visuals().weak_text_color()));
+    response.clicked()
 }

@@ -1,11 +1,15 @@
 //! The window, driven as a user would drive it, and the picture, checked pixel by pixel.
 
+// Support.
 mod driver;
-mod keeping;
+pub mod runs;
+
 mod navigation;
 mod opening;
+mod panels;
 mod pictures;
 mod ranks;
-pub mod runs;
+mod sampled;
+mod saved_views;
 mod selection;
 mod tracks;

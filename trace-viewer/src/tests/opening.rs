@@ -74,25 +74,27 @@ fn a_cut_trace_is_called_incomplete() {
 
 #[test]
 fn a_file_may_shrink_grow_or_change_under_the_window() {
-    type Change = fn(&[u8]) -> Vec<u8>;
-    let changes: [Change; 4] = [
-        |bytes| bytes[..bytes.len() / 2].to_vec(),
-        |_| Vec::new(),
-        |bytes| bytes.iter().rev().copied().collect(),
-        |bytes| bytes.repeat(2),
-    ];
-    for (number, change) in changes.into_iter().enumerate() {
-        let mut window = Driver::showing(1, steps);
-        let trace = window.dir.path().join("r0.rtrace");
-        std::fs::write(&trace, change(&std::fs::read(&trace).unwrap())).unwrap();
-        window.wheel(window.at(500 * runs::MS, 1), 20.0, Modifiers::NONE);
-        window.click(window.at(500 * runs::MS, 0), 1);
-        ["Call tree", "Findings"].into_iter().for_each(|label| window.press(label));
-        let (problems, has_grown) = (window.timeline().run.problems(), number == 3);
-        assert_eq!(problems.iter().any(|problem| problem.text.contains("cannot be read")), !has_grown);
-        assert!(window.shows("Rank 0") && !window.shows("please report it"));
-        assert_eq!(window.shows("Incomplete: "), !has_grown, "change {number}");
-    }
+    check_change_of_file("halved", |bytes| bytes[..bytes.len() / 2].to_vec(), true);
+    check_change_of_file("emptied", |_| Vec::new(), true);
+    check_change_of_file("reversed", |bytes| bytes.iter().rev().copied().collect(), true);
+    check_change_of_file("grown", |bytes| bytes.repeat(2), false);
+}
+
+/// Changes a trace that a window has open, and then has the window read more of it.
+fn check_change_of_file(what: &str, change: fn(&[u8]) -> Vec<u8>, is_damage: bool) {
+    let mut window = Driver::showing(1, steps);
+    let trace = window.dir.path().join("r0.rtrace");
+    std::fs::write(&trace, change(&std::fs::read(&trace).unwrap())).unwrap();
+    window.wheel(window.at(500 * runs::MS, 1), 20.0, Modifiers::NONE);
+    window.click(window.at(500 * runs::MS, 0));
+    window.press("Call tree");
+    window.press("Findings");
+
+    let problems = window.timeline().run.problems();
+    let is_unreadable = problems.iter().any(|problem| problem.to_string().contains("cannot be read"));
+    assert_eq!(is_unreadable, is_damage, "{what}");
+    assert!(window.shows("Rank 0") && !window.shows("please report it"), "{what}");
+    assert_eq!(window.shows("Incomplete: "), is_damage, "{what}");
 }
 
 #[test]
@@ -101,8 +103,12 @@ fn a_run_with_no_events_has_every_panel_and_layout() {
     for label in ["Waits", "Critical path", "Call tree", "Flame graph", "Histogram", "Messages", "Findings"] {
         window.press(label);
     }
-    [Key::G, Key::C, Key::R, Key::R, Key::E].into_iter().for_each(|key| window.key(key));
-    assert!(window.shows("No findings") && window.painted().contains(&"No track is shown.".into()));
+    for key in [Key::G, Key::C, Key::R, Key::R, Key::E] {
+        window.key(key);
+    }
+    assert!(
+        window.shows("No worker has any time") && window.painted().contains(&"No track is shown.".into())
+    );
 }
 
 #[test]

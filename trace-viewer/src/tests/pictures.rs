@@ -3,61 +3,70 @@
 use std::io::Cursor;
 
 use egui::{Color32, Pos2, Rect, vec2};
-use trace_core::{Category, TrackKind};
-use trace_query::{Layout, Setup, Source};
+use trace_core::{Category, Detail, TrackKind};
+use trace_source::{Layout, Setup, Source};
 
-use super::runs::{self, MS, NEEDLE, call, interval};
-use crate::look::{GHOST, Palette, region_color};
-use crate::timeline::{Frame, LANE, PADDING};
+use super::runs::{self, MS, NEEDLE, call, detail, interval};
+use crate::theme::{GHOST, Palette, category_color, match_color, region_color};
+use crate::timeline::{Geometry, LEVEL_HEIGHT, TRACK_PADDING};
 use crate::{Format, Picture, Theme, render};
 
 const WIDTH: u32 = 1600;
+/// The height of a rank's heading, which is the first row.
+pub const HEADING: usize = 26;
+/// Where the first level of the first track begins.
+const FIRST_LEVEL: usize = HEADING + TRACK_PADDING as usize;
 
-fn picture(format: Format, from: u64, to: u64) -> Picture {
+pub fn picture(format: Format, from: u64, to: u64) -> Picture {
     let setup = Setup { from: Some(from as i64), to: Some(to as i64), ..Setup::default() };
     Picture { setup, width: WIDTH, height: None, scale: 1.0, theme: Theme::Dark, format }
 }
 
 /// The rows of pixels under the ruler, without the names at their left.
-fn lanes(run: &Source, picture: &Picture) -> Vec<Vec<Color32>> {
-    let mut reader = png::Decoder::new(Cursor::new(render(run, picture).unwrap().bytes)).read_info().unwrap();
-    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
-    let width = reader.next_frame(&mut pixels).unwrap().width as usize;
-    let corner =
-        Frame::new(Rect::from_min_size(Pos2::ZERO, vec2(WIDTH as f32, 1000.0)), 0.0, 0.0, 1.0).lanes.min
-            * picture.scale;
-    let colors = |row: &[[u8; 3]]| {
+pub fn plot_pixels(source: &Source, picture: &Picture) -> Vec<Vec<Color32>> {
+    let file = render(source, picture).unwrap().bytes;
+    let mut reader = png::Decoder::new(Cursor::new(file)).read_info().unwrap();
+    let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
+    let width = reader.next_frame(&mut bytes).unwrap().width as usize;
+    let (pixels, _) = bytes.as_chunks::<3>();
+
+    let whole = Rect::from_min_size(Pos2::ZERO, vec2(WIDTH as f32, 1000.0));
+    let corner = Geometry::new(whole, 0.0, 0.0, 1.0).plot.min * picture.scale;
+    let colors_in_plot = |row: &[[u8; 3]]| {
         row[corner.x as usize..].iter().map(|&[r, g, b]| Color32::from_rgb(r, g, b)).collect()
     };
-    pixels.as_chunks::<3>().0.chunks(width).skip(corner.y as usize).map(colors).collect()
+    pixels.chunks(width).skip(corner.y as usize).map(colors_in_plot).collect()
 }
 
-/// Where the first lane of the first track begins, under its rank's heading.
-const FIRST_LANE: usize = 26 + PADDING as usize;
-
-/// The top row of pixels of a lane of the first track, which no label reaches.
-fn lane(run: &Source, depth: u32, from: u64, to: u64) -> Vec<Color32> {
-    lanes(run, &picture(Format::Png, from, to)).swap_remove(FIRST_LANE + depth as usize * LANE as usize)
+/// The top row of pixels of a level of the first track, which no label reaches.
+fn level_pixels(source: &Source, depth: usize, from: u64, to: u64) -> Vec<Color32> {
+    let mut rows = plot_pixels(source, &picture(Format::Png, from, to));
+    rows.swap_remove(FIRST_LEVEL + depth * LEVEL_HEIGHT as usize)
 }
 
-fn share(pixels: &[Color32], color: Color32) -> f64 {
+pub fn svg(source: &Source, from: u64, to: u64) -> String {
+    String::from_utf8(render(source, &picture(Format::Svg, from, to)).unwrap().bytes).unwrap()
+}
+
+/// The part of `pixels` that has this colour.
+pub fn share(pixels: &[Color32], color: Color32) -> f64 {
     pixels.iter().filter(|&&pixel| pixel == color).count() as f64 / pixels.len() as f64
 }
 
-/// The places, from 0 to 1, at which anything is painted on the background and its grid.
-fn marks(pixels: &[Color32]) -> Vec<f64> {
+/// The positions, from 0 to 1, at which anything is painted on the background and its grid.
+fn painted_positions(pixels: &[Color32]) -> Vec<f64> {
     let Palette { canvas, grid, .. } = Palette::of(Theme::Dark);
-    let marked = pixels.iter().enumerate().filter(|(_, pixel)| ![canvas, grid].contains(pixel));
-    marked.map(|(x, _)| (x as f64 + 0.5) / pixels.len() as f64).collect()
+    let painted = pixels.iter().enumerate().filter(|(_, pixel)| ![canvas, grid].contains(pixel));
+    painted.map(|(x, _)| (x as f64 + 0.5) / pixels.len() as f64).collect()
 }
 
 #[test]
 fn thirty_percent_of_the_time_gets_thirty_percent_of_the_paint_at_every_zoom() {
-    // The period is a power of two, like the bins, so evenly spaced samples would see only one region.
+    // The period is a power of two, like the bins, so evenly spaced snapshots would see only one region.
     const PERIOD: u64 = 1 << 14;
-    let (_dir, run) = runs::open(|trace| {
-        let [work, wait] = [("work", Category::User), ("MPI_Wait", Category::Mpi)]
-            .map(|(name, kind)| trace.name(name, kind));
+    let (_dir, source) = runs::open(|trace| {
+        let work = trace.name("work", Category::User);
+        let wait = trace.name("MPI_Wait", Category::Mpi);
         let main = trace.track("main", TrackKind::Thread);
         for start in (0..200_000).map(|step| step * PERIOD) {
             call(trace, main, work, start, start + PERIOD * 7 / 10, |_| {});
@@ -65,7 +74,7 @@ fn thirty_percent_of_the_time_gets_thirty_percent_of_the_paint_at_every_zoom() {
         }
     });
     for periods in [200_000, 30_000, 2000, 700, 300, 150, 100, 70, 40, 20, 10, 1] {
-        let pixels = lane(&run, 0, 0, periods * PERIOD);
+        let pixels = level_pixels(&source, 0, 0, periods * PERIOD);
         let wait = share(&pixels, region_color("MPI_Wait", Category::Mpi));
         let work = share(&pixels, region_color("work", Category::User));
         assert!(
@@ -77,23 +86,23 @@ fn thirty_percent_of_the_time_gets_thirty_percent_of_the_paint_at_every_zoom() {
 
 #[test]
 fn the_shortest_call_shows_where_it_is_at_every_zoom() {
-    let (_dir, run) = runs::open(runs::steps);
+    let (_dir, source) = runs::open(runs::steps);
     for quarter in [100 * MS, MS, 30_000, 1000] {
-        let pixels = lane(&run, 2, NEEDLE - quarter, NEEDLE + 3 * quarter);
-        let marks = marks(&pixels);
+        let pixels = level_pixels(&source, 2, NEEDLE - quarter, NEEDLE + 3 * quarter);
+        let marks = painted_positions(&pixels);
         assert!(
             !marks.is_empty() && marks.iter().all(|place| (place - 0.25).abs() < 0.004),
             "{quarter}: {marks:?}"
         );
     }
-    assert!(lane(&run, 2, 0, 1000 * MS).contains(&Palette::of(Theme::Dark).canvas.blend(GHOST)));
-    let near = lane(&run, 2, NEEDLE - 2, NEEDLE + 8);
+    assert!(level_pixels(&source, 2, 0, 1000 * MS).contains(&Palette::of(Theme::Dark).canvas.blend(GHOST)));
+    let near = level_pixels(&source, 2, NEEDLE - 2, NEEDLE + 8);
     assert!((share(&near, region_color("needle", Category::User)) - 0.5).abs() < 0.002);
 }
 
 #[test]
 fn an_idle_lane_under_a_busy_one_is_empty() {
-    let (_dir, run) = runs::open(|trace| {
+    let (_dir, source) = runs::open(|trace| {
         let kernel = trace.name("kernel", Category::Kernel);
         let stream = trace.track("stream 1", TrackKind::Device);
         interval(trace, stream, kernel, 0, 0, 250 * MS);
@@ -101,29 +110,31 @@ fn an_idle_lane_under_a_busy_one_is_empty() {
         interval(trace, stream, kernel, 0, 750 * MS, 750 * MS + 3);
     });
     let color = region_color("kernel", Category::Kernel);
-    assert!((share(&lane(&run, 1, 0, 1000 * MS), color) - 0.9).abs() < 0.002);
-    let later: Vec<f64> =
-        marks(&lane(&run, 0, 0, 1000 * MS)).into_iter().filter(|&place| place > 0.253).collect();
+    assert!((share(&level_pixels(&source, 1, 0, 1000 * MS), color) - 0.9).abs() < 0.002);
+    let later: Vec<f64> = painted_positions(&level_pixels(&source, 0, 0, 1000 * MS))
+        .into_iter()
+        .filter(|&place| place > 0.253)
+        .collect();
     assert!(!later.is_empty() && later.iter().all(|place| (place - 0.75).abs() < 0.003), "{later:?}");
 }
 
 #[test]
 fn only_an_unfinished_call_trails_off() {
     for (fill, trails) in [(runs::hung as fn(&mut runs::Trace), true), (runs::steps, false)] {
-        let (_dir, run) = runs::open(fill);
-        let last = *marks(&lane(&run, 0, 0, 2000 * MS)).last().unwrap();
+        let (_dir, source) = runs::open(fill);
+        let last = *painted_positions(&level_pixels(&source, 0, 0, 2000 * MS)).last().unwrap();
         assert_eq!(last > 0.505, trails, "{last}");
     }
 }
 
 #[test]
 fn names_stay_text_in_svg() {
-    let (_dir, run) = runs::open(|trace| {
+    let (_dir, source) = runs::open(|trace| {
         let name = trace.name("</text><script>a&b\u{1b}\u{ffff} 求解", Category::User);
         let main = trace.track("<main>", TrackKind::Thread);
         call(trace, main, name, 0, MS, |_| {});
     });
-    let svg = String::from_utf8(render(&run, &picture(Format::Svg, 0, MS)).unwrap().bytes).unwrap();
+    let svg = svg(&source, 0, MS);
     let document = roxmltree::Document::parse(&svg).unwrap();
     let texts: Vec<&str> = document
         .descendants()
@@ -138,39 +149,54 @@ fn names_stay_text_in_svg() {
 
 #[test]
 fn tracks_that_do_not_fit_are_counted() {
-    let (_dir, run) = runs::open(runs::hung);
+    let (_dir, source) = runs::open(runs::hung);
     let hidden =
-        |height| render(&run, &Picture { height, ..picture(Format::Png, 0, MS) }).unwrap().hidden_tracks;
+        |height| render(&source, &Picture { height, ..picture(Format::Png, 0, MS) }).unwrap().hidden_tracks;
     assert_eq!([hidden(None), hidden(Some(100))], [0, 1]);
 }
 
 #[test]
 fn arrows_are_thinned_only_while_they_are_dense() {
-    let svg = |messages, to| {
-        let (_dir, run) = runs::open_each(4, |trace, rank| runs::ring(trace, rank, messages));
-        let text = String::from_utf8(render(&run, &picture(Format::Svg, 0, to)).unwrap().bytes).unwrap();
-        let note = text.split_once("arrows: ").map(|(_, rest)| rest.split('<').next().unwrap().to_owned());
-        (text.matches("shape-rendering=\"auto\"").count(), note)
-    };
-    assert_eq!(svg(5, 400 * MS), (20, None));
-    let (drawn, note) = svg(400, 400 * MS);
-    assert!((40..200).contains(&drawn) && note == Some(format!("{drawn} of 1,600 messages")), "{note:?}");
+    let few = Arrows::in_ring(5, 400 * MS);
+    assert_eq!(few, Arrows { drawn: 20, note: None });
+
+    let many = Arrows::in_ring(400, 400 * MS);
+    assert!((40..200).contains(&many.drawn), "{many:?}");
+    assert_eq!(many.note, Some(format!("{} of 1,600 messages", many.drawn)));
+
     // These are more than an answer holds, yet zoomed in they are all there: 4 in each of 7 periods.
-    assert_eq!(svg(4000, 400 * MS).1.as_deref(), Some("a sample of the messages"));
-    assert_eq!(svg(4000, 690_000), (28, None));
+    assert_eq!(Arrows::in_ring(4000, 400 * MS).note.as_deref(), Some("a sample of the messages"));
+    assert_eq!(Arrows::in_ring(4000, 690_000), Arrows { drawn: 28, note: None });
+}
+
+/// What a picture shows of a run's messages.
+#[derive(Debug, PartialEq)]
+struct Arrows {
+    drawn: usize,
+    note: Option<String>,
+}
+
+impl Arrows {
+    /// The arrows up to the time `to`, where each of four ranks sends so many messages.
+    fn in_ring(messages: u64, to: u64) -> Self {
+        let (_dir, source) = runs::open_each(4, |trace, rank| runs::ring(trace, rank, messages));
+        let text = svg(&source, 0, to);
+        let note = text.split_once("arrows: ").map(|(_, rest)| rest.split('<').next().unwrap().to_owned());
+        Self { drawn: text.matches("shape-rendering=\"auto\"").count(), note }
+    }
 }
 
 #[test]
 fn many_ranks_are_coloured_fairly_and_one_straggler_among_them_stays_visible() {
-    let (_dir, run) = runs::open_each(1200, |trace, rank| runs::lopsided(trace, rank, 1200, 901, 50));
+    let (_dir, source) = runs::open_each(1200, |trace, rank| runs::lopsided(trace, rank, 1200, 901, 50));
     let mut picture = Picture { height: Some(230), ..picture(Format::Png, 0, 500 * MS) };
     // The corner has a note.
-    let fair = lanes(&run, &picture)[..170].concat();
+    let fair = plot_pixels(&source, &picture)[..170].concat();
     assert!((share(&fair, region_color("MPI_Barrier", Category::Mpi)) - 0.4).abs() < 0.01);
 
     picture.setup.rows.layout = Some(Layout::Stragglers);
     let busy = Vec::from_iter(
-        lanes(&run, &picture)[..200].iter().map(|row| share(row, Palette::of(Theme::Dark).hot)),
+        plot_pixels(&source, &picture)[..200].iter().map(|row| share(row, Palette::of(Theme::Dark).hot)),
     );
     assert_eq!(Vec::from_iter((0..200).filter(|&row| busy[row] > 0.7)), [901 / 6]);
     assert!(busy[100] > 0.5, "{busy:?}");
@@ -178,59 +204,63 @@ fn many_ranks_are_coloured_fairly_and_one_straggler_among_them_stays_visible() {
 
 #[test]
 fn a_search_dims_all_that_it_does_not_mean() {
-    let (_dir, run) = runs::open(runs::steps);
+    let (_dir, source) = runs::open(runs::steps);
     let mut picture = picture(Format::Png, 0, 1000 * MS);
     picture.setup.search = "change".into();
-    let pixels = &lanes(&run, &picture)[FIRST_LANE + LANE as usize];
-    let shares = [crate::look::lit_color("exchange", Category::User), Palette::of(Theme::Dark).dimmed]
-        .map(|color| share(pixels, color));
-    assert!((shares[0] - 0.3).abs() < 0.01 && (shares[1] - 0.6).abs() < 0.01, "{shares:?}");
+    let pixels = &plot_pixels(&source, &picture)[FIRST_LEVEL + LEVEL_HEIGHT as usize];
+    let matching = share(pixels, match_color("exchange", Category::User));
+    let dimmed = share(pixels, Palette::of(Theme::Dark).dimmed);
+    assert!((matching - 0.3).abs() < 0.01, "{matching}");
+    assert!((dimmed - 0.6).abs() < 0.01, "{dimmed}");
 }
 
 #[test]
 fn a_wait_is_shaded_and_the_critical_path_runs_through_the_slow_rank() {
-    let (_dir, run) = runs::open_each(2, |trace, rank| runs::lopsided(trace, rank, 2, 1, 4));
+    let (_dir, source) = runs::open_each(2, |trace, rank| runs::lopsided(trace, rank, 2, 1, 4));
     let mut picture = picture(Format::Png, 10 * MS, 30 * MS);
-    (picture.setup.waits, picture.setup.critical_path) = (true, true);
-    let (pixels, rank) = (lanes(&run, &picture), 26 + LANE as usize + 2 * PADDING as usize);
+    picture.setup.waits = true;
+    picture.setup.critical_path = true;
+    let pixels = plot_pixels(&source, &picture);
+    let rank_height = HEADING + LEVEL_HEIGHT as usize + 2 * TRACK_PADDING as usize;
+    let percent_in_each_rank =
+        |y: usize, color| [y, y + rank_height].map(|y| (share(&pixels[y], color) * 100.0).round());
     let shaded = region_color("MPI_Barrier", Category::Mpi).blend(Color32::from_white_alpha(120));
-    let shares =
-        |first: usize, color| [first, first + rank].map(|y| (share(&pixels[y], color) * 100.0).round());
-    assert_eq!(shares(FIRST_LANE + 1, shaded), [30.0, 0.0]);
-    assert_eq!(shares(FIRST_LANE - 2, Palette::of(Theme::Dark).critical), [0.0, 100.0]);
+    assert_eq!(percent_in_each_rank(FIRST_LEVEL + 1, shaded), [30.0, 0.0]);
+    assert_eq!(percent_in_each_rank(FIRST_LEVEL - 2, Palette::of(Theme::Dark).critical), [0.0, 100.0]);
 }
 
 #[test]
 fn a_counter_holds_its_value_and_a_brief_peak_shows() {
-    let (_dir, run) = runs::open(|trace| {
-        let (name, track) = (trace.name("load", Category::User), trace.track("counters", TrackKind::Thread));
+    // The chart is 36 pixels tall, from the fourth of its row.
+    const Y_OF_TEN: usize = HEADING + 4;
+    const Y_OF_FIVE: usize = HEADING + 22;
+    let (_dir, source) = runs::open(|trace| {
+        let name = trace.name("load", Category::User);
+        let track = trace.track("counters", TrackKind::Thread);
         for (time, value) in
             [(0, 0.0), (250 * MS, 10.0), (250 * MS + 1, 0.0), (500 * MS, 5.0), (1000 * MS, 5.0)]
         {
-            trace
-                .event(track, time, trace_core::Event::Detail(trace_core::Detail::Counter { name, value }))
-                .unwrap();
+            detail(trace, track, time, Detail::Counter { name, value });
         }
     });
-    let line = |from, y: usize| {
-        let row = lanes(&run, &picture(Format::Png, from, 1000 * MS)).swap_remove(26 + y);
-        share(&row, Palette::of(Theme::Dark).accent)
-    };
-    // The chart is 36 pixels tall, from the fourth of its row.
-    assert!(
-        (0.0005..0.003).contains(&line(0, 4)) && (line(0, 22) - 0.5).abs() < 0.005,
-        "{} {}",
-        line(0, 4),
-        line(0, 22)
-    );
-    assert_eq!([line(999 * MS, 4), line(999 * MS, 22)], [0.0, 1.0]);
+    let line_color = Palette::of(Theme::Dark).accent;
+
+    let whole = plot_pixels(&source, &picture(Format::Png, 0, 1000 * MS));
+    let at_ten = share(&whole[Y_OF_TEN], line_color);
+    let at_five = share(&whole[Y_OF_FIVE], line_color);
+    assert!((0.0005..0.003).contains(&at_ten), "{at_ten}");
+    assert!((at_five - 0.5).abs() < 0.005, "{at_five}");
+
+    let end = plot_pixels(&source, &picture(Format::Png, 999 * MS, 1000 * MS));
+    assert_eq!(share(&end[Y_OF_TEN], line_color), 0.0);
+    assert_eq!(share(&end[Y_OF_FIVE], line_color), 1.0);
 }
 
 #[test]
 fn twice_the_scale_gives_twice_the_pixels_of_the_same_picture() {
-    let (_dir, run) = runs::open(runs::steps);
-    let pixels = lanes(&run, &Picture { scale: 2.0, ..picture(Format::Png, 0, 1000 * MS) });
-    let row = &pixels[2 * (FIRST_LANE + LANE as usize)];
+    let (_dir, source) = runs::open(runs::steps);
+    let pixels = plot_pixels(&source, &Picture { scale: 2.0, ..picture(Format::Png, 0, 1000 * MS) });
+    let row = &pixels[2 * (FIRST_LEVEL + LEVEL_HEIGHT as usize)];
     assert!(
         row.len() == 2 * 1410 && (share(row, region_color("compute", Category::User)) - 0.6).abs() < 0.005
     );
@@ -248,7 +278,7 @@ fn the_fixed_hues_stay_apart_without_red_green_or_blue_cones() {
     let categories = [Category::User, Category::Mpi, Category::OpenMp, Category::Kernel, Category::Copy];
     for eye in eyes {
         let seen = |category| {
-            let color = egui::Rgba::from(crate::look::category_color(category));
+            let color = egui::Rgba::from(category_color(category));
             eye.map(|row: [f32; 3]| {
                 f32::from(egui::ecolor::gamma_u8_from_linear_f32((0..3).map(|i| row[i] * color[i]).sum()))
             })

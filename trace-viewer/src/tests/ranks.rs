@@ -1,23 +1,24 @@
 //! Hosts, ranks and the messages between them.
 
-use egui::{Key, Modifiers, PointerButton, Rangef, pos2};
+use egui::{Key, Modifiers, PointerButton, pos2};
 use egui_kittest::kittest::Queryable;
 use trace_core::read::TrackIndex;
+use trace_source::Setup;
 
 use super::driver::Driver;
 use super::runs::{MS, lopsided, ring};
-use crate::timeline::Content;
+use crate::timeline::{RowContent, TimelineRow};
 
 /// The rows from the top, with a host as its name and a process as its rank.
 fn headings(window: &Driver) -> String {
     let timeline = window.timeline();
     let meta = |index: usize| &timeline.run.processes()[index].meta;
-    let name = |row: &crate::timeline::Row| match row.content {
-        Content::Host(first) => Some(meta(first).host.clone()),
-        Content::Heading(process) => Some(meta(process).rank.to_string()),
+    let name = |row: &TimelineRow| match row.content {
+        RowContent::Host(first) => Some(meta(first).host.clone()),
+        RowContent::Heading(process) => Some(meta(process).rank.to_string()),
         _ => None,
     };
-    timeline.rows.within(Rangef::EVERYTHING).iter().filter_map(name).collect::<Vec<_>>().join(" ")
+    window.all_rows().iter().filter_map(name).collect::<Vec<_>>().join(" ")
 }
 
 /// Clicks beside a row's name.
@@ -49,18 +50,17 @@ fn ranks_are_grouped_by_host_and_can_be_zoomed_to() {
 #[test]
 fn one_key_gives_one_row_a_rank_and_back() {
     let mut window = Driver::showing_each(4, |trace, rank| ring(trace, rank, 2));
-    let rows = |window: &Driver| window.timeline().rows.within(Rangef::EVERYTHING).len();
-    let all = rows(&window);
+    assert_eq!(window.all_rows().len(), 10);
     window.key(Key::C);
-    assert_eq!((all, rows(&window)), (10, 6));
+    assert_eq!(window.all_rows().len(), 6);
     window.key(Key::C);
-    assert_eq!(rows(&window), all);
+    assert_eq!(window.all_rows().len(), 10);
 }
 
 #[test]
 fn a_call_tells_of_its_message_and_its_caller() {
     let mut window = Driver::showing_each(4, |trace, rank| ring(trace, rank, 2));
-    window.click(window.on(TrackIndex { process: 1, track: 0 }, 50 * MS, 0), 1);
+    window.click(window.on(TrackIndex { process: 1, track: 0 }, 50 * MS, 0));
     assert_eq!(window.detail("Sends to"), "rank 2, tag 5, 4,096 bytes");
     assert_eq!(window.detail("Receives from"), "rank 0, tag 5, 4,096 bytes");
     assert!(window.detail("Called from").starts_with("exchange"));
@@ -69,11 +69,11 @@ fn a_call_tells_of_its_message_and_its_caller() {
 #[test]
 fn a_message_leads_to_its_other_end() {
     let mut window = Driver::showing_each(4, |trace, rank| ring(trace, rank, 2));
-    window.click(window.on(TrackIndex { process: 1, track: 0 }, 250 * MS, 0), 1);
+    window.click(window.on(TrackIndex { process: 1, track: 0 }, 250 * MS, 0));
     window.press("on rank 2, 100 ms later");
-    assert_eq!(window.selected(), (2, "MPI_Sendrecv".into(), 200 * MS));
+    window.assert_selected(2, "MPI_Sendrecv", 200 * MS);
     window.press("on rank 1, 100 ms earlier");
-    assert_eq!(window.selected(), (1, "MPI_Sendrecv".into(), 200 * MS));
+    window.assert_selected(1, "MPI_Sendrecv", 200 * MS);
 }
 
 #[test]
@@ -89,10 +89,10 @@ fn ranks_that_behave_alike_fold_and_the_odd_one_stays() {
 #[test]
 fn ranks_sort_by_their_time_in_the_selected_region() {
     let mut window = Driver::showing_each(3, |trace, rank| lopsided(trace, rank, 3, 1, 5));
-    window.click(window.at(2 * MS, 0), 1);
+    window.click(window.at(2 * MS, 0));
     window.pick("Rows:", "Sort by time in work");
     assert_eq!(headings(&window), "1 0 2");
-    window.click(window.at(8 * MS, 0), 1);
+    window.click(window.at(8 * MS, 0));
     window.pick("Rows:", "Sort by time in MPI_Barrier");
     assert_eq!(headings(&window), "0 2 1");
 }
@@ -100,26 +100,22 @@ fn ranks_sort_by_their_time_in_the_selected_region() {
 #[test]
 fn many_ranks_share_the_screen_and_can_be_zoomed_in_rank() {
     let mut window = Driver::showing_each(1000, |trace, rank| lopsided(trace, rank, 1000, 777, 2));
-    let y_of = |window: &Driver, rank| {
-        window.timeline().frame.y_of(window.timeline().rows.y_of_process(rank).unwrap())
-    };
-    assert!(y_of(&window, 999).max <= window.timeline().frame.body.bottom() && y_of(&window, 0).span() < 0.5);
+    let first = window.y_of_process(0);
+    assert!(first.span() < 0.5);
+    assert!(window.y_of_process(999).max <= window.geometry().body.bottom());
 
-    let y = y_of(&window, 0).min + 777.5 * y_of(&window, 0).span();
-    let pointer = pos2(window.timeline().x_of(8 * MS as i64), y);
+    let pointer = pos2(window.x_of(8 * MS), first.min + 777.5 * first.span());
     window.harness.hover_at(pointer);
     window.harness.key_down(Key::E);
     window.harness.run_steps(100);
     window.harness.key_up(Key::E);
     window.settle();
-    assert!(
-        y_of(&window, 777).span() == 26.0 && y_of(&window, 777).contains(pointer.y),
-        "{:?}",
-        y_of(&window, 777)
-    );
+    let zoomed = window.y_of_process(777);
+    assert!(zoomed.span() == 26.0 && zoomed.contains(pointer.y), "{zoomed:?}");
     window.wait_for("Rank 777  ·  9.00 ms");
 
-    let [from, to] = [775, 778].map(|rank| pos2(50.0, y_of(&window, rank).center()));
+    let from = pos2(50.0, window.y_of_process(775).center());
+    let to = pos2(50.0, window.y_of_process(778).center());
     window.drag(PointerButton::Primary, from, to);
     window.key(Key::Z);
     assert_eq!(headings(&window), "775 776 777 778");
@@ -128,14 +124,10 @@ fn many_ranks_share_the_screen_and_can_be_zoomed_in_rank() {
 #[test]
 fn a_double_click_among_many_ranks_opens_that_call() {
     let mut window = Driver::showing_each(150, |trace, rank| lopsided(trace, rank, 150, 99, 2));
-    let y = window.timeline().frame.y_of(window.timeline().rows.y_of_process(99).unwrap()).center();
-    window.click(pos2(window.timeline().x_of(18 * MS as i64), y), 2);
-    assert_eq!(window.selected(), (99, "work".into(), 10 * MS));
-    assert!(window.timeline().frame.body.contains(window.on(
-        TrackIndex { process: 99, track: 0 },
-        15 * MS,
-        0
-    )));
+    window.double_click(pos2(window.x_of(18 * MS), window.y_of_process(99).center()));
+    window.assert_selected(99, "work", 10 * MS);
+    let on_call = window.on(TrackIndex { process: 99, track: 0 }, 15 * MS, 0);
+    assert!(window.geometry().body.contains(on_call));
 }
 
 #[test]
@@ -143,13 +135,10 @@ fn a_call_says_whom_it_waits_for_even_among_more_waits_than_are_kept() {
     let mut window = Driver::showing_each(3, |trace, rank| lopsided(trace, rank, 3, 2, 1000));
     window.press("Waits");
     assert!(window.painted().iter().any(|text| text.contains("are left out")));
-    let setup = trace_query::Setup {
-        from: Some(7000 * MS as i64),
-        to: Some(7020 * MS as i64),
-        ..window.timeline().setup()
-    };
+    let setup =
+        Setup { from: Some(7000 * MS as i64), to: Some(7020 * MS as i64), ..window.timeline().setup() };
     window.harness.state_mut().as_mut().unwrap().show(setup);
     window.settle();
-    window.click(window.at(7008 * MS, 0), 1);
+    window.click(window.at(7008 * MS, 0));
     assert_eq!(window.detail("Waits"), "3.00 ms for rank 2 (collective wait)");
 }

@@ -1,37 +1,43 @@
 //! Pinning, hiding, filtering and sorting tracks, and the rows of counters and marks.
 
 use egui::{Modifiers, pos2};
-use trace_core::{Category, Detail, Event, TrackKind};
+use trace_core::codec::SampleBuilder;
+use trace_core::read::TrackIndex;
+use trace_core::samples::{PathId, SampledCounter, SampledThread, Sampling, StateTimes, Trigger};
+use trace_core::{Category, Detail, TrackKind};
 
 use super::driver::Driver;
-use super::runs::{MS, Trace, interval, steps};
-use crate::timeline::Content;
+use super::runs::{MS, Trace, detail, interval, steps};
+use crate::timeline::RowContent;
 
 /// Two streams, and a thread with a counter and a mark.
 fn mixed(trace: &mut Trace) {
-    let [copy, depth, saved] = ["copy", "depth", "saved"].map(|name| trace.name(name, Category::User));
+    let copy = trace.name("copy", Category::User);
+    let depth = trace.name("depth", Category::User);
+    let saved = trace.name("saved", Category::User);
     for name in ["stream 10", "stream 9"] {
         let stream = trace.track(name, TrackKind::Async);
         interval(trace, stream, copy, 0, 0, 100 * MS);
     }
     let thread = trace.track("worker", TrackKind::Thread);
-    for (time, detail) in
-        [(20, Detail::CounterInt { name: depth, value: (1 << 60) + 1 }), (70, Detail::Mark { name: saved })]
-    {
-        trace.event(thread, time * MS, Event::Detail(detail)).unwrap();
-    }
+    detail(trace, thread, 20 * MS, Detail::CounterInt { name: depth, value: (1 << 60) + 1 });
+    detail(trace, thread, 70 * MS, Detail::Mark { name: saved });
 }
 
 /// The rows in view that are no headings, from the top.
 fn rows(window: &Driver) -> Vec<String> {
-    let (timeline, mut rows) = (window.timeline(), window.timeline().visible_rows());
+    let mut rows = window.visible_rows();
     rows.sort_by(|a, b| a.y.min.total_cmp(&b.y.min));
-    let name = |content| match content {
-        Content::Track(track) => Some(format!("{} {}", track.process, timeline.run.track(track).1.meta.name)),
-        Content::Series(series) => Some(if series.id.counter.is_some() { "counter" } else { "marks" }.into()),
+    let name_of = |content| match content {
+        RowContent::Track(index) | RowContent::Samples(index) => {
+            let (_, track) = window.timeline().run.track(index);
+            Some(format!("{} {}", index.process, track.meta.name))
+        }
+        RowContent::Series(series) if series.id.counter.is_some() => Some("counter".into()),
+        RowContent::Series(_) => Some("marks".into()),
         _ => None,
     };
-    rows.into_iter().filter_map(|row| name(row.content)).collect()
+    rows.into_iter().filter_map(|row| name_of(row.content)).collect()
 }
 
 #[test]
@@ -46,8 +52,8 @@ fn tracks_are_sorted_filtered_and_hidden() {
     assert_eq!(rows(&window), ["counter"]);
     window.pick("Rows:", "Show the 1 hidden");
     assert_eq!(rows(&window), ["0 stream 10", "counter"]);
-    let counter = window.timeline().visible_rows().pop().unwrap();
-    window.click(pos2(40.0, window.timeline().frame.y_of(counter.y).center()), 1);
+    let counter = window.visible_rows().pop().unwrap();
+    window.click(pos2(40.0, window.geometry().y_of(counter.y).center()));
     window.press("Pin to the top");
     assert_eq!(rows(&window), ["counter", "0 stream 10"]);
 }
@@ -57,24 +63,45 @@ fn a_pinned_track_stays_at_the_top_and_can_be_clicked() {
     let mut window = Driver::showing(20, steps);
     window.pick("Track 2:0", "Pin to the top");
     window.wheel(window.at(500 * MS, 0), -100.0, Modifiers::NONE);
-    assert_eq!(
-        [rows(&window).first(), rows(&window).last()].map(|name| name.unwrap().clone()),
-        ["2 main", "19 main"]
-    );
-    window.click(window.on(trace_core::read::TrackIndex { process: 2, track: 0 }, 70 * MS, 1), 1);
-    assert_eq!(window.selected(), (2, "exchange".into(), 60 * MS));
+    assert_eq!(rows(&window).first().unwrap(), "2 main");
+    assert_eq!(rows(&window).last().unwrap(), "19 main");
+    window.click(window.on(TrackIndex { process: 2, track: 0 }, 70 * MS, 1));
+    window.assert_selected(2, "exchange", 60 * MS);
+}
+
+/// A thread with no events, which has 20 page faults in each millisecond.
+fn faulting(trace: &mut Trace) {
+    let counters = vec![SampledCounter { name: "page-faults".into(), period: 20 }];
+    let mut samples = SampleBuilder::new(Sampling { period_ns: MS, counters, ..Sampling::default() }, "app");
+    let thread = samples.thread(SampledThread { name: "main".into(), ..SampledThread::default() });
+    samples.state(thread, 0, StateTimes { running_ns: 100 * MS, ..StateTimes::default() });
+    for ms in 1..=100 {
+        samples.sample(thread, Trigger::counter(0), ms * MS, PathId::LOST);
+    }
+    trace.add_samples(samples);
+}
+
+#[test]
+fn a_sampled_counter_has_a_row_with_its_estimated_rate() {
+    let mut window = Driver::showing(1, faulting);
+    assert_eq!(rows(&window), ["0 main", "counter"]);
+    let is_series = |content| matches!(content, RowContent::Series(_));
+    let row = window.visible_rows().into_iter().find(|row| is_series(row.content)).unwrap();
+    window.harness.hover_at(pos2(window.x_of(55 * MS), window.geometry().y_of(row.y).center()));
+    window.settle();
+    assert!(window.shows("~page-faults per second = 20000, estimated from samples"));
 }
 
 #[test]
 fn counters_and_marks_answer_the_pointer_exactly() {
     let mut window = Driver::showing(1, mixed);
-    for (row, time, expected) in
-        [(2, 90, ["depth = 1152921504606846977", "since 20 ms"]), (1, 70, ["saved", "at 70 ms"])]
-    {
-        let timeline = window.timeline();
-        let y = timeline.frame.y_of(timeline.visible_rows()[row].y).center();
-        window.harness.hover_at(pos2(timeline.x_of(time * MS as i64), y));
+    let hover = |window: &mut Driver, row: usize, time: u64| {
+        let y = window.geometry().y_of(window.visible_rows()[row].y).center();
+        window.harness.hover_at(pos2(window.x_of(time), y));
         window.settle();
-        assert!(expected.iter().all(|text| window.shows(text)), "{expected:?}");
-    }
+    };
+    hover(&mut window, 2, 90 * MS);
+    assert!(window.shows("depth = 1152921504606846977") && window.shows("since 20 ms"));
+    hover(&mut window, 1, 70 * MS);
+    assert!(window.shows("saved") && window.shows("at 70 ms"));
 }

@@ -9,50 +9,71 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
+use super::memory;
+
 const WORDS: usize = 64;
 
 #[repr(C)]
-struct Layout {
+struct PageLayout {
     words: [AtomicUsize; WORDS],
     /// The next page that has to be wiped by hand.
-    next: *mut Layout,
+    next: *mut PageLayout,
 }
 
-/// Before Linux 4.14 the kernel cannot wipe pages, and a fork handler does.
-static WIPED_BY_HAND: AtomicPtr<Layout> = AtomicPtr::new(ptr::null_mut());
+/// The first of a list of pages. Before Linux 4.14 the kernel cannot wipe pages, and a fork handler does.
+static WIPED_BY_HAND: AtomicPtr<PageLayout> = AtomicPtr::new(ptr::null_mut());
 
 extern "C" fn wipe_by_hand() {
     let mut next = WIPED_BY_HAND.load(Acquire);
     // SAFETY: the list holds only pages, which are never unmapped.
     while let Some(page) = unsafe { next.as_ref() } {
-        page.words.iter().for_each(|word| word.store(0, Relaxed));
+        for word in &page.words {
+            word.store(0, Relaxed);
+        }
         next = page.next;
     }
 }
 
-/// 512 bytes of zeros, which are zeros again in a forked child. Making one uses no heap.
-pub struct Page(NonNull<Layout>);
+/// 512 bytes of zeros, which are zeros again in a forked child. Making a page uses no heap, and none is ever unmapped.
+pub struct WipedPage(NonNull<PageLayout>);
 
-// SAFETY: it is the only handle to its memory.
-unsafe impl Send for Page {}
+// SAFETY: a `WipedPage` is the only handle to its memory.
+unsafe impl Send for WipedPage {}
 
-impl Page {
+impl WipedPage {
+    /// How many bytes of a page may be used.
+    pub const BYTES: usize = size_of::<[usize; WORDS]>();
+
+    /// A new page, unless the system refuses the memory.
     pub fn new() -> Option<Self> {
-        let (len, flags) = (size_of::<Layout>(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: this maps new memory, and writes only to that.
-        unsafe {
-            let memory = libc::mmap(ptr::null_mut(), len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0);
-            let page = NonNull::new(memory.cast::<Layout>()).filter(|_| memory != libc::MAP_FAILED)?;
-            if libc::madvise(memory, len, libc::MADV_WIPEONFORK) != 0 {
-                let link = |next| {
-                    (*page.as_ptr()).next = next;
-                    Some(page.as_ptr())
-                };
-                if WIPED_BY_HAND.fetch_update(AcqRel, Acquire, link).is_ok_and(|next| next.is_null()) {
-                    libc::pthread_atfork(None, None, Some(wipe_by_hand));
-                }
-            }
-            Some(Self(page))
+        let len = size_of::<PageLayout>();
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        // SAFETY: this maps new memory.
+        let mapped = unsafe { libc::mmap(ptr::null_mut(), len, protection, flags, -1, 0) };
+        if mapped == libc::MAP_FAILED {
+            memory::note_exhausted();
+            return None;
+        }
+        let mut page = Self(NonNull::new(mapped.cast())?);
+        // SAFETY: the advice is about the memory that has just been mapped.
+        if unsafe { libc::madvise(mapped, len, libc::MADV_WIPEONFORK) } != 0 {
+            page.have_wiped_by_hand();
+        }
+        Some(page)
+    }
+
+    /// Adds a new page to [`WIPED_BY_HAND`].
+    fn have_wiped_by_hand(&mut self) {
+        let page = self.0.as_ptr();
+        let put_before = |first| {
+            // SAFETY: the page is not in the list yet, so nothing else reads it.
+            unsafe { (*page).next = first };
+            Some(page)
+        };
+        let earlier_first = WIPED_BY_HAND.fetch_update(AcqRel, Acquire, put_before);
+        if earlier_first.is_ok_and(|first| first.is_null()) {
+            run_in_children(wipe_by_hand);
         }
     }
 
@@ -61,32 +82,36 @@ impl Page {
     }
 
     /// # Safety
-    /// The pointer came from [`Page::as_ptr`], and nothing else uses the page any more.
+    /// The pointer came from [`WipedPage::as_ptr`], and nothing else uses the page any more.
     pub unsafe fn from_ptr(page: *const u8) -> Self {
         // SAFETY: a page's address is not null.
         Self(unsafe { NonNull::new_unchecked(page.cast_mut().cast()) })
     }
 
+    /// The page, all zeros again.
     pub fn cleared(self) -> Self {
         // SAFETY: the words are at the start of the page, which this handle alone refers to.
-        unsafe { self.as_ptr().write_bytes(0, size_of::<[usize; WORDS]>()) };
+        unsafe { self.as_ptr().write_bytes(0, Self::BYTES) };
         self
     }
 }
 
-/// The pointer in `slot`, after offering one from `make` if there is none. A loser's is leaked.
-fn race<T>(slot: &AtomicPtr<T>, make: impl FnOnce() -> *mut T) -> *mut T {
+/// The pointer in `slot`, after offering one from `make` if there is none. If threads race, a loser's is leaked.
+fn get_or_offer<T>(slot: &AtomicPtr<T>, make: impl FnOnce() -> *mut T) -> *mut T {
     let present = slot.load(Acquire);
     if !present.is_null() {
         return present;
     }
     let made = make();
-    slot.compare_exchange(ptr::null_mut(), made, AcqRel, Acquire).map_or_else(|winner| winner, |_| made)
+    match slot.compare_exchange(ptr::null_mut(), made, AcqRel, Acquire) {
+        Ok(_) => made,
+        Err(winner) => winner,
+    }
 }
 
 /// Words that start as zeros in every process.
 #[derive(Default)]
-pub struct WipedWords(AtomicPtr<Layout>);
+pub struct WipedWords(AtomicPtr<PageLayout>);
 
 impl WipedWords {
     /// Words that have no page yet.
@@ -96,39 +121,51 @@ impl WipedWords {
 
     /// The words, unless there is no memory for them.
     pub fn get(&self) -> Option<&'static [AtomicUsize; WORDS]> {
-        let page = race(&self.0, || Page::new().map_or(ptr::null_mut(), |page| page.0.as_ptr()));
+        let new_page = || WipedPage::new().map_or(ptr::null_mut(), |page| page.0.as_ptr());
+        let page = get_or_offer(&self.0, new_page);
         // SAFETY: pages are never unmapped, and this one is used only through its atomics.
-        unsafe { page.as_ref() }.map(|page| &page.words)
+        let page = unsafe { page.as_ref() }?;
+        Some(&page.words)
+    }
+
+    fn has_page(&self) -> bool {
+        !self.0.load(Acquire).is_null()
     }
 }
 
 /// A value that each process makes for itself, once, and never drops.
 #[derive(Default)]
-pub struct ProcessLocal<T>(WipedWords, PhantomData<OnceLock<T>>);
+pub struct ProcessLocal<T> {
+    /// The first word points to the value's cell.
+    words: WipedWords,
+    value: PhantomData<OnceLock<T>>,
+}
 
 impl<T: 'static> ProcessLocal<T> {
     /// No value yet.
     pub const fn new() -> Self {
-        Self(WipedWords::new(), PhantomData)
+        Self { words: WipedWords::new(), value: PhantomData }
     }
 
     fn slot(&self) -> Option<&'static AtomicPtr<OnceLock<T>>> {
-        // SAFETY: the word has a pointer's size and alignment, and is only ever used as this one.
-        self.0.get().map(|words| unsafe { AtomicPtr::from_ptr(words[0].as_ptr().cast()) })
+        let word = &self.words.get()?[0];
+        // SAFETY: the word has a pointer's size and alignment, and is only ever used as this pointer.
+        Some(unsafe { AtomicPtr::from_ptr(word.as_ptr().cast()) })
     }
 
     /// This process's value, if it has made one.
     pub fn get(&self) -> Option<&'static T> {
-        if self.0.0.load(Acquire).is_null() {
+        if !self.words.has_page() {
             return None;
         }
         // SAFETY: the pointer is null or was leaked by `get_or_init`.
-        unsafe { self.slot()?.load(Acquire).as_ref() }?.get()
+        let cell = unsafe { self.slot()?.load(Acquire).as_ref() }?;
+        cell.get()
     }
 
-    /// This process's value, unless there is no memory for it.
+    /// This process's value, made now if need be, unless there is no memory for it.
     pub fn get_or_init(&self, make: impl FnOnce() -> T) -> Option<&'static T> {
-        let cell = race(self.slot()?, || Box::into_raw(Box::default()));
+        let cell = get_or_offer(self.slot()?, || Box::into_raw(Box::default()));
         // SAFETY: the box is leaked.
         Some(unsafe { &*cell }.get_or_init(make))
     }
@@ -148,14 +185,16 @@ impl<T: Sync + 'static> Inherited<T> {
         unsafe { self.0.load(Acquire).as_ref() }
     }
 
+    /// The value, made now if need be. Threads that race may each call `make`, and all get one result.
     pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &'static T {
+        let value = get_or_offer(&self.0, || Box::into_raw(Box::new(make())));
         // SAFETY: the box is leaked.
-        unsafe { &*race(&self.0, || Box::into_raw(Box::new(make()))) }
+        unsafe { &*value }
     }
 }
 
-/// Has `act` called in every child that is forked from now on.
-pub fn in_children(act: extern "C" fn()) {
-    // SAFETY: the code stays loaded, and the handler takes no lock.
-    unsafe { libc::pthread_atfork(None, None, Some(act)) };
+/// Has `handler` called in every child that is forked from now on. It must take no lock, or the child may hang.
+pub fn run_in_children(handler: extern "C" fn()) {
+    // SAFETY: the C library forgets the handler if this code is unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }

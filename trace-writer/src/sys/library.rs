@@ -10,7 +10,7 @@ pub struct Library(*mut c_void);
 
 // SAFETY: the loader's handles may be used from any thread.
 unsafe impl Send for Library {}
-// SAFETY: as above.
+// SAFETY: the loader's handles may be used from any thread.
 unsafe impl Sync for Library {}
 
 impl Library {
@@ -26,33 +26,54 @@ impl Library {
 
     fn open(name: &Path, flags: c_int) -> Option<Self> {
         let name = CString::new(name.as_os_str().as_bytes()).ok()?;
-        // SAFETY: the name is a C string. Callers ask only for runtimes, which are made to be
-        // loaded. `dlerror` clears our own error.
-        let handle = unsafe { (libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | flags), libc::dlerror()).0 };
-        (!handle.is_null()).then_some(Self(handle))
+        // SAFETY: the name is a C string. Callers ask only for runtimes, which are made to be loaded.
+        let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | flags) };
+        clear_loader_error();
+        if handle.is_null() { None } else { Some(Self(handle)) }
     }
 
-    /// The file that defines one of its functions.
+    /// Every library whose symbols the whole program can see, in the order in which the loader searches them.
+    pub(crate) fn global_scope() -> Self {
+        Self(libc::RTLD_DEFAULT)
+    }
+
+    /// The file that defines one of the library's functions.
     pub fn path_of(self, function: &CStr) -> Option<PathBuf> {
-        // SAFETY: the function is never called, zeros are a valid `Dl_info`, and its name is a C string.
-        unsafe {
-            let mut found: libc::Dl_info = std::mem::zeroed();
-            let address = self.function::<extern "C" fn()>(function)? as *const c_void;
-            (libc::dladdr(address, &mut found) != 0)
-                .then(|| OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()).into())
+        let address = self.address_of(function)?;
+        // SAFETY: zeros are a valid `Dl_info`.
+        let mut found: libc::Dl_info = unsafe { std::mem::zeroed() };
+        // SAFETY: the call only fills in the local.
+        if unsafe { libc::dladdr(address, &mut found) } == 0 {
+            return None;
         }
+        // SAFETY: `dladdr` has given the file's name as a C string.
+        let path = unsafe { CStr::from_ptr(found.dli_fname) };
+        Some(OsStr::from_bytes(path.to_bytes()).into())
     }
 
+    /// The library's function of this name.
+    ///
     /// # Safety
     /// `F` is a pointer to a function of the type that this one has.
     pub unsafe fn function<F: Copy>(self, name: &CStr) -> Option<F> {
         const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
-        // SAFETY: the handle is never closed, and the caller promises the type.
-        unsafe {
-            let symbol = (libc::dlsym(self.0, name.as_ptr()), libc::dlerror()).0;
-            (!symbol.is_null()).then(|| std::mem::transmute_copy(&symbol))
-        }
+        let address = self.address_of(name)?;
+        // SAFETY: the caller promises the type.
+        Some(unsafe { std::mem::transmute_copy(&address) })
     }
+
+    fn address_of(self, symbol: &CStr) -> Option<*mut c_void> {
+        // SAFETY: the handle is never closed, and the name is a C string.
+        let address = unsafe { libc::dlsym(self.0, symbol.as_ptr()) };
+        clear_loader_error();
+        if address.is_null() { None } else { Some(address) }
+    }
+}
+
+/// Keeps an error of ours from reaching the program's next `dlerror`.
+fn clear_loader_error() {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::dlerror() };
 }
 
 /// Declares a struct of a library's functions that return a status, and `bind`, which finds them all.
@@ -73,3 +94,5 @@ macro_rules! bindings {
         }
     };
 }
+
+pub(crate) use bindings;

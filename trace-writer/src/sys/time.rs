@@ -3,7 +3,11 @@
 use trace_core::LocalNs;
 use trace_core::meta::ClockSync;
 
-/// The cycle counter, or else the monotonic clock.
+use super::float;
+
+pub const NS_PER_SECOND: u64 = 1_000_000_000;
+
+/// The cycle counter if `counts_cycles`, or else the monotonic clock.
 #[inline(always)]
 pub fn ticks(counts_cycles: bool) -> u64 {
     #[cfg(target_arch = "x86_64")]
@@ -28,20 +32,36 @@ pub fn monotonic_ns() -> LocalNs {
     read(libc::CLOCK_MONOTONIC)
 }
 
+/// A name that all processes with this monotonic clock share, or an empty one if that is unknown.
+pub fn clock_name() -> String {
+    let namespace = std::fs::read_link("/proc/self/ns/time").unwrap_or_default();
+    let Ok(boot) = std::fs::read_to_string("/proc/sys/kernel/random/boot_id") else { return String::new() };
+    format!("{}/{}", boot.trim_end(), namespace.display())
+}
+
+/// The processor time, user and system, that all threads of the process have used.
 pub fn process_cpu_ns() -> u64 {
     read(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
 /// The monotonic and the real-time clock, at one moment.
 pub fn sync_with_real_time() -> ClockSync {
-    let (before, reference, after) = (monotonic_ns(), read(libc::CLOCK_REALTIME), monotonic_ns());
+    let before = monotonic_ns();
+    let reference = read(libc::CLOCK_REALTIME);
+    let after = monotonic_ns();
     let error_ns = (after - before).div_ceil(2);
     ClockSync { reference_rank: ClockSync::REAL_TIME, local: before + error_ns, reference, error_ns }
+}
+
+/// Converts nanoseconds to seconds, whatever floating-point traps the program has set.
+#[inline(always)]
+pub fn seconds_from_ns(ns: u64) -> f64 {
+    float::with_default_state(|| ns as f64 / NS_PER_SECOND as f64)
 }
 
 fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is valid, and with these clocks the call cannot fail.
     unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    time.tv_sec as u64 * NS_PER_SECOND + time.tv_nsec as u64
 }

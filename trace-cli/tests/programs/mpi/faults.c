@@ -48,6 +48,11 @@ static void round_of(const char *fault) {
     }
 }
 
+static void spin_for_ever(void) {
+    static volatile int is_ready;
+    while (!is_ready) {}
+}
+
 /* None of these ends. */
 static void hang(const char *fault) {
     RTRACE_REGION("solve");
@@ -57,6 +62,23 @@ static void hang(const char *fault) {
         MPI_Barrier(WORLD);
     }
     if (!strcmp(fault, "hang-skip") && rank != 2) MPI_Allreduce(MPI_IN_PLACE, data, 1, MPI_INT, MPI_SUM, WORLD);
+    if (!strcmp(fault, "hang-fence")) {
+        MPI_Win window;
+        void *memory;
+        MPI_Win_allocate(64, 4, MPI_INFO_NULL, WORLD, &memory, &window);
+        if (rank == 1) MPI_Recv(data, 1, MPI_INT, 0, 7, WORLD, IGNORE);
+        MPI_Win_fence(0, window);
+    }
+    if (!strcmp(fault, "hang-file")) {
+        MPI_File file;
+        MPI_File_open(WORLD, "../out", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+        if (rank == 1) MPI_Recv(data, 1, MPI_INT, 0, 7, WORLD, IGNORE);
+        MPI_File_write_ordered(file, data, 1, MPI_INT, IGNORE);
+    }
+    if (!strcmp(fault, "hang-spin")) {
+        if (rank == 2) spin_for_ever();
+        MPI_Barrier(WORLD);
+    }
     if (!strcmp(fault, "hang-other")) {
         if (rank != 2) MPI_Barrier(WORLD);
         MPI_Bcast(data, 1, MPI_INT, 0, WORLD);

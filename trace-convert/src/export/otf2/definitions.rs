@@ -1,249 +1,146 @@
-//! An archive's global definitions, gathered while its events are written, and its anchor.
+//! An archive's global definitions, gathered while its events are written. Each `name` is the id of a string.
 
-use std::hash::Hash;
-use std::io;
-use std::path::Path;
+use trace_core::meta;
 
-use rustc_hash::FxHashMap;
-use trace_core::text::stable_hash;
-use trace_core::{Category, meta};
-
-use super::chunks::{Chunks, Fields};
-use crate::otf2::{
-    self, CHUNK, END_OF_FILE, LITTLE_ENDIAN, MAGIC, UNDEFINED, definition, group, paradigm, role, value,
-};
-
-pub const EVENT_CHUNK: usize = 1 << 20;
-/// A group of a million locations fits in one.
-const DEFINITION_CHUNK: usize = 4 << 20;
-
-/// Things in the order in which they were first met.
-pub struct Numbered<T> {
-    all: Vec<T>,
-    numbers: FxHashMap<T, u32>,
-}
-
-impl<T> Default for Numbered<T> {
-    fn default() -> Self {
-        Self { all: Vec::new(), numbers: FxHashMap::default() }
-    }
-}
-
-impl<T: Clone + Hash + Eq> Numbered<T> {
-    pub fn of(&mut self, thing: T) -> u32 {
-        *self.numbers.entry(thing).or_insert_with_key(|thing| {
-            self.all.push(thing.clone());
-            self.all.len() as u32 - 1
-        })
-    }
-
-    fn each(&self) -> impl Iterator<Item = (u32, &T)> {
-        (0..).zip(&self.all)
-    }
-}
+use super::numbered::Numbered;
+use super::regions::{self, RegionKind};
 
 pub struct Location {
     pub name: u32,
     pub kind: u8,
-    pub events: u64,
+    pub event_count: u64,
     pub group: u32,
 }
 
+/// A process, or an accelerator.
 pub struct LocationGroup {
     pub name: u32,
-    pub node: u32,
-    /// If it is an accelerator's, its process's group.
+    /// An id in [`Definitions::hosts`].
+    pub host: u32,
+    /// An accelerator's process.
     pub creator: Option<u32>,
 }
 
-/// Names in these are numbers of `strings`.
-#[derive(Default)]
-pub struct Definitions {
-    strings: Numbered<String>,
-    pub hosts: Numbered<u32>,
-    pub groups: Vec<LocationGroup>,
-    /// Each a group, and the name and the value of a property that it has.
-    flags: Vec<(u32, [u32; 2])>,
-    pub locations: Vec<Location>,
-    /// By rank, its location.
-    pub world: Vec<u64>,
-    /// Each a name, a file, a line, a role and a paradigm.
-    regions: Numbered<(u32, u32, u32, u8, u8)>,
-    /// Each a key and its members.
-    comms: Numbered<(u64, Vec<u32>)>,
-    comm_names: Vec<u32>,
-    /// Each a name and a type.
-    pub metrics: Numbered<(u32, u8)>,
-    pub parameters: Numbered<(u32, u8)>,
+pub struct Property {
+    pub location_group: u32,
+    pub name: u32,
+    /// The id of a string.
+    pub value: u32,
 }
 
-/// The code of the collective with this name, blocking or not.
-pub fn collective_code(name: &str) -> Option<u8> {
-    let name = name.strip_prefix("MPI_")?.trim_end_matches("_init");
-    let is_it = |known: &&str| {
-        name == *known || name.strip_prefix('I').is_some_and(|rest| rest.eq_ignore_ascii_case(known))
-    };
-    otf2::COLLECTIVES.iter().position(is_it).map(|code| code as u8)
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Region {
+    pub name: u32,
+    pub file: u32,
+    pub line: u32,
+    pub kind: RegionKind,
+}
+
+/// What all members know a communicator by.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Comm {
+    key: u64,
+    pub members: Vec<u32>,
+}
+
+/// A communicator as one process's events refer to it.
+#[derive(Clone, Copy)]
+pub struct CommRef {
+    pub id: u32,
+    /// What to add to a peer's rank.
+    pub peer_offset: u32,
+}
+
+/// One process's handle for one file.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct IoHandle {
+    /// An id in [`Definitions::files`].
+    pub file: u32,
+    pub location_group: u32,
+}
+
+/// A metric, a parameter or an attribute.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct TypedName {
+    pub name: u32,
+    pub value_type: u8,
+}
+
+#[derive(Default)]
+pub struct Definitions {
+    pub strings: Numbered<String>,
+    /// The names of the hosts.
+    pub hosts: Numbered<u32>,
+    pub location_groups: Vec<LocationGroup>,
+    pub properties: Vec<Property>,
+    pub locations: Vec<Location>,
+    /// The main location of each rank.
+    pub world: Vec<u64>,
+    pub regions: Numbered<Region>,
+    pub comms: Numbered<Comm>,
+    /// Indexed by the id of a communicator.
+    pub comm_names: Vec<u32>,
+    pub metrics: Numbered<TypedName>,
+    pub parameters: Numbered<TypedName>,
+    pub attributes: Numbered<TypedName>,
+    /// The paths of the files.
+    pub files: Numbered<u32>,
+    pub io_handles: Numbered<IoHandle>,
+    /// The communicators that one-sided calls go through. Traces do not tell a communicator's windows apart.
+    pub windows: Numbered<u32>,
 }
 
 impl Definitions {
-    pub fn string(&mut self, text: &str) -> u32 {
-        self.strings.of(text.into())
+    pub fn string_id(&mut self, text: &str) -> u32 {
+        self.strings.id_of(text.into())
     }
 
-    /// Gives a location group the property with this name.
-    pub fn flag(&mut self, group: u32, name: &str) {
-        let texts = [name, "true"].map(|text| self.string(text));
-        self.flags.push((group, texts));
+    /// Returns the group's id.
+    pub fn add_location_group(&mut self, name: &str, host: &str, creator: Option<u32>) -> u32 {
+        let name = self.string_id(name);
+        let host_name = self.string_id(if host.is_empty() { "unknown host" } else { host });
+        let host = self.hosts.id_of(host_name);
+        self.location_groups.push(LocationGroup { name, host, creator });
+        self.location_groups.len() as u32 - 1
     }
 
-    pub fn region(&mut self, name: &meta::Name, is_on_device: bool) -> u32 {
-        let text = name.text.as_str();
-        let (role, paradigm) = match name.category {
-            Category::Mpi => match collective_code(text) {
-                Some(0) => (role::BARRIER, paradigm::MPI),
-                Some(1 | 4 | 5) => (role::ONE_TO_ALL, paradigm::MPI),
-                Some(2 | 3 | 12) => (role::ALL_TO_ONE, paradigm::MPI),
-                Some(14 | 15) => (role::OTHER_COLLECTIVE, paradigm::MPI),
-                Some(_) => (role::ALL_TO_ALL, paradigm::MPI),
-                None if ["send", "recv"].iter().any(|word| text.to_ascii_lowercase().contains(word)) => {
-                    (role::POINT_TO_POINT, paradigm::MPI)
-                }
-                None => (role::FUNCTION, paradigm::MPI),
-            },
-            Category::Io => (role::FILE_IO, paradigm::MPI),
-            Category::OpenMp if text.contains("implicit barrier") => {
-                (role::IMPLICIT_BARRIER, paradigm::OPENMP)
-            }
-            Category::OpenMp if text.contains("barrier") => (role::BARRIER, paradigm::OPENMP),
-            Category::OpenMp => (role::TASK_WAIT, paradigm::OPENMP),
-            Category::DeviceApi => {
-                (role::WRAPPER, if text.starts_with("cl") { paradigm::OPENCL } else { paradigm::CUDA })
-            }
-            Category::Kernel => (role::FUNCTION, paradigm::CUDA),
-            Category::Copy => (role::DATA_TRANSFER, paradigm::CUDA),
-            Category::Tracer => (role::ARTIFICIAL, paradigm::MEASUREMENT),
-            Category::User if is_on_device => (role::CODE, paradigm::USER),
-            Category::User if text.trim_start_matches("!$").starts_with("omp parallel") => {
-                (role::PARALLEL, paradigm::OPENMP)
-            }
-            Category::User => (role::FUNCTION, paradigm::USER),
+    pub fn add_location(&mut self, name: &str, kind: u8, event_count: u64, group: u32) {
+        let name = self.string_id(name);
+        self.locations.push(Location { name, kind, event_count, group });
+    }
+
+    /// Gives a location group the property with this name, and the value `true`.
+    pub fn add_property(&mut self, location_group: u32, name: &str) {
+        let name = self.string_id(name);
+        let value = self.string_id("true");
+        self.properties.push(Property { location_group, name, value });
+    }
+
+    pub fn region_id(&mut self, name: &meta::Name, is_on_device: bool) -> u32 {
+        let region = Region {
+            name: self.string_id(&name.text),
+            file: self.string_id(&name.file),
+            line: name.line,
+            kind: regions::kind_of(name.meaning, is_on_device),
         };
-        let (text, file) = (self.string(text), self.string(&name.file));
-        self.regions.of((text, file, name.line, role, paradigm))
+        self.regions.id_of(region)
     }
 
-    /// Its id, and what to add to a peer's rank. Python's otf2 reads no archive that has an intercommunicator, so
-    /// one is written as a communicator of both its groups.
-    pub fn comm(&mut self, known: &meta::Communicator) -> (u32, u32) {
-        let (own, remote) = (&known.members, &known.remote_members);
-        let (first, second) = if own < remote { (own, remote) } else { (remote, own) };
-        let number = self.comms.of((known.key, [&first[..], second].concat()));
-        if number as usize == self.comm_names.len() {
-            let name = self.string(&if known.name.is_empty() {
-                format!("communicator {number}")
-            } else {
-                known.name.clone()
-            });
+    /// Python's otf2 reads no archive that has an intercommunicator, so one is written as a communicator of both its
+    /// groups. The group that sorts lower comes first.
+    pub fn comm_ref(&mut self, communicator: &meta::Communicator) -> CommRef {
+        let own = &communicator.members[..];
+        let remote = &communicator.remote_members[..];
+        let is_own_first = own < remote;
+        let members = if is_own_first { [own, remote].concat() } else { [remote, own].concat() };
+        let id = self.comms.id_of(Comm { key: communicator.key, members });
+        if id as usize == self.comm_names.len() {
+            let name = match communicator.name.as_str() {
+                "" => self.string_id(&format!("communicator {id}")),
+                name => self.string_id(name),
+            };
             self.comm_names.push(name);
         }
-        (number, if own < remote { own.len() as u32 } else { 0 })
-    }
-
-    /// `clock` is the first time, the length, and the date.
-    pub fn write(mut self, anchor: &Path, clock: [u64; 3]) -> io::Result<()> {
-        let [nothing, machine, node] = ["", "machine", "node"].map(|text| self.string(text));
-        let (mut out, mut count) = (Chunks::create(&otf2::beside(anchor)[0], DEFINITION_CHUNK)?, 0_u64);
-        let mut add = |kind, write: &dyn Fn(&mut Fields) -> &mut Fields| {
-            out.definition(kind, write);
-            count += 1;
-        };
-        add(definition::CLOCK, &|it| it.long(1_000_000_000).long(clock[0]).long(clock[1]).long(clock[2]));
-        self.strings.each().for_each(|(id, text)| add(definition::STRING, &|it| it.id(id).text(text)));
-        add(definition::NODE, &|it| it.id(0).id(machine).id(machine).id(UNDEFINED));
-        self.hosts
-            .each()
-            .for_each(|(id, &name)| add(definition::NODE, &|it| it.id(id + 1).id(name).id(node).id(0)));
-        for (id, LocationGroup { name, node, creator }) in (0..).zip(&self.groups) {
-            let kind = 1 + u8::from(creator.is_some());
-            add(definition::LOCATION_GROUP, &|it| {
-                it.id(id).id(*name).byte(kind).id(node + 1).id(creator.unwrap_or(UNDEFINED))
-            });
-        }
-        for &(group, [name, text]) in &self.flags {
-            // Before version 2, the value had no type.
-            add(definition::LOCATION_GROUP_PROPERTY, &|it| {
-                it.id(group).id(name).id(text).byte(value::STRING).id(text)
-            });
-        }
-        for (id, Location { name, kind, events, group }) in (0..).zip(&self.locations) {
-            add(definition::LOCATION, &|it| it.long(id).id(*name).byte(*kind).long(*events).id(*group));
-        }
-        for (id, &(name, file, line, role, paradigm)) in self.regions.each() {
-            add(definition::REGION, &|it| {
-                it.id(id)
-                    .id(name)
-                    .id(nothing)
-                    .byte(0)
-                    .id(file)
-                    .id(line)
-                    .id(0)
-                    .id(name)
-                    .byte(role)
-                    .byte(paradigm)
-                    .id(0)
-            });
-        }
-        let mut groups = Numbered::default();
-        let own_groups = Vec::from_iter(self.comms.each().map(|(_, (_, members))| groups.of(members)));
-        let members = groups.each().map(|(id, members)| {
-            (id + 1, group::COMM_GROUP, members.iter().map(|&rank| rank.into()).collect())
-        });
-        for (id, kind, members) in [(0, group::COMM_LOCATIONS, self.world.clone())]
-            .into_iter()
-            .chain(members)
-            .filter(|_| !self.world.is_empty())
-        {
-            // Before version 1.2, these kinds had other codes.
-            let old_kind = if kind == group::COMM_GROUP { 4 } else { 6 };
-            add(definition::GROUP, &|it| {
-                members
-                    .iter()
-                    .fold(it.id(id).id(nothing).byte(old_kind).id(members.len() as u32), |it, &member| {
-                        it.long(member)
-                    })
-                    .byte(kind)
-                    .byte(paradigm::MPI)
-                    .id(0)
-            });
-        }
-        for (id, (&name, group)) in (0..).zip(self.comm_names.iter().zip(own_groups)) {
-            add(definition::COMM, &|it| it.id(id).id(name).id(group + 1).id(UNDEFINED).id(0));
-        }
-        for (id, &(name, kind)) in self.metrics.each() {
-            // A user's metric, whose value holds until the next; decimal, with no exponent and no unit.
-            add(definition::METRIC_MEMBER, &|it| {
-                it.id(id).id(name).id(nothing).byte(3).byte(0x31).byte(kind).byte(1).signed(0).id(nothing)
-            });
-        }
-        self.metrics.each().for_each(|(id, _)| {
-            add(definition::METRIC_CLASS, &|it| it.id(id).byte(1).id(id).byte(2).byte(1))
-        });
-        self.parameters
-            .each()
-            .for_each(|(id, &(name, kind))| add(definition::PARAMETER, &|it| it.id(id).id(name).byte(kind)));
-        out.finish()?;
-
-        let mut bytes = Fields([&[CHUNK, LITTLE_ENDIAN][..], MAGIC, &[3, 2, 3, 0, 0]].concat());
-        let full = |bytes: &mut Fields, values: [u64; 2]| {
-            bytes.0.extend(values.into_iter().flat_map(u64::to_le_bytes))
-        };
-        full(&mut bytes, [EVENT_CHUNK as u64, DEFINITION_CHUNK as u64]);
-        // Plain files, not compressed.
-        full(bytes.byte(1).byte(1), [self.locations.len() as u64, count]);
-        bytes.text("").text(concat!("rtrace ", env!("CARGO_PKG_VERSION"))).text("").0.extend([0; 4]);
-        // Its id; then no snapshots, and no thumbnails.
-        full(&mut bytes, [stable_hash(format!("{clock:?} {count}").as_bytes()), 0]);
-        std::fs::write(anchor, &bytes.byte(END_OF_FILE).byte(1).0)
+        CommRef { id, peer_offset: if is_own_first { own.len() as u32 } else { 0 } }
     }
 }

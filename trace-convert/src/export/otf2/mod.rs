@@ -1,203 +1,222 @@
 //! OTF2 archives, as version 3.0 writes them. A tick is a nanosecond.
+//!
+//! Each track becomes one or more locations, whose `events` are written first. They gather the `definitions`, which
+//! `global_files` writes at the end.
 
 mod chunks;
 mod definitions;
 mod events;
+mod global_files;
+mod lanes;
+mod numbered;
+mod regions;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use trace_core::chunk::Visitor;
-use trace_core::read::{Process, Run, Track};
-use trace_core::{Detail, LocalNs, Open, TrackKind, meta};
+use trace_analysis::base::SpanStream;
+use trace_core::read::{Cancel, Process, Run, Track};
+use trace_core::{TrackKind, meta};
 
+use super::common::{estimates, is_shown_without_samples};
 use crate::otf2::{self, location};
-use chunks::Chunks;
-use definitions::{Definitions, EVENT_CHUNK, Location, LocationGroup};
-use events::{Events, Shared};
+use crate::run_facts::{is_complete, origin};
+use chunks::{ChunkWriter, EVENT_CHUNK_BYTES};
+use definitions::Definitions;
+use events::{EventWriter, ProcessState};
+use global_files::Clock;
 
-/// More ranks than this are damage, and get no locations.
-const MOST_RANKS: u32 = 1 << 20;
+/// Ranks from this one on are damage, and get no locations.
+const RANK_LIMIT: u32 = 1 << 20;
 
 pub fn write(run: &Run, anchor: &Path) -> io::Result<()> {
-    let (mut definitions, [_, folder], origin) =
-        (Definitions::default(), otf2::beside(anchor), super::origin(run));
+    let folder = otf2::locations_folder(anchor);
     std::fs::create_dir(&folder)?;
-    let members = run
-        .processes()
-        .iter()
-        .flat_map(|process| &process.communicators)
-        .flat_map(|known| known.members.iter().chain(&known.remote_members));
-    let ranks = members.copied().chain(run.processes().iter().map(|process| process.meta.rank));
-    let size = ranks.filter(|&rank| rank < MOST_RANKS).max().map_or(0, |last| last + 1);
-    let (name, members) = ("MPI_COMM_WORLD".into(), (0..size).collect());
-    let world =
-        meta::Communicator { id: 0, parent: 0, key: u64::MAX, name, members, remote_members: Vec::new() };
-    // By rank: the first location of its process, or of the one of them that uses MPI.
-    let mut mains = BTreeMap::new();
+    let world = world_of(run);
+    let mut archive = ArchiveWriter { definitions: Definitions::default(), folder };
+
+    // By rank: the first location of its process, or of that one of its processes which uses MPI.
+    let mut main_locations = BTreeMap::new();
     for process in run.processes() {
-        let first = definitions.locations.len() as u64;
-        let (regions, comms, collectives) = Default::default();
-        write_process(
-            &mut Shared {
-                process,
-                definitions: &mut definitions,
-                origin,
-                world: &world,
-                regions,
-                comms,
-                collectives,
-            },
-            &folder,
-        )?;
-        if first < definitions.locations.len() as u64
-            && (!process.communicators.is_empty() || !mains.contains_key(&process.meta.rank))
-        {
-            mains.insert(process.meta.rank, first);
+        let first_location = archive.next_location();
+        archive.write_process(&mut ProcessState::new(process, origin(run), &world))?;
+        let has_locations = archive.next_location() > first_location;
+        let uses_mpi = !process.communicators.is_empty();
+        if has_locations && (uses_mpi || !main_locations.contains_key(&process.meta.rank)) {
+            main_locations.insert(process.meta.rank, first_location);
         }
     }
-    // A rank that has no trace still needs a location, for the others' messages to name.
-    for rank in 0..size {
-        let next = definitions.locations.len() as u64;
-        if !mains.contains_key(&rank) {
-            let group = add_group(&mut definitions, &format!("{}{rank}", otf2::RANK), "", None);
-            add_location(&mut definitions, &folder, ("not recorded", location::THREAD, group), |_, out| out)?;
+    for &rank in &world.members {
+        let location = match main_locations.get(&rank) {
+            Some(&location) => location,
+            None => archive.add_unrecorded_rank(rank)?,
+        };
+        archive.definitions.world.push(location);
+    }
+    if !is_complete(run) {
+        archive.definitions.add_property(0, otf2::INCOMPLETE);
+    }
+    global_files::write(archive.definitions, anchor, clock_of(run))
+}
+
+/// The communicator of all ranks that the run has or names.
+fn world_of(run: &Run) -> meta::Communicator {
+    let mut size = 0;
+    let mut include = |rank: u32| {
+        if rank < RANK_LIMIT {
+            size = size.max(rank + 1);
         }
-        definitions.world.push(mains.get(&rank).copied().unwrap_or(next));
+    };
+    for process in run.processes() {
+        include(process.meta.rank);
+        for communicator in &process.communicators {
+            for &rank in communicator.members.iter().chain(&communicator.remote_members) {
+                include(rank);
+            }
+        }
     }
-    if !super::is_complete(run) {
-        definitions.flag(0, otf2::INCOMPLETE);
-    }
-    let dated = run.processes().first().filter(|process| process.meta.started_unix_ns > 0);
-    let date = dated.map(|process| {
-        process.meta.started_unix_ns.saturating_sub_signed(process.run_from_local(process.meta.started))
-    });
-    definitions.write(anchor, [origin, run.duration().max(0) as u64, date.unwrap_or(u64::MAX)])
-}
-
-fn add_group(definitions: &mut Definitions, name: &str, host: &str, creator: Option<u32>) -> u32 {
-    let (name, host) =
-        (definitions.string(name), definitions.string(if host.is_empty() { "unknown host" } else { host }));
-    let node = definitions.hosts.of(host);
-    definitions.groups.push(LocationGroup { name, node, creator });
-    definitions.groups.len() as u32 - 1
-}
-
-/// Adds a location with a name, a kind and a group, whose events `write` gives.
-fn add_location<D: AsMut<Definitions>>(
-    owner: &mut D,
-    folder: &Path,
-    (name, kind, group): (&str, u8, u32),
-    write: impl FnOnce(&mut D, Chunks) -> Chunks,
-) -> io::Result<()> {
-    let id = owner.as_mut().locations.len();
-    Chunks::create(&folder.join(format!("{id}.def")), EVENT_CHUNK)?.finish()?;
-    let events = write(owner, Chunks::create(&folder.join(format!("{id}.evt")), EVENT_CHUNK)?).finish()?;
-    let name = owner.as_mut().string(name);
-    owner.as_mut().locations.push(Location { name, kind, events, group });
-    Ok(())
-}
-
-impl AsMut<Self> for Definitions {
-    fn as_mut(&mut self) -> &mut Self {
-        self
+    meta::Communicator {
+        id: 0,
+        parent: 0,
+        key: u64::MAX,
+        name: "MPI_COMM_WORLD".into(),
+        members: (0..size).collect(),
+        remote_members: Vec::new(),
     }
 }
 
-impl AsMut<Definitions> for Shared<'_> {
-    fn as_mut(&mut self) -> &mut Definitions {
-        self.definitions
+fn clock_of(run: &Run) -> Clock {
+    let mut unix_ns = None;
+    if let Some(process) = run.processes().first()
+        && process.meta.started_unix_ns > 0
+    {
+        let started_in_run = process.run_from_local(process.meta.started);
+        unix_ns = Some(process.meta.started_unix_ns.saturating_sub_signed(started_in_run));
     }
+    Clock { first_tick: origin(run), length: run.duration().max(0) as u64, unix_ns }
 }
 
-fn write_process(shared: &mut Shared, folder: &Path) -> io::Result<()> {
-    let Process { meta: about, tracks, .. } = shared.process;
-    let group = add_group(shared.definitions, &format!("{}{}", otf2::RANK, about.rank), &about.host, None);
-    if !shared.process.finished {
-        shared.definitions.flag(group, otf2::UNFINISHED);
+/// What a location's definition says before its events are counted.
+#[derive(Clone, Copy)]
+struct LocationInfo<'a> {
+    name: &'a str,
+    kind: u8,
+    group: u32,
+}
+
+struct ArchiveWriter {
+    definitions: Definitions,
+    /// The folder of the locations' files.
+    folder: PathBuf,
+}
+
+impl ArchiveWriter {
+    fn next_location(&self) -> u64 {
+        self.definitions.locations.len() as u64
     }
-    let mut devices = BTreeMap::new();
-    for track in tracks {
-        let (name, device) = (track.meta.name.as_str(), track.meta.device);
-        let is_on_device = track.meta.kind == TrackKind::Device;
-        let mut accelerator = || {
-            add_group(
-                shared.definitions,
-                &format!("Device {device} of rank {}", about.rank),
-                &about.host,
-                Some(group),
-            )
-        };
-        let (kind, group) = match track.meta.kind {
-            TrackKind::Thread => (location::THREAD, group),
-            TrackKind::Device => (location::STREAM, *devices.entry(device).or_insert_with(&mut accelerator)),
-            TrackKind::Async => (location::UNKNOWN, group),
-        };
-        for lane in if track.is_nested() { vec![Vec::new()] } else { lanes_of(track) } {
-            add_location(shared, folder, (name, kind, group), |shared, out| {
-                let mut events = Events { shared, out, is_on_device, open: Vec::new(), send: None };
-                if track.is_nested() {
-                    write_thread(track, &mut events)
-                } else {
-                    write_lane(&lane, &mut events)
+
+    /// Makes the files of the next location, and returns the one for its events. It has no definitions of its own.
+    fn begin_location(&self) -> io::Result<ChunkWriter> {
+        let id = self.next_location();
+        ChunkWriter::create(&self.folder.join(format!("{id}.def")), EVENT_CHUNK_BYTES)?.finish()?;
+        ChunkWriter::create(&self.folder.join(format!("{id}.evt")), EVENT_CHUNK_BYTES)
+    }
+
+    fn end_location(&mut self, info: LocationInfo, events: ChunkWriter) -> io::Result<()> {
+        let event_count = events.finish()?;
+        self.definitions.add_location(info.name, info.kind, event_count, info.group);
+        Ok(())
+    }
+
+    /// A rank that has no trace still needs a location, for the others' messages to name. Returns its id.
+    fn add_unrecorded_rank(&mut self, rank: u32) -> io::Result<u64> {
+        let id = self.next_location();
+        let group = self.definitions.add_location_group(&format!("{}{rank}", otf2::RANK_PREFIX), "", None);
+        let events = self.begin_location()?;
+        self.end_location(LocationInfo { name: "not recorded", kind: location::THREAD, group }, events)?;
+        Ok(id)
+    }
+
+    fn write_process(&mut self, state: &mut ProcessState) -> io::Result<()> {
+        let process = state.process;
+        let Process { meta: about, tracks, finished, .. } = process;
+        let name = format!("{}{}", otf2::RANK_PREFIX, about.rank);
+        let process_group = self.definitions.add_location_group(&name, &about.host, None);
+        state.location_group = process_group;
+        if !finished {
+            self.definitions.add_property(process_group, otf2::UNFINISHED);
+        }
+        let mut device_groups = BTreeMap::new();
+        for track in tracks.iter().filter(|track| is_shown_without_samples(process, track)) {
+            let name = track.meta.name.as_str();
+            let info = match track.meta.kind {
+                TrackKind::Thread => LocationInfo { name, kind: location::THREAD, group: process_group },
+                TrackKind::Async => LocationInfo { name, kind: location::UNKNOWN, group: process_group },
+                TrackKind::Device => {
+                    let device = track.meta.device;
+                    let group = *device_groups.entry(device).or_insert_with(|| {
+                        let name = format!("Device {device} of rank {}", about.rank);
+                        self.definitions.add_location_group(&name, &about.host, Some(process_group))
+                    });
+                    LocationInfo { name, kind: location::STREAM, group }
                 }
-                events.release_send();
-                events.out
+            };
+            self.write_track(state, track, info)?;
+        }
+        for track in tracks {
+            self.write_estimates(state, track, process_group)?;
+        }
+        Ok(())
+    }
+
+    /// A thread's estimates are a location of their own, since they are not among its events.
+    fn write_estimates(&mut self, state: &mut ProcessState, track: &Track, group: u32) -> io::Result<()> {
+        let estimates = estimates(state.process, track)?;
+        if estimates.is_empty() {
+            return Ok(());
+        }
+        let mut values = Vec::new();
+        for estimate in &estimates {
+            values.extend(estimate.values.iter().map(|&(time, value)| (time, &estimate.name, value)));
+        }
+        values.sort_by_key(|&(time, ..)| time);
+        let name = format!("counters of {}", track.meta.name);
+        self.write_location(state, LocationInfo { name: &name, kind: location::METRIC, group }, |events| {
+            for (time, name, value) in values {
+                events.write_float_metric(time, name, value);
+            }
+            Ok(())
+        })
+    }
+
+    /// A thread is one location. Any other track is one for each lane.
+    fn write_track(&mut self, state: &mut ProcessState, track: &Track, info: LocationInfo) -> io::Result<()> {
+        if track.is_nested() {
+            return self.write_location(state, info, |events| {
+                SpanStream::new(track).read_all(events).map_err(io::Error::other)
+            });
+        }
+        let lanes = Cancel::whole_or_cancelled(|| lanes::of(track)).map_err(io::Error::other)?;
+        for lane in lanes {
+            self.write_location(state, info, |events| {
+                lanes::write(&lane, events);
+                Ok(())
             })?;
         }
+        Ok(())
     }
-    Ok(())
-}
 
-fn write_thread(track: &Track, events: &mut Events) {
-    let mut now = 0;
-    for (index, chunk) in track.chunks().iter().enumerate() {
-        let Some(mut replay) = track.replay(index) else { continue };
-        // Where chunks are lost, what was open ends, and what is open after them begins.
-        if !track.follows_on(index) || events.open.len() != replay.stack().len() {
-            (0..events.open.len()).for_each(|_| events.close(now));
-            replay.stack().iter().for_each(|open| events.enter(chunk.head.start.get(), open.name, &[]));
-        }
-        track.advance(index, &mut replay, LocalNs::MAX, events);
-        now = chunk.head.end.get();
-    }
-}
-
-/// An interval or a point, with its time and its attributes.
-type Entry = (LocalNs, Detail, Vec<Detail>);
-
-/// A location's times must rise and its regions nest, so each lane is one, and is sorted. Points have the last.
-fn lanes_of(track: &Track) -> Vec<Vec<Entry>> {
-    struct Lanes(Vec<Vec<Entry>>, usize);
-    impl Visitor for Lanes {
-        fn detail(&mut self, time: LocalNs, detail: Detail, _: &[Open]) {
-            if detail.annotates() {
-                return self.0[self.1].last_mut().into_iter().for_each(|entry| entry.2.push(detail));
-            }
-            self.1 =
-                if let Detail::Interval { lane, .. } = detail { lane as usize } else { self.0.len() - 1 };
-            self.0[self.1].push((time, detail, Vec::new()));
-        }
-    }
-    let mut lanes = Lanes(vec![Vec::new(); track.depth() as usize + 1], 0);
-    track.visit(&mut lanes);
-    lanes.0.retain(|lane| !lane.is_empty());
-    lanes.0.iter_mut().for_each(|lane| lane.sort_by_key(|entry| (entry.0, length(entry.1))));
-    lanes.0
-}
-
-fn length(detail: Detail) -> u64 {
-    if let Detail::Interval { duration_ns, .. } = detail { duration_ns } else { 0 }
-}
-
-fn write_lane(lane: &[Entry], events: &mut Events) {
-    for &(time, detail, ref attributes) in lane {
-        match detail {
-            Detail::Interval { name, .. } => events.enter(time, name, &[]),
-            _ => events.detail(time, detail, &[]),
-        }
-        attributes.iter().for_each(|&attribute| events.detail(time, attribute, &[]));
-        events.close(time + length(detail));
+    fn write_location(
+        &mut self,
+        state: &mut ProcessState,
+        info: LocationInfo,
+        write_events: impl FnOnce(&mut EventWriter) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let out = self.begin_location()?;
+        let mut events = EventWriter::new(state, &mut self.definitions, out, info.kind == location::STREAM);
+        write_events(&mut events)?;
+        let out = events.finish();
+        self.end_location(info, out)
     }
 }

@@ -1,124 +1,194 @@
 //! Reading a buffer's events on all cores.
 //!
-//! Where an event starts is only known once all before it is read. So each piece starts at a guess, and counts
-//! only if the piece before it ends just there.
+//! Where an event starts is only known once all before it is read. So each segment starts at a guess, and counts
+//! only if the segment before it ends just there.
 
 use std::path::Path;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::events::{Events, Flaws};
-use super::known::Known;
-use super::pairs::{ASYNC, IS_ASYNC};
-use super::places::Places;
+use super::flaws::Flaws;
+use super::locations::Locations;
+use super::metadata::Header;
+use super::pairs::{ASYNC_LOCATION, IS_ASYNC};
 use super::scan::{Scanned, Scanner};
-use crate::spans::{BATCH_BYTES, Item, Sorter, Texts};
+use super::segment::Segment;
+use super::text_cache::TextCache;
+use crate::import::spans::{Item, Sorter, Texts};
 
-const PIECE_BYTES: usize = 1 << 19;
-/// Each has its own memory, and more would wait for the one thread that reads the file.
-const MOST_PIECES: usize = 16;
+const SEGMENT_BYTES: usize = 1 << 19;
+const SEGMENTS_PER_CORE: usize = 4;
+/// Each segment has its own memory, and more would wait for the one thread that reads the file.
+const MAX_SEGMENTS: usize = 16;
+/// A guess prefers a brace that is followed as the buffer's first event is, for this many bytes.
+const OPENING_BYTES: usize = 6;
+/// A guess looks at this many braces at most.
+const MAX_CANDIDATES: usize = 64;
 
+/// All that has been read from a file.
 pub struct Gathered<'a> {
+    /// Whole spans, and points.
     pub items: Sorter,
+    /// Begins and ends.
     pub halves: Sorter,
-    pub places: Places,
+    pub locations: Locations,
+    pub header: Header,
     pub flaws: Flaws,
-    /// The least time that is not 0.
-    pub earliest: i64,
-    /// How many events it has taken in.
-    order: u64,
-    /// The first also takes those that are read one at a time.
-    pieces: Vec<Events<'a>>,
-}
-
-/// The first brace from `from` on that follows a closing one and is followed as `model` is.
-fn guess(bytes: &[u8], from: usize, model: &[u8]) -> Option<usize> {
-    let follows_one = |&at: &usize| {
-        let before = bytes[..at].trim_ascii_end();
-        before.strip_suffix(b",").unwrap_or(before).trim_ascii_end().ends_with(b"}")
-    };
-    let starts =
-        || memchr::memchr_iter(b'{', &bytes[from..]).map(|at| from + at).filter(follows_one).take(64);
-    starts().find(|&at| bytes[at..].starts_with(model)).or_else(|| starts().next())
+    /// `i64::MAX` if there is none.
+    pub earliest_nonzero_time: i64,
+    /// How many events have been taken in from segments.
+    event_count: u64,
+    /// The first segment also takes the events that are read one at a time.
+    segments: Vec<Segment<'a>>,
 }
 
 impl<'a> Gathered<'a> {
+    /// Temporary files go in `dir`.
     pub fn new(dir: &Path, texts: &'a Mutex<Texts>) -> Self {
-        let count = (4 * rayon::current_num_threads()).min(MOST_PIECES);
-        let pieces = (0..count).map(|_| Events::new(Known::new(texts))).collect();
-        let ([items, halves], (places, flaws)) =
-            ([(); 2].map(|()| Sorter::new(dir, BATCH_BYTES)), Default::default());
-        Self { items, halves, places, flaws, earliest: i64::MAX, order: 0, pieces }
+        let segment_count = (SEGMENTS_PER_CORE * rayon::current_num_threads()).min(MAX_SEGMENTS);
+        Self {
+            items: Sorter::new(dir),
+            halves: Sorter::new(dir),
+            locations: Locations::default(),
+            header: Header::default(),
+            flaws: Flaws::default(),
+            earliest_nonzero_time: i64::MAX,
+            event_count: 0,
+            segments: (0..segment_count).map(|_| Segment::new(TextCache::new(texts))).collect(),
+        }
     }
 
-    /// How many bytes it likes to be given at once.
-    pub fn block(&self) -> usize {
-        self.pieces.len() * PIECE_BYTES
+    /// How many bytes [`Gathered::read_events`] likes to be given at once.
+    pub fn preferred_bytes(&self) -> usize {
+        self.segments.len() * SEGMENT_BYTES
     }
 
-    pub fn has_any(&self) -> bool {
-        self.order + self.pieces[0].order > 0
+    pub fn has_events(&self) -> bool {
+        self.event_count + self.segments[0].event_count > 0
     }
 
-    /// Reads the event that starts here.
-    pub fn read(&mut self, scanner: &mut Scanner) -> Scanned<()> {
-        self.pieces[0].read(scanner)
+    /// Reads the event that starts at the scanner.
+    pub fn read_event(&mut self, scanner: &mut Scanner) -> Scanned<()> {
+        self.segments[0].read_event(scanner)
     }
 
-    /// Reads events until anything else comes, or one that is faulty or cut short, or a guess is wrong.
-    pub fn read_many(&mut self, scanner: &mut Scanner, is_event: impl Fn(&Scanner) -> bool + Sync) {
-        let (bytes, count) = (scanner.bytes, self.pieces.len());
-        let model =
-            memchr::memchr(b'{', &bytes[scanner.at..]).and_then(|at| bytes[scanner.at + at..].get(..6));
-        let mut edges = vec![scanner.at];
-        let even = (1..count).map(|index| scanner.at + (bytes.len() - scanner.at) / count * index);
-        edges.extend(even.filter_map(|from| guess(bytes, from, model?)).chain([bytes.len()]));
-        edges.sort_unstable();
-        let read = |(piece, edges): (&mut Events, &[usize])| {
-            let mut scanner = Scanner { bytes, at: edges[0] };
-            loop {
-                let (next, at) = (scanner.peek(), scanner.at);
-                match next {
-                    Ok(b',') => scanner.at += 1,
-                    Ok(b'{') if at < edges[1] && is_event(&scanner) && piece.read(&mut scanner).is_ok() => {}
-                    _ => return at,
-                }
-            }
-        };
-        let ends: Vec<usize> =
-            self.pieces.par_iter_mut().zip(edges.par_windows(2)).with_max_len(1).map(read).collect();
+    /// Reads events on all cores, until anything else comes, or one that is faulty or cut short, or a guess is wrong.
+    pub fn read_events(&mut self, scanner: &mut Scanner, is_event: impl Fn(&Scanner) -> bool + Sync) {
+        let bytes = scanner.bytes;
+        let edges = guess_edges(bytes, scanner.at, self.segments.len());
+        let ends: Vec<usize> = self
+            .segments
+            .par_iter_mut()
+            .zip(edges.par_windows(2))
+            .with_max_len(1)
+            .map(|(segment, edges)| {
+                read_segment(segment, Scanner { bytes, at: edges[0] }, edges[1], &is_event)
+            })
+            .collect();
         for (index, end) in ends.into_iter().enumerate() {
-            if index == 0 || edges[index] == scanner.at {
-                self.take_in(index);
+            let is_guess_right = index == 0 || edges[index] == scanner.at;
+            if is_guess_right {
+                self.absorb(index);
                 scanner.at = end;
             } else {
-                self.pieces[index].clear();
+                self.segments[index].clear();
             }
         }
     }
 
-    /// Adds what a piece holds, and empties it.
-    pub fn take_in(&mut self, piece: usize) {
-        let piece = &mut self.pieces[piece];
-        let (locations, mut words) = (self.places.absorb(std::mem::take(&mut piece.places)), Vec::new());
-        let placed = |item: &Item| Item {
-            location: locations[item.location as usize],
-            order: self.order + item.order,
+    /// Takes in the last events that were read one at a time.
+    pub fn finish(&mut self) {
+        self.absorb(0);
+    }
+
+    /// Takes in what a segment holds, and empties it.
+    fn absorb(&mut self, index: usize) {
+        let segment = &mut self.segments[index];
+        let location_numbers = self.locations.absorb(std::mem::take(&mut segment.locations));
+        let renumbered = |item: &Item| Item {
+            location: location_numbers[item.location as usize],
+            order: self.event_count + item.order,
             ..*item
         };
-        piece.items.items.iter().for_each(|item| self.items.push(placed(item), piece.items.words_of(item)));
-        for item in &piece.halves.items {
-            match (placed(item), piece.halves.words_of(item)) {
-                (item, [own @ .., key, thread]) if item.kind & IS_ASYNC != 0 => {
-                    words.splice(.., [*key, item.location.into(), *thread].iter().chain(own).copied());
-                    self.halves.push(Item { location: ASYNC, kind: item.kind & !IS_ASYNC, ..item }, &words);
-                }
-                (item, own) => self.halves.push(item, own),
+        for item in &segment.items.items {
+            self.items.push(renumbered(item), segment.items.words_of(item));
+        }
+        let mut async_words = Vec::new();
+        for half in &segment.halves.items {
+            let words = segment.halves.words_of(half);
+            let half = renumbered(half);
+            if half.kind & IS_ASYNC != 0
+                && let [details @ .., key, thread] = words
+            {
+                async_words.clear();
+                async_words.extend([*key, half.location.into(), *thread]);
+                async_words.extend_from_slice(details);
+                self.halves.push(
+                    Item { location: ASYNC_LOCATION, kind: half.kind & !IS_ASYNC, ..half },
+                    &async_words,
+                );
+            } else {
+                self.halves.push(half, words);
             }
         }
-        self.flaws.add(std::mem::take(&mut piece.flaws));
-        (self.earliest, self.order) = (self.earliest.min(piece.earliest), self.order + piece.order);
-        piece.clear();
+        self.flaws.absorb(std::mem::take(&mut segment.flaws));
+        self.earliest_nonzero_time = self.earliest_nonzero_time.min(segment.earliest_nonzero_time);
+        self.event_count += segment.event_count;
+        segment.clear();
     }
+}
+
+/// Reads the events that start before `limit`, and returns the offset of the first thing that it did not read.
+fn read_segment(
+    segment: &mut Segment,
+    mut scanner: Scanner,
+    limit: usize,
+    is_event: &impl Fn(&Scanner) -> bool,
+) -> usize {
+    loop {
+        let next = scanner.peek();
+        let at = scanner.at;
+        match next {
+            Ok(b',') => scanner.at += 1,
+            Ok(b'{') if at < limit && is_event(&scanner) => {
+                if segment.read_event(&mut scanner).is_err() {
+                    return at;
+                }
+            }
+            _ => return at,
+        }
+    }
+}
+
+/// The starts of up to `segments` about equal segments of `bytes[start..]`, and then its end.
+fn guess_edges(bytes: &[u8], start: usize, segments: usize) -> Vec<usize> {
+    let rest = &bytes[start..];
+    let mut edges = vec![start, bytes.len()];
+    if let Some(first_brace) = memchr::memchr(b'{', rest)
+        && let Some(opening) = rest[first_brace..].get(..OPENING_BYTES)
+    {
+        for index in 1..segments {
+            edges.extend(guess_event_start(bytes, start + rest.len() / segments * index, opening));
+        }
+    }
+    edges.sort_unstable();
+    edges
+}
+
+/// A brace from `from` on that follows a closing one: the first that starts as `opening` does, or else the first.
+fn guess_event_start(bytes: &[u8], from: usize, opening: &[u8]) -> Option<usize> {
+    let follows_an_object = |&at: &usize| {
+        let before = bytes[..at].trim_ascii_end();
+        before.strip_suffix(b",").unwrap_or(before).trim_ascii_end().ends_with(b"}")
+    };
+    let braces = memchr::memchr_iter(b'{', &bytes[from..]).map(|offset| from + offset);
+    let mut first = None;
+    for at in braces.filter(follows_an_object).take(MAX_CANDIDATES) {
+        if bytes[at..].starts_with(opening) {
+            return Some(at);
+        }
+        first.get_or_insert(at);
+    }
+    first
 }

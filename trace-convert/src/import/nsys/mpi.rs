@@ -1,177 +1,248 @@
-//! An export's MPI calls. One call has a row for each request, and a `Sendrecv` one for each half.
-
-use std::collections::BTreeMap;
+//! An export's MPI calls. One call has a row for each request, and a `Sendrecv` has one for each half.
 
 use rustc_hash::FxHashMap;
-use trace_core::text::mix;
-use trace_core::{Detail, meta};
+use trace_core::model::meaning::{Meaning, Role, mpi_call};
+use trace_core::{Detail, NameId};
 
-use super::tables::{Row, Tables};
-use super::{Reader, process_of};
-use crate::import::category_by_name;
+use super::collector::{Collector, process_of};
+use super::communicators::Communicators;
+use super::tables::{Cells, Tables};
+use crate::import::naming::{category_by_name, has_root};
+use crate::import::spans::RegionClass;
 
 pub const TABLES: [&str; 4] =
     ["MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS", "MPI_START_WAIT_EVENTS", "MPI_OTHER_EVENTS"];
 const COLUMNS: &str =
     "globalTid start end *textId rowid commHandle tag remoteRank size requestHandle rootRank recvSize";
+/// Sorts by `start`, `globalTid` and `rowid`, which puts the rows of one call together.
+const ORDER: &str = "ORDER BY 2, 1, 5";
 
-#[derive(Default)]
-pub struct Mpi {
-    /// By process and handle. One whose members are not known is nothing.
-    pub communicators: BTreeMap<(i64, i64), Option<meta::Communicator>>,
-    /// By process and communicator, how many collectives it has had.
-    collectives: FxHashMap<(i64, u32), u64>,
-    /// By process and handle: what a request does, and whether it is persistent.
-    requests: FxHashMap<(i64, u64), (Detail, bool)>,
-    /// Sends and receives whose peer or communicator the export does not give.
-    pub unknown: u64,
+/// Reads all tables of MPI calls, and returns how many rows were refused.
+pub fn read(
+    tables: &Tables,
+    collector: &mut Collector,
+    communicators: &Communicators,
+) -> rusqlite::Result<u64> {
+    let selects: Vec<String> = TABLES.iter().filter_map(|table| tables.select(table, COLUMNS)).collect();
+    if selects.is_empty() {
+        return Ok(0);
+    }
+    let mut reader = MpiReader {
+        collector,
+        communicators,
+        call: None,
+        functions: FxHashMap::default(),
+        collective_counts: FxHashMap::default(),
+        requests: FxHashMap::default(),
+    };
+    let query = format!("{} {ORDER}", selects.join(" UNION ALL "));
+    let refused = tables.read_query(&query, |cells| reader.read_row(cells))?;
+    reader.finish_call();
+    Ok(refused)
 }
 
-/// A communicator's members. The list has an entry for each of them, or one for each rank of the world.
-fn members(list: Option<&[u8]>, size: usize, is_world: bool) -> Option<Vec<u32>> {
-    if is_world {
-        return Some((0..size as u32).collect());
-    }
-    let words = list?.split(|&byte| !byte.is_ascii_digit() && byte != b'-').filter(|word| !word.is_empty());
-    let numbers: Vec<i64> =
-        words.map(|word| str::from_utf8(word).ok()?.parse().ok()).collect::<Option<_>>()?;
-    if numbers.len() == size {
-        return numbers.into_iter().map(|rank| rank.try_into().ok()).collect();
-    }
-    let places: BTreeMap<i64, u32> = numbers.into_iter().zip(0..).filter(|&(place, _)| place >= 0).collect();
-    places.keys().copied().eq(0..size as i64).then(|| places.into_values().collect())
+/// What the rows of one call have in common.
+#[derive(PartialEq)]
+struct Call {
+    thread: i64,
+    start: i64,
+    end: Option<i64>,
+    name: Vec<u8>,
 }
 
-impl Mpi {
-    /// `ranks` has each process's.
-    pub fn read(
-        &mut self,
-        tables: &Tables,
-        reader: &mut Reader,
-        ranks: &BTreeMap<i64, u32>,
-    ) -> rusqlite::Result<u64> {
-        let processes: BTreeMap<i64, i64> =
-            ranks.iter().map(|(&process, &rank)| (rank.into(), process)).collect();
-        tables.each(
-            "MPI_COMMUNICATORS",
-            "rank commHandle parentHandle size groupRoot groupRootUid members",
-            |row| {
-                let (process, size) = (
-                    *processes.get(&row.number(0)?)?,
-                    row.number(3).filter(|size| (1..1 << 24).contains(size))?,
-                );
-                let is_world = row.number(2).is_none_or(|parent| parent == 0)
-                    && row.number(4).unwrap_or(0) == 0
-                    && (size > 1 || row.text(6).is_none());
-                let key = if is_world {
-                    0
-                } else {
-                    mix(row.number(4).unwrap_or(0) as u64) ^ row.number(5).unwrap_or(0) as u64
-                };
-                let (id, name) = (self.communicators.len() as u32 + 1, String::new());
-                let known = members(row.text(6), size as usize, is_world);
-                let definition = known.map(|members| meta::Communicator {
-                    id,
-                    parent: 0,
-                    key,
-                    name,
-                    members,
-                    remote_members: Vec::new(),
-                });
-                self.communicators.entry((process, row.number(1)?)).or_insert(definition);
-                Some(())
-            },
-        )?;
-        let queries = Vec::from_iter(TABLES.iter().filter_map(|table| tables.select(table, COLUMNS)));
-        if queries.is_empty() {
-            return Ok(0);
-        }
-        // The call whose rows are being gathered: its thread, start, end and name.
-        let mut call: Option<(i64, i64, Option<i64>, Vec<u8>)> = None;
-        let finish = |reader: &mut Reader, call: Option<(i64, i64, Option<i64>, Vec<u8>)>| {
-            if let Some((thread, start, end, name)) = call {
-                let location = reader.thread(thread, 0);
-                reader.span(location, start, end, &name, category_by_name(&name));
-            }
-        };
-        let refused = tables.query(&format!("{} ORDER BY 2, 1, 5", queries.join(" UNION ALL ")), |row| {
-            let own = (row.number(0)?, row.number(1)?, row.number(2), row.text(3)?.to_vec());
-            let is_first = call.as_ref() != Some(&own);
-            if is_first {
-                finish(reader, call.replace(own));
-            }
-            self.add_details(reader, row, is_first);
-            Some(())
-        })?;
-        finish(reader, call);
-        Ok(refused)
-    }
+/// The columns that differ among the rows of one call.
+struct Arguments {
+    communicator_handle: Option<i64>,
+    tag: Option<i64>,
+    peer: Option<u32>,
+    bytes: u64,
+    /// 0 for a blocking call.
+    request: u64,
+    root: Option<i64>,
+    received_bytes: u64,
+}
 
-    fn add_details(&mut self, reader: &mut Reader, row: &Row, is_first: bool) -> Option<()> {
-        let (process, name) =
-            (process_of(row.number(0)?), String::from_utf8_lossy(row.text(3)?).to_ascii_lowercase());
-        let (request, bytes) = (row.number(9).unwrap_or(0) as u64, row.number(8).unwrap_or(0).max(0) as u64);
-        if name.starts_with("mpi_start") || name.starts_with("mpi_wait") {
-            let (detail, is_persistent) = *self.requests.get(&(process, request))?;
-            match detail {
-                _ if name.starts_with("mpi_start") => reader.words.add(started(detail)),
-                Detail::Receive { .. } => reader.words.add_at_end(detail),
-                _ => reader.words.add_at_end(Detail::RequestCompleted { request }),
-            }
-            return (!is_persistent).then(|| _ = self.requests.remove(&(process, request)));
+impl Arguments {
+    fn read(cells: &mut Cells) -> Self {
+        Self {
+            communicator_handle: cells.number(),
+            tag: cells.number().filter(|&tag| tag >= 0),
+            peer: cells.number().and_then(|peer| u32::try_from(peer).ok()),
+            bytes: cells.number().unwrap_or(0).max(0) as u64,
+            request: cells.number().unwrap_or(0) as u64,
+            root: cells.number(),
+            received_bytes: cells.number().unwrap_or(0).max(0) as u64,
         }
-        // With no list of communicators, ranks are taken for the world's.
-        let known = row.number(5).and_then(|handle| self.communicators.get(&(process, handle)));
-        let communicator = known.map_or(Some(0), |known| known.as_ref().map(|known| known.id));
-        let detail = if (name.contains("send") || name.contains("recv")) && !name.contains("probe") {
-            let (peer, tag) = (
-                row.number(7).and_then(|peer| u32::try_from(peer).ok()),
-                row.number(6).filter(|&tag| tag >= 0),
-            );
-            let Some(((communicator, peer), tag)) = communicator.zip(peer).zip(tag) else {
-                self.unknown += 1;
-                return None;
-            };
-            if name.contains("send") && (is_first || !name.contains("recv")) {
-                Detail::Send { communicator, peer, tag, bytes, request }
-            } else {
-                Detail::Receive { communicator, peer, tag, bytes, request }
-            }
-        } else {
-            let communicator = communicator.filter(|&id| id > 0 && !name.contains("probe"))?;
-            let sequence = self.collectives.entry((process, communicator)).or_default();
-            *sequence += 1;
-            let has_root = ["bcast", "gather", "scatter", "reduce"].iter().any(|word| name.contains(word))
-                && !name.contains("all")
-                && !name.contains("reduce_s");
-            let (operation, root) =
-                (reader.texts.number(row.text(3)?), row.number(10).filter(|_| has_root).unwrap_or(-1));
-            let received_bytes = row.number(11).unwrap_or(0).max(0) as u64;
-            Detail::Collective {
-                communicator,
-                operation,
-                root,
-                sent_bytes: bytes,
-                received_bytes,
-                request,
-                sequence: *sequence,
-            }
+    }
+}
+
+/// What an MPI function does. The export has only its name.
+#[derive(Clone, Copy)]
+struct Function {
+    name: NameId,
+    class: RegionClass,
+    meaning: Meaning,
+    /// Whether it is `MPI_Start` or `MPI_Startall`.
+    starts_requests: bool,
+    /// Whether it makes a persistent request, and starts nothing.
+    is_persistent: bool,
+    /// Whether, as a collective, it only starts its operation, as `MPI_Ibarrier` does.
+    is_nonblocking: bool,
+}
+
+impl Function {
+    fn new(name: NameId, text: &[u8]) -> Self {
+        let lower_case = text.to_ascii_lowercase();
+        Self {
+            name,
+            class: RegionClass::of(category_by_name(text)),
+            meaning: mpi_call(&String::from_utf8_lossy(text)),
+            starts_requests: lower_case.starts_with(b"mpi_start"),
+            is_persistent: lower_case.ends_with(b"_init"),
+            is_nonblocking: lower_case.starts_with(b"mpi_i") && !lower_case.starts_with(b"mpi_intercomm"),
+        }
+    }
+}
+
+/// An operation that has a request.
+#[derive(Clone, Copy)]
+struct PendingOperation {
+    operation: Detail,
+    is_persistent: bool,
+}
+
+struct MpiReader<'a> {
+    collector: &'a mut Collector,
+    communicators: &'a Communicators,
+    /// The call whose rows are being gathered.
+    call: Option<(Call, Function)>,
+    functions: FxHashMap<NameId, Function>,
+    /// How many collectives there have been, by process and communicator.
+    collective_counts: FxHashMap<(i64, u32), u64>,
+    /// By process and request.
+    requests: FxHashMap<(i64, u64), PendingOperation>,
+}
+
+impl MpiReader<'_> {
+    fn read_row(&mut self, cells: &mut Cells) -> Option<()> {
+        let call = Call {
+            thread: cells.number()?,
+            start: cells.number()?,
+            end: cells.number(),
+            name: cells.text()?.into(),
         };
-        let is_persistent = name.ends_with("_init");
-        if !is_persistent {
-            reader.words.add(started(detail));
+        cells.skip(); // `rowid` only sorts.
+        let arguments = Arguments::read(cells);
+        let process = process_of(call.thread);
+        let name = self.collector.texts.intern(&call.name);
+        let function = *self.functions.entry(name).or_insert_with(|| Function::new(name, &call.name));
+        let is_first_row = self.call.as_ref().is_none_or(|(current, _)| *current != call);
+        if is_first_row {
+            self.finish_call();
+            self.call = Some((call, function));
         }
-        if request != 0 {
-            self.requests.insert((process, request), (detail, is_persistent));
-        } else if matches!(detail, Detail::Receive { .. }) {
-            reader.words.add_at_end(detail);
-        }
+        self.add_details(process, function, &arguments, is_first_row);
         Some(())
     }
+
+    /// Adds the span of the call whose rows have been gathered.
+    fn finish_call(&mut self) {
+        if let Some((call, function)) = self.call.take() {
+            let location = self.collector.thread_location(call.thread);
+            self.collector.add_span(location, call.start, call.end, &call.name, function.class);
+        }
+    }
+
+    fn add_details(&mut self, process: i64, function: Function, arguments: &Arguments, is_first_row: bool) {
+        let role = function.meaning.role;
+        if function.starts_requests || matches!(role, Role::WaitAny | Role::WaitAll) {
+            self.start_or_complete(process, arguments.request, function.starts_requests);
+            return;
+        }
+        let communicator = self.communicators.id_of(process, arguments.communicator_handle);
+        let operation = match role {
+            Role::Send | Role::Receive | Role::SendReceive => {
+                let is_send = role == Role::Send || (role == Role::SendReceive && is_first_row);
+                self.message(communicator, arguments, is_send)
+            }
+            Role::Probe | Role::PollingProbe => None,
+            // With no request, the analyses would take the operation to be over when this call returns.
+            Role::Collective if function.is_nonblocking && arguments.request == 0 => None,
+            // Any other call on a listed communicator is a collective.
+            _ => match communicator {
+                Some(id @ 1..) => Some(self.collective(process, id, function, arguments)),
+                _ => None,
+            },
+        };
+        let Some(operation) = operation else { return };
+        let is_persistent = function.is_persistent;
+        if !is_persistent {
+            self.collector.details.add(start_of(operation));
+        }
+        if arguments.request != 0 {
+            self.requests.insert((process, arguments.request), PendingOperation { operation, is_persistent });
+        } else if matches!(operation, Detail::Receive { .. }) {
+            self.collector.details.add_at_end(operation);
+        }
+    }
+
+    fn start_or_complete(&mut self, process: i64, request: u64, is_start: bool) {
+        let Some(&pending) = self.requests.get(&(process, request)) else { return };
+        let details = &mut self.collector.details;
+        if is_start {
+            details.add(start_of(pending.operation));
+        } else if matches!(pending.operation, Detail::Receive { .. }) {
+            details.add_at_end(pending.operation);
+        } else {
+            details.add_at_end(Detail::RequestCompleted { request });
+        }
+        if !pending.is_persistent {
+            self.requests.remove(&(process, request));
+        }
+    }
+
+    /// A send or a receive, if the export gives its whole envelope.
+    fn message(&mut self, communicator: Option<u32>, arguments: &Arguments, is_send: bool) -> Option<Detail> {
+        let Arguments { peer, tag, bytes, request, .. } = *arguments;
+        let (Some(communicator), Some(peer), Some(tag)) = (communicator, peer, tag) else {
+            self.collector.unknown_peers += 1;
+            return None;
+        };
+        if is_send {
+            Some(Detail::Send { communicator, peer, tag, bytes, request })
+        } else {
+            Some(Detail::Receive { communicator, peer, tag, bytes, request })
+        }
+    }
+
+    fn collective(
+        &mut self,
+        process: i64,
+        communicator: u32,
+        function: Function,
+        arguments: &Arguments,
+    ) -> Detail {
+        let count = self.collective_counts.entry((process, communicator)).or_default();
+        *count += 1;
+        let root = if function.meaning.collective.is_some_and(has_root) { arguments.root } else { None };
+        Detail::Collective {
+            communicator,
+            operation: function.name,
+            root: root.unwrap_or(-1),
+            sent_bytes: arguments.bytes,
+            received_bytes: arguments.received_bytes,
+            request: arguments.request,
+            sequence: *count,
+        }
+    }
 }
 
-/// What is recorded when an operation starts.
-fn started(detail: Detail) -> Detail {
-    let Detail::Receive { communicator, peer, tag, request, .. } = detail else { return detail };
-    Detail::ReceivePosted { communicator, peer: peer.into(), tag, request }
+/// The detail that is recorded when an operation starts.
+fn start_of(operation: Detail) -> Detail {
+    match operation {
+        Detail::Receive { communicator, peer, tag, request, .. } => {
+            Detail::ReceivePosted { communicator, peer: peer.into(), tag, request }
+        }
+        _ => operation,
+    }
 }

@@ -5,28 +5,49 @@ use std::collections::BTreeMap;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Result};
 
-use crate::Progress;
+use crate::progress::Progress;
 
 pub struct Tables<'a> {
     connection: Connection,
-    /// Each with its columns.
-    all: BTreeMap<String, Vec<String>>,
+    columns_by_table: BTreeMap<String, Vec<String>>,
     progress: &'a Progress,
 }
 
-/// One row. A column that is missing, or null, is nothing.
-pub struct Row<'a>(&'a rusqlite::Row<'a>);
+/// The cells of one row, which are taken from the left. A cell that is missing, null or of another type is `None`.
+pub struct Cells<'a> {
+    row: &'a rusqlite::Row<'a>,
+    next_column: usize,
+}
 
-impl Row<'_> {
-    pub fn number(&self, column: usize) -> Option<i64> {
-        self.0.get_ref(column).ok()?.as_i64().ok()
+impl<'a> Cells<'a> {
+    #[inline]
+    fn take(&mut self) -> Option<ValueRef<'a>> {
+        let column = self.next_column;
+        self.next_column += 1;
+        self.row.get_ref(column).ok()
     }
 
-    pub fn text(&self, column: usize) -> Option<&[u8]> {
-        match self.0.get_ref(column).ok()? {
+    /// Takes the next cell as an integer.
+    #[inline]
+    pub fn number(&mut self) -> Option<i64> {
+        match self.take()? {
+            ValueRef::Integer(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// Takes the next cell as a text.
+    #[inline]
+    pub fn text(&mut self) -> Option<&'a [u8]> {
+        match self.take()? {
             ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(bytes),
             _ => None,
         }
+    }
+
+    /// Passes over the next cell.
+    pub fn skip(&mut self) {
+        self.next_column += 1;
     }
 }
 
@@ -36,61 +57,78 @@ fn quoted(name: &str) -> String {
 
 impl<'a> Tables<'a> {
     pub fn new(connection: Connection, progress: &'a Progress) -> Result<Self> {
-        let mut all = BTreeMap::<String, Vec<String>>::new();
-        let query =
+        const ALL_COLUMNS: &str =
             "SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c WHERE m.type = 'table'";
-        for pair in connection.prepare(query)?.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))? {
+        let mut columns_by_table = BTreeMap::<String, Vec<String>>::new();
+        for pair in connection.prepare(ALL_COLUMNS)?.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))? {
             let (table, column) = pair?;
-            all.entry(table).or_default().push(column);
+            columns_by_table.entry(table).or_default().push(column);
         }
-        Ok(Self { connection, all, progress })
+        Ok(Self { connection, columns_by_table, progress })
     }
 
     pub fn has(&self, table: &str) -> bool {
-        self.all.contains_key(table)
+        self.columns_by_table.contains_key(table)
     }
 
-    /// The tables whose rows are events, each with its number of rows.
-    pub fn of_events(&self) -> Result<BTreeMap<String, u64>> {
-        let timed = self
-            .all
-            .iter()
-            .filter(|(_, columns)| columns.iter().any(|column| column == "start" || column == "timestamp"));
-        let count = |table: &str| {
-            self.connection
-                .query_row(&format!("SELECT count(*) FROM {}", quoted(table)), [], |row| row.get::<_, i64>(0))
-        };
-        timed.map(|(table, _)| Ok((table.clone(), count(table)? as u64))).collect()
+    /// The number of rows in each table whose rows have a time.
+    pub fn count_timed_rows(&self) -> Result<BTreeMap<String, u64>> {
+        let mut counts = BTreeMap::new();
+        for (table, columns) in &self.columns_by_table {
+            if columns.iter().any(|column| column == "start" || column == "timestamp") {
+                let query = format!("SELECT count(*) FROM {}", quoted(table));
+                let rows: i64 = self.connection.query_row(&query, [], |row| row.get(0))?;
+                counts.insert(table.clone(), rows as u64);
+            }
+        }
+        Ok(counts)
     }
 
-    /// A query for these columns, which are apart by spaces. One that starts with `*` is an id in `StringIds`,
-    /// and gives its text.
+    /// A query for some columns of `table`, if the export has that table.
+    ///
+    /// `columns` has their names, with spaces between them. A name after a `*` is of a column of ids in `StringIds`,
+    /// and selects the text that each stands for. A column that the table lacks is null.
     pub fn select(&self, table: &str, columns: &str) -> Option<String> {
-        let known = self.all.get(table)?;
-        let column = |wanted: &str| match wanted.trim_start_matches('*') {
-            name if name != "rowid" && !known.iter().any(|column| column == name) => "NULL".to_owned(),
-            name if name == wanted => format!("t.{}", quoted(name)),
-            name => format!("(SELECT value FROM StringIds s WHERE s.id = t.{})", quoted(name)),
-        };
-        Some(format!(
-            "SELECT {} FROM {} t",
-            Vec::from_iter(columns.split(' ').map(column)).join(", "),
-            quoted(table)
-        ))
+        let present = self.columns_by_table.get(table)?;
+        let mut expressions = Vec::new();
+        for column in columns.split(' ') {
+            let name = column.trim_start_matches('*');
+            let is_present = name == "rowid" || present.iter().any(|present| present == name);
+            expressions.push(if !is_present {
+                "NULL".to_owned()
+            } else if column.starts_with('*') {
+                format!("(SELECT value FROM StringIds s WHERE s.id = t.{})", quoted(name))
+            } else {
+                format!("t.{}", quoted(name))
+            });
+        }
+        Some(format!("SELECT {} FROM {} t", expressions.join(", "), quoted(table)))
     }
 
-    pub fn query(&self, query: &str, mut take: impl FnMut(&Row) -> Option<()>) -> Result<u64> {
-        let (mut statement, mut refused) = (self.connection.prepare(query)?, 0);
+    /// Gives each row of a query to `take`, and returns how many it refused by returning `None`.
+    pub fn read_query(&self, query: &str, mut take: impl FnMut(&mut Cells) -> Option<()>) -> Result<u64> {
+        let mut statement = self.connection.prepare(query)?;
         let mut rows = statement.query([])?;
+        let mut refused = 0;
         while let Some(row) = rows.next()? {
-            refused += u64::from(take(&Row(row)).is_none());
+            if take(&mut Cells { row, next_column: 0 }).is_none() {
+                refused += 1;
+            }
             self.progress.add(1);
         }
         Ok(refused)
     }
 
-    /// Gives each row of a table to `take`, and returns for how many that returned nothing.
-    pub fn each(&self, table: &str, columns: &str, take: impl FnMut(&Row) -> Option<()>) -> Result<u64> {
-        self.select(table, columns).map_or(Ok(0), |query| self.query(&query, take))
+    /// Runs [`Tables::read_query`] on the query that [`Tables::select`] makes. A missing table has no rows.
+    pub fn read(
+        &self,
+        table: &str,
+        columns: &str,
+        take: impl FnMut(&mut Cells) -> Option<()>,
+    ) -> Result<u64> {
+        match self.select(table, columns) {
+            Some(query) => self.read_query(&query, take),
+            None => Ok(0),
+        }
     }
 }

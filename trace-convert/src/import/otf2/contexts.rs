@@ -1,15 +1,17 @@
 //! Calling contexts as enters and leaves.
 //!
-//! An event names a whole call path, and says by its unwind distance how many of the innermost calls are new.
+//! An event names a whole call path. Its unwind distance is one more than the number of innermost calls that are new.
 //! So a caller is entered when a path first shows it, and left when one no longer does.
 
 use super::definitions::Definitions;
 use crate::otf2::UNDEFINED;
 
 /// A longer path is a cycle of parents.
-const DEEPEST: usize = 1 << 12;
+const MAX_DEPTH: usize = 1 << 12;
+/// The unwind distance of an event whose innermost call is new, and no other.
+const ONE_NEW_CALL: u32 = 2;
 
-/// What happens to the region with this id.
+/// What happens to the region with this id. A caller has no events of its own.
 pub enum Step {
     Enter(u32),
     Leave(u32),
@@ -17,47 +19,77 @@ pub enum Step {
     LeaveCaller(u32),
 }
 
-/// One location's open regions, each with whether it is known only as a caller.
+struct OpenRegion {
+    region: u32,
+    /// Whether the region is known only as a caller.
+    is_caller: bool,
+}
+
+/// One location's open regions.
 #[derive(Default)]
-pub struct Contexts(Vec<(u32, bool)>);
+pub struct ContextStack {
+    open: Vec<OpenRegion>,
+}
 
 /// The regions of a context, from the outermost. There is at least one.
 pub fn path_of(definitions: &Definitions, context: u32) -> Vec<u32> {
-    let own = definitions.contexts.get(&context).unwrap_or(&(UNDEFINED, UNDEFINED));
-    let nodes = std::iter::successors(Some(own), |(_, parent)| definitions.contexts.get(parent));
-    let mut path = Vec::from_iter(nodes.take(DEEPEST).map(|node| node.0));
+    let mut path = Vec::new();
+    let mut next = definitions.contexts.get(&context);
+    while let Some(node) = next
+        && path.len() < MAX_DEPTH
+    {
+        path.push(node.region);
+        next = definitions.contexts.get(&node.parent);
+    }
+    if path.is_empty() {
+        path.push(UNDEFINED);
+    }
     path.reverse();
     path
 }
 
-impl Contexts {
-    fn shared_with(&self, path: &[u32]) -> usize {
-        self.0.iter().zip(path).take_while(|(open, region)| open.0 == **region).count()
+impl ContextStack {
+    /// How many of the outermost open regions `path` starts with.
+    fn common_depth(&self, path: &[u32]) -> usize {
+        self.open.iter().zip(path).take_while(|(open, region)| open.region == **region).count()
     }
 
     /// Leaves the callers that have returned. A region that had an enter of its own waits for its leave.
-    pub fn unwind(&mut self, path: &[u32], distance: u32) -> Vec<Step> {
-        let kept = self.shared_with(path).min(path.len().saturating_sub(distance.saturating_sub(1) as usize));
-        let entered = self.0.iter().rposition(|open| !open.1).map_or(0, |at| at + 1);
-        self.0.drain(kept.max(entered)..).rev().map(|open| Step::LeaveCaller(open.0)).collect()
+    pub fn unwind(&mut self, path: &[u32], unwind_distance: u32) -> Vec<Step> {
+        let new_calls = unwind_distance.saturating_sub(1) as usize;
+        let still_open = self.common_depth(path).min(path.len().saturating_sub(new_calls));
+        let innermost_entered = self.open.iter().rposition(|open| !open.is_caller);
+        let kept = still_open.max(innermost_entered.map_or(0, |index| index + 1));
+        self.open.drain(kept..).rev().map(|open| Step::LeaveCaller(open.region)).collect()
     }
 
-    pub fn enter(&mut self, path: &[u32], distance: u32) -> Vec<Step> {
-        let mut steps = self.unwind(path, distance.max(2));
+    /// Enters the last region of `path`, after those of its callers that are not open.
+    pub fn enter(&mut self, path: &[u32], unwind_distance: u32) -> Vec<Step> {
+        let mut steps = self.unwind(path, unwind_distance.max(ONE_NEW_CALL));
         let Some((&region, callers)) = path.split_last() else { return steps };
-        if self.shared_with(callers) == self.0.len() {
-            let new = &callers[self.0.len()..];
-            steps.extend(new.iter().map(|&caller| Step::EnterCaller(caller)));
-            self.0.extend(new.iter().map(|&caller| (caller, true)));
+        if self.common_depth(callers) == self.open.len() {
+            for &caller in &callers[self.open.len()..] {
+                steps.push(Step::EnterCaller(caller));
+                self.open.push(OpenRegion { region: caller, is_caller: true });
+            }
         }
-        self.0.push((region, false));
         steps.push(Step::Enter(region));
+        self.open.push(OpenRegion { region, is_caller: false });
         steps
     }
 
+    /// Leaves `region`, after the callers that are open within it.
     pub fn leave(&mut self, region: u32) -> Vec<Step> {
-        let at = self.0.iter().rposition(|open| open.0 == region).unwrap_or(self.0.len());
-        let callers = self.0.drain(at..).skip(1).rev().filter(|open| open.1);
-        callers.map(|open| Step::LeaveCaller(open.0)).chain([Step::Leave(region)]).collect()
+        let mut steps = Vec::new();
+        if let Some(index) = self.open.iter().rposition(|open| open.region == region) {
+            for inner in self.open[index + 1..].iter().rev() {
+                if inner.is_caller {
+                    steps.push(Step::LeaveCaller(inner.region));
+                }
+            }
+            self.open.truncate(index);
+        }
+        steps.push(Step::Leave(region));
+        steps
     }
 }

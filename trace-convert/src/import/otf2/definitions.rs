@@ -1,42 +1,45 @@
-//! An archive's anchor and global definitions.
+//! An archive's global definitions. Each `name` in them is the id of a string.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use trace_core::{Category, meta};
 
-use super::records::{self, Fields, Taker};
-use crate::import::category_by_name;
-use crate::otf2::{self, LITTLE_ENDIAN, UNDEFINED, definition, group, paradigm, role};
-use crate::sink::plain_name;
-use crate::{Error, Progress};
+use super::anchor::{self, ChunkSizes};
+use super::records::{self, Fields, RecordHandler};
+use super::report::Report;
+use crate::error::Error;
+use crate::otf2::{self, UNDEFINED, base, definition, group};
+use crate::progress::Progress;
 
 pub struct Region {
-    name: u32,
-    file: u32,
-    line: u32,
-    role: u8,
-    paradigm: u8,
+    pub name: u32,
+    pub file: u32,
+    pub line: u32,
+    pub role: u8,
+    pub paradigm: u8,
 }
 
+/// A process, or an accelerator.
 pub struct LocationGroup {
     pub name: u32,
     pub node: u32,
-    /// The process whose accelerator it is.
+    /// An accelerator's process.
     pub creator: u32,
 }
 
+/// A thread, a stream or a recorder of metrics.
 #[derive(Clone, Copy)]
 pub struct Location {
     pub name: u32,
     pub kind: u8,
-    /// Not every producer counts them, but 0 excuses a missing file.
-    pub events: u64,
+    /// Not every producer counts the events, but 0 excuses a missing file.
+    pub event_count: u64,
     pub group: u32,
 }
 
-pub struct Group {
+/// A list of locations, or of ranks.
+pub struct MemberGroup {
     pub name: u32,
     pub kind: u8,
     pub paradigm: u8,
@@ -45,215 +48,299 @@ pub struct Group {
     pub members: Vec<u64>,
 }
 
+/// A communicator.
 pub struct Comm {
     pub name: u32,
-    /// An intercommunicator has two.
-    pub groups: [u32; 2],
+    pub group: u32,
+    /// The second group of an intercommunicator, and otherwise undefined.
+    pub other_group: u32,
+}
+
+/// One value of a metric.
+#[derive(Clone, Copy)]
+pub struct MetricMember {
+    pub name: u32,
+    /// What to multiply the values by.
+    pub scale: f64,
 }
 
 /// A metric that one location records about something else.
-pub struct Instance {
+pub struct MetricInstance {
     pub class: u32,
     pub recorder: u64,
-    /// A kind of definition, and an id.
-    pub scope: (u8, u64),
+    pub scope: MetricScope,
+}
+
+/// What an instance of a metric measures: a kind of definition, and an id of that kind.
+#[derive(Clone, Copy, PartialEq)]
+pub struct MetricScope {
+    pub kind: u8,
+    pub id: u64,
+}
+
+/// An open file, in one layer of I/O.
+pub struct IoHandle {
+    pub name: u32,
+    /// Undefined for a stream that is no file.
+    pub file: u32,
+    pub paradigm: u8,
+}
+
+/// A node of the tree of call paths.
+#[derive(Clone, Copy)]
+pub struct CallingContext {
+    pub region: u32,
+    pub parent: u32,
 }
 
 #[derive(Default)]
 pub struct Definitions {
-    pub event_chunk: u64,
-    pub definition_chunk: u64,
+    pub chunk_sizes: ChunkSizes,
     pub ticks_per_second: u64,
     pub first_tick: u64,
+    /// The date of the first tick, or 0.
     pub unix_ns: u64,
     strings: FxHashMap<u32, String>,
-    pub nodes: FxHashMap<u32, u32>,
+    /// The names of the system tree's nodes, which are hosts.
+    pub node_names: FxHashMap<u32, u32>,
     pub location_groups: BTreeMap<u32, LocationGroup>,
-    /// Each a location group, and the name of a property that it has.
+    /// Each is a location group, and the name of a property that it has.
     properties: FxHashSet<(u32, String)>,
     pub locations: BTreeMap<u64, Location>,
-    regions: FxHashMap<u32, Region>,
+    pub regions: FxHashMap<u32, Region>,
     /// By paradigm, the locations in the order of their ranks.
     pub worlds: FxHashMap<u8, Vec<u64>>,
-    pub groups: FxHashMap<u32, Group>,
+    pub groups: FxHashMap<u32, MemberGroup>,
     pub comms: BTreeMap<u32, Comm>,
-    /// Each with its name, and what to multiply its values by.
-    pub metric_members: FxHashMap<u32, (u32, f64)>,
+    pub metric_members: FxHashMap<u32, MetricMember>,
+    /// The members of each class of metric.
     pub metric_classes: FxHashMap<u32, Vec<u64>>,
-    pub metric_instances: FxHashMap<u32, Instance>,
-    pub attributes: FxHashMap<u32, u32>,
-    pub parameters: FxHashMap<u32, u32>,
-    /// Each calling context's region and parent.
-    pub contexts: FxHashMap<u32, (u32, u32)>,
-    /// Definitions of an id that had one already.
+    pub metric_instances: FxHashMap<u32, MetricInstance>,
+    pub attribute_names: FxHashMap<u32, u32>,
+    pub parameter_names: FxHashMap<u32, u32>,
+    pub contexts: FxHashMap<u32, CallingContext>,
+    /// The communicator of each window.
+    pub window_comms: FxHashMap<u32, u32>,
+    pub file_names: FxHashMap<u32, u32>,
+    pub io_handles: FxHashMap<u32, IoHandle>,
+    /// The I/O paradigm that is the system's own calls.
+    pub posix_paradigm: Option<u8>,
+    /// The paths of the files that have a handle in that paradigm.
+    pub posix_files: FxHashSet<u32>,
+    /// How many definitions had an id that was taken.
     pub duplicates: u64,
 }
 
 impl Definitions {
-    /// Also returns what is wrong with their file, if some of it could be read.
-    pub fn read(anchor: &Path, progress: &Progress) -> Result<(Self, Option<String>), Error> {
-        let bytes = std::fs::read(anchor).map_err(Error::io(anchor))?;
-        let mut fields = Fields(bytes.get(12..).unwrap_or_default());
-        let head = (|| Some((fields.full()?, fields.full()?, fields.byte()?, fields.byte()?)))();
-        let refusal = match head {
-            None => "the anchor file is cut short",
-            _ if bytes[1] != LITTLE_ENDIAN => {
-                "it was written on a big-endian machine, and rtrace cannot read that"
-            }
-            _ if bytes[8] > 2 => "its format is newer than OTF2 3; upgrade rtrace",
-            Some((.., 2.., _)) => {
-                "its events are in a SION container or in no files; write it with one file for each location"
-            }
-            Some((.., 2..)) => "it is compressed, which OTF2 itself no longer reads",
-            Some((events, definitions, ..))
-                if ![events, definitions].iter().all(|size| (256..=1 << 30).contains(size)) =>
-            {
-                "the anchor file is damaged"
-            }
-            Some((event_chunk, definition_chunk, ..)) => {
-                let (mut all, [path, _]) =
-                    (Self { event_chunk, definition_chunk, ..Self::default() }, otf2::beside(anchor));
-                let fault = records::read(&path, definition_chunk, false, progress, &mut all).err();
-                return match fault {
-                    Some(fault) if all.locations.is_empty() => {
-                        Err(Error::new(&path, format!("the archive's definitions cannot be read: {fault}")))
-                    }
-                    None if all.locations.is_empty() => {
-                        Err(Error::new(anchor, "the archive defines no locations"))
-                    }
-                    _ if all.ticks_per_second == 0 => {
-                        Err(Error::new(&path, "the archive does not say how fast its clock ticks"))
-                    }
-                    fault => Ok((all, fault)),
-                };
-            }
-        };
-        Err(Error::new(anchor, refusal))
+    /// Reads the definitions that go with `anchor`. Damage goes into `report`, if enough of them can be read.
+    pub fn read(anchor: &Path, progress: &Progress, report: &mut Report) -> Result<Self, Error> {
+        let chunk_sizes = anchor::read(anchor)?;
+        let path = otf2::definitions_path(anchor);
+        let mut definitions = Self { chunk_sizes, ..Self::default() };
+        let outcome = records::read(&path, chunk_sizes.definitions, progress, &mut definitions);
+        if definitions.locations.is_empty() {
+            return Err(match outcome {
+                Err(cause) => Error::at(&path, format!("the archive's definitions cannot be read: {cause}")),
+                Ok(()) => Error::at(anchor, "the archive defines no locations"),
+            });
+        }
+        if definitions.ticks_per_second == 0 {
+            return Err(Error::at(&path, "the archive does not say how fast its clock ticks"));
+        }
+        report.check(&path, outcome);
+        Ok(definitions)
     }
 
+    /// The string with this id. One that is not defined is empty.
     pub fn string(&self, id: u32) -> &str {
         self.strings.get(&id).map_or("", String::as_str)
     }
 
-    pub fn has_property(&self, group: u32, name: &str) -> bool {
-        self.properties.contains(&(group, name.into()))
+    pub fn has_property(&self, location_group: u32, name: &str) -> bool {
+        self.properties.contains(&(location_group, name.into()))
     }
 
-    /// A region as a name, on a device's stream or elsewhere.
-    pub fn region(&self, id: u32, is_on_device: bool) -> meta::Name {
-        let Some(region) = self.regions.get(&id) else {
-            return plain_name(&format!("(undefined region {id})"), Category::User);
-        };
-        let text = self.string(region.name);
-        let is_copy = region.role == role::DATA_TRANSFER
-            || ["memcpy", "memset"].iter().any(|word| text.to_ascii_lowercase().contains(word));
-        let category = match (region.paradigm, region.role) {
-            (paradigm::MEASUREMENT, _) if text.starts_with("rtrace: ") => Category::Tracer,
-            // Score-P fills a stream's gaps with regions of its own.
-            (paradigm::MEASUREMENT, _) => Category::User,
-            _ if is_on_device && (text.ends_with("IDLE") || region.role == role::CODE) => Category::User,
-            _ if is_on_device => {
-                if is_copy {
-                    Category::Copy
-                } else {
-                    Category::Kernel
+    /// The main location of each MPI rank.
+    pub fn mpi_world(&self) -> &[u64] {
+        self.worlds.get(&otf2::paradigm::MPI).map_or(&[], Vec::as_slice)
+    }
+
+    fn take_clock(&mut self, mut fields: Fields) -> Option<()> {
+        let ticks_per_second = fields.varint()?;
+        let first_tick = fields.varint()?;
+        let _length = fields.varint()?;
+        self.ticks_per_second = ticks_per_second;
+        self.first_tick = first_tick;
+        self.unix_ns = fields.varint().filter(|&date| date != u64::MAX).unwrap_or(0);
+        Some(())
+    }
+
+    /// Takes a definition that has an id. Returns whether that id was taken.
+    fn take_with_id(&mut self, kind: u8, mut fields: Fields) -> Option<bool> {
+        let fields = &mut fields;
+        Some(match kind {
+            definition::STRING => {
+                let id = fields.id()?;
+                self.strings.insert(id, String::from_utf8_lossy(fields.text()?).into()).is_some()
+            }
+            definition::ATTRIBUTE => self.attribute_names.insert(fields.id()?, fields.id()?).is_some(),
+            definition::PARAMETER => self.parameter_names.insert(fields.id()?, fields.id()?).is_some(),
+            definition::NODE => self.node_names.insert(fields.id()?, fields.id()?).is_some(),
+            definition::CONTEXT => self.contexts.insert(fields.id()?, parse_context(fields)?).is_some(),
+            definition::LOCATION_GROUP => {
+                self.location_groups.insert(fields.id()?, parse_location_group(fields)?).is_some()
+            }
+            definition::LOCATION => {
+                self.locations.insert(fields.varint()?, parse_location(fields)?).is_some()
+            }
+            definition::REGION => self.regions.insert(fields.id()?, parse_region(fields)?).is_some(),
+            definition::GROUP => self.add_group(fields.id()?, parse_group(fields)?),
+            definition::COMM | definition::INTERCOMM => {
+                self.comms.insert(fields.id()?, parse_comm(kind, fields)?).is_some()
+            }
+            definition::METRIC_MEMBER => {
+                self.metric_members.insert(fields.id()?, parse_metric_member(fields)?).is_some()
+            }
+            definition::METRIC_CLASS => {
+                let id = fields.id()?;
+                let count = fields.byte()?;
+                self.metric_classes.insert(id, fields.varints(count.into())?).is_some()
+            }
+            definition::METRIC_INSTANCE => {
+                self.metric_instances.insert(fields.id()?, parse_metric_instance(fields)?).is_some()
+            }
+            definition::WINDOW => {
+                let id = fields.id()?;
+                let _name = fields.id()?;
+                self.window_comms.insert(id, fields.id()?).is_some()
+            }
+            definition::REGULAR_FILE => self.file_names.insert(fields.id()?, fields.id()?).is_some(),
+            definition::IO_HANDLE => {
+                let id = fields.id()?;
+                let handle = IoHandle { name: fields.id()?, file: fields.id()?, paradigm: fields.byte()? };
+                if Some(handle.paradigm) == self.posix_paradigm {
+                    self.posix_files.insert(self.path_of(&handle));
                 }
+                self.io_handles.insert(id, handle).is_some()
             }
-            (_, role::FILE_IO | role::FILE_IO_METADATA) if text.starts_with("MPI_") => Category::Io,
-            (paradigm::MPI, _) => category_by_name(text.as_bytes()).max(Category::Mpi),
-            (
-                paradigm::OPENMP,
-                role::BARRIER | role::IMPLICIT_BARRIER | role::TASK_WAIT | role::THREAD_WAIT,
-            ) => Category::OpenMp,
-            (paradigm::CUDA | paradigm::OPENCL | paradigm::OPENACC | paradigm::HIP, role::WRAPPER) => {
-                Category::DeviceApi
-            }
-            _ if text.starts_with("OpenMP") && text.contains("barrier") => Category::OpenMp,
-            _ => category_by_name(text.as_bytes()),
-        };
-        meta::Name { line: region.line, file: self.string(region.file).into(), ..plain_name(text, category) }
+            _ => false,
+        })
+    }
+
+    /// The id of the string that names a handle's file, or else the handle.
+    pub fn path_of(&self, handle: &IoHandle) -> u32 {
+        self.file_names.get(&handle.file).copied().unwrap_or(handle.name)
+    }
+
+    /// Returns whether the id was taken.
+    fn add_group(&mut self, id: u32, new: MemberGroup) -> bool {
+        let is_world = new.kind == group::COMM_LOCATIONS;
+        if is_world {
+            self.worlds.insert(new.paradigm, new.members.clone());
+        }
+        let is_taken = self.groups.contains_key(&id);
+        // EZTrace gives the world's locations and its ranks one id. Communicators need the ranks.
+        if !(is_world && is_taken) {
+            self.groups.insert(id, new);
+        }
+        is_taken
     }
 }
 
-impl Taker for Definitions {
-    fn take(&mut self, kind: u8, mut it: Fields) -> Option<()> {
-        let is_again = match kind {
-            definition::CLOCK => {
-                (self.ticks_per_second, self.first_tick, _) = (it.long()?, it.long()?, it.long()?);
-                self.unix_ns = it.long().filter(|&date| date != u64::MAX).unwrap_or(0);
-                false
-            }
-            definition::STRING => {
-                self.strings.insert(it.id()?, String::from_utf8_lossy(it.text()?).into()).is_some()
-            }
-            definition::ATTRIBUTE => self.attributes.insert(it.id()?, it.id()?).is_some(),
-            definition::PARAMETER => self.parameters.insert(it.id()?, it.id()?).is_some(),
-            definition::CONTEXT => {
-                let (id, region, _, parent) = (it.id()?, it.id()?, it.id()?, it.id()?);
-                self.contexts.insert(id, (region, parent)).is_some()
+impl RecordHandler for Definitions {
+    fn take(&mut self, kind: u8, mut fields: Fields) -> Option<()> {
+        match kind {
+            definition::CLOCK => self.take_clock(fields)?,
+            definition::IO_PARADIGM => {
+                let id = fields.byte()?;
+                if self.string(fields.id()?) == otf2::io::POSIX {
+                    self.posix_paradigm = Some(id);
+                }
             }
             definition::LOCATION_GROUP_PROPERTY => {
-                self.properties.insert((it.id()?, self.string(it.id()?).into()));
-                false
+                let location_group = fields.id()?;
+                let name = self.string(fields.id()?).to_owned();
+                self.properties.insert((location_group, name));
             }
-            definition::NODE => self.nodes.insert(it.id()?, it.id()?).is_some(),
-            definition::LOCATION_GROUP => {
-                let (id, name, _, node) = (it.id()?, it.id()?, it.byte()?, it.id()?);
-                self.location_groups
-                    .insert(id, LocationGroup { name, node, creator: it.id().unwrap_or(UNDEFINED) })
-                    .is_some()
-            }
-            definition::LOCATION => {
-                let (id, name, kind, events, group) =
-                    (it.long()?, it.id()?, it.byte()?, it.long()?, it.id()?);
-                self.locations.insert(id, Location { name, kind, events, group }).is_some()
-            }
-            definition::REGION => {
-                let (id, name, _, _, file, line, _) =
-                    (it.id()?, it.id()?, it.id()?, it.byte()?, it.id()?, it.id()?, it.id()?);
-                let (_, role, paradigm) = (it.id(), it.byte().unwrap_or(0), it.byte().unwrap_or(0));
-                self.regions.insert(id, Region { name, file, line, role, paradigm }).is_some()
-            }
-            definition::GROUP => {
-                let (id, name, _, count) = (it.id()?, it.id()?, it.byte()?, it.long()?);
-                let (members, kind, paradigm) =
-                    (it.list(count)?, it.byte().unwrap_or(0), it.byte().unwrap_or(0));
-                if kind == group::COMM_LOCATIONS {
-                    self.worlds.insert(paradigm, members.clone());
+            _ => {
+                if self.take_with_id(kind, fields)? {
+                    self.duplicates += 1;
                 }
-                let (new, old) = (
-                    Group { name, kind, paradigm, has_global_ranks: it.id().unwrap_or(0) & 1 != 0, members },
-                    self.groups.remove(&id),
-                );
-                let is_again = old.is_some();
-                // EZTrace gives the world's locations and its ranks one id.
-                self.groups.insert(id, old.filter(|_| kind == group::COMM_LOCATIONS).unwrap_or(new));
-                is_again
             }
-            definition::COMM => {
-                self.comms.insert(it.id()?, Comm { name: it.id()?, groups: [it.id()?, UNDEFINED] }).is_some()
-            }
-            definition::INTERCOMM => {
-                self.comms.insert(it.id()?, Comm { name: it.id()?, groups: [it.id()?, it.id()?] }).is_some()
-            }
-            definition::METRIC_MEMBER => {
-                let (id, name, _, [.., base], exponent) =
-                    (it.id()?, it.id()?, it.id()?, it.raw::<4>()?, it.long()? as i32);
-                self.metric_members
-                    .insert(id, (name, f64::powi(if base == 0 { 2.0 } else { 10.0 }, exponent)))
-                    .is_some()
-            }
-            definition::METRIC_CLASS => {
-                let (id, count) = (it.id()?, it.byte()?);
-                self.metric_classes.insert(id, it.list(count.into())?).is_some()
-            }
-            definition::METRIC_INSTANCE => {
-                let (id, class, recorder, scope) = (it.id()?, it.id()?, it.long()?, (it.byte()?, it.long()?));
-                self.metric_instances.insert(id, Instance { class, recorder, scope }).is_some()
-            }
-            _ => false,
-        };
-        self.duplicates += u64::from(is_again);
+        }
         Some(())
     }
+}
+
+// Each of these parses the fields after a definition's id. A field with a default came with a later version.
+
+fn parse_context(fields: &mut Fields) -> Option<CallingContext> {
+    let region = fields.id()?;
+    let _source_location = fields.id()?;
+    let parent = fields.id()?;
+    Some(CallingContext { region, parent })
+}
+
+fn parse_location_group(fields: &mut Fields) -> Option<LocationGroup> {
+    let name = fields.id()?;
+    let _kind = fields.byte()?;
+    let node = fields.id()?;
+    let creator = fields.id().unwrap_or(UNDEFINED);
+    Some(LocationGroup { name, node, creator })
+}
+
+fn parse_location(fields: &mut Fields) -> Option<Location> {
+    let name = fields.id()?;
+    let kind = fields.byte()?;
+    let event_count = fields.varint()?;
+    let group = fields.id()?;
+    Some(Location { name, kind, event_count, group })
+}
+
+fn parse_region(fields: &mut Fields) -> Option<Region> {
+    let name = fields.id()?;
+    let _description = fields.id()?;
+    let _old_kind = fields.byte()?;
+    let file = fields.id()?;
+    let line = fields.id()?;
+    let _last_line = fields.id()?;
+    let _canonical_name = fields.id();
+    let role = fields.byte().unwrap_or(0);
+    let paradigm = fields.byte().unwrap_or(0);
+    Some(Region { name, file, line, role, paradigm })
+}
+
+fn parse_group(fields: &mut Fields) -> Option<MemberGroup> {
+    const GLOBAL_MEMBERS_FLAG: u32 = 1;
+    let name = fields.id()?;
+    let _old_kind = fields.byte()?;
+    let count = fields.varint()?;
+    let members = fields.varints(count)?;
+    let kind = fields.byte().unwrap_or(0);
+    let paradigm = fields.byte().unwrap_or(0);
+    let flags = fields.id().unwrap_or(0);
+    Some(MemberGroup { name, kind, paradigm, has_global_ranks: flags & GLOBAL_MEMBERS_FLAG != 0, members })
+}
+
+fn parse_comm(kind: u8, fields: &mut Fields) -> Option<Comm> {
+    let name = fields.id()?;
+    let group = fields.id()?;
+    let other_group = if kind == definition::INTERCOMM { fields.id()? } else { UNDEFINED };
+    Some(Comm { name, group, other_group })
+}
+
+fn parse_metric_member(fields: &mut Fields) -> Option<MetricMember> {
+    let name = fields.id()?;
+    let _description = fields.id()?;
+    let [_kind, _mode, _value_type, base_code] = fields.bytes()?;
+    let exponent = fields.varint()? as i32;
+    let base: f64 = if base_code == base::BINARY { 2.0 } else { 10.0 };
+    Some(MetricMember { name, scale: base.powi(exponent) })
+}
+
+fn parse_metric_instance(fields: &mut Fields) -> Option<MetricInstance> {
+    let class = fields.id()?;
+    let recorder = fields.varint()?;
+    let scope = MetricScope { kind: fields.byte()?, id: fields.varint()? };
+    Some(MetricInstance { class, recorder, scope })
 }

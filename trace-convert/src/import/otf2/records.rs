@@ -1,115 +1,182 @@
 //! The records of one OTF2 file.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
-use crate::Progress;
-use crate::otf2::{CHUNK, CHUNK_HEADER, END_OF_CHUNK, END_OF_FILE, LITTLE_ENDIAN, event};
+use crate::otf2::{
+    ALL_ONES, CHUNK, CHUNK_HEADER, END_OF_CHUNK, END_OF_FILE, LITTLE_ENDIAN, LONG_LENGTH, event,
+};
+use crate::progress::Progress;
 
-/// A record's fields. Later versions add some, so one that is not there is nothing.
+/// A record's fields, which are taken from the front. Later versions add fields, so one that is not there is `None`.
 #[derive(Clone, Copy)]
-pub struct Fields<'a>(pub &'a [u8]);
+pub struct Fields<'a> {
+    rest: &'a [u8],
+}
 
 impl<'a> Fields<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { rest: bytes }
+    }
+
     #[inline(always)]
     pub fn byte(&mut self) -> Option<u8> {
-        self.0.split_off_first().copied()
+        self.rest.split_off_first().copied()
     }
 
     #[inline(always)]
-    pub fn raw<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.0.split_off(..N)?.try_into().ok()
+    pub fn bytes<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.rest.split_off(..N)?.try_into().ok()
+    }
+
+    /// An integer that always takes eight bytes.
+    #[inline(always)]
+    pub fn fixed(&mut self) -> Option<u64> {
+        self.bytes().map(u64::from_le_bytes)
     }
 
     #[inline(always)]
-    pub fn full(&mut self) -> Option<u64> {
-        self.raw().map(u64::from_le_bytes)
-    }
-
-    #[inline(always)]
-    pub fn long(&mut self) -> Option<u64> {
+    pub fn varint(&mut self) -> Option<u64> {
         match self.byte()? {
-            0xff => Some(u64::MAX),
-            len @ ..=8 => Some(
-                self.0.split_off(..len.into())?.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)),
-            ),
+            ALL_ONES => Some(u64::MAX),
+            len @ ..=8 => {
+                let low_bytes = self.rest.split_off(..len.into())?;
+                Some(low_bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)))
+            }
             _ => None,
         }
     }
 
+    /// A varint of 32 bits, as most ids are.
     #[inline(always)]
     pub fn id(&mut self) -> Option<u32> {
-        self.long().map(|value| value as u32)
+        self.varint().map(|value| value as u32)
     }
 
+    /// A text that ends in a zero.
     pub fn text(&mut self) -> Option<&'a [u8]> {
-        let text = self.0.split_off(..memchr::memchr(0, self.0)?);
-        self.byte().and(text)
+        let len = memchr::memchr(0, self.rest)?;
+        let text = &self.rest[..len];
+        self.rest = &self.rest[len + 1..];
+        Some(text)
     }
 
-    /// So many integers. The count is not trusted with memory.
-    pub fn list(&mut self, count: u64) -> Option<Vec<u64>> {
-        (0..count).map(|_| self.long()).collect()
+    /// So many varints. The count is not trusted with memory.
+    pub fn varints(&mut self, count: u64) -> Option<Vec<u64>> {
+        (0..count).map(|_| self.varint()).collect()
+    }
+
+    /// The fields of the record whose kind has just been taken.
+    #[inline(always)]
+    fn record<H: RecordHandler>(&mut self, kind: u8) -> Option<Self> {
+        let len = if H::IS_FOR_EVENTS && kind == event::TIME {
+            size_of::<u64>() as u64
+        } else if H::IS_FOR_EVENTS && event::has_no_length(kind) {
+            match *self.rest.first()? {
+                ALL_ONES => 1,
+                varint_bytes => 1 + u64::from(varint_bytes),
+            }
+        } else {
+            match self.byte()? {
+                LONG_LENGTH => self.fixed()?,
+                len => len.into(),
+            }
+        };
+        self.rest.split_off(..len.try_into().ok()?).map(Self::new)
     }
 }
 
 /// What records are given to.
-pub trait Taker {
-    /// Returns nothing for one that lacks a field.
+pub trait RecordHandler {
+    /// Whether the records are events, and not definitions. Some events have no length.
+    const IS_FOR_EVENTS: bool = false;
+
+    /// Takes one record. Returns `None` if that lacks a field.
     fn take(&mut self, kind: u8, fields: Fields) -> Option<()>;
 
-    /// Takes as many whole records from the start of a chunk's rest as it has a faster way for.
-    fn take_many(&mut self, _rest: &mut &[u8]) {}
+    /// Takes as many whole records from the front of `rest` as the handler has a faster way for.
+    fn take_quickly(&mut self, _rest: &mut &[u8]) {}
 }
 
-/// Reads a file. The error says where the file stops making sense. All before that has been given.
-pub fn read(
+/// Where a file stops making sense.
+#[derive(Debug, thiserror::Error)]
+pub enum RecordError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is cut short at byte {0}")]
+    CutShort(usize),
+    #[error("it is damaged at byte {0}")]
+    Damaged(usize),
+}
+
+/// Gives `handler` every record of a file. On an error, it has been given all records before that.
+pub fn read<H: RecordHandler>(
     path: &Path,
     chunk_size: u64,
-    has_events: bool,
     progress: &Progress,
-    taker: &mut impl Taker,
-) -> Result<(), String> {
-    let (mut file, mut chunk, mut offset) =
-        (File::open(path).map_err(|error| error.to_string())?, Vec::new(), 0);
+    handler: &mut H,
+) -> Result<(), RecordError> {
+    let mut file = File::open(path)?;
+    let file_size = file.metadata().map_or(0, |metadata| metadata.len());
+    let mut bytes = Vec::with_capacity(file_size.min(chunk_size) as usize);
+    let mut offset = 0;
     loop {
-        offset += chunk.len();
-        chunk.clear();
-        chunk.reserve(file.metadata().map_or(0, |about| about.len()).min(chunk_size) as usize);
-        (&mut file).take(chunk_size).read_to_end(&mut chunk).map_err(|error| error.to_string())?;
-        progress.add(chunk.len() as u64);
-        let fault = |at: usize, is_short: bool| {
-            let is_last = (chunk.len() as u64) < chunk_size;
-            format!(
-                "it is {} at byte {}",
-                if is_short && is_last { "cut short" } else { "damaged" },
-                offset + at
-            )
-        };
-        let mut rest = Fields(chunk.get(CHUNK_HEADER..).ok_or_else(|| fault(chunk.len(), true))?);
-        if chunk[..2] != [CHUNK, LITTLE_ENDIAN] {
-            return Err(fault(0, false));
+        bytes.clear();
+        (&mut file).take(chunk_size).read_to_end(&mut bytes)?;
+        progress.add(bytes.len() as u64);
+        let chunk = Chunk { bytes: &bytes, offset, is_whole: bytes.len() as u64 == chunk_size };
+        if chunk.read(handler)? == ChunkEnd::EndOfFile {
+            return Ok(());
         }
+        offset += bytes.len();
+    }
+}
+
+struct Chunk<'a> {
+    bytes: &'a [u8],
+    /// Where the chunk starts in its file.
+    offset: usize,
+    /// Whether the chunk has the full size. Only a file's last may not.
+    is_whole: bool,
+}
+
+#[derive(PartialEq)]
+enum ChunkEnd {
+    MoreFollow,
+    EndOfFile,
+}
+
+impl Chunk<'_> {
+    fn read<H: RecordHandler>(&self, handler: &mut H) -> Result<ChunkEnd, RecordError> {
+        let Some(records) = self.bytes.get(CHUNK_HEADER..) else {
+            return Err(self.overrun_at(self.bytes.len()));
+        };
+        if !self.bytes.starts_with(&[CHUNK, LITTLE_ENDIAN]) {
+            return Err(RecordError::Damaged(self.offset));
+        }
+        let mut records = Fields::new(records);
         loop {
-            taker.take_many(&mut rest.0);
-            let at = chunk.len() - rest.0.len();
-            let kind = match rest.byte() {
-                Some(END_OF_FILE) => return Ok(()),
-                Some(END_OF_CHUNK) | None => break,
+            handler.take_quickly(&mut records.rest);
+            let at = self.bytes.len() - records.rest.len();
+            let kind = match records.byte() {
+                Some(END_OF_FILE) => return Ok(ChunkEnd::EndOfFile),
+                Some(END_OF_CHUNK) | None => return Ok(ChunkEnd::MoreFollow),
                 Some(kind) => kind,
             };
-            let len = match kind {
-                event::TIME if has_events => Some(8),
-                _ if has_events && event::is_bare(kind) => {
-                    rest.0.first().map(|&len| if len == 0xff { 1 } else { 1 + u64::from(len) })
-                }
-                _ => rest.byte().and_then(|len| if len == 0xff { rest.full() } else { Some(len.into()) }),
-            };
-            let fields = len
-                .and_then(|len| rest.0.split_off(..len.try_into().ok()?))
-                .ok_or_else(|| fault(at, true))?;
-            taker.take(kind, Fields(fields)).ok_or_else(|| fault(at, false))?;
+            let Some(fields) = records.record::<H>(kind) else { return Err(self.overrun_at(at)) };
+            if handler.take(kind, fields).is_none() {
+                return Err(RecordError::Damaged(self.offset + at));
+            }
+        }
+    }
+
+    /// The error for something at `at` that goes past the chunk's end.
+    fn overrun_at(&self, at: usize) -> RecordError {
+        if self.is_whole {
+            RecordError::Damaged(self.offset + at)
+        } else {
+            RecordError::CutShort(self.offset + at)
         }
     }
 }

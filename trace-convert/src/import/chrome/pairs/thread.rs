@@ -2,52 +2,69 @@
 
 use std::io;
 
-use super::{Begins, Half, Joined, REACH, precedes};
-use crate::spans::{Item, Sorted};
+use super::halves::{Half, OpenBegins, Output, SEARCH_LIMIT};
+use crate::import::spans::{Item, Sorted};
 
-pub struct Thread {
+pub struct ThreadBegins {
     stack: Vec<Half>,
-    /// Whether the file has its begins and ends in the order of their times.
+    /// Whether the file has the thread's halves in the order of their times.
     is_ordered: bool,
 }
 
-impl Thread {
+impl ThreadBegins {
     pub fn new(halves: &Sorted, location: u32) -> io::Result<Self> {
-        let (mut last, mut is_ordered) = (0, true);
-        halves
-            .each(location, |item, _| is_ordered &= std::mem::replace(&mut last, item.order) <= item.order)?;
+        let mut is_ordered = true;
+        let mut previous_order = 0;
+        halves.visit(location, |half, _| {
+            is_ordered &= previous_order <= half.order;
+            previous_order = half.order;
+        })?;
         Ok(Self { stack: Vec::new(), is_ordered })
+    }
+
+    /// The index of a begin that has the end's name, among those that may be the latest.
+    ///
+    /// Any begin at the end's own time may be the latest. So may any of those that began together before them.
+    fn find_named(&self, end: &Item) -> Option<usize> {
+        let mut latest_earlier_start = None;
+        for (index, begin) in self.stack.iter().enumerate().rev().take(SEARCH_LIMIT) {
+            let start = begin.item.start;
+            if start != end.start && start != *latest_earlier_start.get_or_insert(start) {
+                break;
+            }
+            if begin.item.name == end.name {
+                return Some(index);
+            }
+        }
+        None
     }
 }
 
-impl Begins for Thread {
+impl OpenBegins for ThreadBegins {
     fn push(&mut self, begin: &Item, words: &[u64]) {
-        self.stack.push((*begin, words.into()));
+        self.stack.push(Half::new(*begin, words));
     }
 
-    fn close_named(&mut self, end: &Item, words: &[u64], joined: &mut Joined) -> bool {
+    fn close_named(&mut self, end: &Item, words: &[u64], output: &mut Output) -> bool {
         // In an ordered file, an end that comes with nothing open belongs to a span that began before the trace.
-        if self.is_ordered && !self.stack.first().is_some_and(|(outer, _)| precedes(outer, end)) {
+        if self.is_ordered && !self.stack.first().is_some_and(|outermost| outermost.precedes(end)) {
             return false;
         }
-        // Any that began just now may be the latest, and so may any of those that began together before them.
-        let mut earlier = None;
-        let mut may_be_latest = |start| start == end.start || *earlier.get_or_insert(start) == start;
-        let mut near =
-            self.stack.iter().rev().take(REACH).take_while(|(begin, _)| may_be_latest(begin.start));
-        let Some(depth) = near.position(|(begin, _)| begin.name == end.name) else { return false };
-        joined.add(self.stack.remove(self.stack.len() - 1 - depth), end, words);
+        let Some(index) = self.find_named(end) else { return false };
+        output.add(self.stack.remove(index), end, words);
         true
     }
 
-    fn close_any(&mut self, end: &Item, words: &[u64], joined: &mut Joined) {
-        match self.stack.iter().rposition(|(begin, _)| precedes(begin, end)) {
-            Some(at) => joined.add(self.stack.remove(at), end, words),
-            None => joined.unpaired.ends += 1,
+    fn close_any(&mut self, end: &Item, words: &[u64], output: &mut Output) {
+        match self.stack.iter().rposition(|begin| begin.precedes(end)) {
+            Some(index) => output.add(self.stack.remove(index), end, words),
+            None => output.unpaired.ends += 1,
         }
     }
 
-    fn finish(self, joined: &mut Joined) {
-        self.stack.into_iter().for_each(|begin| joined.add_endless(begin));
+    fn finish(self, output: &mut Output) {
+        for begin in self.stack {
+            output.add_endless(begin);
+        }
     }
 }

@@ -1,0 +1,24 @@
+//! Living inside another program: a private heap, the dynamic loader, and wrappers of the C library's functions.
+//!
+//! Nothing here knows of any adapter.
+
+pub mod bytes;
+pub mod c_text;
+pub mod cached_name;
+pub mod constructor;
+pub mod dynamic;
+pub mod got;
+pub mod heap;
+#[cfg(target_arch = "x86_64")]
+pub mod interpose;
+pub mod objects;
+mod sampler;
+pub mod scope;
+mod startup;
+pub mod static_ref;
+#[cfg(target_arch = "x86_64")]
+pub mod stubs;
+#[cfg(target_arch = "x86_64")]
+pub mod thread_words;
+mod versions;
+pub mod wrappers;

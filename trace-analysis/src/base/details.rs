@@ -1,0 +1,37 @@
+//! Reading only the details of a chunk, for analyses that need no spans.
+
+use trace_core::codec::Visitor;
+use trace_core::read::Track;
+use trace_core::{Detail, LocalNs, Open, Span};
+
+/// Gives `visit` each detail of one chunk, with its time and the regions that are open around it.
+pub fn for_each_detail(track: &Track, chunk: usize, visit: impl FnMut(LocalNs, Detail, &[Open])) {
+    struct OnlyDetails<F>(F);
+
+    impl<F: FnMut(LocalNs, Detail, &[Open])> Visitor for OnlyDetails<F> {
+        fn detail(&mut self, time: LocalNs, detail: Detail, stack: &[Open]) {
+            self.0(time, detail, stack);
+        }
+    }
+
+    track.visit_chunk(chunk, &mut OnlyDetails(visit));
+}
+
+/// One piece of device or asynchronous work.
+#[derive(Clone, Copy)]
+pub struct Interval {
+    /// Its depth is the interval's lane.
+    pub span: Span,
+    /// The link of the call that launched it, or 0.
+    pub link: u64,
+}
+
+impl Interval {
+    /// The interval that starts at `start`, if `detail` is one.
+    #[inline]
+    pub fn of(start: LocalNs, detail: Detail) -> Option<Self> {
+        let Detail::Interval { name, duration_ns, lane, link } = detail else { return None };
+        let span = Span { depth: lane, start, end: start + duration_ns, name, finished: true };
+        Some(Self { span, link })
+    }
+}

@@ -1,0 +1,14 @@
+//! Who waited for whom: in a run that was slow, and in one that hangs.
+
+mod hangs;
+mod waits;
+
+pub use hangs::{
+    AwaitedAction, Blocked, BlockedThread, Fault, MissingRank, OtherCall, ProcessState, StackGroup,
+    StrayMessage, Stuck, Substitute, Tag, Whereabouts, present_time, stuck,
+};
+pub use waits::{
+    Account, Accounting, Analysis, Binding, CauseState, Charge, Critical, Efficiency, Finding, HotCode,
+    Instance, Leg, Overlay, PathWaits, RankShare, RankedFinding, Symptom, SymptomKind, USUAL_THRESHOLD,
+    WaitKind, Waited, analyze, overlay,
+};

@@ -1,0 +1,52 @@
+//! The waits so far, summed by what caused them.
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use trace_core::RunNs;
+use trace_core::read::TrackIndex;
+
+use super::kind::WaitKind;
+use crate::base::trie::Node;
+
+/// The waits of so many ranks are kept for each pair of them.
+pub const MOST_PAIRED_RANKS: u32 = 256;
+
+/// One wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instance {
+    /// The part of the wait that the finding's cause is charged with.
+    pub lost_ns: u64,
+    /// The rank that waited.
+    pub rank: u32,
+    /// The rank that was waited for, which may itself have been waiting for the cause.
+    pub awaited_rank: u32,
+    /// The thread or stream that waited.
+    pub track: TrackIndex,
+    /// The thread or stream that was waited for.
+    pub awaited: TrackIndex,
+    /// When the wait began.
+    pub from: RunNs,
+    /// When the wait ended.
+    pub to: RunNs,
+}
+
+/// What the waits that are summed together have in common.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ChargeKey {
+    pub kind: WaitKind,
+    pub waiting_path: Node,
+    pub cause_rank: u32,
+    pub cause_path: Node,
+}
+
+/// The waits of the ranks in scope.
+#[derive(Default)]
+pub struct Charges {
+    pub lost_ns: FxHashMap<ChargeKey, u64>,
+    /// By kind and causing rank, the wait with the largest part that is due to that rank.
+    pub worst: FxHashMap<(WaitKind, u32), Instance>,
+    /// The waits between ranks, by the causing rank and the waiting one, if both are below [`MOST_PAIRED_RANKS`].
+    pub ns_by_pair: FxHashMap<[u32; 2], u64>,
+    /// By waiting rank.
+    pub waited_ns: FxHashMap<u32, u64>,
+}

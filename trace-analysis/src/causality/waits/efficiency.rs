@@ -1,0 +1,143 @@
+//! The POP project's figures of parallel efficiency.
+
+use serde::{Deserialize, Serialize};
+use trace_core::RunNs;
+use trace_core::read::{Contents, Process, Run, Track};
+
+use super::replay::Replayed;
+use super::time_shares::TrackNumber;
+use crate::base::recorded::first_recorded_track;
+use crate::base::sums::between;
+use crate::base::thread_life::serial_life;
+use crate::base::{Scope, uses_mpi};
+
+/// How well the workers were used. A worker is a rank's main thread, or a thread of an OpenMP team.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Efficiency {
+    /// How many workers there are.
+    pub workers: usize,
+    /// From the first return of `MPI_Init` to the last call of `MPI_Finalize`. Without those, from the workers' first
+    /// event to their last.
+    pub elapsed_ns: u64,
+    /// The mean of the workers' useful times over the largest. Time is useful outside MPI and OpenMP's waits.
+    pub load_balance: f64,
+    /// The largest useful time over the elapsed time.
+    pub communication: f64,
+    /// The product of `load_balance` and `communication`.
+    pub parallel: f64,
+}
+
+pub struct Worker {
+    pub rank: u32,
+    pub useful_ns: u64,
+    pub track: TrackNumber,
+}
+
+/// The workers in a scope.
+pub struct Workers {
+    /// By rank.
+    pub all: Vec<Worker>,
+    /// When the elapsed time begins.
+    pub from: RunNs,
+    /// See [`Efficiency::elapsed_ns`].
+    pub elapsed_ns: u64,
+}
+
+impl Workers {
+    pub fn find(run: &Run, scope: &Scope, replayed: &Replayed) -> Self {
+        let run_uses_mpi = run.processes().iter().any(uses_mpi);
+        let mut all = Vec::new();
+        let mut from = RunNs::MAX;
+        let mut to = 0;
+        for (number, state) in (0..).zip(&replayed.tracks.states) {
+            let (process, track) = run.track(state.index);
+            let lifetime = replayed.lifetimes[state.index.process];
+            // In an MPI job, other processes are only scripts and helpers.
+            let takes_part = scope.ranks.contains(state.rank)
+                && uses_mpi(process) == run_uses_mpi
+                && process.extent().is_some()
+                && !process.is_only_watched();
+            let is_first_worker = match lifetime.start {
+                Some(start) => start.track == number,
+                None => state.index.track == first_recorded_track(process),
+            };
+            if !takes_part || !(is_first_worker || state.is_team_worker) {
+                continue;
+            }
+            let mut useful_ns = state.useful_ns;
+            // The process's own times will not do: PyTorch's profiler has a track that outlasts all the work.
+            if let Some((first, last)) = track.extent() {
+                let [first, last] = [first, last].map(|time| process.run_from_local(time));
+                let mut start = lifetime.start.map_or(first, |start| start.time);
+                let mut end = lifetime.end.or(state.now).unwrap_or(last);
+                if let Some((birth, death)) = serial_life(process, track) {
+                    let clipped =
+                        |time: RunNs| time.min(scope.to.unwrap_or(RunNs::MAX)).max(scope.from.unwrap_or(0));
+                    [start, end] = [birth, death].map(|time| process.run_from_local(time));
+                    useful_ns +=
+                        between(clipped(start), clipped(first)) + between(clipped(last), clipped(end));
+                }
+                from = from.min(start);
+                to = to.max(end);
+            }
+            all.push(Worker { rank: state.rank, useful_ns, track: number });
+        }
+        Self::between(all, scope, from, to)
+    }
+
+    /// The workers of a run that has no events of its own: every thread that did more than sleep.
+    pub fn all_threads(run: &Run, scope: &Scope) -> Self {
+        let mut all = Vec::new();
+        for (number, index) in (0..).zip(run.track_indexes()) {
+            let (process, track) = run.track(index);
+            if scope.ranks.contains(process.meta.rank)
+                && track.is_nested()
+                && !only_waits_for_others(process, track)
+            {
+                all.push(Worker { rank: process.meta.rank, useful_ns: 0, track: number });
+            }
+        }
+        Self::between(all, scope, 0, run.duration())
+    }
+
+    /// The elapsed time of `scope`'s ranks.
+    pub fn elapsed(&self, scope: &Scope) -> Scope {
+        let to = self.from.saturating_add_unsigned(self.elapsed_ns);
+        Scope { ranks: scope.ranks.clone(), from: Some(self.from), to: Some(to) }
+    }
+
+    fn between(all: Vec<Worker>, scope: &Scope, from: RunNs, to: RunNs) -> Self {
+        let from = from.max(scope.from.unwrap_or(0));
+        Self { all, from, elapsed_ns: between(from, to.min(scope.to.unwrap_or(RunNs::MAX))) }
+    }
+
+    /// How many ranks have workers.
+    pub fn rank_count(&self) -> usize {
+        self.all.chunk_by(|a, b| a.rank == b.rank).count()
+    }
+
+    /// The figures, if there are several workers and they did anything useful.
+    pub fn efficiency(&self) -> Option<Efficiency> {
+        let workers = self.all.len();
+        let max_useful_ns = self.all.iter().map(|worker| worker.useful_ns).max()?;
+        if workers < 2 || max_useful_ns == 0 {
+            return None;
+        }
+        let mean_useful_ns =
+            self.all.iter().map(|worker| worker.useful_ns as f64).sum::<f64>() / workers as f64;
+        let load_balance = mean_useful_ns / max_useful_ns as f64;
+        // Useful time is on each host's own clock, which may run a little fast.
+        let communication = (max_useful_ns as f64 / self.elapsed_ns as f64).min(1.0);
+        let parallel = load_balance * communication;
+        Some(Efficiency { workers, elapsed_ns: self.elapsed_ns, load_balance, communication, parallel })
+    }
+}
+
+/// Whether a thread is dormant, or is a main thread that leaves the work to others and joins them.
+fn only_waits_for_others(process: &Process, track: &Track) -> bool {
+    /// Such a main thread runs for less than its life divided by this.
+    const JOINER_DIVISOR: u64 = 10;
+    let states = track.sampled.as_ref().map(|thread| thread.summary.states);
+    let hardly_runs = states.is_some_and(|states| states.running_ns < states.total_ns() / JOINER_DIVISOR);
+    process.is_dormant(track) || (hardly_runs && track.contents() == Contents::IdleWaits)
+}

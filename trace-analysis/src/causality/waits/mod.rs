@@ -1,0 +1,47 @@
+//! Why a run was slow: who waited, because of what, and the chain of work that set its length.
+//!
+//! `replay` goes through the synchronisation events of all processes in time order, and `player` acts on each. Four
+//! models say what a call waited for: `mpi`, `teams`, `handovers` and `streams`. `tracks` then shares the wait among the call paths
+//! that caused it, and moves the critical path on. `findings`, `efficiency` and `overlay` read the outcome.
+//! `ledger` lays the waits over each worker's time, from which `causes` explains them and `diagnosis` finds the other losses.
+
+mod accounting;
+mod analysis;
+mod binding;
+mod causes;
+mod charges;
+mod diagnosis;
+mod efficiency;
+mod findings;
+mod handovers;
+mod history;
+mod kind;
+mod lanes;
+mod ledger;
+mod lookahead;
+mod mpi;
+mod overlay;
+mod player;
+mod progress;
+mod recorder;
+mod replay;
+mod streams;
+mod symptoms;
+mod tasks;
+mod teams;
+mod time_shares;
+mod tracks;
+mod trail;
+
+pub use accounting::{Account, Accounting};
+pub use analysis::{
+    Analysis, Charge, Critical, PathWaits, RankShare, RankedFinding, USUAL_THRESHOLD, analyze,
+};
+pub use binding::Binding;
+pub use charges::Instance;
+pub use efficiency::Efficiency;
+pub use findings::{CauseState, Finding, HotCode};
+pub use kind::WaitKind;
+pub use overlay::{Leg, Overlay, overlay};
+pub use recorder::Waited;
+pub use symptoms::{Symptom, SymptomKind};

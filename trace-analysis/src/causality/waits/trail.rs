@@ -1,0 +1,117 @@
+//! The chain of work that leads to a track's present. The trail of the run's last moment is the critical path.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+use super::time_shares::{TimeShare, combine};
+
+/// Segments are joined once their number has doubled, and grown by this many more.
+const SPARE_SEGMENTS: usize = 1024;
+/// A segment's shares are combined once their number has doubled, and grown by this many more.
+const SPARE_SHARES: usize = 64;
+
+/// The last part of a trail.
+struct Segment {
+    earlier: Trail,
+    shares: Vec<TimeShare>,
+    /// How many shares there were when they were last combined.
+    combined_count: usize,
+}
+
+/// The critical path up to some moment of some track, as a linked list. Trails share what they have in common.
+#[derive(Clone, Default)]
+pub struct Trail {
+    last: Option<Rc<RefCell<Segment>>>,
+}
+
+impl Trail {
+    /// The whole trail's time, by track and path.
+    pub fn shares(&self) -> Vec<TimeShare> {
+        let mut shares = Vec::new();
+        let mut next = self.last.clone();
+        while let Some(segment) = next {
+            let segment = segment.borrow();
+            shares.extend(&segment.shares);
+            next = segment.earlier.last.clone();
+        }
+        combine(&mut shares);
+        shares
+    }
+
+    /// Takes the last segment out, if no other trail holds it.
+    fn take_if_unshared(&mut self) -> Option<Segment> {
+        let segment = self.last.take_if(|segment| Rc::strong_count(segment) == 1)?;
+        Rc::into_inner(segment).map(RefCell::into_inner)
+    }
+}
+
+/// A long chain must not be dropped by recursion.
+impl Drop for Trail {
+    fn drop(&mut self) {
+        while let Some(mut segment) = self.take_if_unshared() {
+            self.last = segment.earlier.last.take();
+        }
+    }
+}
+
+/// All trails. Segments that no trail forks from are joined, so there are about as many as there are trails.
+#[derive(Default)]
+pub struct Trails {
+    /// Oldest first.
+    segments: Vec<Weak<RefCell<Segment>>>,
+    /// How many segments were left by the last joining.
+    joined_count: usize,
+}
+
+impl Trails {
+    pub fn extend(&mut self, trail: &mut Trail, shares: Vec<TimeShare>) {
+        if shares.is_empty() {
+            return;
+        }
+        if self.segments.len() > 2 * self.joined_count + SPARE_SEGMENTS {
+            self.join_segments();
+        }
+        let segment =
+            Rc::new(RefCell::new(Segment { earlier: std::mem::take(trail), shares, combined_count: 0 }));
+        self.segments.push(Rc::downgrade(&segment));
+        trail.last = Some(segment);
+    }
+
+    fn join_segments(&mut self) {
+        for segment in self.segments.iter().filter_map(Weak::upgrade) {
+            let mut segment = segment.borrow_mut();
+            while let Some(mut earlier) = segment.earlier.take_if_unshared() {
+                earlier.shares.append(&mut segment.shares);
+                if earlier.shares.len() > 2 * earlier.combined_count + SPARE_SHARES {
+                    combine(&mut earlier.shares);
+                    earlier.combined_count = earlier.shares.len();
+                }
+                *segment = earlier;
+            }
+        }
+        self.segments.retain(|segment| segment.strong_count() > 0);
+        self.joined_count = self.segments.len();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_trails_stay_small_and_keep_their_forks() {
+        let share = |track, ns| TimeShare::new(track, 1, ns);
+        let mut trails = Trails::default();
+        let mut trail = Trail::default();
+        let mut fork = Trail::default();
+        for step in 0..1_000_000 {
+            if step == 300 {
+                fork = trail.clone();
+            }
+            trails.extend(&mut trail, vec![share(step % 2, 3)]);
+        }
+        assert!(trails.segments.len() < 2000);
+        assert_eq!(trail.shares(), [share(0, 1_500_000), share(1, 1_500_000)]);
+        assert_eq!(fork.shares(), [share(0, 450), share(1, 450)]);
+    }
+}

@@ -1,0 +1,57 @@
+//! One message, and its two ends.
+
+use serde::{Deserialize, Serialize};
+use trace_core::read::{Run, TrackIndex};
+use trace_core::{LocalNs, RunNs};
+
+use super::addresses::Envelope;
+
+/// Which message a send or a receive is. Both ends of a message have the same id.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MessageId {
+    pub envelope: Envelope,
+    /// How many messages of that envelope come before this one.
+    pub number: u64,
+}
+
+/// Where and when a message was sent, or arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MessageEnd {
+    /// The thread.
+    pub track: TrackIndex,
+    /// The time on the clock of the thread's process.
+    pub time: LocalNs,
+    /// The level of the call that sends or receives.
+    pub depth: u32,
+}
+
+impl MessageEnd {
+    /// The time on the run's axis.
+    pub fn time_in(&self, run: &Run) -> RunNs {
+        let (process, _) = run.track(self.track);
+        process.run_from_local(self.time)
+    }
+}
+
+/// A send or a receive that is known to have taken place.
+#[derive(Clone, Copy)]
+pub struct NumberedEnd {
+    pub id: MessageId,
+    pub end: MessageEnd,
+    pub bytes: u64,
+}
+
+/// A send, and the receive that took it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    /// The start of the call that sent the message.
+    pub sent: MessageEnd,
+    /// The end of the call that completed the receive.
+    pub received: MessageEnd,
+    /// The message's size.
+    pub bytes: u64,
+    /// The message's tag.
+    pub tag: i64,
+    /// A hash of which message this is. The messages with the lowest are a fair subset.
+    pub lot: u64,
+}

@@ -1,0 +1,86 @@
+//! Numbering all the messages of one process.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap;
+use trace_core::read::{Process, Track, TrackIndex};
+use trace_core::{Detail, LocalNs};
+
+use super::addresses::{Addresses, Envelope};
+use super::message::{MessageEnd, NumberedEnd};
+use super::numbering::Numbering;
+use super::queue::EnvelopeCount;
+use crate::base::details::for_each_detail;
+
+/// How many messages of each envelope one process has sent and received.
+pub struct ProcessCounts {
+    pub sends: FxHashMap<Envelope, EnvelopeCount>,
+    pub receives: FxHashMap<Envelope, EnvelopeCount>,
+}
+
+/// Gives each send of the process with this index to `sent`, and each receive to `received`.
+pub fn number_messages(
+    process: &Process,
+    index: usize,
+    addresses: &Addresses,
+    sent: impl FnMut(NumberedEnd),
+    received: impl FnMut(NumberedEnd),
+) -> ProcessCounts {
+    // Nothing here asks where a detail was, so all have one position.
+    const POSITION: u64 = 0;
+    let mut numbering = Numbering::new(sent, received);
+    visit_in_time_order(process, index, |end, detail| numbering.add(addresses, end, detail, POSITION));
+    numbering.number_until(POSITION);
+    ProcessCounts { sends: numbering.sends.counts, receives: numbering.receives.counts }
+}
+
+struct TimedDetail {
+    time: LocalNs,
+    /// The level of the call that the detail is in.
+    depth: u32,
+    detail: Detail,
+}
+
+/// A track's details about messages, from one chunk at a time.
+fn message_details(track: &Track) -> impl Iterator<Item = TimedDetail> {
+    track.chunks_with_details().flat_map(|chunk| {
+        let mut found = Vec::new();
+        for_each_detail(track, chunk, |time, detail, stack| {
+            if detail.is_about_messages() {
+                found.push(TimedDetail { time, depth: stack.len().saturating_sub(1) as u32, detail });
+            }
+        });
+        found
+    })
+}
+
+/// A track's place in the merge. It is no later than the track's next detail.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    time: LocalNs,
+    track: usize,
+}
+
+/// Visits the message details of all the process's tracks in time order, since a request may be made on one thread and
+/// waited for on another.
+fn visit_in_time_order(process: &Process, index: usize, mut visit: impl FnMut(MessageEnd, Detail)) {
+    let mut details: Vec<_> = process.tracks.iter().map(|track| message_details(track).peekable()).collect();
+    // A track is not read before its time comes, so threads that follow one another take no more memory than one.
+    let mut turns = BinaryHeap::new();
+    for (number, track) in process.tracks.iter().enumerate() {
+        if let Some((start, _)) = track.extent() {
+            turns.push(Reverse(Turn { time: start, track: number }));
+        }
+    }
+    while let Some(Reverse(Turn { track, .. })) = turns.pop() {
+        let rival = turns.peek().map(|&Reverse(turn)| turn);
+        let is_due = |next: &TimedDetail| rival.is_none_or(|rival| Turn { time: next.time, track } <= rival);
+        while let Some(TimedDetail { time, depth, detail }) = details[track].next_if(is_due) {
+            visit(MessageEnd { track: TrackIndex { process: index, track }, time, depth }, detail);
+        }
+        if let Some(next) = details[track].peek() {
+            turns.push(Reverse(Turn { time: next.time, track }));
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The flags that several commands share. A command's own flags are beside it in `commands`.
+//!
+//! The doc comment of a flag is its text in `--help`.
+
+mod format;
+mod percent;
+mod run;
+mod scope;
+
+pub use format::{Format, FormatArgs};
+pub use percent::parse_percent;
+#[cfg(feature = "viewer")]
+pub use run::require_events;
+pub use run::{OnlyTimeTables, RunArgs, index_cache};
+pub use scope::ScopeArgs;

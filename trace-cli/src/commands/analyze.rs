@@ -1,0 +1,83 @@
+//! `rtrace analyze`.
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use trace_analysis::{Analysis, USUAL_THRESHOLD, causality};
+use trace_core::read::Run;
+use trace_report::page::RowLimit;
+use trace_report::pages::{self, AnalysisPageOptions};
+use trace_report::table::Table;
+use trace_report::tables;
+
+use crate::args::{RunArgs, ScopeArgs, parse_percent};
+use crate::output;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  rtrace analyze run
+  rtrace analyze run --from 5s --csv=waits";
+
+#[derive(Args)]
+pub struct AnalyzeArgs {
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    scope: ScopeArgs,
+    /// The waits that one rank causes are a finding from this share of the time on
+    #[arg(long, default_value_t = 100.0 * USUAL_THRESHOLD, value_name = "PERCENT", value_parser = parse_percent)]
+    threshold: f64,
+    /// How many rows each table shows; 0 for all. JSON and CSV always have all
+    #[arg(long, default_value_t = 10, value_name = "N")]
+    top: usize,
+    /// Print one JSON object
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Print one table as comma-separated values [default: findings]
+    #[arg(long, value_name = "TABLE", num_args = 0..=1, require_equals = true, default_missing_value = "findings")]
+    csv: Option<CsvTable>,
+}
+
+/// The tables that `--csv` can print.
+#[derive(Clone, Copy, ValueEnum)]
+enum CsvTable {
+    Accounting,
+    Findings,
+    Waits,
+    CriticalPath,
+    Ranks,
+    Efficiency,
+}
+
+impl CsvTable {
+    fn of<'a>(self, run: &'a Run, analysis: &'a Analysis, typed_run: &'a str) -> Table<'a> {
+        match self {
+            Self::Accounting => tables::accounting(&analysis.accounting),
+            Self::Findings => tables::findings(analysis, typed_run),
+            Self::Waits => tables::waits(analysis),
+            Self::CriticalPath => tables::critical_path(run, analysis),
+            Self::Ranks => tables::rank_times(analysis),
+            Self::Efficiency => tables::efficiency(analysis),
+        }
+    }
+}
+
+pub fn run(args: &AnalyzeArgs) -> Result<()> {
+    let run = args.run.open_with_events()?;
+    let scope = args.scope.scope_to_analyze(&run)?;
+    let threshold = args.threshold / 100.0;
+    let analysis = output::with_progress("finding waits", || causality::analyze(&run, &scope, threshold))?;
+    output::warn_of_problems(&run);
+    output::say_all(&pages::analysis_notes(&run, &analysis));
+
+    let typed_run = &args.run.typed();
+    if let Some(table) = args.csv {
+        output::print_csv(&table.of(&run, &analysis, typed_run))?;
+    } else if args.json {
+        output::print_json(&tables::analysis(&run, &analysis, typed_run))?;
+    } else {
+        let limit = RowLimit::from_top(args.top);
+        let options = AnalysisPageOptions { typed_run, limit };
+        output::print_page(&pages::analysis(&run, &analysis, options))?;
+    }
+    Ok(())
+}

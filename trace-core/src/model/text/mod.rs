@@ -1,0 +1,11 @@
+//! Users' text on its way into a trace and out to a screen.
+
+mod display;
+mod hash;
+mod names;
+mod run_id;
+
+pub use display::{brief, printable, printable_json, quoted, signal_name};
+pub use hash::{mix, stable_hash};
+pub use names::{MAX_NAME, glob_for, name_from_bytes, natural_order};
+pub use run_id::{HYDRA_RUN, PART_RUN, part_of_job, run_tag};

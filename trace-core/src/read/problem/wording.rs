@@ -1,0 +1,228 @@
+//! The sentence for each problem, and the sentences that the reader stores in files as notes.
+
+use std::fmt::{self, Display, Formatter};
+use std::io;
+
+use super::kind::{DeathCause, ProblemKind, RankRange};
+use super::place::{ProblemPlace, ProcessLabel};
+use super::record::Problem;
+use crate::TrackId;
+use crate::text::{brief, signal_name};
+
+const MAX_LISTED_TAGS: usize = 8;
+const MAX_RANK_LIST_CHARS: usize = 200;
+const MAX_HOST_CHARS: usize = 64;
+const NOTHING_LOST: &str = "what it recorded until then is here";
+
+/// Where a problem goes in a list for users: in the alphabetical order of the sentences.
+/// Problems that read alike have equal keys, and are listed once.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ListingKey {
+    sentence: String,
+    is_incomplete: bool,
+}
+
+impl ListingKey {
+    pub fn of(problem: &Problem) -> Self {
+        Self { sentence: problem.to_string(), is_incomplete: problem.is_incomplete() }
+    }
+}
+
+impl Display for Problem {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        // An error's message names its file already.
+        if !matches!(self.kind, ProblemKind::UnreadableFile { .. }) {
+            write_place(out, &self.place)?;
+        }
+        write_statement(out, self)
+    }
+}
+
+/// Writes the start of a problem's sentence.
+fn write_place(out: &mut Formatter, place: &ProblemPlace) -> fmt::Result {
+    match place {
+        ProblemPlace::Run => Ok(()),
+        ProblemPlace::Directory(directory) => write!(out, "{} ", directory.display()),
+        ProblemPlace::File(file) | ProblemPlace::Track { file, .. } => write!(out, "{}: ", file.display()),
+        ProblemPlace::Process { file, process } => write!(out, "{}: {process} ", file.display()),
+    }
+}
+
+/// Writes what follows the place in a problem's sentence.
+fn write_statement(out: &mut Formatter, problem: &Problem) -> fmt::Result {
+    let count = problem.count;
+    let track = match &problem.place {
+        ProblemPlace::Track { name, .. } => name.as_str(),
+        _ => "",
+    };
+    match &problem.kind {
+        ProblemKind::SeveralRuns { newest_tag, other_tags } => write!(
+            out,
+            "holds {count} runs, and this is the newest ({newest_tag}); \
+             pick another with --run ({}), or all with --run all",
+            tag_list(other_tags)
+        ),
+        ProblemKind::MixedRuns => {
+            write!(out, "these files are from {count} separate runs, and are taken as one")
+        }
+        ProblemKind::DuplicateProcesses => {
+            out.write_str("this repeats processes of another file, so only that file's are counted")
+        }
+        ProblemKind::UnreadableFile { error } => out.write_str(error),
+        ProblemKind::NotATrace => out.write_str("this JSON is no trace, and is left out"),
+
+        ProblemKind::OpenedWithoutIndex => {
+            out.write_str("the file is cut short or damaged: its index is missing")
+        }
+        ProblemKind::IndexMissing => out.write_str("its index is missing: it is cut short or damaged"),
+        ProblemKind::EndMissing => {
+            out.write_str("its end is missing: it is cut short, or has lost its .rings file")
+        }
+        ProblemKind::EndsBeforeRings => {
+            out.write_str("it ends before its .rings file begins: it is cut short, or was copied too early")
+        }
+        ProblemKind::DamagedBytes { start, end } => write!(out, "bytes {start} to {end} are damaged"),
+        ProblemKind::DamagedFrame { offset, cause } => {
+            write!(out, "the frame at byte {offset} is damaged: {cause}")
+        }
+        ProblemKind::UnreadableRings { rings, cause } => {
+            write!(out, "its last events, in {}, cannot be read: {cause}", rings.display())
+        }
+        ProblemKind::LostChunks => write!(out, "track \"{track}\" has lost chunks"),
+        ProblemKind::UnreadableChunk { offset, cause } => write!(
+            out,
+            "the chunk at byte {offset} ({count} events of track \"{track}\") cannot be read: {cause}"
+        ),
+
+        ProblemKind::StillRunning => out.write_str("is still running; what it has recorded so far is here"),
+        ProblemKind::StoppedEarly => write!(out, "stopped recording early; {NOTHING_LOST}"),
+        ProblemKind::Died(cause) => write!(out, "did not finish cleanly ({cause}); {NOTHING_LOST}"),
+        ProblemKind::EndUnknown => {
+            out.write_str("did not finish cleanly, or the file is cut short; its last events may be missing")
+        }
+        ProblemKind::UnfinishedTimeTable => out.write_str(
+            "is still running or did not finish cleanly, or the file is cut short; \
+             its last calls may be missing",
+        ),
+
+        ProblemKind::MissingRanks { run_tag, world_size, ranks, .. } => {
+            write_missing_ranks(out, run_tag.as_deref(), *world_size, ranks)
+        }
+        ProblemKind::UnalignedClocks { clocks, first_rank, first_host } => {
+            let host = brief(first_host, MAX_HOST_CHARS);
+            write!(out, "the processes ran on {clocks} clocks; that of rank {first_rank} on {host}")?;
+            if count > 1 {
+                write!(out, " and {} more", count - 1)?;
+            }
+            out.write_str(" is unaligned, and lines up only as well as the hosts' dates")
+        }
+        ProblemKind::SharedRanks { first_rank, first_rank_processes } => write!(
+            out,
+            "ranks that come as several processes, which count as separate workers: {}. \
+             Rank {first_rank} has {first_rank_processes}; if they are files of one process, \
+             open one file for each rank",
+            with_thousands_separators(count)
+        ),
+
+        ProblemKind::Note { text, .. } => out.write_str(text),
+    }
+}
+
+fn write_missing_ranks(
+    out: &mut Formatter,
+    run_tag: Option<&str>,
+    world_size: u32,
+    ranks: &[RankRange],
+) -> fmt::Result {
+    match run_tag {
+        Some(tag) => write!(out, "of run {tag}'s {world_size} ranks, ")?,
+        None => write!(out, "of the job's {world_size} ranks, ")?,
+    }
+    let ranges: Vec<String> = ranks.iter().map(RankRange::to_string).collect();
+    let list = brief(&ranges.join(","), MAX_RANK_LIST_CHARS);
+    match ranks {
+        [only] if only.first == only.last => write!(out, "rank {list} has")?,
+        _ => write!(out, "ranks {list} have")?,
+    }
+    out.write_str(" no trace here, so some time, waits and messages are missing")
+}
+
+fn with_thousands_separators(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", with_thousands_separators(number / 1000), number % 1000),
+    }
+}
+
+impl Display for RankRange {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        if self.first == self.last {
+            write!(out, "{}", self.first)
+        } else {
+            write!(out, "{}-{}", self.first, self.last)
+        }
+    }
+}
+
+impl Display for ProcessLabel {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match self.pid {
+            Some(pid) => write!(out, "rank {} (pid {pid})", self.rank),
+            None => write!(out, "rank {}", self.rank),
+        }
+    }
+}
+
+impl Display for DeathCause {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Signal(signal) => write!(out, "{} killed it", signal_name(*signal)),
+            Self::ExecOrDirectExit => out.write_str("it called exec, or left by a direct system call"),
+            Self::Unknown => out.write_str("a signal, a crash or exec"),
+        }
+    }
+}
+
+/// The first few of some runs' tags, as a list for a sentence.
+pub(crate) fn tag_list(tags: &[String]) -> String {
+    if tags.len() > MAX_LISTED_TAGS {
+        format!("{}, …", tags[..MAX_LISTED_TAGS].join(", "))
+    } else {
+        tags.join(", ")
+    }
+}
+
+/// The note for a ring file which says that an error stopped the recording.
+pub(crate) fn recording_stopped_note(cause: &io::Error) -> String {
+    format!("recording stopped early, and later events are missing: {cause}")
+}
+
+/// The note for a track whose ring begins `slots` slots after its last chunk ends.
+pub(crate) fn gap_before_ring_note(track: TrackId, slots: u64) -> String {
+    format!("about {slots} events of track {} are in neither the trace nor its rings", track.0)
+}
+
+/// The note on a process that went on after its sampler was killed.
+pub(crate) fn sampler_stopped_note(process: ProcessLabel) -> String {
+    format!("the sampler stopped before {process} ended, so its samples end early")
+}
+
+/// The note in a trace whose later samples did not fit.
+pub(crate) fn samples_cut_note() -> String {
+    "the trace reached max-size, so its samples end early".into()
+}
+
+/// The note that a merged file gets for a process whose own file was damaged.
+pub(crate) fn copied_from_damage_note(process: ProcessLabel) -> String {
+    format!("{process} was copied from a damaged file")
+}
+
+/// The note that a merged file gets for a process that had not ended.
+pub(crate) fn copied_while_running_note(process: ProcessLabel) -> String {
+    format!("{process} was still running when it was copied")
+}
+
+/// The note that a merged file gets for a process whose ring file was missing or damaged.
+pub(crate) fn copied_without_rings_note(process: ProcessLabel) -> String {
+    format!("{process} was copied without its last events")
+}

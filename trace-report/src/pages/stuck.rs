@@ -1,0 +1,51 @@
+//! Where the ranks of a hung job are, and who waits for whom.
+
+use trace_analysis::{ProcessState, Stuck};
+use trace_core::RunNs;
+
+use crate::page::{Page, RowLimit};
+use crate::{tables, wording};
+
+/// The causes, the waits and the call stacks. `now` is the present on the run's axis, if the run is going on.
+///
+/// `caveat` says why the trace cannot tell who waits, if it cannot.
+pub fn stuck(stuck: &Stuck, now: Option<RunNs>, caveat: Option<String>, limit: RowLimit) -> Page<'_> {
+    let mut page = Page::default();
+    let verdicts = wording::verdicts(stuck);
+    if verdicts.is_empty() && (stuck.threads.is_empty() || !stuck.waits.is_empty()) {
+        page.line(caveat.unwrap_or_else(|| verdict_without_cause(stuck).into()));
+        page.end_paragraph();
+    }
+    add_sentences(&mut page, verdicts, limit, "causes");
+    add_sentences(&mut page, stuck.waits.iter().map(wording::blocked).collect(), limit, "waits");
+    let is_in_verdict = |index: &usize| stuck.thread_cycles.iter().any(|cycle| cycle.contains(index));
+    let other_threads = (0..stuck.threads.len()).filter(|index| !is_in_verdict(index));
+    let sentences = other_threads.map(|index| wording::blocked_thread(&stuck.threads[index])).collect();
+    add_sentences(&mut page, sentences, limit, "threads");
+    page.top_rows(tables::stack_groups(&stuck.groups, now), limit, "stacks");
+    page
+}
+
+fn verdict_without_cause(stuck: &Stuck) -> &'static str {
+    if stuck.groups.iter().all(|group| group.state == ProcessState::Finished) {
+        "Every process has finished."
+    } else if stuck.waits.is_empty() {
+        "No rank is known to wait for another in MPI. The stacks show where each is."
+    } else {
+        "Some ranks wait for others, and none is known to be the cause."
+    }
+}
+
+/// Adds a paragraph of the first few sentences, if there are any.
+fn add_sentences(page: &mut Page, sentences: Vec<String>, limit: RowLimit, plural: &str) {
+    if sentences.is_empty() {
+        return;
+    }
+    let shown = limit.shown_of(sentences.len());
+    let left_out = sentences.len() - shown;
+    for sentence in sentences.into_iter().take(shown) {
+        page.line(sentence);
+    }
+    page.note_left_out(left_out, plural);
+    page.end_paragraph();
+}

@@ -1,0 +1,25 @@
+//! The analyses' results as sentences. The analyses themselves give only kinds, places and numbers.
+
+mod accounting;
+mod function_names;
+mod hangs;
+mod health;
+mod profiles;
+mod rank_sets;
+mod sampling;
+mod symptoms;
+mod tree_nodes;
+mod waits;
+
+pub use accounting::{account, accounting_headline, without_findings};
+pub use function_names::{distinct_short_names, file_name, short_function_name};
+pub use hangs::{blocked, blocked_thread, verdicts};
+pub use health::warnings;
+pub use profiles::{NO_FILES, NO_LOCKS, diff_headline, file_totals, further_profiles, region_remarks};
+pub use rank_sets::ranks;
+pub use sampling::{
+    all_thread_time, busy_helpers, counted, cut_stacks, dormant_threads, helpers, helpers_dominate,
+    missing_lines, preemption_in_calls, rate_hz, sampling_basis, unseen_time, waits_are_unknown,
+};
+pub use tree_nodes::node_figures;
+pub use waits::{efficiency, finding, finding_sentences, next_step};

@@ -1,0 +1,98 @@
+//! Requests for what links one track to another: messages, and launches of device work.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use trace_analysis::{self as analysis, Launch, Listing, Message, Scope};
+use trace_core::RunNs;
+use trace_core::read::Run;
+
+use super::context::Context;
+use crate::failure::Failure;
+
+/// The most rows, and the most columns, in the matrix of traffic.
+const MAX_MATRIX_SIDE: usize = 256;
+
+/// Asks for every launch of one process.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Launches {
+    /// The index of the process in the run.
+    pub process: usize,
+}
+
+impl Launches {
+    pub(super) fn answer(&self, context: &Context) -> Result<Vec<Launch>, Failure> {
+        let Some(process) = context.run.processes().get(self.process) else {
+            return Err(Failure::refused("there is no such process"));
+        };
+        let mut launches = analysis::lookup::launches(process)?;
+        if process.meta.is_imported() {
+            launches.extend(analysis::lookup::flows(process)?);
+            launches.sort_by_key(|launch| launch.work.start);
+        }
+        Ok(launches)
+    }
+}
+
+/// Asks for messages to draw as arrows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Messages {
+    /// About how many to list at most. If there are more, a fair subset is listed.
+    pub most: usize,
+    /// The time to list them in. `None` is the whole run.
+    pub within: Option<Range<RunNs>>,
+}
+
+/// Messages in random order, so that any number from the start are a fair subset.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Arrows {
+    /// All that is known of each message.
+    pub messages: Vec<Message>,
+    /// As little of each message as tells whether it is in view.
+    pub flights: Vec<Flight>,
+    /// The fraction of all messages that are listed.
+    pub part: f64,
+}
+
+/// Where a message's arrow starts and ends.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Flight {
+    /// When the message is sent, and when it arrives.
+    pub times: [RunNs; 2],
+    /// The indexes of the sending and the receiving process.
+    pub processes: [u32; 2],
+}
+
+impl Flight {
+    fn of(message: &Message, run: &Run) -> Self {
+        let Message { sent, received, .. } = message;
+        Self {
+            times: [sent.time_in(run), received.time_in(run)],
+            processes: [sent.track.process as u32, received.track.process as u32],
+        }
+    }
+}
+
+impl Messages {
+    pub(super) fn answer(&self, context: &Context) -> Result<Arrows, Failure> {
+        let listing = Listing { most: self.most, within: self.within.clone(), seed: 0 };
+        let found = analysis::comms::messages(context.run, &listing)?;
+        let mut messages = found.listed;
+        messages.sort_unstable_by_key(|message| message.lot);
+        let flights = messages.iter().map(|message| Flight::of(message, context.run)).collect();
+        Ok(Arrows { messages, flights, part: found.part })
+    }
+}
+
+/// Asks for the matrix of who sends how much to whom.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Traffic {
+    /// The part of the run to count.
+    pub scope: Scope,
+}
+
+impl Traffic {
+    pub(super) fn answer(&self, context: &Context) -> Result<analysis::Traffic, Failure> {
+        Ok(analysis::comms::traffic(context.run, &self.scope, MAX_MATRIX_SIDE)?)
+    }
+}

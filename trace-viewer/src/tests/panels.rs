@@ -1,0 +1,78 @@
+//! The tabs under the timeline. `trace-cli`'s tests hold their figures against the command line.
+
+use egui::{Key, PointerButton};
+use egui_kittest::kittest::Queryable;
+
+use super::driver::Driver;
+use super::runs::{MS, steps};
+
+/// The regions of `steps` that the profile lists, from the top.
+fn listed_regions(window: &Driver) -> Vec<&'static str> {
+    let top_of = |name: &str| window.harness.query_by_label(name).map(|node| node.rect().top() as i32);
+    let mut names = vec!["compute", "exchange", "needle", "solve"];
+    names.retain(|name| top_of(name).is_some());
+    names.sort_by_key(|name| top_of(name));
+    names
+}
+
+#[test]
+fn the_profile_sorts_and_filters() {
+    let mut window = Driver::showing(1, steps);
+    assert_eq!(listed_regions(&window), ["compute", "exchange", "solve", "needle"]);
+    assert!(window.shows("60.0%") && window.shows("300 ms"));
+    window.press("Inclusive");
+    assert_eq!(listed_regions(&window), ["solve", "compute", "exchange", "needle"]);
+    window.press("Inclusive");
+    assert_eq!(listed_regions(&window), ["needle", "exchange", "compute", "solve"]);
+    window.press("Region");
+    assert_eq!(listed_regions(&window), ["compute", "exchange", "needle", "solve"]);
+
+    let view = window.timeline().viewport.time;
+    window.fill("Filter by name", "LE");
+    window.key(Key::W);
+    assert_eq!(listed_regions(&window), ["needle"]);
+    assert_eq!(window.timeline().viewport.time, view);
+}
+
+#[test]
+fn the_panels_follow_the_measured_range_or_the_view_unless_told_not_to() {
+    let mut window = Driver::showing(1, steps);
+    window.drag(PointerButton::Primary, window.at(195 * MS, 0), window.at(395 * MS, 0));
+    assert!(window.shows("120 ms") && !window.shows("needle"));
+    window.press("Follow the view");
+    window.key(Key::Escape);
+    assert!(window.shows("120 ms") && !window.shows("whole run"));
+    window.press("Follow the view");
+    assert!(window.shows("600 ms") && window.shows("whole run"));
+}
+
+#[test]
+fn an_analysis_can_be_cancelled_and_resumed() {
+    let mut window = Driver::showing(1, steps);
+    window.harness.hover_at(window.at(30 * MS, 0));
+    window.harness.key_press(Key::W);
+    window.harness.run_steps(2);
+    window.press("Cancel");
+    assert!(window.shows("whole run  ·  cancelled"));
+    window.press("Resume");
+    assert!(!window.shows("whole run") && !window.shows("reading"));
+}
+
+#[test]
+fn the_hint_of_following_the_view_is_in_plain_words() {
+    let mut window = Driver::showing(1, steps);
+    window.harness.get_by_label("Follow the view").hover();
+    window.wait_for("Study the measured range, or else the visible one");
+}
+
+#[test]
+fn a_panel_with_nothing_to_ask_says_what_it_needs() {
+    let mut window = Driver::showing(1, steps);
+    window.press("Histogram");
+    assert!(window.shows("Select a span or a region") && !window.shows("Cancel"));
+    window.click(window.at(70 * MS, 1));
+    assert!(window.shows("exchange: 10 calls of 30.0 ms") && !window.shows("Select a span or a region"));
+
+    window.press("Compare");
+    assert!(window.shows("The run before") && !window.shows("Follow the view"));
+}

@@ -1,0 +1,68 @@
+//! An arrow between two instants, however far outside the screen they are.
+
+use egui::{Color32, Painter, Rangef, Shape, Stroke, pos2};
+use trace_core::RunNs;
+
+use crate::timeline::viewport::Viewport;
+use crate::widgets::triangle;
+
+/// An arrow is cut off this many points outside the plot.
+const MARGIN: f32 = 20.0;
+
+/// A time, and a height on the screen.
+#[derive(Clone, Copy)]
+pub struct ArrowEnd {
+    pub time: RunNs,
+    pub y: f32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Arrow {
+    pub tail: ArrowEnd,
+    pub head: ArrowEnd,
+}
+
+/// One coordinate of an arrow's way from its tail to its head. Floats of 32 bits would bend a very long arrow.
+#[derive(Clone, Copy)]
+struct Way {
+    from: f64,
+    to: f64,
+}
+
+impl Way {
+    /// The coordinate at `part` of the way, from 0 to 1.
+    fn at(self, part: f64) -> f32 {
+        (self.from + part * (self.to - self.from)) as f32
+    }
+
+    /// The parts of the way at which it enters and leaves `range`.
+    fn crossing(self, range: Rangef) -> (f64, f64) {
+        let part_at = |edge: f32| (f64::from(edge) - self.from) / (self.to - self.from);
+        let at_min = part_at(range.min);
+        let at_max = part_at(range.max);
+        (at_min.min(at_max), at_min.max(at_max))
+    }
+}
+
+impl Arrow {
+    /// Paints the part of the arrow that is near the screen.
+    pub fn paint(self, painter: &Painter, viewport: &Viewport, color: Color32) {
+        let plot = viewport.geometry.plot;
+        let x_of = |time| f64::from(plot.left()) + viewport.time.position_of(time) * f64::from(plot.width());
+        let x = Way { from: x_of(self.tail.time), to: x_of(self.head.time) };
+        let y = Way { from: self.tail.y.into(), to: self.head.y.into() };
+
+        let near_screen = plot.expand(MARGIN);
+        let (enters_x, leaves_x) = x.crossing(near_screen.x_range());
+        let (enters_y, leaves_y) = y.crossing(near_screen.y_range());
+        let enters = 0.0_f64.max(enters_x).max(enters_y);
+        let leaves = 1.0_f64.min(leaves_x).min(leaves_y);
+        let tail = pos2(x.at(enters), y.at(enters));
+        let head = pos2(x.at(leaves), y.at(leaves));
+        if enters < leaves && tail != head {
+            let toward = (head - tail).normalized();
+            painter.add(Shape::line_segment([tail, head - 4.0 * toward], Stroke::new(1.0, color)));
+            painter.add(triangle(head - 3.0 * toward, toward, color));
+        }
+    }
+}
