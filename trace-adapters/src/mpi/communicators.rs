@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 
 use trace_core::text::mix;
-use trace_core::{Detail, NameId, meta};
+use trace_core::{Detail, NameId, Paradigm, meta};
 use trace_writer::adapter::{self, IdTable, lock};
 
 use super::abi::CommHandle;
@@ -216,6 +216,7 @@ fn define(description: Description) -> Communicator {
         name,
         members: members.local,
         remote_members: members.remote,
+        paradigm: Paradigm::Mpi,
     });
     communicator
 }

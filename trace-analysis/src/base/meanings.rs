@@ -11,7 +11,7 @@ pub fn is_mpi_call(meaning: Meaning) -> bool {
 
 /// Whether `process` has started MPI.
 pub fn uses_mpi(process: &Process) -> bool {
-    !process.communicators.is_empty()
+    process.has_mpi_communicator()
 }
 
 /// Whether an interval keeps its device busy: a kernel or a copy, and not a region that is put around those.

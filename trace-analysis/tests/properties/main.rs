@@ -26,7 +26,7 @@ use script::{Events, Script, Shape, any_size};
 use tempfile::TempDir;
 use trace_analysis::Scope;
 use trace_core::read::{Options, Run};
-use trace_core::{Category, Detail, Event, NameId, Span, TrackKind, meta};
+use trace_core::{Category, Detail, Event, NameId, Paradigm, Span, TrackKind, meta};
 
 /// Opens these traces as one run, which lasts as long as the directory.
 fn open_files(files: impl IntoIterator<Item = Vec<u8>>) -> (Run, TempDir) {
@@ -49,6 +49,7 @@ fn communicator(id: u32, key: u64, members: &[u32], remote: &[u32]) -> meta::Com
         name: String::new(),
         members: members.to_vec(),
         remote_members: remote.to_vec(),
+        paradigm: Paradigm::Mpi,
     }
 }
 

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use trace_analysis::comms::fit_clocks;
 use trace_core::codec::builder::Builder;
 use trace_core::read::{Options, Run};
-use trace_core::{Category, Detail, Event, NameId, TrackId, TrackKind, meta};
+use trace_core::{Category, Detail, Event, NameId, Paradigm, TrackId, TrackKind, meta};
 
 /// The names of every rank. Their ids count from 1.
 const NAMES: [&str; 7] = ["solve", "MPI_Test", "MPI_Iprobe", "MPI_Barrier", "MPI_Bcast", "MPI_Init", "poll"];
@@ -60,6 +60,7 @@ impl Rank {
             name: String::new(),
             members,
             remote_members: vec![],
+            paradigm: Paradigm::Mpi,
         };
         trace.define(&communicator(1, (0..world_size).collect()));
         trace.define(&communicator(2, (0..world_size).rev().collect()));

@@ -7,7 +7,7 @@ use std::io::BufWriter;
 use std::path::Path;
 
 use trace_core::codec::builder::Builder;
-use trace_core::{Category, Detail, Event, NameId, TrackKind, meta};
+use trace_core::{Category, Detail, Event, NameId, Paradigm, TrackKind, meta};
 
 /// A rank calls this many functions in each step, from [`CALLERS`] others.
 pub const FUNCTIONS: u64 = 200;
@@ -81,6 +81,7 @@ pub fn world(ranks: u32) -> meta::Communicator {
         name: String::new(),
         members,
         remote_members: Vec::new(),
+        paradigm: Paradigm::Mpi,
     }
 }
 

@@ -9,7 +9,7 @@ use trace_core::codec::builder::Builder;
 use trace_core::format::frame::{self, FrameKind};
 use trace_core::meta::{self, Definition};
 use trace_core::read::{Options, Run};
-use trace_core::{Category, Event, MAX_DEPTH, MAX_TRACKS, TrackId, TrackKind};
+use trace_core::{Category, Event, MAX_DEPTH, MAX_TRACKS, Paradigm, TrackId, TrackKind};
 
 use crate::support::{Execute, RTRACE, Sandbox, assert_mentions, count, warnings};
 
@@ -160,6 +160,7 @@ fn write_ranks(sandbox: &Sandbox, run: &str, ranks: &[u32]) {
             name: "world".into(),
             members: (0..5).collect(),
             remote_members: Vec::new(),
+            paradigm: Paradigm::Mpi,
         });
         let track = trace.track("main", TrackKind::Thread);
         let name = trace.name("step", Category::User);

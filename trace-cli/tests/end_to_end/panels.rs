@@ -7,7 +7,7 @@ use std::process::Stdio;
 use egui_kittest::kittest::{NodeT, Queryable};
 use serde_json::Value;
 use trace_core::codec::builder::Builder;
-use trace_core::{Category, Detail, Event, TrackKind, meta};
+use trace_core::{Category, Detail, Event, Paradigm, TrackKind, meta};
 use trace_report::units::{count as commas, duration, exact, percent, signed};
 use trace_source::{RunLocation, Setup};
 use trace_viewer::OpenRequest;
@@ -40,6 +40,7 @@ fn write_rank(file: File, run: &str, rank: u32, steps: &[StepWork]) {
         name: String::new(),
         members: (0..RANKS).collect(),
         remote_members: Vec::new(),
+        paradigm: Paradigm::Mpi,
     });
     let solve = trace.name("solve", Category::User);
     let force = trace.name("force", Category::User);

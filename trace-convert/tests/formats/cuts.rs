@@ -8,7 +8,7 @@ use fastrand::Rng;
 use trace_analysis::{RegionKind, Scope};
 use trace_core::codec::builder::Builder;
 use trace_core::read::Run;
-use trace_core::{Category, Detail, Event, LocalNs, NameId, RunNs, TrackKind, meta};
+use trace_core::{Category, Detail, Event, LocalNs, NameId, Paradigm, RunNs, TrackKind, meta};
 
 use crate::contents::{Span, assert_same, contents, from_zero};
 use crate::script::Script;
@@ -84,6 +84,7 @@ fn mpi_rank(rank: u32, calls: &[&str], members: Vec<u32>) -> Script {
         name,
         members,
         remote_members: Vec::new(),
+        paradigm: Paradigm::Mpi,
     });
     script
 }

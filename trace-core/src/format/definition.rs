@@ -5,7 +5,7 @@
 
 use super::frame::{self, FrameKind};
 use super::malformed::Malformed;
-use crate::model::meaning::{Meaning, Role, classify};
+use crate::model::meaning::{Meaning, Paradigm, Role, classify};
 use crate::model::samples::SampledCounter;
 use crate::model::{Category, NameId, TrackId, TrackKind, files, meta, samples};
 
@@ -38,7 +38,6 @@ macro_rules! layouts {
 layouts! {
     meta::Process { rank, world_size, pid, parent_pid, started, started_unix_ns, run, host, clock, command }
     meta::Track { id, kind, device, system_id, name }
-    meta::Communicator { id, parent, key, name, members, remote_members }
     meta::ClockSync { reference_rank, local, reference, error_ns }
     meta::Totals { track, name, calls, throttled, unfinished, total_ns, inclusive_ns, exclusive_ns, min_ns, max_ns }
     meta::Alive { time, period_ns, has_open_regions }
@@ -77,6 +76,35 @@ impl Definition for meta::Name {
         };
         let caller = NameId::take(&mut rest).unwrap_or_default();
         Ok(Self { id, category, line, text, file, meaning, caller })
+    }
+}
+
+/// The frame of an MPI communicator ends before its paradigm.
+impl Definition for meta::Communicator {
+    fn append(&self, out: &mut Vec<u8>, process: u32) {
+        let mut head = Vec::new();
+        self.id.put(&mut head);
+        self.parent.put(&mut head);
+        self.key.put(&mut head);
+        self.name.put(&mut head);
+        self.members.put(&mut head);
+        self.remote_members.put(&mut head);
+        if self.paradigm != Paradigm::Mpi {
+            self.paradigm.put(&mut head);
+        }
+        frame::append(out, FrameKind::Communicator, process, &head, &[]);
+    }
+
+    fn parse(mut head: &[u8]) -> Result<Self, Malformed> {
+        Ok(Self {
+            id: Wire::take(&mut head)?,
+            parent: Wire::take(&mut head)?,
+            key: Wire::take(&mut head)?,
+            name: Wire::take(&mut head)?,
+            members: Wire::take(&mut head)?,
+            remote_members: Wire::take(&mut head)?,
+            paradigm: Wire::take(&mut head).unwrap_or(Paradigm::Mpi),
+        })
     }
 }
 
@@ -149,6 +177,12 @@ wire_as_u32! {
     Category { to_code: |category| category as u32, from_code: Category::from_code }
     TrackKind { to_code: |kind| kind as u32, from_code: track_kind_from_code }
     Role { to_code: |role| role as u32, from_code: role_from_code }
+    Paradigm { to_code: |paradigm| paradigm as u32, from_code: paradigm_from_code }
+}
+
+/// A code from a later version is the program's own.
+fn paradigm_from_code(code: u32) -> Paradigm {
+    u8::try_from(code).ok().and_then(Paradigm::from_code).unwrap_or(Paradigm::User)
 }
 
 /// A code from a later version has no special part.

@@ -211,6 +211,10 @@ details! {
     25 "one_sided" OneSided { communicator: u32, peer: u32, sent_bytes: u64, received_bytes: u64 }
     /// The thread belongs to a runtime's pool, and is idle whenever it is in no region.
     26 "pool_thread" PoolThread {}
+    /// The interval before this detail is a member's part in a collective of NCCL's or gloo's.
+    27 "collective" IntervalCollective { communicator: u32, operation: NameId, root: i64, sent_bytes: u64, received_bytes: u64, sequence: u64 }
+    /// The thread has given its device a collective. An interval has the same communicator and sequence once that is done.
+    28 "collective_enqueued" CollectiveEnqueued { communicator: u32, operation: NameId, root: i64, sequence: u64 }
 }
 
 impl Detail {
@@ -250,6 +254,7 @@ impl Detail {
                 | Self::Resumed { .. }
                 | Self::WaitsFor { .. }
                 | Self::Woken { .. }
+                | Self::IntervalCollective { .. }
         )
     }
 

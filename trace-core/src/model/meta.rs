@@ -2,7 +2,7 @@
 
 use super::category::Category;
 use super::ids::{NameId, TrackId, TrackKind};
-use super::meaning::{Meaning, classify};
+use super::meaning::{Meaning, Paradigm, classify};
 use super::time::LocalNs;
 
 /// Who recorded the events. This is a process's first definition; a later one replaces it.
@@ -63,6 +63,8 @@ pub struct Communicator {
     pub members: Vec<u32>,
     /// The other side of an intercommunicator, else empty.
     pub remote_members: Vec<u32>,
+    /// The library that the communicator belongs to: MPI, NCCL or gloo.
+    pub paradigm: Paradigm,
 }
 
 /// One moment, read on this process's clock and on another.

@@ -96,7 +96,7 @@ impl Member {
 }
 
 fn uses_mpi(process: &Process) -> bool {
-    if !process.communicators.is_empty() {
+    if process.has_mpi_communicator() {
         return true;
     }
     // A time table has no communicators.

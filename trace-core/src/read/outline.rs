@@ -72,6 +72,7 @@ struct CommunicatorOutline {
     name: String,
     members: usize,
     remote_members: usize,
+    paradigm: crate::Paradigm,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -134,6 +135,7 @@ impl ProcessOutline {
                 name: communicator.name.clone(),
                 members: member_lists.index_of(&communicator.members),
                 remote_members: member_lists.index_of(&communicator.remote_members),
+                paradigm: communicator.paradigm,
             });
         }
         Self {
@@ -276,6 +278,7 @@ impl Outline {
             name: outline.name,
             members: member_list(outline.members)?,
             remote_members: member_list(outline.remote_members)?,
+            paradigm: outline.paradigm,
         })
     }
 }

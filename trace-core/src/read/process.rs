@@ -73,6 +73,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// Whether the process has started MPI. NCCL's and gloo's groups are communicators too.
+    pub fn has_mpi_communicator(&self) -> bool {
+        self.communicators.iter().any(|communicator| communicator.paradigm == crate::Paradigm::Mpi)
+    }
+
     /// The names that the process's events refer to.
     pub fn names(&self) -> &Names {
         &self.context.names

@@ -7,7 +7,7 @@ use trace_core::Role;
 use trace_core::files::{FileTotals, Placement};
 use trace_core::format::frame::FrameKind;
 use trace_core::meta::{self, ClockSync};
-use trace_core::{Category, Detail, Event, LossCause, NameId, TrackId, TrackKind};
+use trace_core::{Category, Detail, Event, LossCause, NameId, Paradigm, TrackId, TrackKind};
 
 use crate::bytes;
 use crate::model::model;
@@ -100,7 +100,7 @@ fn scripts() -> [Script; 2] {
             key: 0xfeed,
             name: "bridge".into(),
             members: vec![1, 0],
-            remote_members: vec![2, 3, 4],
+            remote_members: vec![2, paradigm: Paradigm::Mpi, 3, 4],
         }],
         tracks,
         chunk_events,

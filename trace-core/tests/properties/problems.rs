@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use trace_core::read::problem::{DeathCause, Problem, ProblemKind, ProblemPlace, ProcessLabel, RankRange};
 use trace_core::read::{Import, Outline, Run, find_damage};
 use trace_core::rewrite::merge;
-use trace_core::{NameId, meta};
+use trace_core::{NameId, Paradigm, meta};
 
 use crate::bytes::{self, CHUNK, END};
 use crate::opening::mark_at;
@@ -175,6 +175,7 @@ fn troubled_run(folder: &Folder) -> Run {
         name: "world".into(),
         members,
         remote_members: Vec::new(),
+        paradigm: Paradigm::Mpi,
     });
     builder.define(&meta::Note { flags: 0, text: "zebra".into() });
     builder.define(&meta::Note { flags: 0, text: "ant".into() });

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use trace_core::read::Track;
 use trace_core::{
-    Category, Detail, Event, LossCause, MAX_DEPTH, NameId, TIME_LIMIT, TrackId, TrackKind, meta,
+    Category, Detail, Event, LossCause, MAX_DEPTH, NameId, Paradigm, TIME_LIMIT, TrackId, TrackKind, meta,
 };
 
 use crate::model::{TrackModel, model};
@@ -159,6 +159,7 @@ fn definitions_are_read_as_written() {
         name: "bridge".into(),
         members: (0..5000).collect(),
         remote_members: vec![7000],
+        paradigm: Paradigm::Mpi,
     };
     let sync =
         meta::ClockSync { reference_rank: meta::ClockSync::REAL_TIME, local: 5, reference: 6, error_ns: 7 };

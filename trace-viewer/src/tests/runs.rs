@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use trace_core::codec::builder::Builder;
-use trace_core::{Category, Detail, Event, NameId, TrackId, TrackKind, meta};
+use trace_core::{Category, Detail, Event, NameId, Paradigm, TrackId, TrackKind, meta};
 use trace_source::{RunLocation, Source};
 
 pub const MS: u64 = 1_000_000;
@@ -127,7 +127,15 @@ pub fn launched(trace: &mut Trace) {
 }
 
 fn world(members: Vec<u32>) -> meta::Communicator {
-    meta::Communicator { id: 1, parent: 0, key: 1, name: String::new(), members, remote_members: Vec::new() }
+    meta::Communicator {
+        id: 1,
+        parent: 0,
+        key: 1,
+        name: String::new(),
+        members,
+        remote_members: Vec::new(),
+        paradigm: Paradigm::Mpi,
+    }
 }
 
 /// One of four ranks on two hosts. They pass so many messages round in 400 ms, in calls that take half of it.

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use trace_analysis::base::SpanStream;
 use trace_core::read::{Cancel, Process, Run, Track};
-use trace_core::{TrackKind, meta};
+use trace_core::{Paradigm, TrackKind, meta};
 
 use super::common::{estimates, is_shown_without_samples};
 use crate::otf2::{self, location};
@@ -42,7 +42,7 @@ pub fn write(run: &Run, anchor: &Path) -> io::Result<()> {
         let first_location = archive.next_location();
         archive.write_process(&mut ProcessState::new(process, origin(run), &world))?;
         let has_locations = archive.next_location() > first_location;
-        let uses_mpi = !process.communicators.is_empty();
+        let uses_mpi = process.has_mpi_communicator();
         if has_locations && (uses_mpi || !main_locations.contains_key(&process.meta.rank)) {
             main_locations.insert(process.meta.rank, first_location);
         }
@@ -83,6 +83,7 @@ fn world_of(run: &Run) -> meta::Communicator {
         name: "MPI_COMM_WORLD".into(),
         members: (0..size).collect(),
         remote_members: Vec::new(),
+        paradigm: Paradigm::Mpi,
     }
 }
 

@@ -58,6 +58,7 @@ impl Communicators {
             name: String::new(),
             members,
             remote_members: Vec::new(),
+            paradigm: trace_core::Paradigm::Mpi,
         });
         self.by_handle.entry(handle).or_insert(definition);
         Some(())

@@ -15,7 +15,7 @@ pub fn classify(text: &str, category: Category) -> Meaning {
         Category::Io => Meaning::new(Paradigm::Posix, file_role(text)),
         Category::OpenMp => Meaning::new(Paradigm::OpenMp, openmp_wait_role(text)),
         Category::DeviceApi => device_call(device_paradigm(text), text),
-        Category::Kernel => Meaning::new(Paradigm::OtherDevice, Role::Kernel),
+        Category::Kernel => device_kernel(Paradigm::OtherDevice, text),
         Category::Copy => Meaning::new(Paradigm::OtherDevice, Role::Copy),
         Category::Tracer => Meaning::TRACER,
         Category::Lock if text.contains("barrier") => Meaning::new(Paradigm::Posix, Role::Barrier),
@@ -52,6 +52,46 @@ pub fn device_call(paradigm: Paradigm, name: &str) -> Meaning {
         Role::DeviceCall
     };
     Meaning::new(paradigm, role)
+}
+
+/// The meaning of the kernel with this demangled name. NCCL's and RCCL's kernels communicate, whatever runs them.
+pub fn device_kernel(runtime: Paradigm, name: &str) -> Meaning {
+    const STARTS: [&str; 6] =
+        ["ncclKernel", "ncclDevKernel", "ncclSym", "rcclGenericKernel", "rccl_main_kernel", "mscclKernel"];
+    let name = name.strip_prefix("void ").unwrap_or(name);
+    let communicates = STARTS.iter().any(|start| name.starts_with(start));
+    Meaning::new(if communicates { Paradigm::Nccl } else { runtime }, Role::Kernel)
+}
+
+/// The collective that NCCL, gloo or PyTorch call by this name, such as `AllReduce`, `_allgather_base` or
+/// `ncclDevKernel_Broadcast_RING_LL`. Sends and receives are none.
+pub fn group_collective(name: &str) -> Option<Collective> {
+    // A longer name comes before any that is a part of it.
+    const NAMES: [(&str, Collective); 9] = [
+        ("reducescatter", Collective::ReduceScatter),
+        ("allreduce", Collective::Allreduce),
+        ("allgather", Collective::Allgather),
+        ("alltoall", Collective::Alltoall),
+        ("broadcast", Collective::Bcast),
+        ("barrier", Collective::Barrier),
+        ("reduce", Collective::Reduce),
+        ("gather", Collective::Gather),
+        ("scatter", Collective::Scatter),
+    ];
+    let letters = name.to_ascii_lowercase().replace('_', "");
+    NAMES.into_iter().find(|(part, _)| letters.contains(part)).map(|(_, operation)| operation)
+}
+
+/// The meaning of an annotation, once its running numbers are split off its name.
+pub fn annotation(name: &[u8], has_step_number: bool) -> Meaning {
+    if has_step_number {
+        let paradigm = if name == b"ProfilerStep" { Paradigm::PyTorch } else { Paradigm::User };
+        Meaning::new(paradigm, Role::Step)
+    } else if name.starts_with(b"enumerate(DataLoader)") {
+        Meaning::new(Paradigm::PyTorch, Role::DataLoad)
+    } else {
+        Meaning::USER
+    }
 }
 
 fn device_paradigm(function: &str) -> Paradigm {

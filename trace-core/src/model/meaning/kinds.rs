@@ -47,8 +47,12 @@ coded_enum! {
         OtherDevice = 8,
         /// POSIX files and threads.
         Posix = 9,
-        /// NCCL and libraries like it.
+        /// NCCL, and AMD's RCCL.
         Nccl = 10,
+        /// PyTorch's operators, and what its profiler marks.
+        PyTorch = 11,
+        /// Gloo, with which PyTorch makes collectives on the host.
+        Gloo = 12,
     }
 }
 
@@ -119,6 +123,10 @@ coded_enum! {
         Idle = 30,
         /// Locks, flushes or opens a window of one-sided calls, and may wait for the other side.
         WindowWait = 31,
+        /// One step of a training loop.
+        Step = 32,
+        /// Waits for the next batch of training data, or makes it.
+        DataLoad = 33,
     }
 }
 

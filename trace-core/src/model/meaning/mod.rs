@@ -6,5 +6,5 @@
 mod classify;
 mod kinds;
 
-pub use classify::{classify, device_call, mpi_call};
+pub use classify::{annotation, classify, device_call, device_kernel, group_collective, mpi_call};
 pub use kinds::{Collective, Meaning, Paradigm, Role};
