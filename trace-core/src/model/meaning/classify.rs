@@ -89,6 +89,10 @@ pub fn annotation(name: &[u8], has_step_number: bool) -> Meaning {
         Meaning::new(paradigm, Role::Step)
     } else if name.starts_with(b"enumerate(DataLoader)") {
         Meaning::new(Paradigm::PyTorch, Role::DataLoad)
+    } else if name.starts_with(b"autograd::engine::evaluate_function") {
+        Meaning::new(Paradigm::PyTorch, Role::Task)
+    } else if name.starts_with(b"aten::") {
+        Meaning::new(Paradigm::PyTorch, Role::Function)
     } else {
         Meaning::USER
     }

@@ -127,6 +127,8 @@ coded_enum! {
         Step = 32,
         /// Waits for the next batch of training data, or makes it.
         DataLoad = 33,
+        /// A profiler's bracket around other work, which has no time of its own.
+        Bracket = 34,
     }
 }
 
