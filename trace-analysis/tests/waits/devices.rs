@@ -101,3 +101,26 @@ fn a_device_that_is_busy_on_another_stream_is_not_starved() {
     rank.kernel(STREAMS[1], "kernel short", [53 * MS, 54 * MS], 3);
     assert_charges(&analysis_of(&[rank]), &[]);
 }
+
+#[test]
+fn the_path_through_work_with_no_known_launch_keeps_what_the_host_did_before() {
+    let mut rank = Rank::default();
+    rank.work("read input", 500 * MS).work("cudaLaunchKernel", MS).work("cudaLaunchKernel", MS);
+    rank.call("cudaDeviceSynchronize", 600 * MS, &[], &[]).work("prepare", 200 * MS);
+    rank.call("cudaMemcpy", 850 * MS, &[], &[]);
+    // The second kernel is queued behind the first. The device is idle before the others.
+    rank.kernel(STREAMS[0], "kernel a", [500 * MS, 560 * MS], 0);
+    rank.kernel(STREAMS[0], "kernel b", [560 * MS, 600 * MS], 0);
+    rank.kernel(STREAMS[0], "kernel c", [803 * MS, 850 * MS], 0);
+    assert_critical(
+        &analysis_of(&[rank]),
+        &[
+            (0, 0, "read input", 500 * MS),
+            (0, 0, "prepare", 200 * MS),
+            (0, 3, "kernel a", 60 * MS),
+            (0, 3, "kernel c", 47 * MS),
+            (0, 3, "kernel b", 40 * MS),
+            (0, 3, "the start of kernel c", 3 * MS),
+        ],
+    );
+}

@@ -76,7 +76,7 @@ impl<'a> Player<'a> {
         first_track: TrackNumber,
         scope: &Scope,
     ) -> Self {
-        Self {
+        let mut player = Self {
             index,
             process,
             lookahead,
@@ -88,7 +88,10 @@ impl<'a> Player<'a> {
             teams: Teams::default(),
             handovers,
             streams: Streams::default(),
-        }
+        };
+        let time = player.clipped_time(process.extent().map_or(0, |(start, _)| start));
+        player.streams.latest_call = SyncPoint { track: player.main_track, time, ..SyncPoint::default() };
+        player
     }
 
     /// Replays one event. If the run may end with it, returns the point at which it does.
@@ -235,6 +238,10 @@ impl<'a> Player<'a> {
             SyncRole::MpiFinalize => {
                 self.lifetime.end = Some(time);
                 shared.mpi.enter_finalize(self.index, &start);
+            }
+            SyncRole::DeviceWait => self.streams.latest_call = start.clone(),
+            SyncRole::DeviceCall if track == self.main_track || shared.tracks.get(track).meets_others => {
+                self.streams.latest_call = start.clone();
             }
             _ => {}
         }

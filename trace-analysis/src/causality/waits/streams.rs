@@ -13,6 +13,8 @@ use crate::base::trie::Node;
 
 /// A device's clock may put the end of work this long after the call that waited for it.
 const MAX_SKEW_NS: RunNs = 10_000;
+/// Work that is queued already starts within this time of the work before it.
+const MAX_QUEUED_GAP_NS: RunNs = 10_000;
 
 /// A call that has launched work.
 #[derive(Clone)]
@@ -41,6 +43,8 @@ struct WorkEnd {
 #[derive(Default)]
 pub struct Streams {
     pub launches: PendingLaunches<LaunchingCall>,
+    /// The start of the latest call into a device's runtime. Before the first, the start of the process.
+    pub latest_call: SyncPoint,
     /// The start of each piece of work that has begun, by its end. The first may have ended.
     begun: BTreeMap<WorkEnd, SyncPoint>,
     /// By device, the end of all that it has begun.
@@ -69,6 +73,7 @@ impl Streams {
 
         // The work could start after the latest of its launch, the work before it in its stream, and any other work.
         let other_work = self.last_end_by(tracks, start, 0);
+        let launch = launch.or_else(|| self.stand_in_for_launch(other_work.as_ref()));
         let enabler = [launch, other_work].into_iter().flatten().max_by_key(|point| point.time);
         let lead_up = tracks.roles.lead_up_to(path);
         match enabler {
@@ -85,6 +90,14 @@ impl Streams {
             self.begun.pop_first();
         }
         self.begun.insert(WorkEnd { time: end.max(begun.time), stream }, begun);
+    }
+
+    /// Where the critical path leaves the host for work whose launch is unknown, unless that work was queued behind
+    /// `other_work`. Without such a point, the path would begin on the stream, and lack all that the host did before.
+    fn stand_in_for_launch(&self, other_work: Option<&SyncPoint>) -> Option<SyncPoint> {
+        let was_idle =
+            other_work.is_none_or(|end| self.latest_call.time > end.time.saturating_add(MAX_QUEUED_GAP_NS));
+        was_idle.then(|| self.latest_call.clone())
     }
 
     /// A call that may wait for the device returns at `time`. It has waited for the last work to end within it.
