@@ -3,8 +3,9 @@
 use trace_core::files::{BYTES_KEY, FILE_KEY, OFFSET_KEY, Placement};
 use trace_core::{Category, Detail, Meaning, NameId, Paradigm, Role};
 
+use super::EventReader;
+use super::attributes::unsigned_attribute;
 use super::open_calls::{OpenCall, Operation};
-use super::{EventReader, unsigned_attribute};
 use crate::import::naming::plain_name;
 use crate::import::otf2::local::IdKind;
 use crate::import::otf2::records::Fields;
