@@ -1,6 +1,6 @@
 //! An archive's communicators, as one process sees them.
 
-use trace_core::meta;
+use trace_core::{Paradigm, meta};
 
 use super::archive::Archive;
 use super::definitions::MemberGroup;
@@ -39,8 +39,15 @@ impl Communicator {
             std::mem::swap(&mut members, &mut remote_members);
         }
         let name = comm.map_or("", |comm| definitions.string(comm.name)).into();
-        let definition =
-            meta::Communicator { id, parent: 0, key: archive_id.into(), name, members, remote_members };
+        let definition = meta::Communicator {
+            id,
+            parent: 0,
+            key: archive_id.into(),
+            name,
+            members,
+            remote_members,
+            paradigm: Paradigm::Mpi,
+        };
 
         let has_global_ranks = group.is_some_and(|group| group.has_global_ranks);
         let global_peers = if has_global_ranks { Some(definition.peers().to_vec()) } else { None };
