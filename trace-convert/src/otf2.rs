@@ -57,6 +57,7 @@ pub mod event {
     pub const GET: u8 = 47;
     pub const ATOMIC: u8 = 48;
     pub const ONE_SIDED_COMPLETE: u8 = 49;
+    pub const ONE_SIDED_COMPLETE_NONBLOCKING: u8 = 50;
     pub const ACQUIRE_LOCK: u8 = 57;
     pub const CONTEXT_ENTER: u8 = 66;
     pub const CONTEXT_LEAVE: u8 = 67;
@@ -248,6 +249,7 @@ pub mod value {
     pub const FLOAT: u8 = 9;
     pub const DOUBLE: u8 = 10;
     pub const STRING: u8 = 11;
+    pub const LOCATION: u8 = 13;
 }
 
 /// The collectives, each at the index that is its code, with its name in MPI.
@@ -279,6 +281,8 @@ pub fn collective_code(operation: Collective) -> Option<u8> {
     Some(index as u8)
 }
 
+/// What the creator in the anchor of our own archives starts with.
+pub const CREATOR_PREFIX: &str = "rtrace ";
 /// The parameter that our marks are written as, since OTF2 has no event for them.
 pub const MARK: &str = "rtrace mark";
 /// The parameter that names what a thread waits for. OTF2's locks have only numbers.

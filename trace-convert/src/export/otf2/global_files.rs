@@ -76,7 +76,7 @@ fn anchor_bytes(clock: &Clock, location_count: u64, definition_count: u64) -> Ve
     anchor.fixed(location_count);
     anchor.fixed(definition_count);
     anchor.text(""); // The machine's name.
-    anchor.text(concat!("rtrace ", env!("CARGO_PKG_VERSION"))); // The creator.
+    anchor.text(&format!("{}{}", otf2::CREATOR_PREFIX, env!("CARGO_PKG_VERSION")));
     anchor.text(""); // The description.
     anchor.raw(&NONE_OF_THEM); // Properties.
     anchor.fixed(archive_id);

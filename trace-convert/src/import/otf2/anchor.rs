@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::records::Fields;
 use crate::error::Error;
-use crate::otf2::{LITTLE_ENDIAN, NO_COMPRESSION, PLAIN_FILES, TRACE_FORMAT};
+use crate::otf2::{CREATOR_PREFIX, LITTLE_ENDIAN, NO_COMPRESSION, PLAIN_FILES, TRACE_FORMAT};
 
 const BYTE_ORDER_OFFSET: usize = 1;
 const TRACE_FORMAT_OFFSET: usize = 8;
@@ -19,13 +19,15 @@ pub struct ChunkSizes {
     pub definitions: u64,
 }
 
-/// The fields of an anchor that decide whether its archive can be read.
-struct Anchor {
+/// The fields of an anchor that decide whether and how its archive is read.
+pub struct Anchor {
     byte_order: u8,
     trace_format: u8,
-    chunk_sizes: ChunkSizes,
+    pub chunk_sizes: ChunkSizes,
     substrate: u8,
     compression: u8,
+    /// Whether rtrace has written the archive.
+    pub is_ours: bool,
 }
 
 impl Anchor {
@@ -37,6 +39,8 @@ impl Anchor {
             chunk_sizes: ChunkSizes { events: fields.fixed()?, definitions: fields.fixed()? },
             substrate: fields.byte()?,
             compression: fields.byte()?,
+            is_ours: parse_creator(fields)
+                .is_some_and(|creator| creator.starts_with(CREATOR_PREFIX.as_bytes())),
         })
     }
 
@@ -61,12 +65,20 @@ impl Anchor {
     }
 }
 
+/// The program that has written an archive, from the fields after the compression.
+fn parse_creator(mut fields: Fields<'_>) -> Option<&[u8]> {
+    let _location_count = fields.fixed()?;
+    let _definition_count = fields.fixed()?;
+    let _machine = fields.text()?;
+    fields.text()
+}
+
 /// Reads the anchor at `path`, and fails unless its archive is stored in a way that rtrace can read.
-pub fn read(path: &Path) -> Result<ChunkSizes, Error> {
+pub fn read(path: &Path) -> Result<Anchor, Error> {
     let bytes = std::fs::read(path).map_err(Error::io(path))?;
     let anchor = Anchor::parse(&bytes).ok_or_else(|| Error::at(path, "the anchor file is cut short"))?;
     match anchor.refusal() {
         Some(refusal) => Err(Error::at(path, refusal)),
-        None => Ok(anchor.chunk_sizes),
+        None => Ok(anchor),
     }
 }

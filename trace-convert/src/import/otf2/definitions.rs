@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::anchor::{self, ChunkSizes};
+use super::anchor::{self, Anchor, ChunkSizes};
 use super::records::{self, Fields, RecordHandler};
 use super::report::Report;
 use crate::error::Error;
@@ -96,6 +96,8 @@ pub struct CallingContext {
 #[derive(Default)]
 pub struct Definitions {
     pub chunk_sizes: ChunkSizes,
+    /// Whether rtrace has written the archive.
+    pub is_ours: bool,
     pub ticks_per_second: u64,
     pub first_tick: u64,
     /// The date of the first tick, or 0.
@@ -134,9 +136,9 @@ pub struct Definitions {
 impl Definitions {
     /// Reads the definitions that go with `anchor`. Damage goes into `report`, if enough of them can be read.
     pub fn read(anchor: &Path, progress: &Progress, report: &mut Report) -> Result<Self, Error> {
-        let chunk_sizes = anchor::read(anchor)?;
+        let Anchor { chunk_sizes, is_ours, .. } = anchor::read(anchor)?;
         let path = otf2::definitions_path(anchor);
-        let mut definitions = Self { chunk_sizes, ..Self::default() };
+        let mut definitions = Self { chunk_sizes, is_ours, ..Self::default() };
         let outcome = records::read(&path, chunk_sizes.definitions, progress, &mut definitions);
         if definitions.locations.is_empty() {
             return Err(match outcome {

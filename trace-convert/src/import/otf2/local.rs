@@ -1,11 +1,15 @@
 //! A location's own definitions: from its ids to the archive's, and from its ticks to nanoseconds.
 
+use std::path::Path;
+
 use rustc_hash::FxHashMap;
 use trace_core::{LocalNs, TIME_LIMIT};
 
 use super::definitions::Definitions;
-use super::records::{Fields, RecordHandler};
+use super::records::{self, Fields, RecordHandler};
+use super::report::Report;
 use crate::otf2::definition;
+use crate::progress::Progress;
 
 const NS_PER_SECOND: u128 = 1_000_000_000;
 /// If an archive's times are out of range, they count from this many seconds before its first tick: about 12 days.
@@ -63,6 +67,23 @@ impl LocalDefinitions {
             whole_ns_per_tick: (NS_PER_SECOND / ticks_per_second) as u64,
             fraction_per_tick: (((NS_PER_SECOND % ticks_per_second) << 64) / ticks_per_second) as u64,
         }
+    }
+
+    /// Reads a location's file of definitions in `folder`. A location need not have one.
+    pub fn read(
+        definitions: &Definitions,
+        folder: &Path,
+        location: u64,
+        progress: &Progress,
+        report: &mut Report,
+    ) -> Self {
+        let mut local = Self::new(definitions);
+        let path = folder.join(format!("{location}.def"));
+        if path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
+            let outcome = records::read(&path, definitions.chunk_sizes.definitions, progress, &mut local);
+            report.check(&path, outcome);
+        }
+        local
     }
 
     /// Whether the location's clock is corrected. OTF2 ignores a lone offset.

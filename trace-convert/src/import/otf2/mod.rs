@@ -1,15 +1,19 @@
 //! OTF2 archives, of versions 2 and 3. Their processes are read on all cores.
 //!
 //! `anchor` and `definitions` read what all locations share, and `archive` groups the locations into processes.
-//! `read_process` then gives each location's `records` to `events`, which writes them through a `track`.
+//! `read_process` then gives each location's `records` to `events`, which writes them through a `track`. A process
+//! with streams is read once before that, to find its `launches`.
 
 mod anchor;
 mod archive;
 mod clock_skew;
 mod communicators;
 mod contexts;
+mod copies;
 mod definitions;
+mod device_calls;
 mod events;
+mod launches;
 mod local;
 mod metric_scopes;
 mod process;
@@ -78,7 +82,12 @@ fn write_notes(report: &Report, archive: &Archive, sink: &Sink) {
     note_lost_count(
         sink,
         report.unpaired,
-        "enters and leaves on accelerators that have no partner, and are left out",
+        "starts and ends on accelerators that have no partner, and are left out",
+    );
+    note_count(
+        sink,
+        report.unlinked_work,
+        "kernels and copies whose launching call cannot be told from their order, and which have no arrow",
     );
     note_count(
         sink,

@@ -7,6 +7,7 @@ use trace_core::{TrackKind, meta};
 use super::archive::{Archive, ArchiveProcess};
 use super::definitions::Location;
 use super::events::EventReader;
+use super::launches::Launches;
 use super::local::LocalDefinitions;
 use super::process::{ProcessWriter, Synchronisation};
 use super::records;
@@ -30,9 +31,11 @@ pub struct ImportedProcess {
 pub fn read_process(archive: &Archive, group: u32, input: &Input, sink: &Sink, slot: u32) -> ImportedProcess {
     let process = &archive.processes[&group];
     let about = describe(archive, group, process.rank, input.first_rank);
+    let folder = otf2::locations_folder(input.path);
     let mut reader = ProcessReader {
         writer: ProcessWriter::begin(archive, about, sink, slot),
-        folder: otf2::locations_folder(input.path),
+        launches: Launches::find(&archive.definitions, &folder, &process.locations),
+        folder,
         progress: input.progress,
         device_groups: Vec::new(),
         has_clock_offsets: false,
@@ -47,6 +50,7 @@ pub fn read_process(archive: &Archive, group: u32, input: &Input, sink: &Sink, s
 
     let ProcessWriter { out, about, mut report, synchronisations, receive_balance, .. } = reader.writer;
     out.finish(!archive.definitions.has_property(group, otf2::UNFINISHED));
+    report.unlinked_work = reader.launches.unlinked_work;
     report.open_receives = receive_balance.max(0) as u64;
     ImportedProcess { about, report, synchronisations, has_clock_offsets: reader.has_clock_offsets }
 }
@@ -88,6 +92,7 @@ fn world_communicator(archive: &Archive, process: &ArchiveProcess) -> Option<u32
 
 struct ProcessReader<'a> {
     writer: ProcessWriter<'a>,
+    launches: Launches,
     /// The folder of the locations' files.
     folder: PathBuf,
     progress: &'a Progress,
@@ -100,7 +105,8 @@ impl ProcessReader<'_> {
     fn read_location(&mut self, track_number: usize, id: u64) {
         let definitions = &self.writer.archive.definitions;
         let location = definitions.locations[&id];
-        let local = self.read_local_definitions(id);
+        let local =
+            LocalDefinitions::read(definitions, &self.folder, id, self.progress, &mut self.writer.report);
         self.has_clock_offsets |= local.has_clock_offsets();
 
         let kind = track_kind(&location, track_number);
@@ -119,24 +125,12 @@ impl ProcessReader<'_> {
             return;
         }
         let track = TrackWriter::new(builder, kind == TrackKind::Thread);
-        let mut events = EventReader::new(&mut self.writer, local, track, kind == TrackKind::Device);
+        let links = self.launches.take_links(id);
+        let mut events = EventReader::new(&mut self.writer, local, track, links, kind == TrackKind::Device);
         let outcome = records::read(&path, definitions.chunk_sizes.events, self.progress, &mut events);
         events.finish();
         self.writer.report.check(&path, outcome);
         self.writer.report.has_events |= has_file;
-    }
-
-    /// A location need not have a file of its own definitions.
-    fn read_local_definitions(&mut self, id: u64) -> LocalDefinitions {
-        let definitions = &self.writer.archive.definitions;
-        let mut local = LocalDefinitions::new(definitions);
-        let path = self.folder.join(format!("{id}.def"));
-        if path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
-            let outcome =
-                records::read(&path, definitions.chunk_sizes.definitions, self.progress, &mut local);
-            self.writer.report.check(&path, outcome);
-        }
-        local
     }
 
     /// Devices are numbered in the order in which their location groups are met.

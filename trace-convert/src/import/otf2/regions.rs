@@ -7,6 +7,7 @@ use trace_core::model::meaning::{Meaning, Paradigm, Role};
 use trace_core::{Category, meta};
 
 use super::definitions::{Definitions, Region};
+use super::device_calls::{WorkKind, device_runtime, is_device_call, special_role, work_of_call};
 use crate::import::naming::{category_by_name, is_of_device_runtime, plain_name};
 use crate::otf2::{paradigm, role};
 
@@ -21,6 +22,19 @@ pub fn name_of(definitions: &Definitions, id: u32, is_on_device: bool) -> meta::
     name.file = definitions.string(region.file).into();
     name.meaning = meaning_of(region, &name);
     name
+}
+
+/// The work that the region with this id is on a device's stream, or that it launches elsewhere.
+pub fn work_of(definitions: &Definitions, id: u32, is_on_device: bool) -> Option<WorkKind> {
+    let region = definitions.regions.get(&id)?;
+    let text = definitions.string(region.name);
+    if is_on_device {
+        (category_of(region, text, true) == Category::Kernel).then_some(WorkKind::Kernel)
+    } else if is_device_call(region, text) {
+        work_of_call(text)
+    } else {
+        None
+    }
 }
 
 fn category_of(region: &Region, text: &str, is_on_device: bool) -> Category {
@@ -42,9 +56,7 @@ fn category_of(region: &Region, text: &str, is_on_device: bool) -> Category {
         (paradigm::OPENMP, role::BARRIER | role::IMPLICIT_BARRIER | role::TASK_WAIT | role::THREAD_WAIT) => {
             Category::OpenMp
         }
-        (paradigm::CUDA | paradigm::OPENCL | paradigm::OPENACC | paradigm::HIP, role::WRAPPER) => {
-            Category::DeviceApi
-        }
+        _ if is_device_call(region, text) => Category::DeviceApi,
         // Some producers give their regions no paradigm.
         _ if text.starts_with("OpenMP") && text.contains("barrier") => Category::OpenMp,
         _ => category_by_name(text.as_bytes()),
@@ -84,9 +96,14 @@ fn category_on_device(region: &Region, text: &str) -> Category {
 /// Refines the meaning that `name` has from its text and category by what the archive says.
 fn meaning_of(region: &Region, name: &meta::Name) -> Meaning {
     let by_text = name.meaning;
+    if by_text.paradigm == Paradigm::Nccl {
+        return by_text;
+    }
     if is_of_device_runtime(name.category) {
         let runtime = device_runtime(region.paradigm).unwrap_or(by_text.paradigm);
-        return Meaning::new(runtime, by_text.role);
+        let special =
+            if name.category == Category::DeviceApi { special_role(region, &name.text) } else { None };
+        return Meaning::new(runtime, special.unwrap_or(by_text.role));
     }
     if by_text.paradigm == Paradigm::Posix && region.role == role::FILE_IO_METADATA {
         return Meaning::new(Paradigm::Posix, Role::FileMetadata);
@@ -110,15 +127,5 @@ fn meaning_of(region: &Region, name: &meta::Name) -> Meaning {
         (paradigm::PTHREAD, _) => Meaning::new(Paradigm::Posix, Role::Function),
         (paradigm::KOKKOS, _) => Meaning::new(Paradigm::Kokkos, Role::Function),
         _ => Meaning::USER,
-    }
-}
-
-fn device_runtime(otf2_paradigm: u8) -> Option<Paradigm> {
-    match otf2_paradigm {
-        paradigm::CUDA => Some(Paradigm::Cuda),
-        paradigm::HIP => Some(Paradigm::Hip),
-        paradigm::OPENCL => Some(Paradigm::OpenCl),
-        paradigm::KOKKOS => Some(Paradigm::Kokkos),
-        _ => None,
     }
 }

@@ -16,8 +16,10 @@ pub struct DamagedFile {
 pub struct Report {
     pub damaged_files: Vec<DamagedFile>,
     pub unshown: Unshown,
-    /// Enters and leaves on tracks of intervals that have no partner.
+    /// Enters, leaves and starts of copies on tracks of intervals that have no partner.
     pub unpaired: u64,
+    /// Kernels and copies whose launching call is not known.
+    pub unlinked_work: u64,
     /// Nonblocking receives that never end.
     pub open_receives: u64,
     /// Call-stack samples.
@@ -40,6 +42,7 @@ impl Report {
         self.damaged_files.extend(more.damaged_files);
         self.unshown.absorb(more.unshown);
         self.unpaired += more.unpaired;
+        self.unlinked_work += more.unlinked_work;
         self.open_receives += more.open_receives;
         self.samples += more.samples;
         self.callers += more.callers;

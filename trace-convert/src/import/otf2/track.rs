@@ -35,11 +35,12 @@ struct Slot {
     state: SlotState,
 }
 
-/// A region that has been entered on a track of intervals.
-struct OpenInterval {
-    name: NameId,
-    start: LocalNs,
-    attributes: Vec<Detail>,
+/// A region that has been entered on a track of intervals, or a copy that has begun.
+pub struct OpenInterval {
+    pub name: NameId,
+    pub start: LocalNs,
+    pub link: u64,
+    pub attributes: Vec<Detail>,
 }
 
 pub struct TrackWriter {
@@ -155,9 +156,14 @@ impl TrackWriter {
         match event {
             _ if self.is_nested => process.out.event(&mut self.builder, time, event),
             Event::Enter(name) => {
-                self.open_intervals.push(OpenInterval { name, start: time, attributes: Vec::new() })
+                self.open_intervals.push(OpenInterval { name, start: time, link: 0, attributes: Vec::new() })
             }
             Event::Leave(name) => self.close_interval(process, time, name),
+            Event::Detail(Detail::LinkTarget { link }) => {
+                if let Some(interval) = self.open_intervals.last_mut() {
+                    interval.link = link;
+                }
+            }
             Event::Detail(detail) if detail.annotates() => {
                 if let Some(interval) = self.open_intervals.last_mut() {
                     interval.attributes.push(detail);
@@ -172,8 +178,14 @@ impl TrackWriter {
             self.unpaired_leaves += 1;
             return;
         };
-        let OpenInterval { start, attributes, .. } = self.open_intervals.remove(index);
-        let interval = Detail::Interval { name, duration_ns: end.saturating_sub(start), lane: 0, link: 0 };
+        let interval = self.open_intervals.remove(index);
+        self.write_interval(process, interval, end);
+    }
+
+    /// Writes an interval at once. The events of a track of intervals may come in any order.
+    pub fn write_interval(&mut self, process: &mut ProcessWriter, interval: OpenInterval, end: LocalNs) {
+        let OpenInterval { name, start, link, attributes } = interval;
+        let interval = Detail::Interval { name, duration_ns: end.saturating_sub(start), lane: 0, link };
         process.out.detail(&mut self.builder, start, interval);
         for attribute in attributes {
             process.out.detail(&mut self.builder, start, attribute);

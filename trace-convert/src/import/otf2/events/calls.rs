@@ -40,7 +40,14 @@ impl EventReader<'_, '_> {
             let is_mpi = name.category == Category::Mpi;
             let is_blocking_receive = is_blocking_receive(&name);
             let system_call = name.meaning.is_system_call().then_some(name.meaning.role);
-            Region { name: self.process.name_id(name), is_mpi, is_blocking_receive, system_call }
+            let may_have_link = regions::work_of(definitions, id, self.is_on_device).is_some();
+            Region {
+                name: self.process.name_id(name),
+                is_mpi,
+                is_blocking_receive,
+                system_call,
+                may_have_link,
+            }
         })
     }
 
@@ -55,7 +62,19 @@ impl EventReader<'_, '_> {
         if region.is_blocking_receive {
             self.track.reserve(self.now, Awaited::BlockingReceive);
         }
+        if region.may_have_link {
+            self.add_link();
+        }
         self.add_attributes();
+    }
+
+    /// Gives the call or kernel that has just been entered its link, if it has one.
+    fn add_link(&mut self) {
+        match self.links.take(self.now) {
+            0 => {}
+            link if self.is_on_device => self.add(Detail::LinkTarget { link }),
+            link => self.add(Detail::LinkSource { link }),
+        }
     }
 
     #[inline(always)]

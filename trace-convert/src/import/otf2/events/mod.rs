@@ -8,6 +8,7 @@ mod metrics;
 mod mpi;
 mod one_sided;
 mod open_calls;
+mod streams;
 mod waits;
 
 use rustc_hash::FxHashMap;
@@ -15,11 +16,13 @@ use trace_core::{Detail, Event, LocalNs, NameId, Role};
 
 use self::open_calls::OpenCalls;
 use super::contexts::ContextStack;
+use super::copies::CopyId;
 use super::definitions::Definitions;
+use super::launches::Links;
 use super::local::LocalDefinitions;
 use super::process::ProcessWriter;
 use super::records::{Fields, RecordHandler};
-use super::track::TrackWriter;
+use super::track::{OpenInterval, TrackWriter};
 use crate::otf2::event;
 
 /// The request of a blocking operation.
@@ -32,6 +35,8 @@ struct Region {
     is_blocking_receive: bool,
     /// The role of a call on a file or of a thread's wait, in the system's own library.
     system_call: Option<Role>,
+    /// Whether the region is a kernel, or a call that launches work.
+    may_have_link: bool,
 }
 
 /// Takes the event records of one location.
@@ -55,6 +60,9 @@ pub struct EventReader<'a, 'b> {
     system_calls: OpenCalls,
     /// Whether the innermost region waits for something that has not been named yet.
     awaits_name: bool,
+    links: Links,
+    /// The copies that are under way on a stream.
+    copies: FxHashMap<CopyId, OpenInterval>,
     /// By kind, how many records have no counterpart in rtrace.
     unshown: [u64; 256],
 }
@@ -64,6 +72,7 @@ impl<'a, 'b> EventReader<'a, 'b> {
         process: &'a mut ProcessWriter<'b>,
         local: LocalDefinitions,
         track: TrackWriter,
+        links: Links,
         is_on_device: bool,
     ) -> Self {
         Self {
@@ -80,6 +89,8 @@ impl<'a, 'b> EventReader<'a, 'b> {
             attributes: Vec::new(),
             system_calls: OpenCalls::default(),
             awaits_name: false,
+            links,
+            copies: FxHashMap::default(),
             unshown: [0; 256],
         }
     }
@@ -90,7 +101,7 @@ impl<'a, 'b> EventReader<'a, 'b> {
         self.take_steps(last_steps);
         let unpaired = self.track.finish(self.process);
         let report = &mut self.process.report;
-        report.unpaired += unpaired;
+        report.unpaired += unpaired + self.copies.len() as u64;
         for (kind, count) in (0..=u8::MAX).zip(self.unshown) {
             if count > 0 {
                 report.unshown.add(event::family(kind), count);
@@ -118,6 +129,10 @@ impl<'a, 'b> EventReader<'a, 'b> {
             }
             event::COLLECTIVE_BEGIN => self.begin_collective(BLOCKING),
             event::COLLECTIVE_END | event::ICOLLECTIVE_COMPLETE => self.end_collective(kind, fields)?,
+            event::PUT | event::GET if self.is_on_device => self.begin_copy(kind, fields)?,
+            event::ONE_SIDED_COMPLETE | event::ONE_SIDED_COMPLETE_NONBLOCKING if self.is_on_device => {
+                self.complete_copy(fields)?
+            }
             event::PUT | event::GET | event::ATOMIC => self.take_one_sided(kind, fields)?,
             event::ONE_SIDED_COMPLETE => {}
             event::IO_BEGIN => self.begin_operation(fields)?,
@@ -176,7 +191,7 @@ impl RecordHandler for EventReader<'_, '_> {
         Some(())
     }
 
-    /// Most of an archive is times, and enters and leaves of regions that are known and are neither MPI's nor the system's.
+    /// Most of an archive is times, and enters and leaves of known regions that need nothing more.
     #[inline(never)]
     fn take_quickly(&mut self, records: &mut &[u8]) {
         if !self.attributes.is_empty() {
@@ -196,7 +211,7 @@ impl RecordHandler for EventReader<'_, '_> {
             let [kind @ (event::ENTER | event::LEAVE), id_len @ 0..=2, low, high, ..] = *rest else { break };
             let id_mask = (1 << (8 * id_len)) - 1;
             let id = usize::from(u16::from_le_bytes([low, high])) & id_mask;
-            let Some(&Some(Region { name, is_mpi: false, system_call: None, .. })) =
+            let Some(&Some(Region { name, is_mpi: false, system_call: None, may_have_link: false, .. })) =
                 self.region_table.get(id)
             else {
                 break;
