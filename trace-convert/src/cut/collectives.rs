@@ -7,14 +7,14 @@ use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use trace_analysis::Scope;
 use trace_core::read::Process;
-use trace_core::{Detail, LocalNs};
+use trace_core::{Detail, LocalNs, Paradigm};
 
 use super::window::{limits_time, visit_details, window_of};
 
 /// What all members know one collective by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CollectiveId {
-    /// A hash of the communicator's key and members.
+    /// A hash of the communicator's paradigm, key and members.
     communicator: u64,
     sequence: u64,
 }
@@ -31,7 +31,12 @@ impl CollectiveIds {
             // The two sides of an intercommunicator have its groups the other way round.
             let own = &communicator.members;
             let remote = &communicator.remote_members;
-            let hash = FxBuildHasher.hash_one((communicator.key, own.min(remote), own.max(remote)));
+            let hash = FxBuildHasher.hash_one((
+                communicator.paradigm,
+                communicator.key,
+                own.min(remote),
+                own.max(remote),
+            ));
             communicators.insert(communicator.id, hash);
         }
         Self { communicators }
@@ -63,7 +68,38 @@ pub fn broken_by(scope: &Scope, processes: &[&Process]) -> FxHashSet<CollectiveI
     let mut broken: FxHashSet<CollectiveId> =
         processes.par_iter().flat_map_iter(|process| begun_outside(process, scope, &inside)).collect();
     broken.extend(parts.iter().filter(|part| !part.is_whole).map(|part| part.id));
+    broken.par_extend(processes.par_iter().flat_map_iter(|process| group_parts_outside(process, scope)));
     broken
+}
+
+/// The collectives of NCCL's and gloo's in which a process's part is not wholly within the scope's time. A clipped
+/// interval would give its bytes a wrong rate.
+///
+/// A part is an interval. One that never came is the call that enqueued it.
+fn group_parts_outside(process: &Process, scope: &Scope) -> Vec<CollectiveId> {
+    if process.communicators.iter().all(|communicator| communicator.paradigm == Paradigm::Mpi) {
+        return Vec::new();
+    }
+    let ids = CollectiveIds::of(process);
+    let window = window_of(process, scope);
+    let mut is_inside_by_id = FxHashMap::default();
+    for track in &process.tracks {
+        let mut is_interval_inside = false;
+        visit_details(track, 0..LocalNs::MAX, |time, detail| match detail {
+            Detail::Interval { duration_ns, .. } => {
+                is_interval_inside = window.contains(&time) && time + duration_ns <= window.end;
+            }
+            Detail::IntervalCollective { communicator, sequence, .. } => {
+                is_inside_by_id.insert(ids.get(communicator, sequence), is_interval_inside);
+            }
+            Detail::CollectiveEnqueued { communicator, sequence, .. } => {
+                is_inside_by_id.entry(ids.get(communicator, sequence)).or_insert(window.contains(&time));
+            }
+            _ => {}
+        });
+    }
+    is_inside_by_id.retain(|_, is_inside| !*is_inside);
+    is_inside_by_id.into_keys().collect()
 }
 
 /// The parts that a process begins within the scope's time.

@@ -206,8 +206,12 @@ impl TrackCopier<'_, '_> {
             Detail::Receive { communicator, peer, tag, .. } => {
                 self.keep_message_end(time, Side::Receive, communicator, peer, tag)
             }
-            Detail::Collective { communicator, sequence, .. } => {
+            Detail::Collective { communicator, sequence, .. }
+            | Detail::CollectiveEnqueued { communicator, sequence, .. } => {
                 is_in_window && !self.plan.is_broken(communicator, sequence)
+            }
+            Detail::IntervalCollective { communicator, sequence, .. } => {
+                self.is_last_interval_kept && !self.plan.is_broken(communicator, sequence)
             }
             // With no envelope, a posted receive takes no place in the order unless its message is in the piece.
             Detail::ReceivePosted { ref mut peer, ref mut tag, .. } if !has_all_time => {
