@@ -1,5 +1,7 @@
 //! Writing a run in another format. Nothing that exists is replaced, and a file appears whole or not at all.
 
+mod arguments;
+mod arrows;
 mod chrome;
 mod common;
 mod folded;

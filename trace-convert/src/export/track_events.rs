@@ -6,36 +6,22 @@
 use std::io;
 
 use trace_analysis::base::{Ending, SpanBegin, SpanEnd, SpanStream, SpanVisitor};
-use trace_core::read::{Process, Track};
+use trace_core::read::Process;
 use trace_core::{Detail, Field, LocalNs, NameId, Open, Span, meta};
 
+use super::arguments::{self, Argument, Value};
+use super::arrows::{Arrows, SpanArrows, SpanKey};
 use super::common::run_time;
 
 /// The key of the argument that names the lock which a span waits for.
 const WAITS_FOR_KEY: &str = "waits for";
 
-/// The value of an argument or a counter.
-#[derive(Clone, Copy)]
-pub enum Value<'a> {
-    Int(i64),
-    Float(f64),
-    Text(&'a str),
-}
-
-#[derive(Clone, Copy)]
-pub struct Argument<'a> {
-    pub key: &'a str,
-    pub value: Value<'a>,
-}
-
 /// What is attached to one end of a span.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Attachments<'a> {
     pub arguments: Vec<Argument<'a>>,
-    /// The links that start here.
-    pub links_out: Vec<u64>,
-    /// The links that end here.
-    pub links_in: Vec<u64>,
+    /// A span's arrows are all at its begin.
+    pub arrows: SpanArrows,
 }
 
 /// Texts live as long as the process, `'a`. Attachments live only for one call, `'b`.
@@ -63,14 +49,17 @@ pub enum TrackEvent<'a, 'b> {
     },
 }
 
-/// Gives the events of a track to `take`, each after its time on the run's axis. An unfinished span has no end.
+/// Gives the events of the track with this index to `take`, each after its time on the run's axis. An unfinished span
+/// has no end.
 pub fn visit<'a>(
     process: &'a Process,
-    track: &'a Track,
+    track: usize,
+    arrows: &mut Arrows,
     take: impl FnMut(u64, TrackEvent<'a, '_>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut gatherer = Gatherer { process, take, outcome: Ok(()), held: None, for_ends: Vec::new() };
-    let mut stream = SpanStream::new(track);
+    let mut gatherer =
+        Gatherer { process, track, arrows, take, outcome: Ok(()), held: None, open: Vec::new() };
+    let mut stream = SpanStream::new(&process.tracks[track]);
     while gatherer.outcome.is_ok() && stream.read_chunk(&mut gatherer).map_err(io::Error::other)? {}
     gatherer.release_held();
     gatherer.outcome
@@ -83,27 +72,61 @@ struct Held<'a> {
     /// The whole interval, if this is one.
     interval: Option<Span>,
     attached: Attachments<'a>,
+    /// How many collectives of NCCL's or gloo's an interval has had.
+    collectives: usize,
 }
 
-struct Gatherer<'a, F> {
+#[derive(Default)]
+struct OpenSpan<'a> {
+    /// The details that came after the span's begin was released.
+    for_end: Attachments<'a>,
+    /// How many collectives of NCCL's or gloo's the span has had.
+    collectives: usize,
+}
+
+struct Gatherer<'a, 'r, F> {
     process: &'a Process,
+    track: usize,
+    arrows: &'r mut Arrows,
     take: F,
     /// The first failure of `take`, after which it is not called again.
     outcome: io::Result<()>,
     held: Option<Held<'a>>,
-    /// For each open span, the details that came after its begin was released.
-    for_ends: Vec<Attachments<'a>>,
+    open: Vec<OpenSpan<'a>>,
 }
 
-impl<'a, F: FnMut(u64, TrackEvent<'a, '_>) -> io::Result<()>> Gatherer<'a, F> {
+impl<'a, F: FnMut(u64, TrackEvent<'a, '_>) -> io::Result<()>> Gatherer<'a, '_, F> {
     fn emit(&mut self, time: LocalNs, event: TrackEvent<'a, '_>) {
         if self.outcome.is_ok() {
             self.outcome = (self.take)(run_time(self.process, time), event);
         }
     }
 
+    /// Releases the span that is held, and holds this one.
+    fn hold(&mut self, time: LocalNs, key: SpanKey, interval: Option<Span>) {
+        self.release_held();
+        let attached = Attachments { arguments: Vec::new(), arrows: self.arrows.take(&key) };
+        self.held = Some(Held { time, name: key.name, interval, attached, collectives: 0 });
+    }
+
+    /// Attaches a detail to the span that is held, or else to the end of the innermost.
+    fn attach(&mut self, detail: Detail) {
+        let (attached, collectives) = match (&mut self.held, self.open.last_mut()) {
+            (Some(held), Some(open)) => (&mut held.attached, &mut open.collectives),
+            (Some(held), None) => (&mut held.attached, &mut held.collectives),
+            (None, Some(open)) => (&mut open.for_end, &mut open.collectives),
+            (None, None) => return,
+        };
+        if matches!(detail, Detail::IntervalCollective { .. } | Detail::CollectiveEnqueued { .. }) {
+            *collectives += 1;
+            attached.arguments.extend(arguments::of_group_collective(self.process, detail, *collectives));
+        } else {
+            attached.add(self.process, detail);
+        }
+    }
+
     fn release_held(&mut self) {
-        let Some(Held { time, name, interval, ref attached }) = self.held.take() else { return };
+        let Some(Held { time, name, interval, ref attached, .. }) = self.held.take() else { return };
         let name = self.process.names().get(name);
         let event = match interval {
             None => TrackEvent::Begin { name, attached },
@@ -118,29 +141,25 @@ impl<'a, F: FnMut(u64, TrackEvent<'a, '_>) -> io::Result<()>> Gatherer<'a, F> {
     }
 }
 
-impl<'a, F: FnMut(u64, TrackEvent<'a, '_>) -> io::Result<()>> SpanVisitor for Gatherer<'a, F> {
+impl<'a, F: FnMut(u64, TrackEvent<'a, '_>) -> io::Result<()>> SpanVisitor for Gatherer<'a, '_, F> {
     fn begin(&mut self, span: SpanBegin) {
-        self.release_held();
-        self.for_ends.push(Attachments::default());
-        self.held =
-            Some(Held { time: span.time, name: span.name, interval: None, attached: Attachments::default() });
+        let key =
+            SpanKey { track: self.track, depth: span.depth as u32, start: span.entered, name: span.name };
+        self.hold(span.time, key, None);
+        self.open.push(OpenSpan::default());
     }
 
     fn end(&mut self, span: SpanEnd) {
         self.release_held();
-        let attached = self.for_ends.pop().unwrap_or_default();
+        let attached = self.open.pop().unwrap_or_default().for_end;
         if span.ending != Ending::Unfinished {
             self.emit(span.end, TrackEvent::End { attached: &attached });
         }
     }
 
-    fn interval(&mut self, span: Span, link: u64) {
-        self.release_held();
-        let mut attached = Attachments::default();
-        if link != 0 {
-            attached.links_in.push(link);
-        }
-        self.held = Some(Held { time: span.start, name: span.name, interval: Some(span), attached });
+    fn interval(&mut self, span: Span, _link: u64) {
+        let key = SpanKey { track: self.track, depth: span.depth, start: span.start, name: span.name };
+        self.hold(span.start, key, Some(span));
     }
 
     fn detail(&mut self, time: LocalNs, detail: Detail, _: &[Open]) {
@@ -154,11 +173,7 @@ impl<'a, F: FnMut(u64, TrackEvent<'a, '_>) -> io::Result<()>> SpanVisitor for Ga
                 TrackEvent::Counter { name: text_of(process, name), value: Value::Int(value) }
             }
             _ => {
-                if let Some(held) = &mut self.held {
-                    held.attached.add(process, detail);
-                } else if let Some(attached) = self.for_ends.last_mut() {
-                    attached.add(process, detail);
-                }
+                self.attach(detail);
                 return;
             }
         };
@@ -177,10 +192,10 @@ impl<'a> Attachments<'a> {
         match detail {
             Detail::AttributeInt { key, value } => self.add_argument(text(key), Value::Int(value)),
             Detail::AttributeFloat { key, value } => self.add_argument(text(key), Value::Float(value)),
-            Detail::AttributeText { key, value } => self.add_argument(text(key), Value::Text(text(value))),
-            Detail::CallSite { name } => self.add_argument("caller", Value::Text(text(name))),
-            Detail::LinkSource { link } => self.links_out.push(link),
-            Detail::LinkTarget { link } => self.links_in.push(link),
+            Detail::AttributeText { key, value } => {
+                self.add_argument(text(key), Value::Text(text(value).into()))
+            }
+            Detail::CallSite { name } => self.add_argument("caller", Value::Text(text(name).into())),
             Detail::Send { .. } | Detail::Receive { .. } => {
                 self.add_fields(detail, &["peer", "tag", "bytes"])
             }
@@ -188,7 +203,7 @@ impl<'a> Attachments<'a> {
             Detail::WaitsFor { object, .. }
                 if !self.arguments.iter().any(|known| known.key == WAITS_FOR_KEY) =>
             {
-                self.add_argument(WAITS_FOR_KEY, Value::Text(text(object)))
+                self.add_argument(WAITS_FOR_KEY, Value::Text(text(object).into()))
             }
             Detail::Repeat { .. } => self.add_fields(detail, &["calls"]),
             _ => {}
@@ -196,7 +211,7 @@ impl<'a> Attachments<'a> {
     }
 
     fn add_argument(&mut self, key: &'a str, value: Value<'a>) {
-        self.arguments.push(Argument { key, value });
+        self.arguments.push(Argument::new(key, value));
     }
 
     /// Adds the detail's integer fields that have these keys, unless the first key is there already. So a call that

@@ -5,6 +5,7 @@ mod contents;
 mod cuts;
 mod files;
 mod gaps;
+mod group_collectives;
 mod meanings;
 mod nsys;
 mod round_trips;

@@ -4,6 +4,7 @@ use std::fs;
 
 use fastrand::Rng;
 use trace_analysis::Scope;
+use trace_analysis::lookup::{flows, launches};
 
 use crate::contents::{Span, assert_same, contents, from_zero};
 use crate::script::{Script, Shape};
@@ -126,4 +127,32 @@ fn a_damaged_archive_gives_an_error_or_a_run_and_a_cut_one_says_so() {
         fs::write(&part, whole).unwrap();
     }
     assert!(opened > 400, "{opened}");
+}
+
+#[test]
+fn json_brings_back_each_launch_and_flow_in_its_direction() {
+    let run = import(
+        r#"[{"ph":"X","cat":"cuda_runtime","name":"cudaGraphLaunch","pid":7,"tid":7,"ts":1,"dur":1,"args":{"correlation":5}},
+            {"ph":"X","cat":"kernel","name":"a","pid":0,"tid":1,"ts":3,"dur":1,"args":{"correlation":5}},
+            {"ph":"X","cat":"kernel","name":"b","pid":0,"tid":1,"ts":4,"dur":1,"args":{"correlation":5}},
+            {"ph":"X","cat":"cuda_runtime","name":"cudaLaunchKernel","pid":7,"tid":7,"ts":7,"dur":1,"args":{"correlation":6}},
+            {"ph":"X","cat":"kernel","name":"early","pid":0,"tid":1,"ts":6,"dur":3,"args":{"correlation":6}},
+            {"ph":"X","name":"listen","pid":7,"tid":8,"ts":10,"dur":9},
+            {"ph":"X","name":"post","pid":7,"tid":7,"ts":12,"dur":2},
+            {"ph":"s","id":1,"pid":7,"tid":7,"ts":13},{"ph":"f","bp":"e","id":1,"pid":7,"tid":8,"ts":15}]"#,
+    );
+    let output = convert(&run, &Scope::default(), "a.json");
+    let back = open(&output.path);
+    let process = &back.processes()[0];
+    let mut arrows = Vec::new();
+    for arrow in [launches(process).unwrap(), flows(process).unwrap()].concat() {
+        arrows.push([arrow.call.name, arrow.work.name].map(|name| process.names().get(name).text.as_str()));
+    }
+    let wanted = [
+        ["cudaGraphLaunch", "a"],
+        ["cudaGraphLaunch", "b"],
+        ["cudaLaunchKernel", "early"],
+        ["post", "listen"],
+    ];
+    assert_eq!(arrows, wanted);
 }

@@ -60,7 +60,7 @@ pub fn write(run: &Run, anchor: &Path) -> io::Result<()> {
     global_files::write(archive.definitions, anchor, clock_of(run))
 }
 
-/// The communicator of all ranks that the run has or names.
+/// The communicator of all ranks that the run has, or that MPI's communicators name.
 fn world_of(run: &Run) -> meta::Communicator {
     let mut size = 0;
     let mut include = |rank: u32| {
@@ -70,7 +70,7 @@ fn world_of(run: &Run) -> meta::Communicator {
     };
     for process in run.processes() {
         include(process.meta.rank);
-        for communicator in &process.communicators {
+        for communicator in process.communicators.iter().filter(|known| known.paradigm == Paradigm::Mpi) {
             for &rank in communicator.members.iter().chain(&communicator.remote_members) {
                 include(rank);
             }

@@ -8,11 +8,12 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 use trace_core::read::{Process, Run, Stacks, ThreadSamples, Track, TrackIndex};
 use trace_core::samples::{StateTimes, Trigger};
-use trace_core::text::mix;
 use trace_core::{TIME_LIMIT, TrackKind};
 
+use super::arguments::{Argument, Value};
+use super::arrows::Arrows;
 use super::common::{all_messages, estimates, process_title, run_time, state_label, time_of_end};
-use super::track_events::{self, Argument, Attachments, TrackEvent, Value};
+use super::track_events::{self, Attachments, TrackEvent};
 use callstacks::Callstacks;
 use proto::{
     Annotation, Event, Interned, Name, PACKET_FIELD, Packet, PerfSample, ProcessDescriptor, ThreadDescriptor,
@@ -21,8 +22,8 @@ use proto::{
 
 /// The id of the one sequence that has all packets.
 const SEQUENCE: u32 = 1;
-/// The flows of links have this bit in their ids. Those of messages count from 1.
-const LINK_FLOW_BIT: u64 = 1 << 63;
+/// The flows of arrows within a process have this bit in their ids. Those of messages count from 1.
+const ARROW_FLOW_BIT: u64 = 1 << 63;
 
 pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
     let mut writer = PacketWriter {
@@ -35,11 +36,13 @@ pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
     writer.write_packet(Packet { flags: packet_flag::CLEARS_INTERNED, ..Packet::default() })?;
 
     let mut track_ids = FxHashMap::default();
+    let mut arrows = Arrows::default();
     for (index, process) in run.processes().iter().enumerate() {
+        arrows.begin_process(process)?;
         let mut process_tracks = writer.begin_process(process)?;
         let stacks = process.samples.as_ref().map(|samples| samples.read_stacks());
         for (number, track) in process.tracks.iter().enumerate() {
-            let id = writer.write_track(process, track, &mut process_tracks)?;
+            let id = writer.write_track(process, number, &mut arrows, &mut process_tracks)?;
             track_ids.insert(TrackIndex { process: index, track: number }, id);
             if let (Some(stacks), Some(thread)) = (&stacks, &track.sampled) {
                 let sample = PerfSample {
@@ -57,8 +60,8 @@ pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
 
     for (flow, message) in (1..).zip(all_messages(run)?) {
         let arguments = [
-            Argument { key: "bytes", value: Value::Int(message.bytes as i64) },
-            Argument { key: "tag", value: Value::Int(message.tag) },
+            Argument::new("bytes", Value::Int(message.bytes as i64)),
+            Argument::new("tag", Value::Int(message.tag)),
         ];
         for (name, end) in [("send", message.sent), ("receive", message.received)] {
             let event = Event {
@@ -162,26 +165,26 @@ impl<'a, W: Write> PacketWriter<'a, W> {
         Ok(first_id)
     }
 
-    /// Writes a track, and returns the id of its first lane.
+    /// Writes the track with this index, and returns the id of its first lane.
     fn write_track(
         &mut self,
         process: &'a Process,
-        track: &'a Track,
+        track: usize,
+        arrows: &mut Arrows,
         shared: &mut ProcessTracks<'a>,
     ) -> io::Result<u64> {
-        let process_id = shared.id;
-        let first_id = self.add_tracks_for(track, process_id)?;
-        track_events::visit(process, track, |time, event| match event {
+        let first_id = self.add_tracks_for(&process.tracks[track], shared.id)?;
+        track_events::visit(process, track, arrows, |time, event| match event {
             TrackEvent::Begin { name, attached } => {
-                let begin = slice_event(event_kind::BEGIN, first_id, attached, process_id);
+                let begin = slice_event(event_kind::BEGIN, first_id, attached);
                 self.write_event(time, Some(&name.text), begin)
             }
             TrackEvent::End { attached } => {
-                self.write_event(time, None, slice_event(event_kind::END, first_id, attached, process_id))
+                self.write_event(time, None, slice_event(event_kind::END, first_id, attached))
             }
             TrackEvent::Interval { name, end, lane, attached } => {
                 let lane_id = first_id + u64::from(lane);
-                let begin = slice_event(event_kind::BEGIN, lane_id, attached, process_id);
+                let begin = slice_event(event_kind::BEGIN, lane_id, attached);
                 self.write_event(time, Some(&name.text), begin)?;
                 self.write_event(end, None, plain_event(event_kind::END, lane_id))
             }
@@ -261,7 +264,7 @@ impl<W: Write> PacketWriter<'_, W> {
             let is_mixed = times.iter().all(|&(_, ns)| ns < slice.times.total_ns());
             if is_mixed {
                 begin.annotations =
-                    annotations(&times.map(|(key, ns)| Argument { key, value: Value::Int(ns as i64) }));
+                    annotations(&times.map(|(key, ns)| Argument::new(key, Value::Int(ns as i64))));
             }
             self.write_event(run_time(process, slice.start), Some(state_label(&slice)), begin)?;
             self.write_event(run_time(process, slice.end()), None, plain_event(event_kind::END, id))?;
@@ -286,11 +289,11 @@ fn plain_event(kind: i32, track: u64) -> Event {
     Event { kind, track, ..Event::default() }
 }
 
-/// One end of a slice. Links count within one process, so `process_id` is a part of their flows' ids.
-fn slice_event(kind: i32, track: u64, attached: &Attachments, process_id: u64) -> Event {
-    let links = attached.links_out.iter().chain(&attached.links_in);
+/// One end of a slice.
+fn slice_event(kind: i32, track: u64, attached: &Attachments) -> Event {
+    let arrows = attached.arrows.outgoing.iter().chain(&attached.arrows.incoming);
     Event {
-        flows: links.map(|&link| mix(mix(process_id) ^ link) | LINK_FLOW_BIT).collect(),
+        flows: arrows.map(|arrow| arrow.id | ARROW_FLOW_BIT).collect(),
         annotations: annotations(&attached.arguments),
         ..plain_event(kind, track)
     }
@@ -298,11 +301,11 @@ fn slice_event(kind: i32, track: u64, attached: &Attachments, process_id: u64) -
 
 fn annotations(arguments: &[Argument]) -> Vec<Annotation> {
     let annotation = |argument: &Argument| {
-        let mut annotation = Annotation { name: argument.key.into(), ..Annotation::default() };
-        match argument.value {
-            Value::Int(value) => annotation.int_value = Some(value),
-            Value::Float(value) => annotation.double_value = Some(value),
-            Value::Text(text) => annotation.text = Some(text.into()),
+        let mut annotation = Annotation { name: argument.key.to_string(), ..Annotation::default() };
+        match &argument.value {
+            Value::Int(value) => annotation.int_value = Some(*value),
+            Value::Float(value) => annotation.double_value = Some(*value),
+            Value::Text(text) => annotation.text = Some(text.to_string()),
         }
         annotation
     };

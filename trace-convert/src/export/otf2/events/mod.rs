@@ -10,6 +10,7 @@ use trace_core::{Detail, LocalNs, NameId, Open, Paradigm, Role, meta};
 use super::chunks::{ChunkWriter, Fields};
 use super::definitions::{CommRef, Definitions, TypedName};
 use super::regions::collective_event_code;
+use crate::export::arguments::{self, Argument, Value};
 use crate::export::common::run_time;
 use crate::otf2::{self, UNDEFINED, event, parameter, value};
 
@@ -85,6 +86,8 @@ struct OpenRegion {
     held_attributes: Option<Vec<Detail>>,
     /// What the call waits for.
     awaited: Option<NameId>,
+    /// How many collectives of NCCL's or gloo's the region has had.
+    group_collectives: usize,
 }
 
 /// Writes the events of one location.
@@ -134,6 +137,7 @@ impl<'a, 'b> EventWriter<'a, 'b> {
             collective: None,
             held_attributes,
             awaited: None,
+            group_collectives: 0,
         });
         self.write(time, event::ENTER, |fields| fields.id(id));
     }
@@ -184,6 +188,9 @@ impl<'a, 'b> EventWriter<'a, 'b> {
                 let collective =
                     PendingCollective { code, communicator, root, sent_bytes, received_bytes, request };
                 self.begin_collective(time, collective);
+            }
+            Detail::IntervalCollective { .. } | Detail::CollectiveEnqueued { .. } => {
+                self.write_group_collective(time, detail)
             }
             Detail::Counter { name, value } => self.write_float_metric(time, self.text(name), value),
             Detail::CounterInt { name, value } => {
@@ -302,6 +309,20 @@ impl<'a, 'b> EventWriter<'a, 'b> {
             fields.varint(collective.received_bytes);
             add_request(fields, collective.request);
         });
+    }
+
+    /// OTF2's collectives are MPI's, so one of NCCL's or gloo's becomes parameters of its region.
+    fn write_group_collective(&mut self, time: LocalNs, detail: Detail) {
+        let Some(region) = self.open.last_mut() else { return };
+        region.group_collectives += 1;
+        let number = region.group_collectives;
+        for Argument { key, value } in arguments::of_group_collective(self.state.process, detail, number) {
+            match value {
+                Value::Int(value) => self.write_int_parameter(time, &key, value),
+                Value::Float(value) => self.write_text_parameter(time, &key, &value.to_string()),
+                Value::Text(text) => self.write_text_parameter(time, &key, &text),
+            }
+        }
     }
 
     pub fn write_float_metric(&mut self, time: LocalNs, name: &str, value: f64) {
