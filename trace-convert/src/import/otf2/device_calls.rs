@@ -44,7 +44,7 @@ pub fn is_device_call(region: &Region, text: &str) -> bool {
 
 /// Score-P waits for a device itself, before it reads the device's times. Those waits have regions of their own.
 fn is_scoreps_wait(region: &Region, text: &str) -> bool {
-    region.role == role::IMPLICIT_BARRIER || text == "WAIT FOR COMMAND QUEUE"
+    region.role == role::IMPLICIT_BARRIER || matches!(text, "DEVICE SYNCHRONIZE" | "WAIT FOR COMMAND QUEUE")
 }
 
 /// The role of a device call whose name is not that of a runtime's function.

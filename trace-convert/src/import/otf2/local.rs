@@ -20,6 +20,7 @@ const SECONDS_BEFORE_FIRST_TICK: u64 = 1 << 20;
 pub enum IdKind {
     String = 0,
     Attribute = 1,
+    Location = 2,
     Region = 3,
     Metric = 5,
     Comm = 6,
@@ -40,6 +41,8 @@ struct ClockOffset {
 pub struct LocalDefinitions {
     /// By the code of a kind of id, and the location's own id.
     global_ids: FxHashMap<(u8, u32), u32>,
+    /// The same for the ids of locations, which have 64 bits.
+    global_locations: FxHashMap<u64, u64>,
     /// Their ticks rise.
     clock_offsets: Vec<ClockOffset>,
     /// The tick that is time 0. It is 0 too, unless times would then be out of range.
@@ -62,6 +65,7 @@ impl LocalDefinitions {
         }
         Self {
             global_ids: FxHashMap::default(),
+            global_locations: FxHashMap::default(),
             clock_offsets: Vec::new(),
             origin,
             whole_ns_per_tick: (NS_PER_SECOND / ticks_per_second) as u64,
@@ -97,6 +101,11 @@ impl LocalDefinitions {
         self.global_ids.get(&(kind as u8, own)).copied().unwrap_or(own)
     }
 
+    /// The archive's id for a location that this one's events name.
+    pub fn global_location(&self, own: u64) -> u64 {
+        self.global_locations.get(&own).copied().unwrap_or(own)
+    }
+
     /// A tick of the location's clock, as nanoseconds on the archive's.
     #[inline(always)]
     pub fn time(&self, tick: u64) -> LocalNs {
@@ -125,9 +134,13 @@ impl LocalDefinitions {
         let count = fields.varint()?;
         let is_sparse = fields.byte()? != 0;
         for index in 0..count {
-            let own = if is_sparse { fields.id()? } else { index as u32 };
-            let global = fields.id()?;
-            self.global_ids.insert((kind, own), global);
+            let own = if is_sparse { fields.varint()? } else { index };
+            let global = fields.varint()?;
+            if kind == IdKind::Location as u8 {
+                self.global_locations.insert(own, global);
+            } else {
+                self.global_ids.insert((kind, own as u32), global as u32);
+            }
         }
         Some(())
     }

@@ -144,7 +144,7 @@ impl Scanner<'_> {
             };
             let name = self.definitions.string(*self.definitions.attribute_names.get(&attribute)?);
             if value_type == value::LOCATION && name == STREAM_ATTRIBUTE {
-                return Some(bits);
+                return Some(self.local.global_location(bits));
             }
         }
         None
