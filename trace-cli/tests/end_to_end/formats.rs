@@ -5,6 +5,8 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
+use trace_core::codec::builder::Builder;
+use trace_core::{Category, Detail, Event, Paradigm, TrackKind, meta};
 
 use crate::support::devices::wheels_folder;
 use crate::support::mpi::{Family, checked_messages};
@@ -14,7 +16,7 @@ const FAMILY: Family = Family::OpenMpi;
 
 impl Sandbox {
     /// Runs a script in `tests/peers`.
-    fn peer(&self, script: &str, file: &str) -> String {
+    pub fn peer(&self, script: &str, file: &str) -> String {
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/peers").join(script);
         self.command(wheels_folder("python").join("bin/python")).arg(script).arg(file).succeeds().stdout
     }
@@ -25,7 +27,7 @@ impl Sandbox {
     }
 
     /// Our profile, in the shape that `read.py` gives.
-    fn figures(&self, run: &str) -> Value {
+    pub fn figures(&self, run: &str) -> Value {
         let mut sums = BTreeMap::<String, [u64; 4]>::new();
         for region in self.json(&["profile", run])["regions"].as_array().unwrap() {
             let own = sums.entry(region["name"].as_str().unwrap().into()).or_default();
@@ -38,7 +40,7 @@ impl Sandbox {
     }
 
     /// The lost time of each kind of wait.
-    fn waits(&self, run: &str) -> BTreeMap<String, u64> {
+    pub fn waits(&self, run: &str) -> BTreeMap<String, u64> {
         let mut sums = BTreeMap::new();
         for wait in self.analysis(run)["waits"].as_array().unwrap() {
             *sums.entry(wait["kind"].as_str().unwrap().into()).or_default() += count(wait, "lost_ns");
@@ -48,7 +50,7 @@ impl Sandbox {
 
     /// Runs `rtrace convert ARGUMENTS`, whose second is an archive, and panics if `otf2-print` finds fault with that.
     #[track_caller]
-    fn write_valid_otf2(&self, arguments: &[&str]) {
+    pub fn write_valid_otf2(&self, arguments: &[&str]) {
         self.rtrace(&["convert"]).args(arguments).succeeds();
         let printed = self.command("otf2-print").args(["--silent", "-Werror", arguments[1]]).succeeds();
         assert_eq!(printed.stderr, "");
@@ -332,4 +334,51 @@ fn floods_of_reads_and_writes_come_back_from_otf2() {
             assert_eq!(back[name][key], ours[name][key], "{key} of {name}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs otf2-print"]
+fn libotf2_finds_nccls_collectives_as_parameters_and_not_as_mpis() {
+    let sandbox = Sandbox::new();
+    let mut trace = Builder::new(Vec::new(), &meta::Process::default());
+    trace.define(&meta::Communicator {
+        id: 1,
+        parent: 0,
+        key: 0xab,
+        name: String::new(),
+        members: vec![0, 1],
+        remote_members: Vec::new(),
+        paradigm: Paradigm::Nccl,
+    });
+    let call = trace.name("ncclBroadcast", Category::User);
+    let name = trace.name("ncclDevKernel_Broadcast", Category::Kernel);
+    let operation = trace.name("Broadcast", Category::User);
+    let thread = trace.track("main", TrackKind::Thread);
+    let stream = trace.track("stream", TrackKind::Device);
+    let enqueued = Detail::CollectiveEnqueued { communicator: 1, operation, root: 1, sequence: 6 };
+    let kernel = Detail::Interval { name, duration_ns: 50, lane: 0, link: 0 };
+    let part = Detail::IntervalCollective {
+        communicator: 1,
+        operation,
+        root: 1,
+        sent_bytes: 0,
+        received_bytes: 512,
+        sequence: 6,
+    };
+    for (track, time, event) in [
+        (thread, 0, Event::Enter(call)),
+        (thread, 5, Event::Detail(enqueued)),
+        (thread, 10, Event::Leave(call)),
+        (stream, 20, Event::Detail(kernel)),
+        (stream, 20, Event::Detail(part)),
+    ] {
+        trace.event(track, time, event).unwrap();
+    }
+    fs::write(sandbox.cwd().join("run.rtrace"), trace.finish().unwrap()).unwrap();
+
+    sandbox.write_valid_otf2(&["run.rtrace", "a.otf2"]);
+    let printed = sandbox.command("otf2-print").args(["--show-all", "a.otf2"]).succeeds().stdout;
+    assert_mentions(&printed, &[r#"Value: "Broadcast""#, r#"Value: "0xab""#, "Value: 512"]);
+    assert_eq!(printed.matches("Value: 6\n").count(), 2, "{printed}");
+    assert!(!printed.contains("MPI_COLLECTIVE") && !printed.contains("COMM_GROUP"), "{printed}");
 }

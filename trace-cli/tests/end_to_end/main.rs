@@ -39,6 +39,7 @@ mod opencl;
 mod options;
 #[cfg(feature = "viewer")]
 mod panels;
+mod perfetto;
 #[cfg(feature = "viewer")]
 mod pictures;
 mod public_traces;
@@ -48,6 +49,7 @@ mod real_codes;
 mod remote;
 mod sampler;
 mod samples;
+mod scorep_gpu;
 mod secrets;
 mod signals;
 mod source_lines;

@@ -2,6 +2,8 @@
 //!
 //! No other test needs that folder. Without it, run the tests with `--skip public_traces`.
 
+mod devices;
+
 use std::path::Path;
 
 use serde_json::{Map, Value};
