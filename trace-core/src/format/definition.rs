@@ -38,6 +38,7 @@ macro_rules! layouts {
 layouts! {
     meta::Process { rank, world_size, pid, parent_pid, started, started_unix_ns, run, host, clock, command }
     meta::Track { id, kind, device, system_id, name }
+    meta::Device { id, model, uuid }
     meta::ClockSync { reference_rank, local, reference, error_ns }
     meta::Totals { track, name, calls, throttled, unfinished, total_ns, inclusive_ns, exclusive_ns, min_ns, max_ns }
     meta::Alive { time, period_ns, has_open_regions }

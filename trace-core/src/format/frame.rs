@@ -111,10 +111,12 @@ pub enum FrameKind {
     States = 20,
     /// [`crate::files::FileTotals`].
     FileTotals = 21,
+    /// [`crate::meta::Device`].
+    Device = 22,
 }
 
 impl FrameKind {
-    const ALL: [Self; 21] = [
+    const ALL: [Self; 22] = [
         Self::Process,
         Self::Name,
         Self::Track,
@@ -136,6 +138,7 @@ impl FrameKind {
         Self::Samples,
         Self::States,
         Self::FileTotals,
+        Self::Device,
     ];
 
     /// Whether frames of this kind come from the sampler.
@@ -160,7 +163,7 @@ impl FrameKind {
 
     /// Whether a reader that does not know this kind must refuse the file, rather than skip the frame.
     fn is_required(self) -> bool {
-        !matches!(self, Self::Tile | Self::Directory | Self::Alive | Self::Exit)
+        !matches!(self, Self::Tile | Self::Directory | Self::Alive | Self::Exit | Self::Device)
             && !self.is_added_after_sealing()
     }
 }

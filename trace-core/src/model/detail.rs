@@ -215,6 +215,8 @@ details! {
     27 "collective" IntervalCollective { communicator: u32, operation: NameId, root: i64, sent_bytes: u64, received_bytes: u64, sequence: u64 }
     /// The thread has given its device a collective. An interval has the same communicator and sequence once that is done.
     28 "collective_enqueued" CollectiveEnqueued { communicator: u32, operation: NameId, root: i64, sequence: u64 }
+    /// The enclosing call has put the kernel or graph `name` in a queue, and an interval has this link once that is done. With no name, it has not after all.
+    29 "launched" Launched { name: NameId, link: u64, queue: u64 }
 }
 
 impl Detail {

@@ -47,6 +47,18 @@ pub struct Track {
     pub name: String,
 }
 
+/// Which device a process means by one of its numbers. A later definition replaces an earlier one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
+pub struct Device {
+    /// The number that the device's tracks have in [`Track::device`].
+    pub id: u32,
+    /// The product's name, such as `NVIDIA H100 80GB HBM3`, or nothing.
+    pub model: String,
+    /// The id that the device has in every process, as its maker's tools print it, or nothing.
+    pub uuid: String,
+}
+
 /// A group of ranks that exchange messages.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
@@ -135,7 +147,7 @@ pub struct Exit {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "read", derive(serde::Serialize, serde::Deserialize))]
 pub struct Note {
-    /// Any of [`Note::INCOMPLETE`] and [`Note::DAMAGED_SOURCE`].
+    /// Any of [`Note::INCOMPLETE`], [`Note::DAMAGED_SOURCE`] and [`Note::LACKS_DEVICE_WORK`].
     pub flags: u32,
     /// One sentence.
     pub text: String,
@@ -170,6 +182,9 @@ impl Name {
 }
 
 impl Communicator {
+    /// What stands in `members` for a process whose world rank is not known.
+    pub const UNKNOWN_MEMBER: u32 = u32::MAX;
+
     /// The world ranks that the communicator's peers and roots stand for.
     pub fn peers(&self) -> &[u32] {
         if self.remote_members.is_empty() { &self.members } else { &self.remote_members }
@@ -227,6 +242,13 @@ impl Note {
     pub const INCOMPLETE: u32 = 1;
     /// The flag of a note on damage in the file that the trace was imported from.
     pub const DAMAGED_SOURCE: u32 = 2;
+    /// The flag of a note which says that the devices' work is no longer recorded, while all else still is.
+    pub const LACKS_DEVICE_WORK: u32 = 4;
+
+    /// Whether the note has the flag [`Note::LACKS_DEVICE_WORK`].
+    pub fn is_about_device_work(&self) -> bool {
+        self.flags & Self::LACKS_DEVICE_WORK != 0
+    }
 
     /// Whether the note means that the trace is incomplete.
     pub fn is_incomplete(&self) -> bool {

@@ -8,7 +8,7 @@
 //! 1. `discover` picks the files of one run, with `file_names` and `jobs`.
 //! 2. `load` opens each file. `scan` lists the file's frames, `process_parts` sorts them into processes and
 //!    tracks, and `ring_file` and `recover` add the events that a process left in its rings.
-//! 3. `membership` drops copies of a process, and finds missing ranks.
+//! 3. `membership` drops copies of a process, and finds missing ranks. `group_members` completes NCCL's communicators.
 //! 4. `join` gives each process the `samples` that are still in the sampler's own file.
 //! 5. `clocks` puts all processes on one time `axis`.
 
@@ -20,6 +20,7 @@ mod contents;
 mod discover;
 mod error;
 mod file_names;
+mod group_members;
 mod jobs;
 pub(crate) mod join;
 pub(crate) mod load;

@@ -1,6 +1,6 @@
 //! One recorded process, as queries see it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
@@ -50,6 +50,13 @@ pub struct Process {
     pub file_totals: Vec<FileTotals>,
     /// The communicators that the process's messages refer to.
     pub communicators: Vec<meta::Communicator>,
+    /// The process's own rank in each of NCCL's communicators, by the communicator's id, where the trace has that.
+    /// One world rank may stand for several members, so `members` does not tell.
+    pub places: BTreeMap<u32, u32>,
+    /// The devices of which more than a number is known, by that number.
+    pub devices: BTreeMap<u32, meta::Device>,
+    /// Whether the devices' work went unrecorded, from the start or from some time on.
+    pub lacks_device_work: bool,
     /// Readings of the process's clock beside other clocks.
     pub clock_syncs: Vec<meta::ClockSync>,
     /// Whether the process ended cleanly.

@@ -30,6 +30,7 @@ pub(super) struct ProcessParts {
     pub chunks: BTreeMap<TrackId, Vec<Chunk>>,
     tiles: HashMap<TrackId, HashMap<TileKey, FrameRef>>,
     communicators: Vec<meta::Communicator>,
+    devices: BTreeMap<u32, meta::Device>,
     clock_syncs: Vec<meta::ClockSync>,
     notes: Vec<meta::Note>,
     totals: BTreeMap<TrackId, BTreeMap<NameId, meta::Totals>>,
@@ -96,6 +97,10 @@ impl ProcessParts {
                 let track = meta::Track::parse(&head)?;
                 self.tracks.insert(track.id, track);
             }
+            FrameKind::Device => {
+                let device = meta::Device::parse(&head)?;
+                self.devices.insert(device.id, device);
+            }
             FrameKind::Chunk => {
                 let chunk = Chunk::new(frame, &head)?;
                 let track = TrackId(chunk.head.track.get());
@@ -144,7 +149,7 @@ impl ProcessParts {
 
     /// Whether a note says that the recording stopped or lost events.
     pub fn has_note_of_loss(&self) -> bool {
-        self.notes.iter().any(meta::Note::is_incomplete)
+        self.notes.iter().any(|note| note.is_incomplete() && !note.is_about_device_work())
     }
 
     /// Assembles the process, and adds its notes to the run's problems.
@@ -159,6 +164,7 @@ impl ProcessParts {
         });
         self.define_undefined_tracks();
         let tracks = self.take_tracks(&context, origin.is_indexed);
+        let lacks_device_work = self.notes.iter().any(meta::Note::is_about_device_work);
         for note in self.notes {
             origin.problems.add(Problem::in_file(note.into(), origin.path));
         }
@@ -169,6 +175,9 @@ impl ProcessParts {
             helpers: std::mem::take(&mut self.samples.helpers),
             file_totals: self.file_totals,
             communicators: self.communicators,
+            places: BTreeMap::new(),
+            devices: self.devices,
+            lacks_device_work,
             clock_syncs: self.clock_syncs,
             finished: self.finished,
             running: false,

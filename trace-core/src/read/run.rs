@@ -10,6 +10,7 @@ use super::axis::Clock;
 use super::clocks;
 use super::discover::{Pick, RunFile, RunFiles};
 use super::error::Error;
+use super::group_members;
 use super::join;
 use super::load::FileLoader;
 use super::membership::{self, Member};
@@ -152,6 +153,7 @@ impl Run {
         membership::drop_copies(&mut processes, &problems);
         join::join_samples(&mut processes, &problems);
         processes.sort_by_key(|process| (process.meta.rank, process.meta.started_unix_ns, process.meta.pid));
+        group_members::complete(&mut processes);
         // A sampler gives its recorder's id to a process with no trace, though its job may have an id of its own.
         let traced = processes.iter().filter(|process| !process.is_only_watched());
         let run_ids = traced.map(|process| process.meta.run.as_str());
