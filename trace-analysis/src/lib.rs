@@ -29,10 +29,11 @@ pub mod profiles;
 
 pub use base::{Frame, Ranks, RanksError, RegionKind, Scope};
 pub use causality::{
-    Account, Accounting, Analysis, AwaitedAction, Binding, Blocked, BlockedThread, CauseState, Charge,
-    Critical, Efficiency, Fault, Finding, HotCode, Instance, Leg, MissingRank, OtherCall, Overlay, PathWaits,
-    ProcessState, RankShare, RankedFinding, StackGroup, StrayMessage, Stuck, Substitute, Symptom,
-    SymptomKind, Tag, USUAL_THRESHOLD, WaitKind, Waited, Whereabouts,
+    AbsentMembers, Account, Accounting, Analysis, AwaitedAction, Binding, Blocked, BlockedThread, CauseState,
+    Charge, Critical, Efficiency, Fault, Finding, GroupWait, HotCode, Instance, Leg, MemberState,
+    MissingRank, OtherCall, Overlay, PathWaits, ProcessState, RankShare, RankedFinding, StackGroup,
+    StrayMessage, Stuck, Substitute, Symptom, SymptomKind, Tag, USUAL_THRESHOLD, UnfinishedKernel, WaitKind,
+    Waited, Whereabouts,
 };
 pub use comms::{Listing, Message, MessageEnd, Messages, Traffic};
 pub use health::{BackwardMessage, Death, Flaw, FlawKind, Summary, TrackFlaw, TrackSummary};

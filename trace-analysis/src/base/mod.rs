@@ -6,6 +6,7 @@ pub(crate) mod details;
 mod frame;
 pub(crate) mod labeller;
 pub(crate) mod meanings;
+pub(crate) mod missing_work;
 pub(crate) mod paths;
 pub(crate) mod pending_launches;
 pub(crate) mod polling;

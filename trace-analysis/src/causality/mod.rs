@@ -4,8 +4,9 @@ mod hangs;
 mod waits;
 
 pub use hangs::{
-    AwaitedAction, Blocked, BlockedThread, Fault, MissingRank, OtherCall, ProcessState, StackGroup,
-    StrayMessage, Stuck, Substitute, Tag, Whereabouts, present_time, stuck,
+    AbsentMembers, AwaitedAction, Blocked, BlockedThread, Fault, GroupWait, MemberState, MissingRank,
+    OtherCall, ProcessState, StackGroup, StrayMessage, Stuck, Substitute, Tag, UnfinishedKernel, Whereabouts,
+    present_time, stuck,
 };
 pub use waits::{
     Account, Accounting, Analysis, Binding, CauseState, Charge, Critical, Efficiency, Finding, HotCode,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use trace_core::read::problem::Problem;
 use trace_core::read::{Cancel, Cancelled, Run, TrackIndex};
@@ -11,6 +12,7 @@ use super::counts::Counts;
 use super::exits::{Death, first_to_die};
 use super::flaws::{Flaw, FlawKind};
 use super::sampling::{SamplingSummary, ThreadStates, count_samples};
+use crate::base::missing_work::MissingWork;
 use crate::base::sums::{between, total};
 use crate::comms::{Listing, Messages, messages};
 
@@ -50,6 +52,8 @@ pub struct Summary {
     pub clock_error_ns: Option<u64>,
     /// The events that could not be recorded.
     pub dropped: u64,
+    /// The launches of kernels and graphs whose work is not in the trace.
+    pub launches_without_work: u64,
     /// The calls that were only counted. They are not among `spans`.
     pub throttled: u64,
     /// The regions that have such calls.
@@ -120,6 +124,9 @@ pub fn summary(run: &Run) -> Result<Summary, Cancelled> {
     let backward = backward_messages(run, &messages);
     let problems = run.problems();
     let dropped = counts.flaws.count(FlawKind::Loss(LossCause::Dropped));
+    let launches_without_work = Cancel::whole_or_cancelled(|| {
+        run.processes().par_iter().map(|process| MissingWork::of(process).launches.len() as u64).sum()
+    })?;
     Ok(Summary {
         processes: run.processes().len(),
         events: counts.events,
@@ -135,11 +142,12 @@ pub fn summary(run: &Run) -> Result<Summary, Cancelled> {
         checked_subset: (messages.part < 1.0).then_some(messages.listed.len() as u64),
         clock_error_ns: worst_clock_error(run),
         dropped,
+        launches_without_work,
         throttled: counts.throttled,
         stalls: counts.stalls,
         stall_ns: counts.stall_ns,
         duration_ns: run.duration(),
-        complete: dropped == 0 && !problems.iter().any(Problem::is_incomplete),
+        complete: dropped == 0 && launches_without_work == 0 && !problems.iter().any(Problem::is_incomplete),
         problems,
         flaws: counts.flaws.list(),
         first_death: first_to_die(run),

@@ -24,6 +24,10 @@ pub struct DeviceSummary {
     pub pid: u32,
     /// The device's number in that process.
     pub device: u32,
+    /// The product's name, if the trace has it.
+    pub model: Option<String>,
+    /// The id that the device has in every process, if the trace has it.
+    pub uuid: Option<String>,
     /// The time in which anything ran.
     pub busy_ns: u64,
     /// The rest of the time from the device's first work to its last.
@@ -104,10 +108,14 @@ impl Usage<'_> {
         let mut kernels: Vec<_> =
             by_name.map(|(name, totals)| (name.to_owned(), totals.runs, totals.ns)).collect();
         kernels.sort_by_key(|&(_, _, ns)| Reverse(ns));
+        let identity = process.devices.get(&device).cloned().unwrap_or_default();
+        let if_known = |text: String| (!text.is_empty()).then_some(text);
         Some(DeviceSummary {
             rank: process.meta.rank,
             pid: process.meta.pid,
             device,
+            model: if_known(identity.model),
+            uuid: if_known(identity.uuid),
             busy_ns,
             idle_ns: last_end - first_start - busy_ns,
             kernel_ns,

@@ -37,6 +37,11 @@ fn add_times(page: &mut Page, device: &DeviceSummary) {
         device.pid,
         duration(active_ns)
     ));
+    for (label, text) in [("Model", &device.model), ("UUID", &device.uuid)] {
+        if let Some(text) = text {
+            page.detail(label, text.clone());
+        }
+    }
     page.detail("Busy", time_and_share(device.busy_ns, active_ns));
     page.detail("Idle", time_and_share(device.idle_ns, active_ns));
 

@@ -12,12 +12,17 @@ use crate::{tables, wording};
 pub fn stuck(stuck: &Stuck, now: Option<RunNs>, caveat: Option<String>, limit: RowLimit) -> Page<'_> {
     let mut page = Page::default();
     let verdicts = wording::verdicts(stuck);
-    if verdicts.is_empty() && (stuck.threads.is_empty() || !stuck.waits.is_empty()) {
+    let has_other_news =
+        !stuck.threads.is_empty() || !stuck.group_waits.is_empty() || !stuck.kernels.is_empty();
+    if verdicts.is_empty() && (!has_other_news || !stuck.waits.is_empty()) {
         page.line(caveat.unwrap_or_else(|| verdict_without_cause(stuck).into()));
         page.end_paragraph();
     }
     add_sentences(&mut page, verdicts, limit, "causes");
     add_sentences(&mut page, stuck.waits.iter().map(wording::blocked).collect(), limit, "waits");
+    let without_cause = stuck.group_waits.iter().filter(|wait| !wait.has_cause());
+    add_sentences(&mut page, without_cause.map(wording::group_wait).collect(), limit, "collectives");
+    add_sentences(&mut page, wording::unfinished_kernels(&stuck.kernels), limit, "kernels");
     let is_in_verdict = |index: &usize| stuck.thread_cycles.iter().any(|cycle| cycle.contains(index));
     let other_threads = (0..stuck.threads.len()).filter(|index| !is_in_verdict(index));
     let sentences = other_threads.map(|index| wording::blocked_thread(&stuck.threads[index])).collect();

@@ -27,6 +27,8 @@ pub fn devices(devices: &[DeviceSummary]) -> Table<'_> {
     table.column("copy_bytes", "Bytes copied", Unit::Bytes, |device| device.copy_bytes);
     table.column("launch_latency", "Latency", Unit::Table, launch_latency);
     table.column("kernels", "Kernels", Unit::Table, kernels);
+    table.column("model", "Model", Unit::Text, |device| device.model.as_ref());
+    table.column("uuid", "UUID", Unit::Text, |device| device.uuid.as_ref());
     table.build()
 }
 

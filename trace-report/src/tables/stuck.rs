@@ -1,6 +1,8 @@
 //! Where the ranks of a hung job are, and who waits for whom.
 
-use trace_analysis::{Blocked, BlockedThread, Frame, ProcessState, StackGroup, Stuck};
+use trace_analysis::{
+    Blocked, BlockedThread, Frame, GroupWait, ProcessState, StackGroup, Stuck, UnfinishedKernel,
+};
 use trace_core::RunNs;
 
 use super::call_path::call_path_cell;
@@ -20,7 +22,46 @@ pub fn stuck(stuck: &Stuck, now: Option<RunNs>) -> Table<'_> {
     record.nested("waits", "Waits", blocked_calls(&stuck.waits));
     record.nested("groups", "Call stacks", stack_groups(&stuck.groups, now));
     record.nested("thread_waits", "Threads' waits", blocked_threads(&stuck.threads));
+    record.nested("collectives", "Collectives", group_waits(&stuck.group_waits));
+    record.nested("kernels", "Kernels", unfinished_kernels(&stuck.kernels));
     record.build()
+}
+
+/// A row for each collective of NCCL's or gloo's that does not finish.
+fn group_waits(waits: &[GroupWait]) -> Table<'_> {
+    let mut table = TableBuilder::of_slice(waits);
+    table.column("group", "Communicator", Unit::Text, |wait| &wait.group);
+    table.column("operation", "Operation", Unit::Text, |wait| &wait.operation);
+    table.column("sequence", "Sequence", Unit::Number, |wait| wait.sequence);
+    table.column("world_ranks", "World ranks", Unit::Flag, |wait| wait.has_world_ranks);
+    table.column("callers", "Callers", Unit::Ranks, |wait| Cell::ranks(&wait.callers));
+    table.column("absent", "Absent", Unit::Ranks, |wait| {
+        members_cell(wait.absent.iter().map(|absent| &absent.members))
+    });
+    table.column("astray", "Called another", Unit::Ranks, |wait| {
+        members_cell(wait.substitutes.iter().map(|other| &other.ranks))
+    });
+    table.column("since_ns", "Since", Unit::Nanoseconds, |wait| wait.since);
+    table.column("text", "Wait", Unit::Text, wording::group_wait);
+    table.build()
+}
+
+/// Several lists of members as one that rises.
+fn members_cell<'a, 'l>(lists: impl Iterator<Item = &'l Vec<u32>>) -> Cell<'a> {
+    let mut members: Vec<u32> = lists.flatten().copied().collect();
+    members.sort_unstable();
+    Cell::ranks(&members)
+}
+
+/// A row for each stream with a launch that has not been seen to finish.
+fn unfinished_kernels(kernels: &[UnfinishedKernel]) -> Table<'_> {
+    let mut table = TableBuilder::of_slice(kernels);
+    table.column("rank", "Rank", Unit::Rank, |kernel| kernel.rank);
+    table.column("pid", "Pid", Unit::Number, |kernel| kernel.pid);
+    table.column("name", "Kernel", Unit::Text, |kernel| &kernel.name);
+    table.column("since_ns", "Since", Unit::Nanoseconds, |kernel| kernel.since);
+    table.column("later_launches", "Behind it", Unit::Count, |kernel| kernel.later_launches);
+    table.build()
 }
 
 /// A row for each thread that waits for a lock, or for another thread's end.

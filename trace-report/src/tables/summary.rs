@@ -47,6 +47,9 @@ pub fn summary<'a>(run: &'a Run, summary: &'a Summary) -> Table<'a> {
     record.nested("helpers", "Helpers", helpers(&sampling.helpers));
     record.column("collective_bytes", "Collective bytes", Unit::Bytes, |summary| summary.collective_bytes);
     record.column("one_sided_bytes", "One-sided bytes", Unit::Bytes, |summary| summary.one_sided_bytes);
+    record.column("launches_without_work", "Launches without work", Unit::Count, |summary| {
+        summary.launches_without_work
+    });
     record.build()
 }
 

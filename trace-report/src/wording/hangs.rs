@@ -7,6 +7,7 @@ use trace_analysis::{
     Tag, Whereabouts,
 };
 
+use super::device_hangs::group_wait;
 use super::function_names::short_function_name;
 use super::rank_sets::{rank_list, ranks};
 
@@ -96,6 +97,7 @@ pub fn verdicts(stuck: &Stuck) -> Vec<String> {
         Vec::from_iter(stuck.thread_cycles.iter().map(|cycle| thread_deadlock(&stuck.threads, cycle)));
     verdicts.extend(missing_ranks(stuck.absences.iter().filter(|missing| !missing.may_still_come)));
     verdicts.extend(stuck.cycles.iter().map(|cycle| format!("Deadlock: {}.", chain_of_waits(cycle))));
+    verdicts.extend(stuck.group_waits.iter().filter(|wait| wait.has_cause()).map(group_wait));
     verdicts.extend(missing_ranks(stuck.absences.iter().filter(|missing| missing.may_still_come)));
     verdicts.extend(
         stuck.possible_cycles.iter().map(|cycle| format!("Possible deadlock: {}.", chain_of_waits(cycle))),

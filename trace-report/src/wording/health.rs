@@ -27,6 +27,7 @@ pub fn warnings(run: &Run, summary: &Summary) -> Vec<String> {
     }
     warnings.extend(backward_messages(summary));
     warnings.extend(flaws(run, &summary.flaws));
+    warnings.extend(launches_without_work(summary));
     warnings.extend(throttling(summary));
     warnings
 }
@@ -119,6 +120,15 @@ fn flawed_track(run: &Run, flaw: &TrackFlaw) -> Option<String> {
         return Some(place);
     }
     Some(format!("{} {place}", quoted(&process.names().get(flaw.region).text)))
+}
+
+fn launches_without_work(summary: &Summary) -> Option<String> {
+    let subject = match summary.launches_without_work {
+        0 => return None,
+        1 => "1 launch of a kernel or graph has".into(),
+        launches => format!("{} launches of kernels or graphs have", count(launches)),
+    };
+    Some(format!("{subject} no work in the trace: it was unfinished, or was lost"))
 }
 
 /// Says which regions were throttled, if any was.

@@ -1,6 +1,7 @@
 //! The analyses' results as sentences. The analyses themselves give only kinds, places and numbers.
 
 mod accounting;
+mod device_hangs;
 mod function_names;
 mod hangs;
 mod health;
@@ -12,6 +13,7 @@ mod tree_nodes;
 mod waits;
 
 pub use accounting::{account, accounting_headline, without_findings};
+pub use device_hangs::{group_wait, unfinished_kernels};
 pub use function_names::{distinct_short_names, file_name, short_function_name};
 pub use hangs::{blocked, blocked_thread, verdicts};
 pub use health::warnings;

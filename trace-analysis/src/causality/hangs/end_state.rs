@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 use trace_core::read::Process;
-use trace_core::{Detail, LocalNs, NameId, Role};
+use trace_core::{Detail, LocalNs, NameId, Role, RunNs};
 
 use crate::base::Frame;
 use crate::base::scope::Window;
@@ -18,6 +18,18 @@ pub const SETTLED_NS: u64 = 500_000_000;
 const REMEMBERED_COLLECTIVES: usize = 256;
 /// A count of unrecorded messages is cut to this, so that it fits a signed sum.
 const MAX_UNRECORDED: u64 = 1 << 62;
+
+/// Whether a process has exited with no sign of failure, and so waits for nothing that it has left on a device.
+pub fn has_ended_well(process: &Process) -> bool {
+    process.finished && process.exit.is_none_or(|exit| exit.signal == 0 && exit.status == 0)
+}
+
+/// Whether a running process has launched something too lately for its lack of an end to mean anything. CUDA's work
+/// takes up to three quarters of a second to reach the trace.
+pub fn is_just_launched(process: &Process, time: LocalNs, now: Option<RunNs>) -> bool {
+    let Some(now) = now else { return false };
+    process.running && now.saturating_sub(process.run_from_local(time)) < 2 * SETTLED_NS as RunNs
+}
 
 /// One process's call of a collective.
 #[derive(Clone, Copy)]

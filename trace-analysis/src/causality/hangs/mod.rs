@@ -2,15 +2,19 @@
 //!
 //! `end_state` reads each process to its end. `needs` compares what they have left open, and `waiting` finds which
 //! ranks cannot go on. `deadlock_cycles` and `missing_ranks` then look for the causes. `blocked_threads` does the like
-//! for the threads of one process, which wait for locks.
+//! for the threads of one process, which wait for locks. `group_calls` and `group_waits` compare the members of NCCL's
+//! communicators, and `unfinished_kernels` finds what each stream is running.
 
 mod blocked_threads;
 mod deadlock_cycles;
 mod end_state;
+mod group_calls;
+mod group_waits;
 mod missing_ranks;
 mod needs;
 mod result;
 mod stack_groups;
+mod unfinished_kernels;
 mod waiting;
 
 use std::time::SystemTime;
@@ -24,8 +28,8 @@ use end_state::EndState;
 pub(super) use end_state::SETTLED_NS;
 use needs::MpiJob;
 pub use result::{
-    AwaitedAction, Blocked, BlockedThread, Fault, MissingRank, OtherCall, ProcessState, StackGroup,
-    StrayMessage, Stuck, Substitute, Tag, Whereabouts,
+    AbsentMembers, AwaitedAction, Blocked, BlockedThread, Fault, GroupWait, MemberState, MissingRank,
+    OtherCall, ProcessState, StackGroup, StrayMessage, Stuck, Substitute, Tag, UnfinishedKernel, Whereabouts,
 };
 use waiting::Waiting;
 
@@ -44,14 +48,22 @@ pub fn stuck(run: &Run, now: Option<RunNs>) -> Result<Stuck, Cancelled> {
         if cycles.is_empty() { deadlock_cycles::find(&waiting.probably) } else { Vec::new() };
     let absences = missing_ranks::find(&job, &waiting);
     let (threads, thread_cycles) = Cancel::whole_or_cancelled(|| blocked_threads::find(run, now))?;
+    let group_waits = Cancel::whole_or_cancelled(|| group_waits::find(run, &end_states, now))?;
+    let kernels = Cancel::whole_or_cancelled(|| unfinished_kernels::find(run, now))?;
+    let mut missing: Vec<u32> = absences.iter().map(|absence| absence.rank).collect();
+    missing.extend(group_waits.iter().flat_map(GroupWait::missing_ranks));
+    missing.sort_unstable();
+    missing.dedup();
     Ok(Stuck {
+        group_waits,
+        kernels,
         threads,
         thread_cycles,
         groups: stack_groups::group_threads(run, &end_states),
         waits: waiting.into_blocked(),
         cycles,
         possible_cycles,
-        missing: absences.iter().map(|absence| absence.rank).collect(),
+        missing,
         absences,
     })
 }

@@ -20,12 +20,108 @@ pub struct Stuck {
     pub possible_cycles: Vec<Vec<u32>>,
     /// The ranks that are waited for and themselves wait for no one, or that skipped a collective. They rise.
     pub missing: Vec<u32>,
-    /// For each rank of `missing`, where it is and what it has left undone.
+    /// For each rank of `missing` that MPI waits for, where it is and what it has left undone.
     pub absences: Vec<MissingRank>,
     /// The threads that wait for a lock or for another thread's end, in the run's order.
     pub threads: Vec<BlockedThread>,
     /// The deadlocks among `threads`, as indexes. In each, every thread waits for the next, and the last for the first.
     pub thread_cycles: Vec<Vec<usize>>,
+    /// The collectives of NCCL's or gloo's that do not finish. Those with a known cause come first.
+    pub group_waits: Vec<GroupWait>,
+    /// The first launch on each stream that has not been seen to finish, in the run's order.
+    pub kernels: Vec<UnfinishedKernel>,
+}
+
+/// A kernel or graph that has been launched, and of which no end is known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnfinishedKernel {
+    /// The rank of the process that launched it.
+    pub rank: u32,
+    /// The id of that process.
+    pub pid: u32,
+    /// The kernel's name.
+    pub name: String,
+    /// When it was launched.
+    pub since: RunNs,
+    /// How many later launches its stream has.
+    pub later_launches: u64,
+}
+
+/// A collective of NCCL's or gloo's that some members have called, and that cannot finish or has not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GroupWait {
+    /// The communicator's name.
+    pub group: String,
+    /// The operation, such as `all_reduce`.
+    pub operation: String,
+    /// The collective's sequence on the communicator.
+    pub sequence: u64,
+    /// Whether members are given by their world ranks. Where those are unknown or not distinct, members are given by their
+    /// ranks in the communicator.
+    pub has_world_ranks: bool,
+    /// The members that have called the collective, rising.
+    pub callers: Vec<u32>,
+    /// The members that have not come to it.
+    pub absent: Vec<AbsentMembers>,
+    /// The members that have called something else in its place.
+    pub substitutes: Vec<Substitute>,
+    /// When the first member called it.
+    pub since: RunNs,
+}
+
+impl GroupWait {
+    /// Whether any member is known to keep the collective from finishing.
+    pub fn has_cause(&self) -> bool {
+        !self.absent.is_empty() || !self.substitutes.is_empty()
+    }
+
+    /// The world ranks that are absent and wait in no other collective, or that are astray and in the minority.
+    pub(super) fn missing_ranks(&self) -> Vec<u32> {
+        let mut ranks = Vec::new();
+        if !self.has_world_ranks {
+            return ranks;
+        }
+        for absent in &self.absent {
+            if !matches!(absent.state, MemberState::InCollective { .. }) {
+                ranks.extend(&absent.members);
+            }
+        }
+        for substitute in &self.substitutes {
+            if substitute.ranks.len() < self.callers.len() {
+                ranks.extend(&substitute.ranks);
+            }
+        }
+        ranks
+    }
+}
+
+/// Some members that have not come to a collective, and of which the same is known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AbsentMembers {
+    /// The members, rising.
+    pub members: Vec<u32>,
+    /// Where they are instead.
+    pub state: MemberState,
+}
+
+/// Where a member is that has not come to a collective.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MemberState {
+    /// No trace has the member.
+    NoTrace,
+    /// The member's process has exited.
+    Exited,
+    /// The member has itself called a collective that lacks a member, on another communicator.
+    InCollective {
+        /// The operation.
+        operation: String,
+        /// The other communicator's name.
+        group: String,
+    },
+    /// The member's process is running, with this call stack.
+    Running(Vec<Frame>),
+    /// The member's process has stopped, and was last seen with this call stack.
+    LastSeen(Vec<Frame>),
 }
 
 /// A thread that waits for another of its process.
