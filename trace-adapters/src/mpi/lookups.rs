@@ -16,7 +16,7 @@ use crate::runtime::wrappers::dlsym::{self, Interceptor, Lookup};
 pub fn intercept_from_now_on() {
     static INTERCEPTOR: Interceptor = stub_for;
     // SAFETY: it gives only a stub that leads to the function that the search would have found.
-    unsafe { dlsym::set_interceptor(&INTERCEPTOR) };
+    unsafe { dlsym::set_interceptor(dlsym::Answerer::Mpi, &INTERCEPTOR) };
 }
 
 /// The stub that is to be the result of a search, if any is.

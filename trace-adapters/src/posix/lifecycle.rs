@@ -58,7 +58,7 @@ unsafe extern "C" {
 pub fn prepare(follows_files: bool) -> Vec<&'static str> {
     static BEFORE_END: fn() = files::report_all;
     FOLLOWS_FILES.store(follows_files, Relaxed);
-    adapter::before_process_ends(&BEFORE_END);
+    adapter::before_process_ends(adapter::LastWords::Files, &BEFORE_END);
     // SAFETY: the handler takes no lock, and stays loaded.
     unsafe { libc::pthread_atfork(None, None, Some(process::after_fork)) };
     CALLS.map(|(name, _)| name).into()

@@ -15,6 +15,7 @@ mod figures;
 mod footprint;
 mod imports;
 mod mpi;
+mod nvtx;
 mod reading;
 mod sampling;
 mod simulated_job;
@@ -30,8 +31,17 @@ mod writing;
 
 use crate::figures::{Scale, Targets};
 
-const PARTS: [&str; 8] =
-    ["--events", "--footprint", "--sampling", "--defaults", "--sqlite", "--mpi", "--analysis", "--imports"];
+const PARTS: [&str; 9] = [
+    "--events",
+    "--nvtx",
+    "--footprint",
+    "--sampling",
+    "--defaults",
+    "--sqlite",
+    "--mpi",
+    "--analysis",
+    "--imports",
+];
 
 /// Does the work of a child process, if `arguments` ask for that, and says whether they did.
 fn run_as_child(arguments: &[String]) -> bool {
@@ -63,6 +73,9 @@ fn main() {
     let mut targets = Targets::default();
     if is_wanted("--events") {
         writing::measure(&scale, &mut targets);
+    }
+    if is_wanted("--nvtx") {
+        nvtx::measure(&scale, &mut targets);
     }
     if is_wanted("--footprint") {
         footprint::measure(&scale, &mut targets);

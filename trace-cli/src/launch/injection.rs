@@ -43,9 +43,10 @@ fn enabled_adapters(config: &Config) -> Vec<&'static Adapter> {
 /// looks for its tool before itself.
 fn preload(command: &mut Command, config: &Config, adapters: &[&Adapter], prefix: &Path) -> Result<()> {
     let mut libraries = Vec::new();
-    // The wrappers of GCC's OpenMP are put in by way of imports too.
+    // The wrappers of GCC's OpenMP, and those of a program's own calls of CUPTI, are put in by way of imports too.
     let redirects_imports = |adapter: &&Adapter| {
-        matches!(adapter.loading, Loading::Imports) || matches!(adapter.probe, Probe::Libomp)
+        matches!(adapter.loading, Loading::Imports)
+            || matches!(adapter.probe, Probe::Libomp | Probe::CudaDriverAndCupti)
     };
     if adapters.iter().any(redirects_imports) {
         libraries.push(prefix.join(MPI_LIBRARY));

@@ -11,6 +11,7 @@ mod empty_run;
 mod injection;
 pub mod library;
 pub mod mpi;
+mod nccl_plugins;
 mod noexec;
 pub mod option_flags;
 mod orphans;

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use trace_writer::adapter::options::{Adapter, Loading};
 
 use super::library::{LIBRARY, MPI_LIBRARY};
+use super::nccl_plugins;
 
 /// Another tool, which the user has named where a runtime takes only one.
 pub struct OtherTool {
@@ -19,6 +20,9 @@ pub struct OtherTool {
 /// The other tool that holds the place of this adapter, if there is one.
 pub fn other_tool(adapter: &Adapter) -> Option<OtherTool> {
     let Loading::ToolVariable { variable, legacy } = adapter.loading else { return None };
+    if variable == nccl_plugins::VARIABLE && env::var_os(variable).is_none() {
+        return Some(OtherTool { variable, path: nccl_plugins::default_profiler()? });
+    }
     other_tool_in(variable).or_else(|| other_tool_in(legacy?.variable))
 }
 

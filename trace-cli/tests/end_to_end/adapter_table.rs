@@ -43,8 +43,10 @@ fn each_adapter_is_injected_unless_its_own_flag_or_option_is_off() {
     let sandbox = Sandbox::new();
     let by_default = variables(&mut record_env(&sandbox, &[]));
     let all_off = variables(&mut record_env(&sandbox, &["--off"]));
-    let without_imports =
-        variables(&mut record_env(&sandbox, &["--mpi=off", "--io=off", "--locks=off", "--openmp=off"]));
+    let without_imports = variables(&mut record_env(
+        &sandbox,
+        &["--mpi=off", "--io=off", "--locks=off", "--openmp=off", "--cuda=off"],
+    ));
     assert!(!is_injected(Adapter::by_key("mpi"), &without_imports));
     for adapter in ADAPTERS {
         assert!(is_injected(adapter, &by_default), "{}", adapter.key);

@@ -34,6 +34,7 @@ mod mpi_probes;
 mod mpi_profile;
 mod mpi_requests;
 mod mpi_volume;
+mod nccl;
 mod noexec;
 mod opencl;
 mod options;

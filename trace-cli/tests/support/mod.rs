@@ -19,10 +19,12 @@
 //! | [`script`] | A program that records whatever its arguments say, so that a test needs no C of its own |
 //! | [`mpi`], [`slurm`] | Jobs under both MPI families, and on a private Slurm cluster |
 //! | [`devices`], [`sqlite`] | Device tracks, and a real program that makes a great many calls |
+//! | [`cuda`] | Stand-ins for CUPTI and the driver |
 //! | [`workloads`] | Debian's real programs, set up to run for a few seconds |
 //! | `headless`, `screen` | The viewer with no display, and on a real X server |
 
 mod compile;
+pub mod cuda;
 pub mod devices;
 #[cfg(feature = "viewer")]
 pub mod headless;

@@ -1,8 +1,13 @@
 //! Asynchronous regions, which any thread may end.
 
+use trace_core::Detail;
+
 use super::enabled::ENABLED;
-use super::recorder::recorder;
+use super::recorder::{is_recorder, recorder};
 use super::region::Region;
+use crate::session;
+use crate::sys::lock::lock;
+use crate::thread::guest::within_guest;
 
 /// A region that any thread may end, by dropping this. Such regions may overlap freely.
 #[must_use = "the region ends when this is dropped"]
@@ -34,4 +39,16 @@ pub fn end_async(handle: u64) {
     if handle != 0 {
         (recorder().end_async)(handle);
     }
+}
+
+/// Begins an asynchronous region with attributes. A copy of the writer that forwards can pass on only the region.
+pub fn begin_async_with(region: Region, attributes: &[Detail]) -> u64 {
+    let handle = begin_async(region);
+    if !attributes.is_empty()
+        && is_recorder()
+        && let Some(session) = session::current()
+    {
+        within_guest(|_| lock(&session.recording.queues).attach_to_async(handle, attributes));
+    }
+    handle
 }

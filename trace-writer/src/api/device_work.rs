@@ -1,15 +1,14 @@
-//! Recording work that no thread's own stack can hold: on a device, or on a further stack of a thread.
+//! Recording work that no thread's own stack can hold: on a device.
 
-use trace_core::format::ring::{Slot, enter_word, leave_word};
-use trace_core::{Detail, LocalNs, LossCause, NameId, TrackKind};
+use trace_core::format::ring::Slot;
+use trace_core::{Detail, LocalNs, LossCause, TrackKind};
 
 use super::recorder::recorder;
-use super::region::{Region, region};
+use super::region::Region;
 use crate::buffer::slots::slots_of;
 use crate::session::TrackKey;
-use crate::sys::{float, threads, time};
+use crate::sys::{float, time};
 use crate::thread::forwarding::Borrowed;
-use crate::thread::guest::within_guest;
 
 /// Room for an interval and all that adapters attach to one.
 const USUAL_DETAILS: usize = 12;
@@ -36,6 +35,11 @@ impl Work {
         self.details.push(Detail::AttributeInt { key: Region::named(key).0, value });
     }
 
+    /// Attaches a detail that describes the interval before it.
+    pub fn attach_detail(&mut self, detail: Detail) {
+        self.details.push(detail);
+    }
+
     /// Attaches the size of a transfer, and its rate.
     pub fn attach_bytes(&mut self, bytes: u64) {
         self.attach("bytes", i64::try_from(bytes).unwrap_or(i64::MAX));
@@ -52,12 +56,7 @@ impl TrackKey {
         Self::new(TrackKind::Device, device, system_id, Region::named(name).0)
     }
 
-    /// The track of a further stack of nested calls for the calling thread.
-    pub fn beside_thread(name: &[u8]) -> Self {
-        Self::new(TrackKind::Thread, 0, threads::thread_id(), region(name).0)
-    }
-
-    fn submit(&self, slots: &[Slot]) {
+    pub(super) fn submit(&self, slots: &[Slot]) {
         (recorder().submit)(self, Borrowed::new(slots));
     }
 
@@ -68,29 +67,13 @@ impl TrackKey {
 
     /// Counts work on a device's track that could not be recorded.
     pub fn count_dropped(&self, count: u64) {
-        let loss = Detail::Loss { cause: LossCause::Dropped, count, name: NameId::NONE };
+        self.count_dropped_runs(Region::NONE, count);
+    }
+
+    /// Counts runs of one kernel or copy that could not be recorded.
+    pub fn count_dropped_runs(&self, region: Region, count: u64) {
+        let loss = Detail::Loss { cause: LossCause::Dropped, count, name: region.0 };
         self.submit(&slots_of(time::monotonic_ns(), &[loss]));
-    }
-
-    /// Enters a region, now, on a further stack.
-    pub fn enter(&self, region: Region, attribute: Option<Detail>) {
-        // The track gives the slots their time.
-        let enter = Slot { ticks: 0, word: enter_word(region.0) };
-        let Some(attribute) = attribute else {
-            self.submit(&[enter]);
-            return;
-        };
-        // In a guest, signals are blocked once, and not for each allocation.
-        within_guest(|_| {
-            let mut slots = slots_of(0, &[attribute]);
-            slots.insert(0, enter);
-            self.submit(&slots);
-        });
-    }
-
-    /// Leaves a region, now, on a further stack.
-    pub fn leave(&self, region: Region) {
-        self.submit(&[Slot { ticks: 0, word: leave_word(region.0) }]);
     }
 }
 

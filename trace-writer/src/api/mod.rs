@@ -12,6 +12,7 @@ pub mod layer;
 mod macros;
 mod recorder;
 pub mod region;
+mod side_track;
 pub mod site;
 pub mod timers;
 pub mod value;

@@ -1,7 +1,7 @@
 //! The tracks that no thread owns: device queues, asynchronous work, and a thread's further stacks.
 //!
 //! Any thread may submit events to one, under a lock. The events go through a ring like a thread's, so they
-//! survive a kill in the same way.
+//! survive a kill in the same way. A side track is only listed here, and its thread fills its ring without the lock.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
@@ -30,6 +30,7 @@ struct Queue {
 struct AsyncRegion {
     name: NameId,
     start: LocalNs,
+    attributes: Vec<Detail>,
 }
 
 pub struct Queues {
@@ -37,6 +38,10 @@ pub struct Queues {
     by_key: HashMap<TrackKey, Queue>,
     /// The queues that have a ring, from the one that has had it longest.
     with_rings: VecDeque<TrackKey>,
+    /// The side tracks whose threads are alive.
+    open_side_tracks: Vec<Arc<Track>>,
+    /// The side tracks that have ended, if the time table needs them.
+    closed_side_tracks: Vec<Arc<Track>>,
     /// What the filter says of each name that has been met.
     is_admitted: HashMap<NameId, bool>,
     /// Indexed by the handle that `begin_async` gave.
@@ -51,6 +56,8 @@ impl Queues {
             config,
             by_key: HashMap::new(),
             with_rings: VecDeque::new(),
+            open_side_tracks: Vec::new(),
+            closed_side_tracks: Vec::new(),
             is_admitted: HashMap::new(),
             async_regions: BTreeMap::new(),
             last_handle: 0,
@@ -60,11 +67,28 @@ impl Queues {
 
     pub(super) fn tracks_with_rings(&self) -> impl Iterator<Item = Arc<Track>> {
         let queues = self.with_rings.iter().filter_map(|key| self.by_key.get(key));
-        queues.map(|queue| queue.track.clone())
+        queues.map(|queue| &queue.track).chain(&self.open_side_tracks).cloned()
     }
 
     pub(super) fn all_tracks(&self) -> impl Iterator<Item = Arc<Track>> {
-        self.by_key.values().map(|queue| queue.track.clone())
+        let side_tracks = self.open_side_tracks.iter().chain(&self.closed_side_tracks);
+        self.by_key.values().map(|queue| &queue.track).chain(side_tracks).cloned()
+    }
+
+    /// Defines a track whose ring the calling thread is to fill, and has the writer thread drain it.
+    pub fn open_side_track(&mut self, output: &Output, key: TrackKey) -> Arc<Track> {
+        let track = define_track(output, self.config, key);
+        // A track with no given name would take its thread's as it closes.
+        track.rename(output, name_of_track(key));
+        self.open_side_tracks.push(track.clone());
+        track
+    }
+
+    pub fn note_side_track_closed(&mut self, track: &Arc<Track>) {
+        self.open_side_tracks.retain(|other| !Arc::ptr_eq(other, track));
+        if self.config.mode().has(Mode::Time) {
+            self.closed_side_tracks.push(track.clone());
+        }
     }
 
     fn admits(&mut self, id: NameId) -> bool {
@@ -74,17 +98,9 @@ impl Queues {
 
     /// The queue with this key. A new one's track is defined in the trace.
     fn queue(&mut self, output: &Output, key: TrackKey) -> &mut Queue {
-        self.by_key.entry(key).or_insert_with(|| {
-            let meta = meta::Track {
-                id: output.new_track_id(),
-                kind: key.kind(),
-                device: key.device,
-                system_id: key.system_id,
-                name: names::get(key.name).map(|name| name.text.clone()).unwrap_or_default(),
-            };
-            let track = Track::define(output, meta, self.config.mode().has(Mode::Time));
-            Queue { track: Arc::new(track), ring: None }
-        })
+        self.by_key
+            .entry(key)
+            .or_insert_with(|| Queue { track: define_track(output, self.config, key), ring: None })
     }
 
     /// Records one event, with those that describe it, unless the filter leaves it out.
@@ -128,15 +144,27 @@ impl Queues {
             return 0;
         }
         self.last_handle += 1;
-        self.async_regions.insert(self.last_handle, AsyncRegion { name, start: time::monotonic_ns() });
+        self.async_regions.insert(
+            self.last_handle,
+            AsyncRegion { name, start: time::monotonic_ns(), attributes: Vec::new() },
+        );
         self.last_handle
+    }
+
+    /// Gives attributes to the asynchronous region with this handle.
+    pub fn attach_to_async(&mut self, handle: u64, attributes: &[Detail]) {
+        if let Some(region) = self.async_regions.get_mut(&handle) {
+            region.attributes.extend(attributes);
+        }
     }
 
     /// Records the asynchronous region with this handle, which lasted until `end`, on the track `key`.
     pub fn end_async(&mut self, pipeline: &Pipeline, key: TrackKey, handle: u64, end: LocalNs) {
-        let Some(AsyncRegion { name, start }) = self.async_regions.remove(&handle) else { return };
+        let Some(AsyncRegion { name, start, attributes }) = self.async_regions.remove(&handle) else {
+            return;
+        };
         let interval = Detail::Interval { name, duration_ns: end.saturating_sub(start), lane: 0, link: 0 };
-        self.submit(pipeline, key, &slots_of(start, &[interval]));
+        self.submit(pipeline, key, &slots_of(start, &[&[interval], &attributes[..]].concat()));
     }
 
     /// Forgets the asynchronous regions that never ended, and counts them by name.
@@ -160,6 +188,21 @@ impl Queues {
             self.queue(output, key).track.add_totals(output, totals);
         }
     }
+}
+
+fn name_of_track(key: TrackKey) -> String {
+    names::get(key.name).map(|name| name.text.clone()).unwrap_or_default()
+}
+
+fn define_track(output: &Output, config: &Config, key: TrackKey) -> Arc<Track> {
+    let meta = meta::Track {
+        id: output.new_track_id(),
+        kind: key.kind(),
+        device: key.device,
+        system_id: key.system_id,
+        name: name_of_track(key),
+    };
+    Arc::new(Track::define(output, meta, config.mode().has(Mode::Time)))
 }
 
 /// The region that the first event in `slots` enters, leaves or is an interval of.

@@ -40,6 +40,12 @@ pub fn begin_filtering() {
     FLAGS.fetch_or(FILTERED, Relaxed);
 }
 
+/// Whether any name that the filter leaves out has an id.
+#[inline(always)]
+pub fn is_filtering() -> bool {
+    all() & FILTERED != 0
+}
+
 /// Whether a thread of the process has left its own stack.
 #[inline(always)]
 pub fn has_coroutines() -> bool {

@@ -23,8 +23,8 @@ pub struct ThreadHooks {
 }
 
 pub(super) static PROCESS: Installed<ProcessHooks> = Installed::none();
-/// What an adapter does as the process ends, with or without a trace, and before any is finished.
-pub(super) static LAST_WORDS: Installed<fn()> = Installed::none();
+/// What adapters do as the process ends, with or without a trace, and before any is finished. By [`LastWords`].
+static LAST_WORDS: [Installed<fn()>; 2] = [const { Installed::none() }; 2];
 pub(super) static THREAD: Installed<ThreadHooks> = Installed::none();
 
 /// Holds a set of hooks. It takes no lock and no memory, so a signal handler or a forked child may use it.
@@ -46,14 +46,23 @@ impl<T: Sync + 'static> Installed<T> {
     }
 }
 
-/// Has `hook` called whenever the process is about to end by `_exit`, or its trace to be finished. There is one such hook.
-pub fn before_process_ends(hook: &'static fn()) {
-    LAST_WORDS.install(hook);
+/// The adapters that have something left to record as the process ends.
+#[derive(Clone, Copy)]
+pub enum LastWords {
+    /// The counts of calls on files.
+    Files,
+    /// The work that CUPTI still holds.
+    Cuda,
 }
 
-/// Has the trace finished, if the process has begun one.
-pub(super) fn finish_trace(status: Option<i32>) {
-    if let Some(hook) = LAST_WORDS.get() {
+/// Has `hook` called whenever the process is about to end by `_exit`, or its trace to be finished.
+pub fn before_process_ends(whose: LastWords, hook: &'static fn()) {
+    LAST_WORDS[whose as usize].install(hook);
+}
+
+/// Runs the adapters' hooks, and has the trace finished if the process has begun one.
+pub fn finish_trace(status: Option<i32>) {
+    for hook in LAST_WORDS.iter().filter_map(Installed::get) {
         hook();
     }
     if let Some(hooks) = PROCESS.get() {

@@ -129,10 +129,13 @@ pub struct ReferenceTable<T: 'static> {
 }
 
 impl<T: Sync> ReferenceTable<T> {
+    /// An empty table.
+    #[expect(clippy::new_without_default, reason = "it is only of use as a static")]
     pub const fn new() -> Self {
         Self { addresses: IdTable::new(), values: std::marker::PhantomData }
     }
 
+    /// The value under a key. This takes no lock.
     #[inline(always)]
     pub fn get(&self, key: u64) -> Option<&'static T> {
         let address = self.addresses.get(key)?;
@@ -140,6 +143,7 @@ impl<T: Sync> ReferenceTable<T> {
         Some(unsafe { &*std::ptr::with_exposed_provenance(address as usize) })
     }
 
+    /// Sets the value under a key, on the terms of [`IdTable::set`].
     pub fn set(&self, key: u64, value: &'static T) {
         self.addresses.set(key, std::ptr::from_ref(value).expose_provenance() as u64);
     }
@@ -149,6 +153,7 @@ impl<T: Sync> ReferenceTable<T> {
         self.addresses.key_count()
     }
 
+    /// Every value, in no order.
     pub fn values(&self) -> impl Iterator<Item = &'static T> {
         self.addresses.entries().filter_map(|(key, _)| self.get(key))
     }

@@ -1,8 +1,8 @@
 //! CUPTI's functions, and the types and numbers of its headers.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 
-use trace_writer::adapter::{self, Library};
+use trace_writer::adapter::Library;
 use trace_writer::bindings;
 
 use crate::runtime::c_text::CText;
@@ -17,6 +17,10 @@ pub const ANOTHER_SUBSCRIBER: Status = 39;
 
 /// `CUPTI_CB_DOMAIN_DRIVER_API` and `CUPTI_CB_DOMAIN_RUNTIME_API`.
 pub const API_DOMAINS: [u32; 2] = [1, 2];
+/// `CUPTI_CB_DOMAIN_RESOURCE`.
+pub const RESOURCE_DOMAIN: u32 = 3;
+/// `CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED`.
+pub const GRAPH_NODE_CREATED: u32 = 13;
 
 /// `CUpti_CallbackData`. Only CUPTI makes one.
 #[repr(C)]
@@ -24,7 +28,15 @@ pub struct CallbackData<'a> {
     /// 0 before the call, and 1 after it.
     pub is_exit: u32,
     pub function: CText<'a>,
-    unused: [usize; 6],
+    /// The struct of the call's arguments, or null.
+    pub arguments: *const u8,
+    /// The call's status, which is there only after the call.
+    pub result: *const u32,
+    /// The kernel's symbol. In a call that launches no kernel, CUPTI may leave any bits here.
+    pub symbol: *const c_char,
+    context: usize,
+    pub context_id: u32,
+    correlation_data: usize,
     pub correlation: u32,
 }
 const _: () = assert!(std::mem::offset_of!(CallbackData, correlation) == 64);
@@ -42,8 +54,11 @@ bindings! {
         subscribe = c"cuptiSubscribe"(&mut usize, OnCall, *mut c_void);
         unsubscribe = c"cuptiUnsubscribe"(usize);
         enable_domain = c"cuptiEnableDomain"(u32, usize, u32);
+        enable_callback = c"cuptiEnableCallback"(u32, usize, u32, u32);
+        callback_name = c"cuptiGetCallbackName"(u32, u32, &mut *const c_char);
         register_buffers = c"cuptiActivityRegisterCallbacks"(RequestBuffer, CompleteBuffer);
         enable_activity = c"cuptiActivityEnable"(u32);
+        disable_activity = c"cuptiActivityDisable"(u32);
         next_record = c"cuptiActivityGetNextRecord"(*mut u8, usize, &mut *const u8);
         dropped_records = c"cuptiActivityGetNumDroppedRecords"(usize, u32, &mut usize);
         flush = c"cuptiActivityFlushAll"(u32);
@@ -101,6 +116,27 @@ impl Cupti {
         check(unsafe { (self.functions.enable_domain)(ENABLE, subscriber.0, domain) })
     }
 
+    /// Turns one callback on or off.
+    pub fn set_callback(
+        &self,
+        subscriber: &Subscriber,
+        domain: u32,
+        id: u32,
+        is_on: bool,
+    ) -> Result<(), Status> {
+        // SAFETY: the handle is from `subscribe`.
+        check(unsafe { (self.functions.enable_callback)(is_on.into(), subscriber.0, domain, id) })
+    }
+
+    /// The symbol of the function that has this callback, if any has.
+    pub fn callback_name(&self, domain: u32, id: u32) -> Option<&'static CStr> {
+        let mut name = std::ptr::null();
+        // SAFETY: the function only fills in the local.
+        check(unsafe { (self.functions.callback_name)(domain, id, &mut name) }).ok()?;
+        // SAFETY: a name is a constant of CUPTI's, which is never unloaded.
+        if name.is_null() { None } else { Some(unsafe { CStr::from_ptr(name) }) }
+    }
+
     /// Says where CUPTI gets its buffers, and where it hands them back.
     ///
     /// # Safety
@@ -120,11 +156,13 @@ impl Cupti {
         check(unsafe { (self.functions.enable_activity)(kind) })
     }
 
-    /// Has CUPTI stamp its records with the monotonic clock. Where it cannot, they come on the real-time clock.
-    pub fn use_monotonic_clock(&self) {
-        extern "C" fn now() -> u64 {
-            adapter::monotonic_ns()
-        }
+    pub fn disable_activity(&self, kind: u32) {
+        // SAFETY: the function takes only a number.
+        unsafe { (self.functions.disable_activity)(kind) };
+    }
+
+    /// Has CUPTI stamp its records with this clock. Where it cannot, they come on the real-time clock.
+    pub fn use_clock(&self, now: extern "C" fn() -> u64) {
         type Register = unsafe extern "C" fn(extern "C" fn() -> u64) -> Status;
         // SAFETY: the function has this type, and this library is never unloaded.
         unsafe {
@@ -144,15 +182,15 @@ impl Cupti {
 
     /// Calls `visit` on each record of a buffer, and says whether the last one was whole.
     ///
-    /// `visit` gets the bytes from the record's start to the buffer's end.
+    /// `visit` gets the record's offset, and the bytes from there to the buffer's end.
     ///
     /// # Safety
-    /// CUPTI has just handed the buffer over, with so many valid bytes.
+    /// The buffer has so many bytes, which are CUPTI's records or zeros, and nothing changes them.
     pub unsafe fn for_each_record(
         &self,
         buffer: *mut u8,
         valid_bytes: usize,
-        mut visit: impl FnMut(&[u8]),
+        mut visit: impl FnMut(usize, &[u8]),
     ) -> bool {
         if valid_bytes == 0 {
             return true;
@@ -164,9 +202,10 @@ impl Cupti {
             if status != SUCCESS {
                 return status == END_OF_BUFFER;
             }
-            let bytes_left = valid_bytes.saturating_sub(record.addr() - buffer.addr());
+            let offset = record.addr() - buffer.addr();
+            let bytes_left = valid_bytes.saturating_sub(offset);
             // SAFETY: each record lies within the valid bytes.
-            visit(unsafe { std::slice::from_raw_parts(record, bytes_left) });
+            visit(offset, unsafe { std::slice::from_raw_parts(record, bytes_left) });
         }
     }
 

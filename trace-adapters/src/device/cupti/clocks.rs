@@ -1,11 +1,31 @@
 //! Moving CUPTI's times onto the monotonic clock.
 
 use std::ops::RangeInclusive;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use trace_writer::adapter;
 
 /// How far outside the known stretch a time may lie.
 const SLACK_NS: u64 = 1_000_000_000;
+
+/// Whether another profiler has CUPTI's records now.
+static IS_HANDED_OVER: AtomicBool = AtomicBool::new(false);
+
+/// The clock that CUPTI is given. CUPTI cannot be told to forget it, so for another profiler it turns into CUPTI's
+/// own default, the real-time clock.
+pub extern "C" fn now_for_cupti() -> u64 {
+    if IS_HANDED_OVER.load(Relaxed) {
+        adapter::sync_with_real_time().reference
+    } else {
+        adapter::monotonic_ns()
+    }
+}
+
+/// Makes [`now_for_cupti`] the real-time clock.
+pub fn hand_over() {
+    IS_HANDED_OVER.store(true, Relaxed);
+}
 
 /// The two clocks that CUPTI's times may be on.
 pub struct Clocks {
@@ -27,6 +47,11 @@ impl Clocks {
             possible: started_ns.saturating_sub(SLACK_NS)..=monotonic_now + SLACK_NS,
             real_time_ahead: real_time_now.wrapping_sub(monotonic_now),
         }
+    }
+
+    /// Whether a time is on the monotonic clock as it stands.
+    pub fn is_monotonic(&self, time: u64) -> bool {
+        time != 0 && self.possible.contains(&time)
     }
 
     /// A time of CUPTI's on the monotonic clock.

@@ -3,13 +3,19 @@
 use std::ffi::{CStr, c_int};
 use std::path::PathBuf;
 
+use trace_core::meta::Note;
 use trace_writer::Mode;
 use trace_writer::adapter::options::{Adapter, Switch};
-use trace_writer::adapter::{self, ProcessLocal};
+use trace_writer::adapter::{self, Config, LastWords, ProcessLocal};
 
-use super::api::{ANOTHER_SUBSCRIBER, API_DOMAINS, Cupti, Status};
-use super::calls;
-use super::collector::Collector;
+use super::api::{
+    ANOTHER_SUBSCRIBER, API_DOMAINS, Cupti, GRAPH_NODE_CREATED, RESOURCE_DOMAIN, Status, Subscriber,
+};
+use super::collector::{self, Claim, Collector};
+use super::{calls, functions};
+
+/// The ids of CUDA's functions are below this. CUDA 13.0's end at 807.
+const CALLBACK_ID_LIMIT: u32 = 2048;
 
 const CUDA: &Adapter = Adapter::by_key("cuda");
 
@@ -27,8 +33,8 @@ enum StartError {
     Refused { library: PathBuf, status: Status },
     #[error("another profiler holds CUPTI")]
     Taken,
-    #[error("there is no memory")]
-    OutOfMemory,
+    #[error("there is no memory, or no thread can be started")]
+    OutOfResources,
 }
 
 /// What the driver calls as it starts. The result is 1, for success, whether or not CUDA is recorded.
@@ -42,7 +48,7 @@ extern "C" fn InitializeInjection() -> c_int {
             return;
         }
         HAS_TRIED.get_or_init(|| {
-            if let Err(error) = start() {
+            if let Err(error) = start(config) {
                 report(&error, switch);
             }
         });
@@ -53,55 +59,76 @@ extern "C" fn InitializeInjection() -> c_int {
 /// Notes a failure in the trace. The user is told too if they asked for CUDA, or can do something about it.
 fn report(error: &StartError, switch: Switch) {
     let text = format!("CUDA's kernels, copies and calls are not recorded: {error}");
-    adapter::note(&text);
-    let is_worth_saying = switch == Switch::On || matches!(error, StartError::Taken);
+    let is_taken = matches!(error, StartError::Taken);
+    let flags = if is_taken { Note::LACKS_DEVICE_WORK | Note::INCOMPLETE } else { Note::LACKS_DEVICE_WORK };
+    adapter::define(&Note { flags, text: text.clone() });
+    let is_worth_saying = switch == Switch::On || is_taken;
     if is_worth_saying && adapter::launcher_rank().unwrap_or(0) == 0 {
         adapter::say(&text);
     }
 }
 
-fn start() -> Result<(), StartError> {
+fn start(config: &Config) -> Result<(), StartError> {
+    if collector::has_other_client() {
+        return Err(StartError::Taken);
+    }
     let (library, path) = adapter::load_cupti().ok_or(StartError::NotFound)?;
     let cupti = Cupti::bind(library)
         .map_err(|function| StartError::LacksFunction { library: path.clone(), function })?;
-    let collector = Collector::create(cupti).ok_or(StartError::OutOfMemory)?;
-    subscribe(collector).map_err(|status| match status {
-        ANOTHER_SUBSCRIBER => StartError::Taken,
-        _ => StartError::Refused { library: path, status },
-    })?;
+    let collector = Collector::create(cupti).ok_or(StartError::OutOfResources)?;
+    let outcome = match subscribe(collector, config) {
+        Err(ANOTHER_SUBSCRIBER) => Err(StartError::Taken),
+        Err(status) => Err(StartError::Refused { library: path, status }),
+        Ok(()) if adapter::spawn(c"rtrace-cupti", || collector.flush_until_exit()) => Ok(()),
+        Ok(()) => Err(StartError::OutOfResources),
+    };
+    if outcome.is_err() {
+        collector.unsubscribe();
+        collector.stop_collecting();
+        return outcome;
+    }
+    // Another thread may have set CUPTI up meanwhile.
+    if collector::has_other_client() {
+        collector::step_aside(Claim::Everything);
+    }
+    static BEFORE_END: fn() = finish;
+    adapter::before_process_ends(LastWords::Cuda, &BEFORE_END);
+    // An ordinary exit must flush earlier than that, before CUDA's own destructors.
     // SAFETY: this library is never unloaded.
     unsafe { libc::atexit(at_exit) };
-    adapter::spawn(c"rtrace-cupti", || collector.flush_until_exit());
     Ok(())
 }
 
-/// Asks CUPTI for the program's calls and the device's work. If either fails, the subscription is given up.
-fn subscribe(collector: &Collector) -> Result<(), Status> {
-    let cupti = &collector.cupti;
+/// Asks CUPTI for the program's calls and the device's work.
+fn subscribe(collector: &Collector, config: &Config) -> Result<(), Status> {
     // SAFETY: the callback asks only to be called by CUPTI.
-    let subscriber = unsafe { cupti.subscribe(calls::on_call) }?;
-    let enable_all = || {
-        collector.enable_activities()?;
-        for domain in API_DOMAINS {
-            cupti.enable_domain(&subscriber, domain)?;
-        }
-        Ok(())
-    };
-    let outcome = enable_all();
-    if outcome.is_err() {
-        cupti.unsubscribe(subscriber);
-    }
+    let subscriber = unsafe { collector.cupti.subscribe(calls::on_call) }?;
+    let outcome = collector.start_collecting(config.graph_nodes);
+    let outcome = outcome.and_then(|()| enable_callbacks(collector.cupti, &subscriber));
+    collector.keep(subscriber);
     outcome
 }
 
+fn enable_callbacks(cupti: &Cupti, subscriber: &Subscriber) -> Result<(), Status> {
+    for domain in API_DOMAINS {
+        cupti.enable_domain(subscriber, domain)?;
+        for id in 0..CALLBACK_ID_LIMIT {
+            let symbol = cupti.callback_name(domain, id).unwrap_or_default();
+            if functions::is_quiet(&symbol.to_string_lossy()) {
+                // If CUPTI refuses, the function is recorded like any other.
+                let _ = cupti.set_callback(subscriber, domain, id, false);
+            }
+        }
+    }
+    cupti.set_callback(subscriber, RESOURCE_DOMAIN, GRAPH_NODE_CREATED, true)
+}
+
 extern "C" fn at_exit() {
-    let Some(collector) = Collector::get() else { return };
-    if calls::is_in_call() {
-        // A signal handler has interrupted CUDA, which may be holding what a flush needs.
-        adapter::note(
-            "the process exited from inside a CUDA call, so its last kernels and copies may be missing",
-        );
-    } else {
+    finish();
+}
+
+fn finish() {
+    if let Some(collector) = Collector::get() {
         collector.finish();
     }
 }

@@ -5,9 +5,17 @@
 #![allow(unsafe_code)]
 
 mod api;
+mod buffers;
 mod calls;
 mod clocks;
 mod collector;
 mod correlation;
+mod devices;
+mod functions;
 mod injection;
+mod kernel_names;
+mod launches;
+#[cfg(target_arch = "x86_64")]
+mod other_clients;
+mod record;
 mod records;

@@ -4,25 +4,29 @@
 //! The tests check those against NVIDIA's headers.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, c_char};
 
 use trace_core::{Meaning, Paradigm, Role};
 use trace_writer::Region;
 use trace_writer::adapter::{self, TrackKey, Work};
 
 use super::clocks::Clocks;
-use super::correlation;
-use crate::symbols::demangle::demangle;
+use super::kernel_names::Kernel;
+use super::record::Record;
+use super::{correlation, devices};
+use crate::device::nccl;
 
 // `CUpti_ActivityKind`.
 const MEMCPY: u32 = 1;
 const MEMSET: u32 = 2;
+const DEVICE: u32 = 8;
 /// The plain `KERNEL` kind would run the program's kernels one at a time.
 const CONCURRENT_KERNEL: u32 = 10;
 const PEER_MEMCPY: u32 = 22;
+/// While this kind is on, CUPTI times each launch of a graph as a whole, and leaves its nodes alone.
+pub const WHOLE_GRAPH: u32 = 51;
 
-/// The kinds of record that are asked for.
-pub const ACTIVITY_KINDS: [u32; 4] = [CONCURRENT_KERNEL, MEMCPY, MEMSET, PEER_MEMCPY];
+/// The kinds of record that are always asked for.
+pub const ACTIVITY_KINDS: [u32; 5] = [CONCURRENT_KERNEL, MEMCPY, MEMSET, PEER_MEMCPY, DEVICE];
 
 /// The names of copies, by `CUpti_ActivityMemcpyKind`.
 const COPY_NAMES: [&str; 11] = [
@@ -41,11 +45,6 @@ const COPY_NAMES: [&str; 11] = [
 
 /// Where fields are in a record, in bytes from its start.
 mod offset {
-    // In every record.
-    pub const KIND: usize = 0;
-    pub const START: usize = 16;
-    pub const END: usize = 24;
-
     // In a copy's record, and the size in a memset's too.
     pub const COPY_DIRECTION: usize = 4;
     pub const BYTES: usize = 8;
@@ -59,42 +58,29 @@ mod offset {
     pub const KERNEL_NAME: usize = 104;
 }
 
-/// The offsets of the ids, which every kind of record has somewhere else.
-struct IdOffsets {
+/// The offsets of the fields that every record of work has, each kind somewhere else. The end follows the start.
+struct Layout {
+    start: usize,
     device: usize,
     stream: usize,
     correlation: usize,
     graph: usize,
 }
 
-const KERNEL_IDS: IdOffsets = IdOffsets { device: 40, stream: 48, correlation: 92, graph: 156 };
-const MEMCPY_IDS: IdOffsets = IdOffsets { device: 32, stream: 40, correlation: 44, graph: 72 };
-const PEER_MEMCPY_IDS: IdOffsets = IdOffsets { device: 32, stream: 40, correlation: 60, graph: 80 };
-const MEMSET_IDS: IdOffsets = IdOffsets { device: 32, stream: 40, correlation: 44, graph: 72 };
-
-/// A record, and whatever follows it in its buffer. A field past the buffer's end reads as 0.
-struct Record<'a>(&'a [u8]);
-
-impl Record<'_> {
-    fn bytes_at<const N: usize>(&self, offset: usize) -> [u8; N] {
-        let bytes = self.0.get(offset..).and_then(<[u8]>::first_chunk);
-        bytes.copied().unwrap_or([0; N])
+impl Layout {
+    /// The layout of a kind of record, if that kind is about work.
+    fn of(kind: u32) -> Option<Self> {
+        Some(match kind {
+            CONCURRENT_KERNEL => Self { start: 16, device: 40, stream: 48, correlation: 92, graph: 156 },
+            MEMCPY | MEMSET => Self { start: 16, device: 32, stream: 40, correlation: 44, graph: 72 },
+            PEER_MEMCPY => Self { start: 16, device: 32, stream: 40, correlation: 60, graph: 80 },
+            WHOLE_GRAPH => Self { start: 8, device: 24, stream: 36, correlation: 4, graph: 28 },
+            _ => return None,
+        })
     }
 
-    fn u8_at(&self, offset: usize) -> u8 {
-        u8::from_ne_bytes(self.bytes_at(offset))
-    }
-
-    fn u16_at(&self, offset: usize) -> u16 {
-        u16::from_ne_bytes(self.bytes_at(offset))
-    }
-
-    fn u32_at(&self, offset: usize) -> u32 {
-        u32::from_ne_bytes(self.bytes_at(offset))
-    }
-
-    fn u64_at(&self, offset: usize) -> u64 {
-        u64::from_ne_bytes(self.bytes_at(offset))
+    fn start_and_end(&self, record: &Record) -> (u64, u64) {
+        (record.u64_at(self.start), record.u64_at(self.start + size_of::<u64>()))
     }
 }
 
@@ -107,50 +93,68 @@ struct StreamId {
 /// Decodes the records of one buffer.
 pub struct Decoder {
     clocks: Clocks,
-    /// By the address of the kernel's name, which the records of one kernel share.
-    kernels: HashMap<u64, Region>,
     tracks: HashMap<StreamId, TrackKey>,
 }
 
 impl Decoder {
     pub fn new(clocks: Clocks) -> Self {
-        Self { clocks, kernels: HashMap::new(), tracks: HashMap::new() }
+        Self { clocks, tracks: HashMap::new() }
     }
 
-    /// Puts one record's work in the trace.
+    /// Whether `bytes` start with a record that will not change: of a device, or of work that has its times.
+    pub fn is_final(&self, bytes: &[u8]) -> bool {
+        let record = Record(bytes);
+        if record.kind() == DEVICE {
+            return devices::is_visible(&record);
+        }
+        let Some(layout) = Layout::of(record.kind()) else { return false };
+        let (start, end) = layout.start_and_end(&record);
+        start <= end && self.clocks.is_monotonic(start) && self.clocks.is_monotonic(end)
+    }
+
+    /// Puts what one record says in the trace.
     ///
     /// # Safety
     /// `bytes` start with a record from CUPTI, whose pointers are still good.
     pub unsafe fn decode(&mut self, bytes: &[u8]) {
         let record = Record(bytes);
-        let kind = record.u32_at(offset::KIND);
-        let (region, ids) = match kind {
-            CONCURRENT_KERNEL => {
-                // SAFETY: the caller promises the pointer to the name.
-                let region = unsafe { self.kernel_region(record.u64_at(offset::KERNEL_NAME)) };
-                (region, KERNEL_IDS)
-            }
-            MEMCPY => (copy_region(copy_name(&record)), MEMCPY_IDS),
-            PEER_MEMCPY => (copy_region(copy_name(&record)), PEER_MEMCPY_IDS),
-            MEMSET => (copy_region("memset"), MEMSET_IDS),
-            _ => return,
-        };
-        let correlation = record.u32_at(ids.correlation);
+        let kind = record.kind();
+        if kind == DEVICE {
+            // SAFETY: the caller promises the record.
+            unsafe { devices::define(&record) };
+        }
+        let Some(layout) = Layout::of(kind) else { return };
+        let correlation = record.u32_at(layout.correlation);
         if correlation::was_paused(correlation) {
             return;
         }
-        let track =
-            self.track_of(StreamId { device: record.u32_at(ids.device), stream: record.u32_at(ids.stream) });
-        let Some(mut work) = self.timed_work(&record, region, correlation::link_of(correlation)) else {
-            track.count_dropped(1);
+        let kernel = match kind {
+            // SAFETY: the caller promises the pointer to the name.
+            CONCURRENT_KERNEL => Some(Kernel::of(unsafe { record.text_at(offset::KERNEL_NAME) })),
+            WHOLE_GRAPH => Some(Kernel::whole_graph()),
+            _ => None,
+        };
+        let region = kernel.map_or_else(|| copy_region(&record), Kernel::region);
+        let track = self.track_of(StreamId {
+            device: record.u32_at(layout.device),
+            stream: record.u32_at(layout.stream),
+        });
+        let link = correlation::link_of(correlation);
+        let Some(mut work) = self.timed_work(layout.start_and_end(&record), region, link) else {
+            track.count_dropped_runs(region, 1);
             return;
         };
-        if kind == CONCURRENT_KERNEL {
-            attach_launch_settings(&mut work, &record);
-        } else {
-            work.attach_bytes(record.u64_at(offset::BYTES));
+        if kernel.is_some_and(Kernel::is_nccl) {
+            for collective in nccl::take_collectives(link) {
+                work.attach_detail(collective);
+            }
         }
-        let graph = record.u32_at(ids.graph);
+        match kind {
+            CONCURRENT_KERNEL => attach_launch_settings(&mut work, &record),
+            WHOLE_GRAPH => {}
+            _ => work.attach_bytes(record.u64_at(offset::BYTES)),
+        }
+        let graph = record.u32_at(layout.graph);
         if graph != 0 {
             work.attach("graph", graph.into());
         }
@@ -162,35 +166,23 @@ impl Decoder {
         *self.tracks.entry(id).or_insert_with(new_track)
     }
 
-    /// The record's work on the monotonic clock, unless its times make no sense.
-    fn timed_work(&self, record: &Record, region: Region, link: u64) -> Option<Work> {
-        let start = record.u64_at(offset::START);
-        let end = record.u64_at(offset::END);
+    /// Work on the monotonic clock, unless CUPTI's times make no sense.
+    fn timed_work(&self, (start, end): (u64, u64), region: Region, link: u64) -> Option<Work> {
         let duration = end.checked_sub(start)?;
         // The end only has to be possible.
         self.clocks.monotonic_from_cupti(end)?;
         let start = self.clocks.monotonic_from_cupti(start)?;
         Some(Work::new(region, start, start + duration, link))
     }
-
-    /// # Safety
-    /// `name_address` is 0, or the address of a C string.
-    unsafe fn kernel_region(&mut self, name_address: u64) -> Region {
-        *self.kernels.entry(name_address).or_insert_with(|| {
-            let name = std::ptr::with_exposed_provenance::<c_char>(name_address as usize);
-            // SAFETY: the caller promises the string.
-            let symbol = if name.is_null() { c"(unnamed kernel)" } else { unsafe { CStr::from_ptr(name) } };
-            adapter::region_of(&demangle(symbol.to_bytes()), Meaning::new(Paradigm::Cuda, Role::Kernel))
-        })
-    }
 }
 
-fn copy_name(record: &Record) -> &'static str {
-    let direction = usize::from(record.u8_at(offset::COPY_DIRECTION));
-    COPY_NAMES.get(direction).copied().unwrap_or("memcpy")
-}
-
-fn copy_region(name: &str) -> Region {
+fn copy_region(record: &Record) -> Region {
+    let name = if record.kind() == MEMSET {
+        "memset"
+    } else {
+        let direction = usize::from(record.u8_at(offset::COPY_DIRECTION));
+        COPY_NAMES.get(direction).copied().unwrap_or("memcpy")
+    };
     adapter::region_of(name.as_bytes(), Meaning::new(Paradigm::Cuda, Role::Copy))
 }
 

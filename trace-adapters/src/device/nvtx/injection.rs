@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_uint};
 
 use super::messages::{Attributes, Narrow, Wide};
-use super::ranges;
+use super::{ranges, schemas};
 
 /// `NVTX_ETID_CALLBACKS`.
 const CALLBACKS_TABLE: u32 = 1;
@@ -11,6 +11,10 @@ const CALLBACKS_TABLE: u32 = 1;
 const CORE_MODULE: c_int = 1;
 /// `NVTX_CB_MODULE_CORE2`, which has the functions of domains.
 const DOMAIN_MODULE: c_int = 5;
+/// `NVTX_EXT_PAYLOAD_MODULEID`.
+const PAYLOAD_EXTENSION: u16 = 2;
+/// The high byte of `NVTX_EXT_PAYLOAD_COMPATID`, which changes when the extension's functions do.
+const PAYLOAD_MAJOR_VERSION: u16 = 1;
 
 /// A function's index in its module's table, and the function of that type that is to go there.
 struct Replacement(usize, *const ());
@@ -35,7 +39,7 @@ const CORE_FUNCTIONS: &[Replacement] = &[
 /// By `NvtxCallbackIdCore2`.
 const DOMAIN_FUNCTIONS: &[Replacement] = &[
     Replacement(1, ranges::domain_mark as _),
-    Replacement(2, ranges::domain_start as _),
+    Replacement(2, ranges::domain_start::<Attributes> as _),
     Replacement(3, ranges::domain_end as _),
     Replacement(4, ranges::domain_push::<Attributes> as _),
     Replacement(5, ranges::domain_pop as _),
@@ -43,6 +47,17 @@ const DOMAIN_FUNCTIONS: &[Replacement] = &[
     Replacement(11, ranges::register_string::<Wide> as _),
     Replacement(12, ranges::create_domain::<Narrow> as _),
     Replacement(13, ranges::create_domain::<Wide> as _),
+];
+
+/// By `NVTX3EXT_CBID_`. NCCL pushes some ranges through the core, and pops them through this extension.
+const PAYLOAD_FUNCTIONS: &[Replacement] = &[
+    Replacement(0, schemas::register as _),
+    Replacement(2, ranges::payload_mark as _),
+    Replacement(3, ranges::payload_push as _),
+    Replacement(4, ranges::payload_pop as _),
+    Replacement(5, ranges::payload_start as _),
+    Replacement(6, ranges::payload_end as _),
+    Replacement(7, ranges::is_domain_enabled as _),
 ];
 
 /// The address of a variable of NVTX's that holds a function, or null.
@@ -97,4 +112,46 @@ unsafe fn replace_functions(get_module_table: GetModuleTable, module: c_int, rep
             unsafe { slot.write(function) };
         }
     }
+}
+
+/// `nvtxExtModuleSegment_t`.
+#[repr(C)]
+struct Segment {
+    id: usize,
+    slot_count: usize,
+    slots: *mut *const (),
+}
+
+/// The start of `nvtxExtModuleInfo_t`.
+#[repr(C)]
+struct Extension<'a> {
+    nvtx_version: u16,
+    size: u16,
+    id: u16,
+    version: u16,
+    segment_count: usize,
+    first_segment: Option<&'a Segment>,
+}
+
+/// Each executable or library calls this once for each extension that it uses. The result is 1 for success, after which
+/// NVTX turns the functions that are left unset into no-ops.
+///
+/// # Safety
+/// The argument is NVTX's.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn InitializeInjectionNvtxExtension(extension: Option<&Extension>) -> c_int {
+    if let Some(extension) = extension
+        && extension.id == PAYLOAD_EXTENSION
+        && extension.version >> 8 == PAYLOAD_MAJOR_VERSION
+        && extension.segment_count > 0
+        && let Some(segment) = extension.first_segment
+    {
+        for &Replacement(index, function) in PAYLOAD_FUNCTIONS {
+            if index < segment.slot_count {
+                // SAFETY: the segment has this slot, and the function has the slot's type.
+                unsafe { segment.slots.add(index).write(function) };
+            }
+        }
+    }
+    1
 }

@@ -6,4 +6,7 @@
 
 mod injection;
 mod messages;
+mod names;
+mod payloads;
 mod ranges;
+mod schemas;

@@ -40,7 +40,15 @@ const STAND_INS: &[StandIn] = &[
 /// Gives the address that is to be a search's result, or nothing to leave the search alone.
 pub type Interceptor = fn(&Lookup) -> Option<u64>;
 
-static INTERCEPTOR: StaticRef<Interceptor> = StaticRef::new();
+/// The adapters that may answer a search.
+#[derive(Clone, Copy)]
+pub enum Answerer {
+    Mpi,
+    Cupti,
+}
+
+/// By [`Answerer`].
+static INTERCEPTORS: [StaticRef<Interceptor>; 2] = [const { StaticRef::new() }; 2];
 /// Whether the library's constructor has redirected the first objects' imports.
 static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
 /// Whether something calls [`on_objects_loaded`]. If not, new objects are looked for at searches on new handles.
@@ -70,7 +78,8 @@ impl<'call> Lookup<'call> {
         self.scope() == scope
     }
 
-    fn scope(&self) -> Scope {
+    /// The scope that the search was asked of.
+    pub fn scope(&self) -> Scope {
         // SAFETY: the program is giving the handle to `dlsym`, and no caller keeps the scope past that call.
         unsafe { Scope::from_handle(self.handle) }
     }
@@ -99,12 +108,12 @@ impl<'call> Lookup<'call> {
     }
 }
 
-/// Lets `interceptor` answer searches from now on. There is only one interceptor.
+/// Lets `interceptor` answer searches from now on.
 ///
 /// # Safety
 /// Any address that the interceptor gives can stand in for the function that the search would have found.
-pub unsafe fn set_interceptor(interceptor: &'static Interceptor) {
-    INTERCEPTOR.set(interceptor);
+pub unsafe fn set_interceptor(whose: Answerer, interceptor: &'static Interceptor) {
+    INTERCEPTORS[whose as usize].set(interceptor);
 }
 
 /// Redirects the imports of the objects that are loaded by now. The library's constructor calls this.
@@ -207,7 +216,7 @@ unsafe extern "C" fn replacement_for(handle: *mut c_void, name: *const c_char, c
         redirect_new_objects();
     }
     let lookup = Lookup { handle, name, caller, is_on_new_handle, call: PhantomData };
-    let intercepted = INTERCEPTOR.get().and_then(|intercept| intercept(&lookup));
+    let intercepted = INTERCEPTORS.iter().filter_map(StaticRef::get).find_map(|intercept| intercept(&lookup));
     intercepted.or_else(|| stand_in_for(&lookup)).unwrap_or(0)
 }
 

@@ -121,7 +121,7 @@ pub extern "C" fn direct_setns(descriptor: c_int, kind: c_int) -> c_int {
 
 /// Stands in for the C library's `_exit`.
 pub extern "C" fn direct_exit(status: c_int) -> ! {
-    adapter::finish_trace(Some(status));
+    adapter::finish_process(Some(status));
     loop {
         // SAFETY: the call takes only a number.
         unsafe { call_kernel(libc::SYS_exit_group, status.into(), 0) };

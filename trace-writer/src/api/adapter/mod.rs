@@ -8,8 +8,8 @@ mod system_calls;
 
 // Names and regions.
 pub use self::regions::{
-    admits_function, call_site, function_region, has_user_region, id_from_region, is_excluded, name_of,
-    region_from_id, region_of, region_with, rename_function, text_of,
+    admits_function, call_site, find_region, function_region, has_user_region, id_from_region, is_excluded,
+    name_of, region_from_id, region_of, region_with, rename_function, text_of,
 };
 pub use crate::api::region::{region, region_at, tracer_region};
 pub use crate::thread::entrance::Entrance;
@@ -31,17 +31,17 @@ pub use self::system_calls::{
     Standing, admits_thread, append_to_journal, counts_cycles, is_under_recorder, posix_text,
     present_options, standing,
 };
-pub use crate::sys::hooks::before_process_ends;
 pub use crate::thread::system_calls::{
     as_system_call, can_record, event_position, has_only_system_calls, has_trace, is_guest, read_clock,
 };
 
 // Work that no thread owns.
-pub use crate::api::async_scope::{begin_async, end_async};
+pub use crate::api::async_scope::{begin_async, begin_async_with, end_async};
 pub use crate::api::cuda::driver::LIBRARY as CUDA_DRIVER;
 pub use crate::api::cuda::regions as cuda_regions;
 pub use crate::api::cuda::search::{CUPTI_VARIABLE, driver_version, load_cupti};
 pub use crate::api::device_work::{Work, note};
+pub use crate::api::side_track::SideTrack;
 pub use crate::session::TrackKey;
 
 // The process and its recording.
@@ -53,6 +53,7 @@ pub use crate::api::control::{
 pub use crate::api::recorder::{exported_table, is_recorder};
 pub use crate::session::slow_path_flags::is_paused;
 pub use crate::session::{allocator_records, note_bare_thread_exit};
+pub use crate::sys::hooks::{LastWords, before_process_ends, finish_trace as finish_process};
 pub use crate::sys::wrappers::{exit_at_once, join_namespace, leave_namespaces, without_writer_thread};
 pub use crate::thread::forwarding::{WriterTable, choose_recorder};
 pub use crate::thread::process_exit::finish_trace;
@@ -74,7 +75,7 @@ pub use crate::sys::files::create_new as create_new_file;
 pub use crate::sys::float::with_default_state as with_default_float_state;
 pub use crate::sys::fork::{ProcessLocal, WipedWords};
 pub use crate::sys::guest::Guest;
-pub use crate::sys::id_table::IdTable;
+pub use crate::sys::id_table::{IdTable, ReferenceTable};
 pub use crate::sys::library::Library;
 pub use crate::sys::lock::{Locked, lock};
 pub use crate::sys::memory::{

@@ -14,6 +14,12 @@ pub fn region_of(name: &[u8], meaning: Meaning) -> Region {
     region_with(name, meaning, b"", 0)
 }
 
+/// The region with this name and meaning, if it has been defined. This takes no lock.
+#[inline]
+pub fn find_region(name: &[u8], meaning: Meaning) -> Option<Region> {
+    names::find(name, meaning).map(Region)
+}
+
 /// The region with this name and meaning. If it is new, it gets this source location.
 pub fn region_with(name: &[u8], meaning: Meaning, file: &[u8], line: u32) -> Region {
     Region(naming::id_of(&NameRequest { name, file, line, meaning }))

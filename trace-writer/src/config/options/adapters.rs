@@ -8,7 +8,7 @@
 //! - a mention in the message for a run that recorded nothing;
 //! - the right to export its entry points, which a test compares with the built library.
 
-use super::general::{LIBOMP, SYNC_CLOCKS};
+use super::general::{CUDA_GRAPHS, LIBOMP, SYNC_CLOCKS};
 use super::settings::{Config, Switch};
 use super::spec::OptionSpec;
 
@@ -70,13 +70,22 @@ pub static ADAPTERS: &[Adapter] = &[
         entry_symbols: &["InitializeInjection"],
         probe: Probe::CudaDriverAndCupti,
         explicit_help: Some("Say so if CUDA cannot be recorded"),
+        extra_options: &[CUDA_GRAPHS],
+    },
+    Adapter {
+        key: "nccl",
+        name: "NCCL",
+        loading: Loading::ToolVariable { variable: "NCCL_PROFILER_PLUGIN", legacy: None },
+        entry_symbols: &["ncclProfiler_v4", "ncclProfiler_v5", "ncclProfiler_v6"],
+        probe: Probe::Ready("the collectives of NCCL 2.27 or later, with their kernels if CUDA is recorded"),
+        explicit_help: None,
         extra_options: &[],
     },
     Adapter {
         key: "nvtx",
         name: "NVTX",
         loading: Loading::ToolVariable { variable: "NVTX_INJECTION64_PATH", legacy: None },
-        entry_symbols: &["InitializeInjectionNvtx2"],
+        entry_symbols: &["InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"],
         probe: Probe::Ready("ranges, marks and thread names. It needs no GPU"),
         explicit_help: None,
         extra_options: &[],

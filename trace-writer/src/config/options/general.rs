@@ -157,6 +157,15 @@ pub(super) const SYNC_CLOCKS: OptionSpec = OptionSpec {
     apply: |config, _| turn_on(&mut config.sync_clocks),
 };
 
+/// An extra option of the CUDA adapter.
+pub(super) const CUDA_GRAPHS: OptionSpec = OptionSpec {
+    key: "cuda-graphs",
+    arity: Arity::Value("HOW"),
+    expected: "cuda-graphs=whole or cuda-graphs=nodes",
+    help: "whole, for one span for each launch of a graph, or nodes, for each kernel and copy in it",
+    apply: set_cuda_graphs,
+};
+
 /// An extra option of the OpenMP adapter.
 pub(super) const LIBOMP: OptionSpec = OptionSpec {
     key: "libomp",
@@ -267,6 +276,15 @@ fn set_write(config: &mut Config, value: &str) -> Result<(), BadValue> {
         "auto" => None,
         "mapped" => Some(true),
         "plain" => Some(false),
+        _ => return Err(BadValue),
+    };
+    Ok(())
+}
+
+fn set_cuda_graphs(config: &mut Config, value: &str) -> Result<(), BadValue> {
+    config.graph_nodes = match value.to_ascii_lowercase().as_str() {
+        "whole" => false,
+        "nodes" => true,
         _ => return Err(BadValue),
     };
     Ok(())

@@ -61,6 +61,8 @@ pub struct Config {
     pub max_size: Option<u64>,
     /// Whether ranks compare their clocks, with messages of the tracer's own.
     pub sync_clocks: bool,
+    /// Whether each node of a CUDA graph is recorded, rather than the graph as a whole.
+    pub graph_nodes: bool,
     /// LLVM's OpenMP runtime, to use in place of GCC's. An empty path means wherever it is found.
     pub libomp: Option<PathBuf>,
 }
