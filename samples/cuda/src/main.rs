@@ -63,7 +63,9 @@ fn run() -> Result<(), Box<dyn Error>> {
     function!();
     // SAFETY: these only try to load NVIDIA's libraries. cudarc would panic without them.
     if !unsafe { cudarc::driver::sys::is_culib_present() && cudarc::nvrtc::sys::is_culib_present() } {
-        return Err("this needs NVIDIA's driver, and libnvrtc.so.12 on the library path".into());
+        return Err(
+            "this needs NVIDIA's driver, and libnvrtc.so or libnvrtc.so.12 on the library path".into()
+        );
     }
     let context = CudaContext::new(0)?;
     let newton = context.load_module(cudarc::nvrtc::compile_ptx(KERNEL)?)?.load_function("newton")?;
