@@ -242,8 +242,10 @@ fn the_rank_that_died_first_is_named_among_those_that_were_killed_after_it() {
         }
         // Without the first to die, the others must not be blamed.
         let traces = script.files("rtrace");
-        let of_rank_two = |path: &&PathBuf| trace_core::read::rank_of_recorder(path) == Some(2);
-        fs::remove_file(traces.iter().find(of_rank_two).unwrap()).unwrap();
+        let is_of_rank_two = |path: &&PathBuf| path.to_str().unwrap().contains(".r2.");
+        let of_rank_two: Vec<_> = traces.iter().filter(is_of_rank_two).collect();
+        assert_eq!(of_rank_two.len(), 1, "its samples are in its trace: {traces:?}");
+        fs::remove_file(of_rank_two[0]).unwrap();
         assert_eq!(script.info()["first_to_die"], Value::Null, "{around} {inside} {traces:?}");
     }
 }

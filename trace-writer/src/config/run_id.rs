@@ -2,7 +2,7 @@
 //!
 //! All that one `rtrace record` starts is one run, unless a job inside it is larger than it: `torchrun` on one of
 //! several hosts, or any launcher under a `record` that is itself one of many ranks. Such a job has its launcher's
-//! id, and the names of its files say which `record` they are under.
+//! id, and the names of its files say which `record` they are under. So do those of a run that a script under it names.
 
 use trace_core::meta;
 use trace_core::text::run_tag;
@@ -73,7 +73,11 @@ pub fn own_recorder() -> Option<String> {
 
 /// The mark by which `rtrace record` knows this process's files, if their tag and rank are not its own.
 pub fn recorder_mark() -> Option<String> {
-    let recorder = Recorder::inherited_by(&Subject::Own)?;
+    let Some(recorder) = Recorder::inherited_by(&Subject::Own) else {
+        let is_safe_in_name =
+            |mark: &String| mark.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        return own_recorder().filter(is_safe_in_name);
+    };
     recorder.has_larger_job(&Subject::Own, launchers::task()?).then_some(recorder.mark)
 }
 
@@ -90,6 +94,12 @@ pub fn run_id() -> String {
 /// Gives `process`, which the sampler watches as `pid`, the rank and the run that its own writer would give it.
 pub fn place_in_job(pid: u32, process: &mut meta::Process) {
     let subject = Subject::other(pid);
+    if Recorder::inherited_by(&subject).is_none()
+        && subject.variable(RECORDER_VARIABLE).is_some()
+        && let Some(chosen_run) = subject.text_variable(RUN_VARIABLE)
+    {
+        process.run = chosen_run;
+    }
     let Some(task) = launchers::task_of(&subject) else { return };
     process.rank = task.rank;
     process.world_size = task.size.unwrap_or(0);
