@@ -7,7 +7,8 @@
 //! | [`lookup`] | Where is this call, and what belongs to it? | `base` |
 //! | [`comms`] | Which send went to which receive? How do the hosts' clocks relate? | `base` |
 //! | [`profiles`] | Where did the time go? | `base`, `lookup` |
-//! | [`causality`] | Who waited for whom, and why does the job hang? | `base`, `comms`, `profiles` |
+//! | [`training`] | How does a training job spend its steps? | `base`, `comms` |
+//! | [`causality`] | Who waited for whom, and why does the job hang? | `base`, `comms`, `profiles`, `training` |
 //! | [`health`] | What does the run hold, and what is wrong with it? | `base`, `comms` |
 //!
 //! An analysis is a function of its module. The types that analyses take and give are also here at the root.
@@ -26,6 +27,7 @@ pub mod comms;
 pub mod health;
 pub mod lookup;
 pub mod profiles;
+pub mod training;
 
 pub use base::{Frame, Ranks, RanksError, RegionKind, Scope};
 pub use causality::{
@@ -49,3 +51,4 @@ pub use profiles::{
     FileUse, FlatProfile, FunctionProfile, LockProfile, LockWaits, SampledFunction, SampledLine, ThreadTime,
     TimeKind,
 };
+pub use training::{Activity, CollectiveUse, StepTimes, Straggler, Training};

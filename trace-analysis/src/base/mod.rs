@@ -9,6 +9,7 @@ pub(crate) mod meanings;
 pub(crate) mod missing_work;
 pub(crate) mod paths;
 pub(crate) mod pending_launches;
+pub(crate) mod periods;
 pub(crate) mod polling;
 mod ranks;
 pub(crate) mod recorded;

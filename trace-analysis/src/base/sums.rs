@@ -24,3 +24,10 @@ pub fn between(from: RunNs, to: RunNs) -> u64 {
 pub fn scaled(ns: u64, part: u64, whole: u64) -> u64 {
     (u128::from(ns) * u128::from(part) / u128::from(whole.max(1))) as u64
 }
+
+/// The lower median, so that with two values it is the smaller.
+pub fn median<T: Ord + Copy>(values: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut values: Vec<T> = values.into_iter().collect();
+    values.sort_unstable();
+    values.get(values.len().checked_sub(1)? / 2).copied()
+}

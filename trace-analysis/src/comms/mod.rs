@@ -1,7 +1,9 @@
-//! Communication between processes: matching messages, and fitting the hosts' clocks by them.
+//! Communication between processes: matching messages and NCCL's and gloo's collectives, and fitting the hosts' clocks by them.
 
 mod clocks;
+pub(crate) mod groups;
 pub(crate) mod messages;
 
 pub use clocks::fit_clocks;
+pub use groups::collective_arrows;
 pub use messages::{Listing, Message, MessageEnd, Messages, Traffic, messages, traffic};

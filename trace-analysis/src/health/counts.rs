@@ -145,7 +145,9 @@ impl ChunkCounter<'_> {
     fn count_bytes(&mut self, detail: Detail, stack: &[Open]) {
         let is_one_sided = |open: &Open| self.names.get(open.name).meaning.role == Role::OneSided;
         match detail {
-            Detail::Collective { sent_bytes, .. } => add(&mut self.counts.collective_bytes, sent_bytes),
+            Detail::Collective { sent_bytes, .. } | Detail::IntervalCollective { sent_bytes, .. } => {
+                add(&mut self.counts.collective_bytes, sent_bytes)
+            }
             Detail::AttributeInt { key, value }
                 if stack.last().is_some_and(is_one_sided) && self.names.get(key).text == BYTES_KEY =>
             {

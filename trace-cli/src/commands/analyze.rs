@@ -46,10 +46,14 @@ enum CsvTable {
     CriticalPath,
     Ranks,
     Efficiency,
+    Steps,
+    Stragglers,
+    Collectives,
 }
 
 impl CsvTable {
     fn of<'a>(self, run: &'a Run, analysis: &'a Analysis, typed_run: &'a str) -> Table<'a> {
+        let training = analysis.training.as_ref();
         match self {
             Self::Accounting => tables::accounting(&analysis.accounting),
             Self::Findings => tables::findings(analysis, typed_run),
@@ -57,6 +61,9 @@ impl CsvTable {
             Self::CriticalPath => tables::critical_path(run, analysis),
             Self::Ranks => tables::rank_times(analysis),
             Self::Efficiency => tables::efficiency(analysis),
+            Self::Steps => tables::step_times(training.map_or(&[], |training| &training.steps)),
+            Self::Stragglers => tables::stragglers(training.map_or(&[], |training| &training.stragglers)),
+            Self::Collectives => tables::collectives(training.map_or(&[], |training| &training.collectives)),
         }
     }
 }

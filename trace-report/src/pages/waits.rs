@@ -1,7 +1,7 @@
 //! Why a run was slow.
 
 use trace_analysis::base::uses_mpi;
-use trace_analysis::{Account, Accounting, Analysis, RankedFinding};
+use trace_analysis::{Account, Accounting, Analysis, RankedFinding, Training};
 use trace_core::read::Run;
 
 use crate::page::{Block, Page, RowLimit};
@@ -21,7 +21,7 @@ pub struct AnalysisPageOptions<'a> {
     pub limit: RowLimit,
 }
 
-/// The accounting, the findings, the efficiency, the waits and the critical path.
+/// The accounting, the findings, the efficiency, any training summary, the waits and the critical path.
 pub fn analysis<'a>(run: &'a Run, analysis: &'a Analysis, options: AnalysisPageOptions) -> Page<'a> {
     let mut page = Page::default();
     add_accounting(&mut page, &analysis.accounting);
@@ -36,6 +36,9 @@ pub fn analysis<'a>(run: &'a Run, analysis: &'a Analysis, options: AnalysisPageO
         page.end_paragraph();
     }
 
+    if let Some(training) = &analysis.training {
+        add_training(&mut page, training, options.limit);
+    }
     let waits = tables::waits_by_path(analysis);
     if !waits.is_empty() {
         page.top_rows(waits, options.limit, "places");
@@ -60,10 +63,52 @@ pub fn analysis_notes(run: &Run, analysis: &Analysis) -> Vec<String> {
             "warning: {receives} receives have no send before them, and their waits are not counted"
         ));
     }
+    if let Some(training) = analysis.training.as_ref().filter(|training| training.mismatched_collectives > 0)
+    {
+        let collectives = count(training.mismatched_collectives);
+        notes.push(format!(
+            "warning: the ranks' parts of {collectives} collectives do not fit together, and their waits are not counted; \
+             the files may be of different steps or groups"
+        ));
+    }
+    let mut collectives = analysis.training.iter().flat_map(|training| &training.collectives);
+    if collectives.any(|collectives| collectives.group.is_empty()) {
+        notes.push("the trace names no groups, so its collectives are taken to be among all ranks".into());
+    }
     if run.processes().iter().any(|process| !process.finished && uses_mpi(process)) {
         notes.push("some calls may not have returned; `rtrace stuck` says what they wait for".into());
     }
     notes
+}
+
+/// Adds each rank's figures, each step's straggler, and the collectives.
+fn add_training<'a>(page: &mut Page<'a>, training: &'a Training, limit: RowLimit) {
+    let steps = training.steps.chunk_by(|a, b| a.step == b.step).count() as u64;
+    page.line(match steps {
+        0 => "Training, from each rank's first work to its last:".into(),
+        1 => "Training, in 1 step:".into(),
+        _ => format!("Training, in {} steps, which --csv=steps lists:", count(steps)),
+    });
+    let ranks = tables::step_times(&training.ranks);
+    let has_too_many = limit.shown_of(ranks.len()) < ranks.len();
+    let ranks = if has_too_many { ranks.sorted_by("caused_wait_ns", Direction::Descending) } else { ranks };
+    page.top_rows(ranks, limit, "ranks");
+    page.end_paragraph();
+    if let [overall, by_step @ ..] = &training.stragglers[..] {
+        page.line(wording::straggler(overall));
+        if by_step.len() > 1 {
+            page.top_rows(
+                tables::stragglers(by_step).sorted_by("all_wait_ns", Direction::Descending),
+                limit,
+                "steps",
+            );
+        }
+        page.end_paragraph();
+    }
+    if !training.collectives.is_empty() {
+        page.top_rows(tables::collectives(&training.collectives), limit, "rows");
+        page.end_paragraph();
+    }
 }
 
 fn add_findings(page: &mut Page, findings: &[RankedFinding], options: AnalysisPageOptions) {

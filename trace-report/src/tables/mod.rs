@@ -16,6 +16,7 @@ mod sampled_diff;
 mod stuck;
 mod summary;
 mod traffic;
+mod training;
 mod tree;
 mod waits;
 
@@ -31,6 +32,7 @@ pub use sampled_diff::{sampled_changes, sampled_diff_paths, spread_functions};
 pub use stuck::{blocked_calls, stack_groups, stuck};
 pub use summary::{clocks, exits, summary, tracks, verification};
 pub use traffic::traffic;
+pub use training::{collectives, step_times, stragglers};
 pub(crate) use tree::{indented, node_label, tree_nodes_labelled};
 pub use tree::{leading_time, tree, tree_nodes, tree_rows_within, tree_shares};
 pub(crate) use waits::view_command;

@@ -1,11 +1,12 @@
 //! Why a run was slow: its findings, waits, critical path and efficiency.
 
 use trace_analysis::{
-    Account, Accounting, Analysis, CauseState, Critical, Finding, PathWaits, RankedFinding,
+    Account, Accounting, Activity, Analysis, CauseState, Critical, Finding, PathWaits, RankedFinding,
 };
 use trace_core::read::Run;
 
 use super::call_path::call_path_cell;
+use super::training::training;
 use crate::table::{Table, TableBuilder, Unit};
 use crate::units::{percent, typed_time};
 use crate::wording;
@@ -23,6 +24,7 @@ pub fn analysis<'a>(run: &'a Run, analysis: &'a Analysis, typed_run: &'a str) ->
     record.column("elapsed_ns", "Elapsed", Unit::Nanoseconds, |analysis| analysis.accounting.elapsed_ns);
     record.column("startup_ns", "Start-up", Unit::Nanoseconds, |analysis| analysis.accounting.startup_ns);
     record.nested("accounting", "Accounting", accounting(&analysis.accounting));
+    record.nested("training", "Training", training(analysis.training.as_ref()));
     record.build()
 }
 
@@ -32,7 +34,9 @@ pub fn accounting(accounting: &Accounting) -> Table<'_> {
     table.column("kind", "Kind", Unit::Text, |account| account.label());
     table.column("ns", "Time", Unit::Nanoseconds, |account| accounting.ns(account));
     table.derived("share", "Share", Unit::Share, |account| accounting.share(accounting.ns(account)));
-    table.derived("words", "Went to", Unit::Text, |account| wording::account(account).to_owned());
+    table.derived("words", "Went to", Unit::Text, |account| {
+        wording::account(account, accounting.is_training).to_owned()
+    });
     table.build().showing(&["ns", "share", "words"])
 }
 
@@ -93,6 +97,9 @@ pub fn findings<'a>(analysis: &'a Analysis, typed_run: &'a str) -> Table<'a> {
         finding.wait().and_then(|waits| waits.balanced_gain_ns)
     });
     table.column("next_step", "Next step", Unit::Text, move |finding| wording::next_step(finding, typed_run));
+    table.column("cause_activity", "Cause in training", Unit::Text, |finding| {
+        finding.wait().and_then(|waits| waits.cause_activity).map(Activity::label)
+    });
     table.build()
 }
 

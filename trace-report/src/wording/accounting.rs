@@ -9,8 +9,10 @@ use crate::units::{duration, percent};
 const NOTABLE_SLEEP: f64 = 0.1;
 
 /// What an account holds, in a few words.
-pub fn account(account: Account) -> &'static str {
+pub fn account(account: Account, is_training: bool) -> &'static str {
     match account {
+        Account::Transfer if is_training => "communication and copies that no compute hides",
+        Account::Idle if is_training => "gaps before work that is launched already",
         Account::Useful => "useful work",
         Account::Wait(WaitKind::LateSender) => "waits for late senders",
         Account::Wait(WaitKind::LateReceiver) => "waits for late receivers",
@@ -18,7 +20,10 @@ pub fn account(account: Account) -> &'static str {
         Account::Wait(WaitKind::OneSided) => "waits in one-sided calls",
         Account::Wait(WaitKind::OpenMpBarrier) => "waits in OpenMP barriers",
         Account::Wait(WaitKind::OpenMpTasks) => "waits for OpenMP tasks",
-        Account::Wait(WaitKind::HostWaiting | WaitKind::DeviceStarved) => "waits for devices",
+        Account::Wait(WaitKind::HostWaiting) => "waits for devices",
+        Account::Wait(WaitKind::DeviceStarved) => "waits for launches",
+        Account::DataLoading => "waits for data",
+        Account::Synchronising => "waits for launches, after a synchronisation",
         Account::Transfer => "other time in MPI",
         Account::Io => "files",
         Account::Lock => "locks",
@@ -41,7 +46,11 @@ pub fn accounting_headline(accounting: &Accounting) -> String {
         ns => format!(", after {} of start-up", duration(ns)),
     };
     let each = if accounting.workers == 1 { "" } else { " each" };
-    format!("{workers} had {elapsed}{each}{startup}.")
+    let skipped = match accounting.skipped_ns {
+        0 => String::new(),
+        ns => format!(" The {} between the recorded steps count only in the critical path.", duration(ns)),
+    };
+    format!("{workers} had {elapsed}{each}{startup}.{skipped}")
 }
 
 /// What to say where there is no finding. It says that all is well only if the accounting does.
@@ -52,6 +61,10 @@ pub fn without_findings(accounting: &Accounting) -> String {
     } else if !accounting.is_well() {
         format!(
             "The workers lose {lost} of their time, and no one cause stands out. A lower --threshold lists small ones."
+        )
+    } else if accounting.is_training {
+        format!(
+            "No findings: the workers lose only {lost} of their time. How well they compute is not judged."
         )
     } else if !accounting.knows_states {
         format!(

@@ -9,6 +9,7 @@ mod profiles;
 mod rank_sets;
 mod sampling;
 mod symptoms;
+mod training;
 mod tree_nodes;
 mod waits;
 
@@ -23,5 +24,6 @@ pub use sampling::{
     all_thread_time, busy_helpers, counted, cut_stacks, dormant_threads, helpers, helpers_dominate,
     missing_lines, preemption_in_calls, rate_hz, sampling_basis, unseen_time, waits_are_unknown,
 };
+pub use training::straggler;
 pub use tree_nodes::node_figures;
 pub use waits::{efficiency, finding, finding_sentences, next_step};

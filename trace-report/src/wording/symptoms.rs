@@ -6,6 +6,7 @@ use trace_core::text::brief;
 use super::accounting::account;
 use super::function_names::{file_name, short_function_name};
 use super::rank_sets::ranks;
+use super::training::AVOID_SYNCHRONISING;
 use crate::units::{count, duration, percent};
 
 /// A sentence gives this many characters of a name.
@@ -84,8 +85,30 @@ pub(super) fn sentences(symptom: &Symptom) -> Vec<String> {
             "MPI takes long to move data, or in waits that the trace does not show.".into(),
             format!("That is {time}."),
         ),
+        SymptomKind::ExposedTransfer => (
+            "No compute hides much of the communication and the copies.".into(),
+            format!("Beyond their waits for recorded ranks, they take {time}."),
+        ),
+        SymptomKind::DataLoading => (
+            format!("Training waits for its data, most of all on rank {rank}."),
+            format!("That takes {time}."),
+        ),
+        SymptomKind::UnseenTraining => (
+            format!(
+                "The trace does not say what the workers do for some of the time, least of all on rank {rank}."
+            ),
+            format!("For {time}, a rank is not being recorded, or work that is launched does not start."),
+        ),
+        SymptomKind::Synchronising => (
+            "Hosts wait for their devices, which then have no work.".into(),
+            format!("They are idle for {time}."),
+        ),
+        SymptomKind::KernelGaps => (
+            "Devices are idle between kernels that are launched already.".into(),
+            format!("Those gaps take {time}."),
+        ),
         SymptomKind::SmallWaits(kind) => (
-            format!("There are {} that no one rank causes much of.", account(Account::Wait(*kind))),
+            format!("There are {} that no one rank causes much of.", account(Account::Wait(*kind), false)),
             format!("They take {time}."),
         ),
         SymptomKind::Serial => (
@@ -152,6 +175,11 @@ pub(super) fn next_step(symptom: &Symptom, run: &str) -> String {
         SymptomKind::Io { .. } => format!("Write less, or to a faster disk; `rtrace profile {run} --io` has the bandwidth."),
         SymptomKind::SmallMessages { .. } => format!("Send fewer and larger ones; `rtrace profile {run} --callers` has the senders."),
         SymptomKind::Transfer => format!("`rtrace profile {run} --callers` has the calls, and `rtrace profile {run}` their bytes."),
+        SymptomKind::ExposedTransfer => "Overlap them with compute, or move less data; the collectives' table has their bandwidth.".into(),
+        SymptomKind::DataLoading => "Give the DataLoader more workers, keep them between epochs, or prepare the data beforehand.".into(),
+        SymptomKind::Synchronising => AVOID_SYNCHRONISING.into(),
+        SymptomKind::UnseenTraining => "Record more steps, and check that no other process uses the devices.".into(),
+        SymptomKind::KernelGaps => "Fuse small kernels, or launch them as a graph.".into(),
         SymptomKind::SmallWaits(_) => format!("`rtrace analyze {run} --threshold 0.1` has their causes."),
         SymptomKind::Serial => format!("`rtrace profile {run} --tree` shows what is outside the parallel regions."),
         SymptomKind::Idle => format!("`rtrace profile {run} --locks` shows what they wait for, and who brings it."),

@@ -1,9 +1,12 @@
 //! Findings and parallel efficiency.
 
-use trace_analysis::{CauseState, Efficiency, Finding, Frame, RankedFinding, Symptom, SymptomKind, WaitKind};
+use trace_analysis::{
+    Activity, CauseState, Efficiency, Finding, Frame, RankedFinding, Symptom, SymptomKind, WaitKind,
+};
 use trace_core::text::brief;
 
 use super::symptoms;
+use super::training::{AVOID_SYNCHRONISING, because_of};
 use crate::units::{duration, percent};
 
 /// A sentence gives this many characters of a name.
@@ -21,7 +24,10 @@ pub fn finding_sentences(finding: RankedFinding) -> Vec<String> {
         RankedFinding::Other(symptom) => (
             symptoms::sentences(symptom),
             !symptom.kind.comes_first()
-                && !matches!(symptom.kind, SymptomKind::Unexplained | SymptomKind::OtherThreads { .. }),
+                && !matches!(
+                    symptom.kind,
+                    SymptomKind::Unexplained | SymptomKind::UnseenTraining | SymptomKind::OtherThreads { .. }
+                ),
         ),
     };
     let gain = duration(finding.gain_ns());
@@ -45,6 +51,19 @@ pub fn next_step(finding: RankedFinding, typed_run: &str) -> String {
         RankedFinding::Other(symptom) => return symptoms::next_step(symptom, typed_run),
     };
     let rank = waits.cause_rank;
+    match waits.cause_activity {
+        Some(Activity::Synchronising) => return AVOID_SYNCHRONISING.into(),
+        Some(Activity::Launches) => {
+            return "Do less on the host in each step, or launch the kernels as a graph.".into();
+        }
+        Some(Activity::DataLoading) => {
+            return format!("Look at the data, the disk and the DataLoader's workers of rank {rank}.");
+        }
+        Some(Activity::Unrecorded) => {
+            return "Record more steps: the first may be late because the profiler starts.".into();
+        }
+        _ => {}
+    }
     match (waits.kind, waits.cause_state, &waits.slow_host) {
         (WaitKind::OpenMpBarrier, ..) => {
             "Share that work more evenly among the threads, as with a dynamic schedule.".into()
@@ -77,6 +96,9 @@ pub fn next_step(finding: RankedFinding, typed_run: &str) -> String {
 fn sentences_of_waits(finding: &Finding) -> Vec<String> {
     let who = match finding.other_cause_ranks {
         0 => format!("Rank {}", finding.cause_rank),
+        others if finding.cause_activity.is_some() => {
+            format!("Rank {}, like {others} more,", finding.cause_rank)
+        }
         others => format!("Rank {}, and {others} more by turns,", finding.cause_rank),
     };
     let (does, others_lose) = match finding.kind {
@@ -87,6 +109,9 @@ fn sentences_of_waits(finding: &Finding) -> Vec<String> {
         WaitKind::OpenMpBarrier => ("holds up OpenMP barriers", "Threads lose"),
         WaitKind::OpenMpTasks => ("waits for long OpenMP tasks", "Threads lose"),
         WaitKind::HostWaiting => ("waits for its device", "The host loses"),
+        WaitKind::DeviceStarved if finding.other_cause_ranks > 0 => {
+            ("leaves a device without work", "The devices lose")
+        }
         WaitKind::DeviceStarved => ("leaves a device without work", "The device loses"),
     };
     let lost = duration(finding.lost_ns);
@@ -102,10 +127,11 @@ fn sentences_of_waits(finding: &Finding) -> Vec<String> {
         Some(CauseState::Io) => ", as it spends longer on files than the others",
         Some(CauseState::Blocked) => ", as it sleeps or is blocked for longer than the others",
         Some(CauseState::Preempted) => ", as it lacks a processor for longer than the others",
+        None if finding.kind == WaitKind::DeviceStarved => "",
         None if finding.takes_turns && finding.other_cause_ranks == 0 => {
             " in its turn, with no more to do than the others in all"
         }
-        None => "",
+        None => finding.cause_activity.map_or("", because_of),
     };
     let mut sentences = vec![
         format!("{who} {does}{because}."),

@@ -34,7 +34,7 @@ impl Launches {
     }
 }
 
-/// Asks for messages to draw as arrows.
+/// Asks for messages to draw as arrows, and for those of NCCL's and gloo's collectives.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Messages {
     /// About how many to list at most. If there are more, a fair subset is listed.
@@ -77,10 +77,11 @@ impl Messages {
     pub(super) fn answer(&self, context: &Context) -> Result<Arrows, Failure> {
         let listing = Listing { most: self.most, within: self.within.clone(), seed: 0 };
         let found = analysis::comms::messages(context.run, &listing)?;
-        let mut messages = found.listed;
+        let (mut messages, part_of_collectives) = analysis::comms::collective_arrows(context.run, &listing)?;
+        messages.extend(found.listed);
         messages.sort_unstable_by_key(|message| message.lot);
         let flights = messages.iter().map(|message| Flight::of(message, context.run)).collect();
-        Ok(Arrows { messages, flights, part: found.part })
+        Ok(Arrows { messages, flights, part: found.part.min(part_of_collectives) })
     }
 }
 

@@ -133,6 +133,19 @@ fn describe_detail(process: &Process, detail: Detail) -> Option<Fact<'_>> {
             "Collective",
             describe_collective(process, communicator, root, sent_bytes, received_bytes),
         ),
+        Detail::IntervalCollective {
+            communicator,
+            operation,
+            root,
+            sent_bytes,
+            received_bytes,
+            sequence,
+        } => {
+            let named = find_communicator(process, communicator).filter(|known| !known.name.is_empty());
+            let group = named.map(|known| format!(" of group {}", known.name)).unwrap_or_default();
+            let sizes = describe_collective(process, communicator, root, sent_bytes, received_bytes);
+            Fact::new("Collective", format!("{} {sequence}{group}: {sizes}", text_of(operation)))
+        }
         Detail::OneSided { communicator, peer, sent_bytes, received_bytes } => {
             let target = describe_peer(process, communicator, peer.into());
             Fact::new(
@@ -174,7 +187,7 @@ fn describe_collective(
     received_bytes: u64,
 ) -> String {
     let mut parts = Vec::new();
-    if let Some(known) = find_communicator(process, communicator) {
+    if let Some(known) = find_communicator(process, communicator).filter(|known| !known.members.is_empty()) {
         parts.push(format!("{} ranks", known.members.len() + known.remote_members.len()));
     }
     if root >= 0 {

@@ -51,7 +51,14 @@ fn message_ui(ui: &mut Ui, timeline: &mut Timeline, run: &Run, call: Call, messa
         // The two hosts' clocks disagree by more than the flight took.
         Err(_) => "the wrong way round".into(),
     };
-    let label = if is_sent_here { "Arrives" } else { "Was sent" };
+    let (_, track) = run.track(call.track);
+    // An interval's arrows are those of a collective.
+    let label = match (track.is_nested(), is_sent_here) {
+        (true, true) => "Arrives",
+        (true, false) => "Was sent",
+        (false, true) => "Ends",
+        (false, false) => "Last began",
+    };
     let (other_process, _) = run.track(other_end.track);
     if link_row(ui, label, format!("on rank {}, {when}", other_process.meta.rank)) {
         timeline.selection.go_to_message_end(other_end, is_sent_here);

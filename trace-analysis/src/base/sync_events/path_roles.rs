@@ -6,6 +6,8 @@ use crate::base::frame::{Frame, RegionKind};
 use crate::base::paths::{Paths, RegionClass};
 use crate::base::trie::{Branch, Node, ROOT};
 
+const BACKWARD_TASK: Meaning = Meaning::new(Paradigm::PyTorch, Role::Task);
+
 /// The part that a region plays in synchronisation. It is a coarser form of the region's [`Meaning`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SyncRole {
@@ -77,6 +79,8 @@ pub struct PathFacts {
     pub team_relative: Node,
     /// That parallel region as a path of one step, or the root if there is none.
     pub team: Node,
+    /// The outermost task of PyTorch's backward pass that the path is in, or the root.
+    pub backward_task: Node,
 }
 
 /// Call paths with their [`PathFacts`].
@@ -117,7 +121,7 @@ impl PathRoles {
     #[cold]
     fn add_facts(&mut self, node: Node, parent: Node, label: u32) {
         let above = self.facts(parent);
-        let mut facts = PathFacts { role: SyncRole::Work, call: ROOT, team_relative: node, team: above.team };
+        let mut facts = PathFacts { role: SyncRole::Work, call: ROOT, team_relative: node, ..above };
         if self.paths.frame(node).kind == RegionKind::Host {
             let is_within_call = above.call != ROOT && !above.role.waits_for_threads();
             if is_within_call {
@@ -127,6 +131,9 @@ impl PathRoles {
                 facts.role = SyncRole::of(self.paths.class(node).meaning);
                 facts.call = if facts.role.is_call() { node } else { ROOT };
             }
+        }
+        if above.backward_task == ROOT && self.paths.class(node).meaning == BACKWARD_TASK {
+            facts.backward_task = node;
         }
         // The facts take their place now, since the team-relative path may be a new node too.
         self.facts.push(facts);

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
+use std::ops::Range;
 
 use trace_core::read::Process;
 use trace_core::{LocalNs, NameId};
@@ -82,6 +83,18 @@ impl<'a> SyncEvents<'a> {
             thread.mark(marks.unwrap_or_default());
             marks.is_some() || has_own_events(&process.tracks[thread.track()])
         });
+        self
+    }
+
+    /// These events, with a call in each of `periods` on the track with this index. No span stands for those calls.
+    pub fn with_unseen_calls(mut self, track: usize, periods: impl Iterator<Item = Range<LocalNs>>) -> Self {
+        let thread = self.sources.iter_mut().find_map(|source| match source {
+            Source::Thread(thread) if thread.track() == track => Some(thread),
+            _ => None,
+        });
+        if let Some(thread) = thread {
+            thread.add_unseen_calls(periods);
+        }
         self
     }
 

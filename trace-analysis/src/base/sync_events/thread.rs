@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use trace_core::read::Track;
@@ -41,6 +42,7 @@ impl<'a> ThreadEvents<'a> {
             now: track.extent().map_or(0, |(start, _)| start),
             spent: FxHashMap::default(),
             marks: VecDeque::new(),
+            unseen_calls: VecDeque::new(),
             ready: VecDeque::new(),
         };
         Self { spans: SpanStream::new(track), state, has_ended: false }
@@ -49,6 +51,11 @@ impl<'a> ThreadEvents<'a> {
     /// Asks for a [`SyncKind::Mark`] at each of `times` that falls into the thread's own work. They are in order.
     pub fn mark(&mut self, times: &[LocalNs]) {
         self.state.marks = times.iter().copied().filter(|&time| time > self.state.now).collect();
+    }
+
+    /// Asks for a call in each of `periods`, which are in order and in which the thread has no events.
+    pub fn add_unseen_calls(&mut self, periods: impl Iterator<Item = Range<LocalNs>>) {
+        self.state.unseen_calls.extend(periods);
     }
 
     /// The place of the thread's track in its process.
@@ -102,6 +109,8 @@ struct ThreadState {
     spent: FxHashMap<Node, u64>,
     /// The times of the marks that are still to be made.
     marks: VecDeque<LocalNs>,
+    /// The calls without spans that are still to be made.
+    unseen_calls: VecDeque<Range<LocalNs>>,
     ready: VecDeque<SyncEvent>,
 }
 
@@ -114,10 +123,25 @@ impl ThreadState {
     /// Gives the time up to `until` to the innermost path.
     #[inline]
     fn spend(&mut self, until: LocalNs) {
+        while let Some(call) = self.unseen_calls.pop_front_if(|call| call.end <= until) {
+            self.push_unseen_call(call);
+        }
         if self.marks.front().is_some_and(|&mark| mark <= until) {
             self.push_marks(until);
         }
         self.spend_unmarked(until);
+    }
+
+    #[cold]
+    fn push_unseen_call(&mut self, call: Range<LocalNs>) {
+        if self.call != ROOT || call.start < self.now {
+            return;
+        }
+        self.push_marks(call.start);
+        self.spend_unmarked(call.start);
+        self.push_with_spent(call.start, SyncKind::Enter { call: self.innermost_path() });
+        self.push(call.end, SyncKind::Leave { has_returned: true });
+        self.now = call.end;
     }
 
     #[cold]

@@ -14,15 +14,21 @@ pub enum Account {
     Useful,
     /// A wait for another rank, thread or device.
     Wait(WaitKind),
-    /// The rest of MPI's calls: moving data, and any wait that the trace does not show.
+    /// The rest of MPI's calls: moving data, and any wait that the trace does not show. For a trainer, the rest of
+    /// the communication and copies that no compute hides.
     Transfer,
+    /// A trainer waits for its next batch of data.
+    DataLoading,
+    /// A trainer's device is idle, since the host has waited for it to run dry.
+    Synchronising,
     /// Calls on files.
     Io,
     /// Waits for a lock, a critical section or a barrier of the C library's.
     Lock,
     /// The rest of OpenMP's and the devices' runtimes, and the end of `MPI_Init` on the ranks that leave it late.
     Runtime,
-    /// Without work: outside parallel regions, waiting for work, not yet started or already ended.
+    /// Without work: outside parallel regions, waiting for work, not yet started or already ended. For a trainer's
+    /// device, between a launch and its work.
     Idle,
     /// Asleep, or in a call that is not recorded.
     Blocked,
@@ -37,8 +43,8 @@ pub enum Account {
 }
 
 impl Account {
-    /// Every account, in the order of the JSON. A device is no worker, so its starving has none.
-    pub const ALL: [Self; 18] = [
+    /// Every account, in the order of the JSON.
+    pub const ALL: [Self; 21] = [
         Self::Useful,
         Self::Wait(WaitKind::LateSender),
         Self::Wait(WaitKind::LateReceiver),
@@ -57,6 +63,9 @@ impl Account {
         Self::Tracer,
         Self::Unfinished,
         Self::Unexplained,
+        Self::Wait(WaitKind::DeviceStarved),
+        Self::DataLoading,
+        Self::Synchronising,
     ];
 
     /// The name used in JSON and in tables.
@@ -65,6 +74,8 @@ impl Account {
             Self::Useful => "useful",
             Self::Wait(kind) => kind.label(),
             Self::Transfer => "transfer",
+            Self::DataLoading => "data_loading",
+            Self::Synchronising => "synchronising",
             Self::Io => "io",
             Self::Lock => "lock",
             Self::Runtime => "runtime",
@@ -87,10 +98,14 @@ pub struct Accounting {
     pub elapsed_ns: u64,
     /// The part of the scope that comes before the elapsed time. It is in no account.
     pub startup_ns: u64,
+    /// The time between the cycles of a profiler's schedule. It is in no account either.
+    pub skipped_ns: u64,
     /// The workers' time without a processor, whatever account that is in.
     pub without_processor_ns: u64,
     /// Whether the states of all workers are known. Otherwise their sleep and preemption count as useful.
     pub knows_states: bool,
+    /// Whether the workers are a training job's devices, or its main threads.
+    pub is_training: bool,
     pub(super) by_account: BTreeMap<Account, u64>,
 }
 

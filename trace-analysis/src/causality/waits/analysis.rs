@@ -21,6 +21,7 @@ use crate::base::sync_events::PathRoles;
 use crate::base::trie::Node;
 use crate::base::{Frame, Scope, is_only_watched};
 use crate::profiles::functions;
+use crate::training::Training;
 
 /// The `threshold` of [`analyze`] unless the user gives another.
 pub const USUAL_THRESHOLD: f64 = 0.02;
@@ -148,6 +149,8 @@ pub struct Analysis {
     pub efficiency: Option<Efficiency>,
     /// The receives whose send is missing or comes after them. Whether they waited is not known.
     pub unexplained_receives: u64,
+    /// The training summary, if the run trains.
+    pub training: Option<Training>,
 }
 
 impl Analysis {
@@ -189,17 +192,24 @@ pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Result<Analysis, Can
     let events = time_of_events(run);
     let scope_ns =
         between(scope.from.unwrap_or(0).max(events.start), scope.to.unwrap_or(RunNs::MAX).min(events.end));
-    let elapsed_ns = efficiency.map_or(scope_ns, |efficiency| efficiency.elapsed_ns);
+    let elapsed_ns =
+        if efficiency.is_some() || workers.are_trainers() { workers.elapsed_ns } else { scope_ns };
     let yardstick_of = |kind: WaitKind| {
-        let waiters = if kind.is_within_teams() { workers.all.len() } else { workers.rank_count() }.max(1);
+        let holds_up_each_worker = kind.is_within_teams() || workers.are_trainers();
+        let waiters = if holds_up_each_worker { workers.all.len() } else { workers.rank_count() }.max(1);
         Yardstick {
             threshold_ns: threshold
                 * elapsed_ns.max(SHORTEST_JUDGED_NS.min(scope_ns)) as f64
                 * waiters as f64,
             available_ns: elapsed_ns.saturating_mul(waiters as u64),
+            joins_ranks: kind == WaitKind::DeviceStarved && workers.are_trainers(),
         }
     };
     let mut findings = findings::find(&replayed.tracks.roles, &replayed.tracks.charges, yardstick_of);
+    if workers.are_trainers() {
+        // A host that waits for its device loses nothing of the device's time.
+        findings.retain(|finding| finding.kind != WaitKind::HostWaiting);
+    }
     let ledgers = ledger::ledgers(run, &workers, &replayed)?;
     let accounting = Cancel::whole_or_cancelled(|| ledger::sum_up(run, scope, &workers, &ledgers))?;
     let elapsed = &workers.elapsed(scope);
@@ -216,16 +226,18 @@ pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Result<Analysis, Can
     let mut paths = PathList { roles: &replayed.tracks.roles, indexes: BTreeMap::new(), frames: Vec::new() };
     let charges = list_charges(&replayed, &mut paths);
     let critical_path = list_critical_path(&replayed, &mut paths);
+    let ranks = share_by_rank(run, &replayed, &workers, &critical_path);
     Ok(Analysis {
         accounting,
         symptoms,
         findings,
-        ranks: share_by_rank(run, &replayed, &workers, &critical_path),
+        ranks,
         charges,
         critical_path,
         paths: paths.frames,
         efficiency,
         unexplained_receives: replayed.unexplained_receives,
+        training: replayed.training,
     })
 }
 

@@ -10,8 +10,9 @@ use super::findings::{CauseState, Finding, HotCode};
 use super::kind::WaitKind;
 use super::ledger::Ledger;
 use crate::base::Scope;
-use crate::base::sums::{scaled, total};
+use crate::base::sums::{median, scaled, total};
 use crate::profiles::{FunctionProfile, functions};
+use crate::training::{Activity, Times};
 
 const STATES: [CauseState; 4] =
     [CauseState::Computing, CauseState::Io, CauseState::Blocked, CauseState::Preempted];
@@ -39,13 +40,6 @@ fn ns_in_state(ledger: &Ledger, state: CauseState) -> u64 {
     }
 }
 
-/// The lower median, so that with two values it is the smaller.
-fn median(values: impl Iterator<Item = u64>) -> Option<u64> {
-    let mut values: Vec<u64> = values.collect();
-    values.sort_unstable();
-    values.get(values.len().checked_sub(1)? / 2).copied()
-}
-
 impl Evidence<'_> {
     /// Gives each finding its gain and its cause. They come with the costliest first.
     pub fn explain(&self, findings: &mut [Finding]) -> Result<(), Cancelled> {
@@ -57,7 +51,9 @@ impl Evidence<'_> {
         }
         for (index, finding) in findings.iter_mut().enumerate() {
             finding.gain_ns = self.gain_ns(finding, &mains, &caused_ns);
-            if finding.kind.is_between_ranks() {
+            if mains.iter().any(|main| main.training.is_some()) {
+                self.explain_by_training(finding);
+            } else if finding.kind.is_between_ranks() {
                 self.compare_ranks(finding, &mains);
             }
             finding.balanced_gain_ns = self.balanced_gain_ns(finding, mains.len());
@@ -76,6 +72,7 @@ impl Evidence<'_> {
             WaitKind::OpenMpBarrier => {
                 self.ledgers.iter().filter(|ledger| ledger.rank == rank && ledger.is_team_worker).count()
             }
+            WaitKind::DeviceStarved if mains.iter().any(|main| main.training.is_some()) => mains.len(),
             WaitKind::OpenMpTasks | WaitKind::HostWaiting | WaitKind::DeviceStarved => 1,
             _ if finding.other_cause_ranks > 0 || mains.iter().any(|main| main.rank >= MOST_PAIRED_RANKS) => {
                 others.count()
@@ -97,10 +94,43 @@ impl Evidence<'_> {
             _ if finding.kind.is_within_teams() => {
                 self.ledgers.iter().filter(|ledger| ledger.rank == finding.cause_rank).count()
             }
+            _ if !matches!(finding.cause_activity, None | Some(Activity::Kernels | Activity::HostCode)) => {
+                return None;
+            }
             None | Some(CauseState::Computing) if finding.kind.is_between_ranks() => rank_count,
             _ => return None,
         };
         (sharers > 1).then(|| finding.gain_ns.min(finding.lost_ns / sharers as u64))
+    }
+
+    /// Gives a training job's finding its cause. A wait that compute hides gains nothing.
+    fn explain_by_training(&self, finding: &mut Finding) {
+        let sum = |ns_of: fn(Times) -> u64| {
+            total(self.ledgers.iter().filter_map(|ledger| ledger.training).map(ns_of))
+        };
+        if finding.kind == WaitKind::DeviceStarved {
+            let is_by_synchronising = sum(|times| times.synchronising_ns) > sum(|times| times.launches_ns);
+            finding.cause_activity =
+                Some(if is_by_synchronising { Activity::Synchronising } else { Activity::Launches });
+            return;
+        }
+        let wait_ns = sum(|times| times.wait_ns);
+        if finding.kind == WaitKind::Collective && wait_ns > 0 {
+            finding.gain_ns = scaled(finding.gain_ns, sum(|times| times.exposed_wait_ns), wait_ns);
+        }
+        let (own, others): (Vec<&Ledger>, Vec<&Ledger>) =
+            self.ledgers.iter().partition(|ledger| ledger.rank == finding.cause_rank);
+        let others: Vec<Times> = others.iter().filter_map(|ledger| ledger.training).collect();
+        let Some(own) = own.first().filter(|_| finding.kind.is_between_ranks() && !others.is_empty()) else {
+            return;
+        };
+        if finding.other_cause_ranks == 0 {
+            let has_device = !self.run.track(own.index).1.is_nested();
+            let late_ns = finding.lost_ns / others.len() as u64;
+            finding.cause_activity =
+                own.training.and_then(|times| times.cause_of_delay(&others, late_ns, has_device));
+        }
+        finding.takes_turns = finding.cause_activity.is_none();
     }
 
     /// Finds the state in which the cause spent the most time beyond the other ranks' median.

@@ -8,6 +8,7 @@ use super::accounting::{Account, Accounting};
 use super::binding::Binding;
 use super::causes::Evidence;
 use super::findings::{CauseState, Finding, HotCode};
+use super::kind::WaitKind;
 use super::ledger::Ledger;
 use super::symptoms::{Symptom, SymptomKind};
 use crate::base::sums::{between, scaled, total};
@@ -67,15 +68,21 @@ pub fn find(
 
 /// The lost time that `findings` do not have, by account and from the most.
 fn unexplained_accounts(accounting: &Accounting, findings: &[Finding]) -> Vec<(u64, Account)> {
+    let found_ns = |account| {
+        let of_account = findings.iter().filter(|finding| Account::Wait(finding.kind) == account);
+        total(of_account.map(|finding| finding.lost_ns))
+    };
     let mut rests = Vec::new();
     for account in
         Account::ALL.into_iter().filter(|account| !matches!(account, Account::Useful | Account::Blocked))
     {
-        let of_account = findings.iter().filter(|finding| Account::Wait(finding.kind) == account);
-        rests.push((
-            accounting.ns(account).saturating_sub(total(of_account.map(|finding| finding.lost_ns))),
-            account,
-        ));
+        // The finding of starved devices has their time after a synchronisation too.
+        let starved = Account::Wait(WaitKind::DeviceStarved);
+        let explained_ns = match account {
+            Account::Synchronising => found_ns(starved).saturating_sub(accounting.ns(starved)),
+            _ => found_ns(account),
+        };
+        rests.push((accounting.ns(account).saturating_sub(explained_ns), account));
     }
     rests.sort_by_key(|&(ns, _)| std::cmp::Reverse(ns));
     rests
@@ -117,6 +124,11 @@ impl Finder<'_> {
         Ok(Some(match account {
             Account::Useful | Account::Blocked => return Ok(None),
             Account::Wait(kind) => (SymptomKind::SmallWaits(kind), mean_ns),
+            Account::DataLoading => (SymptomKind::DataLoading, mean_ns),
+            Account::Synchronising => (SymptomKind::Synchronising, mean_ns),
+            Account::Transfer if self.accounting.is_training => (SymptomKind::ExposedTransfer, mean_ns),
+            Account::Unexplained if self.accounting.is_training => (SymptomKind::UnseenTraining, 0),
+            Account::Idle if self.accounting.is_training => (SymptomKind::KernelGaps, mean_ns),
             Account::Unfinished if self.deadlock.between_ranks.is_empty() => (SymptomKind::Hang, most_ns),
             Account::Unfinished => (deadlock(&self.deadlock.between_ranks), most_ns),
             Account::Lock if !self.deadlock.within_ranks.is_empty() => {
@@ -257,6 +269,10 @@ fn waits_for_other_threads(ledger: &Ledger, most_idle_ns: u64) -> bool {
 }
 
 fn hot_function(evidence: &Evidence, accounting: &Accounting) -> Option<Symptom> {
+    // A trainer's work is not that of the sampled threads.
+    if accounting.is_training {
+        return None;
+    }
     let sampled = evidence.sampled;
     let hottest = sampled.functions.iter().find(|row| !row.function.binary.is_empty())?;
     // The samples are of all threads, and may have more time than the workers.

@@ -6,12 +6,15 @@ use trace_core::read::{Contents, Process, Run, Track};
 
 use super::replay::Replayed;
 use super::time_shares::TrackNumber;
+use crate::base::periods::Periods;
 use crate::base::recorded::first_recorded_track;
+use crate::base::scope::Window;
 use crate::base::sums::between;
 use crate::base::thread_life::serial_life;
 use crate::base::{Scope, uses_mpi};
+use crate::training::{Times, Trainer};
 
-/// How well the workers were used. A worker is a rank's main thread, or a thread of an OpenMP team.
+/// How well the workers were used. A worker is a rank's main thread, a thread of an OpenMP team, or a training job's device.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Efficiency {
     /// How many workers there are.
@@ -31,6 +34,8 @@ pub struct Worker {
     pub rank: u32,
     pub useful_ns: u64,
     pub track: TrackNumber,
+    /// A trainer's figures for the elapsed time.
+    pub training: Option<Times>,
 }
 
 /// The workers in a scope.
@@ -41,6 +46,8 @@ pub struct Workers {
     pub from: RunNs,
     /// See [`Efficiency::elapsed_ns`].
     pub elapsed_ns: u64,
+    /// The time amid the elapsed time that is no part of it, since no worker was being recorded.
+    pub skipped_ns: u64,
 }
 
 impl Workers {
@@ -80,9 +87,58 @@ impl Workers {
                 from = from.min(start);
                 to = to.max(end);
             }
-            all.push(Worker { rank: state.rank, useful_ns, track: number });
+            all.push(Worker { rank: state.rank, useful_ns, track: number, training: None });
         }
-        Self::between(all, scope, from, to)
+        let threads = Self::between(all, scope, from, to);
+        let trainers = Self::trainers(run, scope, replayed);
+        let trains =
+            |thread: &Worker| trainers.all.binary_search_by_key(&thread.rank, |trainer| trainer.rank).is_ok();
+        if !trainers.all.is_empty() && threads.all.iter().all(trains) { trainers } else { threads }
+    }
+
+    /// The workers of a training job.
+    fn trainers(run: &Run, scope: &Scope, replayed: &Replayed) -> Self {
+        let process_of = |trainer: &Trainer| &run.processes()[trainer.track.process];
+        let processes = replayed.training_processes.iter().flatten().filter(|process| process.are_workers);
+        let mut trainers: Vec<&Trainer> = processes.flat_map(|process| &process.trainers).collect();
+        trainers.retain(|trainer| scope.ranks.contains(process_of(trainer).meta.rank));
+        let from =
+            trainers.iter().map(|trainer| process_of(trainer).run_from_local(trainer.extent.start)).min();
+        let to = trainers.iter().map(|trainer| process_of(trainer).run_from_local(trainer.extent.end)).max();
+        let mut workers = Self::between(Vec::new(), scope, from.unwrap_or(0), to.unwrap_or(0));
+        let window_of = |trainer: &Trainer| {
+            let from = process_of(trainer).local_from_run(workers.from);
+            Window { from, to: from.saturating_add(workers.elapsed_ns) }
+        };
+        let windows: Vec<Window> = trainers.iter().map(|trainer| window_of(trainer)).collect();
+        let unrecorded = trainers.iter().zip(&windows).map(|(trainer, &window)| {
+            let from_start = |time| time - window.from;
+            Periods::from_iter(
+                trainer.unrecorded.within(window).map(|gap| from_start(gap.start)..from_start(gap.end)),
+            )
+        });
+        workers.skipped_ns =
+            unrecorded.reduce(|a, b| a.intersection(&b)).unwrap_or_default().ns_in(Window::ALL);
+        workers.elapsed_ns -= workers.skipped_ns;
+        for (trainer, window) in trainers.into_iter().zip(windows) {
+            let process = process_of(trainer);
+            let mut times = trainer.times_in(window);
+            times.elapsed_ns -= workers.skipped_ns;
+            times.unrecorded_ns -= workers.skipped_ns;
+            let track = replayed.tracks.number_of(trainer.track);
+            workers.all.push(Worker {
+                rank: process.meta.rank,
+                useful_ns: times.compute_ns,
+                track,
+                training: Some(times),
+            });
+        }
+        workers
+    }
+
+    /// Whether the workers are a training job's trainers.
+    pub fn are_trainers(&self) -> bool {
+        self.all.first().is_some_and(|worker| worker.training.is_some())
     }
 
     /// The workers of a run that has no events of its own: every thread that did more than sleep.
@@ -94,7 +150,7 @@ impl Workers {
                 && track.is_nested()
                 && !only_waits_for_others(process, track)
             {
-                all.push(Worker { rank: process.meta.rank, useful_ns: 0, track: number });
+                all.push(Worker { rank: process.meta.rank, useful_ns: 0, track: number, training: None });
             }
         }
         Self::between(all, scope, 0, run.duration())
@@ -102,13 +158,13 @@ impl Workers {
 
     /// The elapsed time of `scope`'s ranks.
     pub fn elapsed(&self, scope: &Scope) -> Scope {
-        let to = self.from.saturating_add_unsigned(self.elapsed_ns);
+        let to = self.from.saturating_add_unsigned(self.elapsed_ns.saturating_add(self.skipped_ns));
         Scope { ranks: scope.ranks.clone(), from: Some(self.from), to: Some(to) }
     }
 
     fn between(all: Vec<Worker>, scope: &Scope, from: RunNs, to: RunNs) -> Self {
         let from = from.max(scope.from.unwrap_or(0));
-        Self { all, from, elapsed_ns: between(from, to.min(scope.to.unwrap_or(RunNs::MAX))) }
+        Self { all, from, elapsed_ns: between(from, to.min(scope.to.unwrap_or(RunNs::MAX))), skipped_ns: 0 }
     }
 
     /// How many ranks have workers.

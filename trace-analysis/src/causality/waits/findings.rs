@@ -14,6 +14,7 @@ use crate::base::sync_events::{PathRoles, PathTime};
 use crate::base::trie::{Node, ROOT};
 use crate::base::{Frame, Scope};
 use crate::profiles::FunctionProfile;
+use crate::training::Activity;
 
 /// The waits of a kind that no single rank causes enough of are one finding at so many times the threshold.
 const SCATTERED_THRESHOLD_FACTOR: f64 = 5.0;
@@ -83,6 +84,8 @@ pub struct Finding {
     pub other_cause_ranks: usize,
     /// What `cause_rank` did more of than the others, if that is known.
     pub cause_state: Option<CauseState>,
+    /// The same in a training job. For starved devices, what starves them most.
+    pub cause_activity: Option<Activity>,
     /// If it computed for longer, the function in which it did.
     pub cause_code: Option<HotCode>,
     /// Whether `cause_rank` has no more to do than the others in all, and is late only in its turn.
@@ -130,6 +133,8 @@ pub struct Yardstick {
     pub threshold_ns: f64,
     /// See [`Finding::available_ns`].
     pub available_ns: u64,
+    /// Whether all ranks' waits are one finding, since the ranks do the same and none can go on alone.
+    pub joins_ranks: bool,
 }
 
 /// The findings, costliest first.
@@ -188,14 +193,15 @@ impl FindingMaker<'_> {
         let mut scattered = CausedWaits::default();
         let mut minor_ranks = Vec::new();
         for (&rank, waits) in by_rank {
-            if waits.lost_ns as f64 >= self.yardstick.threshold_ns {
+            if waits.lost_ns as f64 >= self.yardstick.threshold_ns && !self.yardstick.joins_ranks {
                 findings.push(self.make(rank, 0, waits));
             } else {
                 scattered.merge(waits);
                 minor_ranks.push(rank);
             }
         }
-        if scattered.lost_ns as f64 >= SCATTERED_THRESHOLD_FACTOR * self.yardstick.threshold_ns
+        let factor = if self.yardstick.joins_ranks { 1.0 } else { SCATTERED_THRESHOLD_FACTOR };
+        if scattered.lost_ns as f64 >= factor * self.yardstick.threshold_ns
             && let Some(&main_rank) = minor_ranks.iter().min_by_key(|&rank| Reverse(by_rank[rank].lost_ns))
         {
             findings.push(self.make(main_rank, minor_ranks.len() - 1, &scattered));
@@ -216,6 +222,7 @@ impl FindingMaker<'_> {
             cause_rank,
             other_cause_ranks,
             cause_state: None,
+            cause_activity: None,
             cause_code: None,
             takes_turns: false,
             slow_host: None,

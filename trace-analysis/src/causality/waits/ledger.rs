@@ -23,6 +23,7 @@ use crate::base::sums::{add, between, total};
 use crate::base::thread_life::is_main_thread;
 use crate::base::thread_waits::{for_each_wait, may_have_thread_waits};
 use crate::profiles::{TimeKind, time_of_thread};
+use crate::training::Times;
 
 /// What the replay has found of one worker.
 struct ReplayedWorker {
@@ -34,6 +35,7 @@ struct ReplayedWorker {
     /// For a team's worker, its time in parallel regions.
     in_teams_ns: Option<u64>,
     sent: Sent,
+    training: Option<Times>,
 }
 
 /// One worker's time.
@@ -50,6 +52,8 @@ pub struct Ledger {
     pub unfinished_wait_ns: u64,
     /// Whether the thread is a worker only while it lives. Its accounts then sum to less than the elapsed time.
     pub shares_lane: bool,
+    /// A trainer's figures, from which all its accounts come.
+    pub training: Option<Times>,
     by_account: BTreeMap<Account, u64>,
 }
 
@@ -68,8 +72,14 @@ impl Ledger {
             barrier_ns: 0,
             unfinished_wait_ns: 0,
             shares_lane: process.is_only_watched() && process.samples.is_some(),
+            training: worker.training,
             by_account: BTreeMap::new(),
         };
+        if let Some(times) = worker.training {
+            ledger.by_account = accounts_of_trainer(&times);
+            balance(&mut ledger.by_account, elapsed_ns, Account::Unexplained);
+            return ledger;
+        }
         let time = time_of_thread(process, track, window);
         for kind in TimeKind::ALL {
             ledger.add(account_of(kind, ledger.is_team_worker), time.ns(kind));
@@ -170,6 +180,21 @@ impl Ledger {
     }
 }
 
+/// Communication that compute hides costs nothing.
+fn accounts_of_trainer(times: &Times) -> BTreeMap<Account, u64> {
+    let transfer_ns = times.communication_ns - times.overlap_ns - times.exposed_wait_ns;
+    BTreeMap::from([
+        (Account::Useful, times.compute_ns),
+        (Account::Wait(WaitKind::Collective), times.exposed_wait_ns),
+        (Account::Transfer, transfer_ns + times.copy_ns),
+        (Account::DataLoading, times.data_loading_ns),
+        (Account::Synchronising, times.synchronising_ns),
+        (Account::Wait(WaitKind::DeviceStarved), times.launches_ns),
+        (Account::Idle, times.latency_ns.saturating_sub(times.stalled_ns)),
+        (Account::Unexplained, times.unrecorded_ns + times.stalled_ns),
+    ])
+}
+
 /// Makes the sum `wanted_ns`. A host's fast clock or threads' brief overlaps make it a little too large. That comes off the
 /// time in which nothing ran, and then off the largest accounts.
 fn balance(by_account: &mut BTreeMap<Account, u64>, wanted_ns: u64, account_of_rest: Account) {
@@ -213,6 +238,7 @@ pub fn ledgers(run: &Run, workers: &Workers, replayed: &Replayed) -> Result<Vec<
             starting_ns: start.map_or(0, |start| between(workers.from, start.time)),
             in_teams_ns: state.is_team_worker.then_some(state.in_teams_ns),
             sent: state.sent,
+            training: worker.training,
         });
     }
     let ledger_of = |worker| Ledger::of(run, worker, workers.from, workers.elapsed_ns);
@@ -235,6 +261,8 @@ pub fn sum_up(run: &Run, scope: &Scope, workers: &Workers, ledgers: &[Ledger]) -
         elapsed_ns: workers.elapsed_ns,
         startup_ns: if ledgers.is_empty() { 0 } else { between(scope.from.unwrap_or(0), workers.from) },
         without_processor_ns: total(ledgers.iter().filter_map(|ledger| ledger.without_processor_ns)),
+        skipped_ns: workers.skipped_ns,
+        is_training: workers.are_trainers(),
         knows_states: ledgers.iter().all(|ledger| ledger.without_processor_ns.is_some()),
         by_account,
     }

@@ -1,7 +1,7 @@
 //! Why a run was slow: who waited, because of what, and the chain of work that set its length.
 //!
-//! `replay` goes through the synchronisation events of all processes in time order, and `player` acts on each. Four
-//! models say what a call waited for: `mpi`, `teams`, `handovers` and `streams`. `tracks` then shares the wait among the call paths
+//! `replay` goes through the synchronisation events of all processes in time order, and `player` acts on each. Five
+//! models say what a call waited for: `mpi`, `groups`, `teams`, `handovers` and `streams`. `tracks` then shares the wait among the call paths
 //! that caused it, and moves the critical path on. `findings`, `efficiency` and `overlay` read the outcome.
 //! `ledger` lays the waits over each worker's time, from which `causes` explains them and `diagnosis` finds the other losses.
 
@@ -13,6 +13,7 @@ mod charges;
 mod diagnosis;
 mod efficiency;
 mod findings;
+mod groups;
 mod handovers;
 mod history;
 mod kind;

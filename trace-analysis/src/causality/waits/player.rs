@@ -1,9 +1,10 @@
 //! Acting on one process's synchronisation events. A call's waits are charged when it returns: by then all that it
 //! waited for has been replayed.
 
-use trace_core::read::{Process, ThreadSamples};
-use trace_core::{Detail, LocalNs, Role, RunNs, TrackKind};
+use trace_core::read::{Process, ThreadSamples, TrackIndex};
+use trace_core::{Detail, LocalNs, Paradigm, Role, RunNs, TrackKind};
 
+use super::groups::{GroupWaits, PartId};
 use super::handovers::{Birth, Handovers};
 use super::lookahead::{Lookahead, NumberedEvent};
 use super::mpi::{MpiCall, MpiModel};
@@ -20,6 +21,7 @@ use crate::base::sync_events::{PathTime, SyncKind, SyncRole};
 use crate::base::thread_life::serial_life;
 use crate::base::trie::{Node, ROOT};
 use crate::comms::messages::MessageId;
+use crate::training::{HostWait, TrainingProcess};
 
 /// A gap between two polls is no work if it is briefer than this, or if it lasts long enough to tell that it is sleep.
 const BRIEF_GAP_NS: u64 = 20_000;
@@ -46,6 +48,7 @@ pub struct MpiLifetime {
 pub struct SharedState<'t, 'm> {
     pub tracks: Tracks<'t>,
     pub mpi: MpiModel<'m>,
+    pub groups: GroupWaits,
 }
 
 /// One process in the replay.
@@ -64,7 +67,8 @@ pub struct Player<'a> {
     pub lifetime: MpiLifetime,
     teams: Teams,
     handovers: Handovers,
-    streams: Streams,
+    streams: Streams<'a>,
+    training: Option<&'a TrainingProcess>,
 }
 
 impl<'a> Player<'a> {
@@ -73,9 +77,11 @@ impl<'a> Player<'a> {
         process: &'a Process,
         lookahead: Lookahead<'a>,
         handovers: Handovers,
+        training: Option<&'a TrainingProcess>,
         first_track: TrackNumber,
         scope: &Scope,
     ) -> Self {
+        let workers = training.filter(|training| training.are_workers).map(|training| &training.trainers[..]);
         let mut player = Self {
             index,
             process,
@@ -87,7 +93,8 @@ impl<'a> Player<'a> {
             lifetime: MpiLifetime::default(),
             teams: Teams::default(),
             handovers,
-            streams: Streams::default(),
+            streams: Streams::new(process, workers.unwrap_or_default()),
+            training,
         };
         let time = player.clipped_time(process.extent().map_or(0, |(start, _)| start));
         player.streams.latest_call = SyncPoint { track: player.main_track, time, ..SyncPoint::default() };
@@ -103,16 +110,19 @@ impl<'a> Player<'a> {
         let track = self.first_track + event.track as TrackNumber;
         let time = self.clipped_time(event.time);
         let tracks = &mut shared.tracks;
+        self.streams.end_waits_by(tracks, &mut shared.groups, time);
         let is_due = |birth: &Birth| birth.time < event.time || birth.thread == event.track;
         while let Some(birth) = self.handovers.take_birth(is_due) {
             self.start_thread(tracks, birth);
         }
+        let seen_until = tracks.get(track).now;
         if !tracks.get(track).has_played {
             self.begin_track(tracks, track);
         }
         match event.kind {
             SyncKind::Enter { call } => {
                 self.work(tracks, track, time, &event.spent, call);
+                self.take_over_backward_pass(tracks, track, call, seen_until, &event.spent);
                 self.enter_call(shared, track, time, call);
             }
             SyncKind::Detail(detail) => self.add_detail(shared, track, detail, *message),
@@ -124,6 +134,7 @@ impl<'a> Player<'a> {
             SyncKind::Leave { has_returned } => {
                 let call = tracks.get(track).call.clone();
                 self.leave_call(shared, track, time, has_returned);
+                self.end_unseen_wait(shared, event.track, event.time);
                 if let Some(call) =
                     call.filter(|call| shared.tracks.roles.facts(call.path).role == SyncRole::ThreadWait)
                 {
@@ -171,9 +182,15 @@ impl<'a> Player<'a> {
                 }
                 return has_own_events(own).then(|| tracks.point(track, ROOT));
             }
-            SyncKind::Work(interval) => return self.run_interval(tracks, track, time, interval),
+            SyncKind::Work(interval) => return self.run_interval(shared, track, time, interval),
         }
         None
+    }
+
+    /// Charges the waits that are still open after the process's last event. Returns the latest end of any that waited.
+    pub fn finish(&mut self, shared: &mut SharedState) -> Option<SyncPoint> {
+        self.streams.end_waits_by(&mut shared.tracks, &mut shared.groups, RunNs::MAX);
+        self.streams.last_waited.take()
     }
 
     fn clipped_time(&self, time: LocalNs) -> RunNs {
@@ -222,6 +239,44 @@ impl<'a> Player<'a> {
         let point = self.point_at(tracks, awaited, end);
         if point.time > call.time {
             tracks.follow(call.track, &point, self.clipped_time(end), call.path);
+        }
+    }
+
+    /// Has the critical path come from gloo or the backward pass, if the thread with this index has waited until `end`.
+    fn end_unseen_wait(&mut self, shared: &mut SharedState, thread: usize, end: LocalNs) {
+        let Some(training) = self.training.filter(|training| training.main_thread == thread) else { return };
+        let Ok(index) = training.host_waits.binary_search_by_key(&end, |wait| wait.period.end) else {
+            return;
+        };
+        let HostWait { awaited, .. } = training.host_waits[index];
+        let time = self.clipped_time(end);
+        let SharedState { tracks, groups, .. } = shared;
+        let point = if self.process.tracks[awaited].is_nested() {
+            Some(self.point_at(tracks, awaited, end))
+        } else {
+            self.streams.release_by_gloo(tracks, groups, self.first_track + awaited as TrackNumber, time)
+        };
+        if let Some(point) = point {
+            tracks.follow(self.first_track + thread as TrackNumber, &point, time, ROOT);
+        }
+    }
+
+    /// PyTorch runs a device's backward pass on a thread of its own, for which the main thread waits. So where the main
+    /// thread has been at work since that thread was last seen, the chain of work comes from there.
+    fn take_over_backward_pass(
+        &self,
+        tracks: &mut Tracks,
+        track: TrackNumber,
+        call: Node,
+        seen_until: Option<RunNs>,
+        spent: &[PathTime],
+    ) {
+        let Some(training) = self.training else { return };
+        let main_track = self.first_track + training.main_thread as TrackNumber;
+        let task = tracks.roles.facts(call).backward_task;
+        if task != ROOT && track != main_track && tracks.get(main_track).now > seen_until {
+            let point = tracks.point(main_track, ROOT);
+            tracks.take_over(track, &point, spent, task);
         }
     }
 
@@ -298,7 +353,7 @@ impl<'a> Player<'a> {
     }
 
     fn leave_call(&mut self, shared: &mut SharedState, track: TrackNumber, time: RunNs, has_returned: bool) {
-        let SharedState { tracks, mpi } = shared;
+        let SharedState { tracks, mpi, .. } = shared;
         let Some(call) = tracks.get(track).call.clone() else { return };
         let facts = tracks.roles.facts(call.path);
         if matches!(facts.role, SyncRole::Barrier | SyncRole::TaskWait) && !has_returned {
@@ -359,10 +414,10 @@ impl<'a> Player<'a> {
         }
     }
 
-    /// Replays an interval if it is a kernel or a copy, and returns the point at which it ends.
+    /// Replays an interval if it is a kernel, a copy or gloo's, and returns how far it has been replayed.
     fn run_interval(
         &mut self,
-        tracks: &mut Tracks,
+        SharedState { tracks, groups, .. }: &mut SharedState,
         stream: TrackNumber,
         start: RunNs,
         interval: Interval,
@@ -371,13 +426,16 @@ impl<'a> Player<'a> {
         let launch = self.streams.launches.claim(link);
         let index = self.index_of(stream);
         let meta = &self.process.tracks[index].meta;
-        if meta.kind != TrackKind::Device || !is_device_work(self.process.names().get(span.name).meaning) {
+        let meaning = self.process.names().get(span.name).meaning;
+        let device = (meta.kind == TrackKind::Device && is_device_work(meaning)).then_some(meta.device);
+        if device.is_none() && meaning.paradigm != Paradigm::Gloo {
             return None;
         }
         let launch_path = launch.as_ref().map_or(ROOT, |launch| launch.path);
         let path = self.lookahead.events.interval_path(&mut tracks.roles, launch_path, index, span.name);
-        let work = DeviceWork { stream, device: meta.device, path, start, end: self.clipped_time(span.end) };
-        self.streams.run_work(tracks, &work, launch.map(|launch| launch.start));
+        let id = PartId { track: TrackIndex { process: self.index, track: index }, start: span.start };
+        let work = DeviceWork { id, stream, device, path, start, end: self.clipped_time(span.end) };
+        self.streams.run_work(tracks, groups, &work, launch.map(|launch| launch.start));
         tracks.get_mut(stream).meets_others = true;
         Some(tracks.point(stream, path))
     }

@@ -6,6 +6,7 @@ use std::collections::BinaryHeap;
 use trace_core::RunNs;
 use trace_core::read::{Cancel, Cancelled, Run};
 
+use super::groups::GroupWaits;
 use super::handovers::Handovers;
 use super::lookahead::{Lookahead, NumberedEvent};
 use super::mpi::MpiModel;
@@ -15,7 +16,9 @@ use super::time_shares::TrackNumber;
 use super::tracks::{SyncPoint, Tracks};
 use crate::base::Scope;
 use crate::base::sync_events::SyncEvents;
+use crate::comms::groups::GroupCollectives;
 use crate::comms::messages::Addresses;
+use crate::training::{Training, TrainingProcess, training_processes};
 
 /// All processes together read this many events ahead at most, unless that leaves each fewer than the minimum.
 const LOOKAHEAD_TOTAL: usize = 1 << 21;
@@ -29,6 +32,9 @@ pub struct Replayed<'a> {
     /// The run's last moment, if it has any. Its trail is the critical path.
     pub end: Option<SyncPoint>,
     pub unexplained_receives: u64,
+    /// By process.
+    pub training_processes: Vec<Option<TrainingProcess>>,
+    pub training: Option<Training>,
 }
 
 /// A process's place in the merge. It is no later than the process's next event.
@@ -48,18 +54,30 @@ pub fn replay<'a>(
 ) -> Result<Replayed<'a>, Cancelled> {
     let addresses = Addresses::of(run);
     let tracks = Tracks::new(run, &scope.ranks, recorder);
-    let mut shared = SharedState { mpi: MpiModel::new(&addresses, tracks.states.len()), tracks };
-    let mut players = Cancel::whole_or_cancelled(|| make_players(run, scope, &addresses))?;
+    let collectives = GroupCollectives::of(run)?;
+    let training_processes = training_processes(run, &collectives)?;
+    let mpi = MpiModel::new(&addresses, tracks.states.len());
+    let mut shared = SharedState { tracks, mpi, groups: GroupWaits::new(&collectives) };
+    let mut players =
+        Cancel::whole_or_cancelled(|| make_players(run, scope, &addresses, &training_processes))?;
     let end = Cancel::whole_or_cancelled(|| play_in_time_order(&mut players, &mut shared))?;
+    let lifetimes = players.into_iter().map(|player| player.lifetime).collect();
     Ok(Replayed {
-        lifetimes: players.iter().map(|player| player.lifetime).collect(),
+        lifetimes,
         end,
         unexplained_receives: shared.mpi.unexplained_receives,
         tracks: shared.tracks,
+        training: Training::of(run, scope, &training_processes, &collectives),
+        training_processes,
     })
 }
 
-fn make_players<'a>(run: &'a Run, scope: &Scope, addresses: &'a [Addresses<'a>]) -> Vec<Player<'a>> {
+fn make_players<'a>(
+    run: &'a Run,
+    scope: &Scope,
+    addresses: &'a [Addresses<'a>],
+    training_processes: &'a [Option<TrainingProcess>],
+) -> Vec<Player<'a>> {
     let recorded_count = run.processes().iter().filter(|process| !process.is_only_watched()).count();
     let max_ahead = (LOOKAHEAD_TOTAL / recorded_count.max(1)).max(MIN_LOOKAHEAD_PER_PROCESS);
     let mut players = Vec::new();
@@ -68,10 +86,15 @@ fn make_players<'a>(run: &'a Run, scope: &Scope, addresses: &'a [Addresses<'a>])
         // Beside processes that have events of their own, the others are only scripts and tools.
         let takes_part = recorded_count == 0 || !process.is_only_watched();
         let handovers = if takes_part { Handovers::of(process) } else { Handovers::default() };
-        let events = SyncEvents::new(process, scope.window_ignoring_ranks(process), 0)
+        let mut events = SyncEvents::new(process, scope.window_ignoring_ranks(process), 0)
             .with_marks(|thread| handovers.marks(thread));
+        let training = training_processes[index].as_ref();
+        if let Some(TrainingProcess { main_thread, host_waits, .. }) = training {
+            events =
+                events.with_unseen_calls(*main_thread, host_waits.iter().map(|wait| wait.period.clone()));
+        }
         let lookahead = Lookahead::new(events, index, &addresses[index], max_ahead);
-        players.push(Player::new(index, process, lookahead, handovers, first_track, scope));
+        players.push(Player::new(index, process, lookahead, handovers, training, first_track, scope));
         first_track += process.tracks.len() as TrackNumber;
     }
     players
@@ -104,19 +127,24 @@ fn play_in_time_order(players: &mut [Player], shared: &mut SharedState) -> Optio
                 break;
             }
             let Some(event) = player.lookahead.next(&mut shared.tracks.roles) else { break };
-            if let Some(end) = player.play(shared, &event)
-                && run_end.as_ref().is_none_or(|so_far| ends_run_rather_than(&shared.tracks, &end, so_far))
-            {
-                run_end = Some(end);
+            if let Some(end) = player.play(shared, &event) {
+                offer_end(&shared.tracks, &mut run_end, end);
             }
+        }
+    }
+    for player in players {
+        if let Some(end) = player.finish(shared) {
+            offer_end(&shared.tracks, &mut run_end, end);
         }
     }
     run_end
 }
 
-/// Whether `one` is the better end of the run. A thread that never meets another, such as a profiler's own, sets the
-/// length of nothing else, so it counts only if all threads are like that.
-fn ends_run_rather_than(tracks: &Tracks, one: &SyncPoint, other: &SyncPoint) -> bool {
+/// Takes `end` for the run's end if it is the better one. A thread that never meets another, such as a profiler's own,
+/// sets the length of nothing else, so it counts only if all threads are like that.
+fn offer_end(tracks: &Tracks, run_end: &mut Option<SyncPoint>, end: SyncPoint) {
     let claim = |point: &SyncPoint| (tracks.get(point.track).meets_others, point.time);
-    claim(one) > claim(other)
+    if run_end.as_ref().is_none_or(|so_far| claim(&end) > claim(so_far)) {
+        *run_end = Some(end);
+    }
 }

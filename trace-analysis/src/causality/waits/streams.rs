@@ -3,13 +3,18 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use trace_core::RunNs;
+use trace_core::read::Process;
+use trace_core::{LocalNs, RunNs};
 
+use super::groups::{GroupWaits, PartId};
 use super::kind::WaitKind;
 use super::time_shares::TrackNumber;
 use super::tracks::{SyncPoint, Tracks, Wait};
 use crate::base::pending_launches::PendingLaunches;
+use crate::base::periods::Periods;
+use crate::base::scope::Window;
 use crate::base::trie::Node;
+use crate::training::Trainer;
 
 /// A device's clock may put the end of work this long after the call that waited for it.
 const MAX_SKEW_NS: RunNs = 10_000;
@@ -24,10 +29,12 @@ pub struct LaunchingCall {
     pub path: Node,
 }
 
-/// A kernel or a copy.
+/// A kernel, a copy, or an operation of gloo's.
 pub struct DeviceWork {
+    pub id: PartId,
     pub stream: TrackNumber,
-    pub device: u32,
+    /// `None` for gloo.
+    pub device: Option<u32>,
     pub path: Node,
     pub start: RunNs,
     pub end: RunNs,
@@ -39,41 +46,74 @@ struct WorkEnd {
     stream: TrackNumber,
 }
 
-/// The streams of one process's devices.
-#[derive(Default)]
-pub struct Streams {
+/// A part of a collective that waits. That wait is charged at its end, by when the last member has been replayed.
+struct WaitingPart {
+    id: PartId,
+    begun: SyncPoint,
+    end: RunNs,
+    is_on_device: bool,
+}
+
+/// The streams of one process's devices, and its tracks of gloo's operations.
+pub struct Streams<'a> {
+    process: &'a Process,
     pub launches: PendingLaunches<LaunchingCall>,
     /// The start of the latest call into a device's runtime. Before the first, the start of the process.
     pub latest_call: SyncPoint,
-    /// The start of each piece of work that has begun, by its end. The first may have ended.
+    /// The start of each piece of work that has begun, or the end of its wait, by its end. The first may have ended.
     begun: BTreeMap<WorkEnd, SyncPoint>,
+    /// The same point of the latest operation on each of gloo's tracks.
+    latest_of_gloo: FxHashMap<TrackNumber, SyncPoint>,
+    /// A stream has at most one.
+    waiting: Vec<WaitingPart>,
+    /// The latest end of the parts that have waited.
+    pub last_waited: Option<SyncPoint>,
     /// By device, the end of all that it has begun.
     busy_until: FxHashMap<u32, RunNs>,
+    /// For each device that is a worker, the time in which it counts as starved. Its other idle time has other findings.
+    starved: FxHashMap<u32, Periods>,
 }
 
-impl Streams {
+impl<'a> Streams<'a> {
+    /// `workers` are the process's trainers, if they are its workers.
+    pub fn new(process: &'a Process, workers: &[Trainer]) -> Self {
+        Self {
+            process,
+            launches: PendingLaunches::default(),
+            latest_call: SyncPoint::default(),
+            begun: BTreeMap::new(),
+            latest_of_gloo: FxHashMap::default(),
+            waiting: Vec::new(),
+            last_waited: None,
+            busy_until: FxHashMap::default(),
+            starved: workers
+                .iter()
+                .filter_map(|trainer| Some((trainer.device?, trainer.starved())))
+                .collect(),
+        }
+    }
+
     /// Replays one piece of work. `launch` is the start of the call that launched it, if that is known.
-    pub fn run_work(&mut self, tracks: &mut Tracks, work: &DeviceWork, launch: Option<SyncPoint>) {
-        let DeviceWork { stream, device, path, start, end } = *work;
-        let idle_since = self.busy_until.get(&device).copied();
-        self.busy_until.insert(device, idle_since.map_or(end, |time| time.max(end)));
+    pub fn run_work(
+        &mut self,
+        tracks: &mut Tracks,
+        groups: &mut GroupWaits,
+        work: &DeviceWork,
+        mut launch: Option<SyncPoint>,
+    ) {
+        let DeviceWork { id, stream, device, path, start, end } = *work;
+        self.end_waits(tracks, groups, |part| part.begun.track == stream);
         if let Some(launch) = &launch {
             tracks.get_mut(launch.track).meets_others = true;
-            // A device is not starved before its first work.
-            if let Some(from) = idle_since
-                && launch.time > from
-            {
-                let causes = tracks.history_before(launch, from);
-                tracks.charge(
-                    &Wait { kind: WaitKind::DeviceStarved, track: stream, path, from, cause: launch },
-                    causes,
-                );
-            }
+        }
+        let mut other_work = None;
+        if let Some(device) = device {
+            self.charge_starving(tracks, device, work, launch.as_ref());
+            other_work = self.last_end_by(tracks, start, 0);
+            launch = launch.or_else(|| self.stand_in_for_launch(other_work.as_ref()));
         }
 
         // The work could start after the latest of its launch, the work before it in its stream, and any other work.
-        let other_work = self.last_end_by(tracks, start, 0);
-        let launch = launch.or_else(|| self.stand_in_for_launch(other_work.as_ref()));
         let enabler = [launch, other_work].into_iter().flatten().max_by_key(|point| point.time);
         let lead_up = tracks.roles.lead_up_to(path);
         match enabler {
@@ -83,13 +123,95 @@ impl Streams {
             _ => tracks.stay(stream, start, lead_up),
         }
         let begun = tracks.point(stream, path);
-        tracks.stay(stream, end, path);
+        if groups.arrive(id, &begun) {
+            self.waiting.push(WaitingPart { id, begun: begun.clone(), end, is_on_device: device.is_some() });
+        } else {
+            tracks.stay(stream, end, path);
+        }
 
         // Of the work that has ended by now, only the last can still matter.
         while self.begun.keys().nth(1).is_some_and(|second| second.time <= start) {
             self.begun.pop_first();
         }
-        self.begun.insert(WorkEnd { time: end.max(begun.time), stream }, begun);
+        self.remember(begun, end, device.is_some());
+    }
+
+    /// Keeps the last point of some work that ends at `end`, for those that wait for it.
+    fn remember(&mut self, point: SyncPoint, end: RunNs, is_on_device: bool) {
+        if is_on_device {
+            self.begun.insert(WorkEnd { time: end.max(point.time), stream: point.track }, point);
+        } else {
+            self.latest_of_gloo.insert(point.track, point);
+        }
+    }
+
+    /// Charges the time for which a device has been idle, since `work` had not been launched.
+    fn charge_starving(
+        &mut self,
+        tracks: &mut Tracks,
+        device: u32,
+        work: &DeviceWork,
+        launch: Option<&SyncPoint>,
+    ) {
+        let idle_since = self.busy_until.get(&device).copied();
+        self.busy_until.insert(device, idle_since.map_or(work.end, |time| time.max(work.end)));
+        // A device is not starved before its first work.
+        let (Some(idle_since), Some(launch)) = (idle_since, launch) else { return };
+        let mut charge = |from: RunNs, to: RunNs| {
+            if from < to {
+                let cause = &SyncPoint { time: to, ..launch.clone() };
+                let causes = tracks.history_before(cause, from);
+                let kind = WaitKind::DeviceStarved;
+                tracks.charge(&Wait { kind, track: work.stream, path: work.path, from, cause }, causes);
+            }
+        };
+        let Some(starved) = self.starved.get(&device) else { return charge(idle_since, launch.time) };
+        let [from, to] =
+            [idle_since, launch.time.max(idle_since)].map(|time| self.process.local_from_run(time));
+        let on_axis =
+            |time: LocalNs| self.process.run_from_local(time).clamp(idle_since, launch.time.max(idle_since));
+        for period in starved.within(Window { from, to }) {
+            charge(on_axis(period.start), on_axis(period.end));
+        }
+    }
+
+    /// Charges the waits of the parts that end by `time`, as far as a thread that waits for them can tell.
+    #[inline]
+    pub fn end_waits_by(&mut self, tracks: &mut Tracks, groups: &mut GroupWaits, time: RunNs) {
+        if !self.waiting.is_empty() {
+            self.end_waits(tracks, groups, |part| part.end <= time.saturating_add(MAX_SKEW_NS));
+        }
+    }
+
+    fn end_waits(
+        &mut self,
+        tracks: &mut Tracks,
+        groups: &mut GroupWaits,
+        is_due: impl Fn(&WaitingPart) -> bool,
+    ) {
+        let due: Vec<WaitingPart> = self.waiting.extract_if(.., |part| is_due(part)).collect();
+        for WaitingPart { id, begun, end, is_on_device } in due {
+            groups.wait(tracks, id, &begun, end);
+            let released = tracks.point(begun.track, begun.path);
+            self.remember(released, end, is_on_device);
+            tracks.stay(begun.track, end, begun.path);
+            if self.last_waited.as_ref().is_none_or(|last| last.time < end) {
+                self.last_waited = Some(tracks.point(begun.track, begun.path));
+            }
+        }
+    }
+
+    /// Where the latest operation on one of gloo's tracks stands when it lets a thread go on at `time`.
+    pub fn release_by_gloo(
+        &mut self,
+        tracks: &mut Tracks,
+        groups: &mut GroupWaits,
+        track: TrackNumber,
+        time: RunNs,
+    ) -> Option<SyncPoint> {
+        self.end_waits(tracks, groups, |part| part.begun.track == track);
+        let point = self.latest_of_gloo.get(&track).filter(|point| point.time <= time)?;
+        Some(tracks.point_after(point, time))
     }
 
     /// Where the critical path leaves the host for work whose launch is unknown, unless that work was queued behind

@@ -45,6 +45,16 @@ pub enum SymptomKind {
     SmallMessages { messages: u64, mean_bytes: u64 },
     /// MPI's time beyond its waits, otherwise.
     Transfer,
+    /// Trainers' communication and copies that no compute hides, beyond the waits.
+    ExposedTransfer,
+    /// Trainers' time outside their recordings, and long gaps before work that is launched already.
+    UnseenTraining,
+    /// Trainers wait for their data.
+    DataLoading,
+    /// Devices are idle after their hosts have waited for them.
+    Synchronising,
+    /// Devices are idle between pieces of work that are launched already.
+    KernelGaps,
     /// The waits of this kind that no rank causes enough of for a finding.
     SmallWaits(WaitKind),
     /// Teams' threads were idle outside parallel regions.
@@ -76,13 +86,16 @@ impl SymptomKind {
             Self::Io { is_funnelled: true, .. } => "funnelled_io",
             Self::Io { .. } => "io",
             Self::SmallMessages { .. } => "small_messages",
-            Self::Transfer => "transfer",
+            Self::Transfer | Self::ExposedTransfer => "transfer",
+            Self::DataLoading => "data_loading",
+            Self::Synchronising => "synchronising",
+            Self::KernelGaps => "kernel_gaps",
             Self::SmallWaits(_) => "small_waits",
             Self::Serial => "serial",
             Self::Idle => "idle",
             Self::Runtime => "runtime",
             Self::Tracer => "tracer",
-            Self::Unexplained => "unexplained",
+            Self::Unexplained | Self::UnseenTraining => "unexplained",
             Self::HotFunction(_) => "hot_function",
         }
     }

@@ -173,6 +173,10 @@ impl<'a> Tracks<'a> {
         }
     }
 
+    pub fn number_of(&self, index: TrackIndex) -> TrackNumber {
+        self.states.partition_point(|state| state.index < index) as TrackNumber
+    }
+
     #[inline]
     pub fn get(&self, track: TrackNumber) -> &TrackState {
         &self.states[track as usize]
@@ -267,6 +271,20 @@ impl<'a> Tracks<'a> {
         state.trail = point.trail.clone();
         state.since_trail = TimeShare::new(track, path, between(point.time, until)).into_list();
         state.now = state.now.max(Some(until));
+    }
+
+    /// Has the critical path come from `point` to a thread that has just done the work `spent`. The time that is left
+    /// leads up to `next`.
+    pub fn take_over(&mut self, track: TrackNumber, point: &SyncPoint, spent: &[PathTime], next: Node) {
+        let now = self.get(track).now.unwrap_or(point.time);
+        let in_regions = spent.iter().filter(|spent| spent.path != ROOT);
+        let mut shares: Vec<TimeShare> =
+            in_regions.map(|spent| TimeShare::new(track, spent.path, spent.ns)).collect();
+        let work_ns = total(shares.iter().map(|share| share.ns)).min(between(point.time, now));
+        scale_to_sum(&mut shares, work_ns);
+        let lead_up = self.roles.lead_up_to(next);
+        self.follow(track, point, now.saturating_sub_unsigned(work_ns), lead_up);
+        self.get_mut(track).since_trail.extend(shares);
     }
 
     /// What the track of `point` did from `since` until that point.

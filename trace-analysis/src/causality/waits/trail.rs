@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
+use rustc_hash::FxHashSet;
+
 use super::time_shares::{TimeShare, combine};
 
 /// Segments are joined once their number has doubled, and grown by this many more.
@@ -27,15 +29,29 @@ pub struct Trail {
 impl Trail {
     /// The whole trail's time, by track and path.
     pub fn shares(&self) -> Vec<TimeShare> {
-        let mut shares = Vec::new();
-        let mut next = self.last.clone();
-        while let Some(segment) = next {
-            let segment = segment.borrow();
-            shares.extend(&segment.shares);
-            next = segment.earlier.last.clone();
+        shares_of(self.segments())
+    }
+
+    /// The time of this trail and of `other` since they parted, by track and path.
+    pub fn shares_apart_from(&self, other: &Self) -> [Vec<TimeShare>; 2] {
+        let mut walks = [self.segments(), other.segments()];
+        let mut seen = FxHashSet::default();
+        let mut fork = None;
+        // Both are walked in step, so the cost is that of the parts that differ.
+        while fork.is_none() {
+            let next: Vec<_> = walks.iter_mut().filter_map(Iterator::next).collect();
+            if next.is_empty() {
+                break;
+            }
+            fork = next.iter().map(Rc::as_ptr).find(|&segment| !seen.insert(segment));
         }
-        combine(&mut shares);
-        shares
+        [self, other]
+            .map(|trail| shares_of(trail.segments().take_while(|segment| Some(Rc::as_ptr(segment)) != fork)))
+    }
+
+    /// From the last.
+    fn segments(&self) -> impl Iterator<Item = Rc<RefCell<Segment>>> + use<> {
+        std::iter::successors(self.last.clone(), |segment| segment.borrow().earlier.last.clone())
     }
 
     /// Takes the last segment out, if no other trail holds it.
@@ -43,6 +59,15 @@ impl Trail {
         let segment = self.last.take_if(|segment| Rc::strong_count(segment) == 1)?;
         Rc::into_inner(segment).map(RefCell::into_inner)
     }
+}
+
+fn shares_of(segments: impl Iterator<Item = Rc<RefCell<Segment>>>) -> Vec<TimeShare> {
+    let mut shares = Vec::new();
+    for segment in segments {
+        shares.extend(&segment.borrow().shares);
+    }
+    combine(&mut shares);
+    shares
 }
 
 /// A long chain must not be dropped by recursion.

@@ -6,6 +6,7 @@ use trace_core::read::{Cancelled, Process, Run, job_of};
 
 use super::collectives::{CollectiveCall, DataFlow, collective_calls};
 use super::moment::{Moment, Precedence};
+use crate::comms::groups::{self, GroupCollective, Part};
 use crate::comms::messages::{Listing, MessageEnd, messages};
 
 /// Past this many messages, or calls of collectives, a subset is used.
@@ -20,6 +21,10 @@ pub struct Evidence {
     pub likely: Vec<Precedence>,
     /// Moments that were about simultaneous, in either order: the ends of `MPI_Init`.
     pub simultaneous: Vec<Precedence>,
+    /// From NCCL's and gloo's collectives. Those of an import may be matched wrongly, so no clock is bent for them.
+    pub of_groups: Vec<Precedence>,
+    /// The ends of those collectives' parts, which are about simultaneous.
+    pub group_ends: Vec<Precedence>,
 }
 
 impl Evidence {
@@ -35,7 +40,13 @@ impl Evidence {
         for process in run.processes() {
             evidence.add_clock_syncs(run, process);
         }
-        for pairs in [&mut evidence.certain, &mut evidence.likely, &mut evidence.simultaneous] {
+        for collective in groups::by_sequence(run)? {
+            if collective.needs_everyone() && collective.has_one_operation() {
+                evidence.add_group_collective(run, &collective);
+            }
+        }
+        let Self { certain, likely, simultaneous, of_groups, group_ends } = &mut evidence;
+        for pairs in [certain, likely, simultaneous, of_groups, group_ends] {
             pairs.retain(|pair| pair.before.clock != pair.after.clock);
         }
         Ok(evidence)
@@ -67,6 +78,21 @@ impl Evidence {
                 DataFlow::ToRoot if first.is_root => self.add_certain(other.entered, first.left),
                 DataFlow::FromRoot | DataFlow::ToRoot => {}
             }
+        }
+    }
+
+    /// Relates each part of one collective to a part on the lowest clock.
+    fn add_group_collective(&mut self, run: &Run, collective: &GroupCollective) {
+        let moments = |part: &Part| {
+            let process = &run.processes()[part.track.process];
+            [part.span.start, part.span.end].map(|time| Moment::new(process, time))
+        };
+        let all = collective.parts.iter().map(moments);
+        let Some([first_start, first_end]) = all.clone().min_by_key(|[start, _]| start.clock) else { return };
+        for [start, end] in all {
+            self.of_groups.push(Precedence { before: first_start, after: end });
+            self.of_groups.push(Precedence { before: start, after: first_end });
+            self.group_ends.push(Precedence { before: first_end, after: end });
         }
     }
 

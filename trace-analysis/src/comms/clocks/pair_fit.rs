@@ -7,6 +7,8 @@ use std::ops::RangeInclusive;
 
 use trace_core::RunNs;
 
+use crate::base::sums::median;
+
 /// No working clock drifts by more than this.
 const MAX_DRIFT: f64 = 500e-6;
 /// Bounds that are farther apart than this say less than the hosts' dates may.
@@ -15,6 +17,9 @@ const LOOSE_NS: f64 = 1e6;
 const CLEARANCE_NS: f64 = 25e3;
 /// A drift does nearly as well as the best if it loses only one part in so many of the room between the bounds.
 const NEARLY_AS_GOOD: f64 = 20.0;
+/// The members of one collective on devices end about so far apart. A smaller lead is no reason to doubt the dates.
+const ESTIMATE_NOISE_NS: f64 = 200e3;
+
 const TERNARY_SEARCH_ROUNDS: usize = 80;
 const BISECTION_ROUNDS: usize = 60;
 /// Each round of the inversion shrinks its error by the drift, so this many make it exact.
@@ -35,6 +40,8 @@ pub struct LeadBounds {
     pub lower: Vec<Lead>,
     /// Roughly what the lead was at some time.
     pub hint_ns: Option<i64>,
+    /// Many rough readings of the lead. If there are any, they place the line, and the bounds only limit it.
+    pub estimates: Vec<Lead>,
 }
 
 /// The second clock's lead as a straight line.
@@ -61,7 +68,12 @@ impl Fit {
 
         let drift = corridor.choose_drift();
         let offset = corridor.choose_offset(drift, y_of(0), bounds.hint_ns.map(y_of));
-        let line = Line { offset, drift };
+        let estimated_offset = |drift: f64| {
+            let at_origin = |lead: &Lead| (y_of(lead.ns) - drift * x_of(lead.time)) as i64;
+            median(bounds.estimates.iter().map(at_origin)).map(|offset| offset as f64)
+        };
+        let line =
+            corridor.line_by_estimates(drift, y_of(0), estimated_offset).unwrap_or(Line { offset, drift });
         let mut error_ns = None;
         if corridor.is_two_sided() {
             error_ns = Some(corridor.worst_error(line, x_of(*period.start()), x_of(*period.end())));
@@ -163,6 +175,25 @@ impl Corridor {
             by_dates
         };
         guess.clamp(low + CLEARANCE_NS, high - CLEARANCE_NS)
+    }
+
+    /// The hosts' dates, if neither the bounds nor the estimates speak against them. Otherwise the estimates' median.
+    fn line_by_estimates(
+        &self,
+        drift: f64,
+        by_dates: f64,
+        estimated_offset: impl Fn(f64) -> Option<f64>,
+    ) -> Option<Line> {
+        let steady = Line { offset: estimated_offset(0.0)?, drift: 0.0 };
+        let dates_fit = (self.lowest_offset(0.0)..=self.highest_offset(0.0)).contains(&by_dates);
+        if dates_fit && (steady.offset - by_dates).abs() <= ESTIMATE_NOISE_NS {
+            return Some(Line { offset: by_dates, ..steady });
+        }
+        if self.room(drift) < 0.0 {
+            return Some(steady);
+        }
+        let offset = estimated_offset(drift)?.max(self.lowest_offset(drift)).min(self.highest_offset(drift));
+        Some(Line { offset, drift })
     }
 
     /// How far from `line` any other line in the corridor can be, between `from` and `to`.

@@ -39,6 +39,15 @@ pub fn fit_pairs(evidence: &Evidence, clock_count: usize) -> Vec<FittedPair> {
             bounds_by_pair.entry(ClockPair { first: before.clock, second: after.clock }).or_default();
         bounds.hint_ns = Some(after.time.saturating_sub(before.time));
     }
+    // NCCL and gloo serve the pairs that MPI leaves without a bound.
+    let mut group_ends = bounds_of(&evidence.group_ends);
+    for (pair, mut of_groups) in bounds_of(&evidence.of_groups) {
+        let bounds = bounds_by_pair.entry(pair).or_default();
+        if bounds.upper.is_empty() && bounds.lower.is_empty() {
+            of_groups.estimates = group_ends.remove(&pair).unwrap_or_default().upper;
+            *bounds = of_groups;
+        }
+    }
     let periods = active_periods(evidence, clock_count);
     let fit_pair = |(clocks, bounds): (ClockPair, LeadBounds)| {
         let fit = Fit::new(&bounds, periods[clocks.first].as_ref()?)?;
@@ -72,7 +81,7 @@ fn bounds_of(precedences: &[Precedence]) -> BTreeMap<ClockPair, LeadBounds> {
 /// For each clock, the time in which it takes part in anything.
 fn active_periods(evidence: &Evidence, clock_count: usize) -> Vec<Option<RangeInclusive<RunNs>>> {
     let mut periods = vec![None; clock_count];
-    for pair in evidence.certain.iter().chain(&evidence.simultaneous) {
+    for pair in evidence.certain.iter().chain(&evidence.simultaneous).chain(&evidence.group_ends) {
         for moment in [pair.before, pair.after] {
             let period = periods[moment.clock].get_or_insert(moment.time..=moment.time);
             *period = moment.time.min(*period.start())..=moment.time.max(*period.end());

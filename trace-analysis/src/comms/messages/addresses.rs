@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use rustc_hash::FxHashMap;
+use trace_core::Paradigm;
 use trace_core::meta::Communicator;
 use trace_core::read::Run;
 
@@ -67,9 +68,13 @@ impl<'a> Addresses<'a> {
         self.communicators.get(&id).copied()
     }
 
-    /// The numbers of the process's communicators.
+    fn of_mpi(&self) -> impl Iterator<Item = &NumberedCommunicator<'a>> {
+        self.communicators.values().filter(|known| known.definition.paradigm == Paradigm::Mpi)
+    }
+
+    /// The numbers of the process's MPI communicators.
     pub fn numbers(&self) -> impl Iterator<Item = u32> {
-        self.communicators.values().map(|communicator| communicator.number)
+        self.of_mpi().map(|communicator| communicator.number)
     }
 
     /// The number of the process's world: its first communicator of those with the most members.
@@ -77,7 +82,7 @@ impl<'a> Addresses<'a> {
         let width = |known: &&NumberedCommunicator| {
             (known.definition.members.len(), std::cmp::Reverse(known.definition.id))
         };
-        self.communicators.values().max_by_key(width).map(|world| world.number)
+        self.of_mpi().max_by_key(width).map(|world| world.number)
     }
 
     /// The envelope of a message to `peer`.

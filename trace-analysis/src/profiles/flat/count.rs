@@ -8,7 +8,7 @@ use trace_core::files::Placement;
 use trace_core::model::polls::Polls;
 use trace_core::model::stretch::Stretch;
 use trace_core::read::{Process, Track};
-use trace_core::{Category, Detail, LocalNs, NameId, Open, Span};
+use trace_core::{Category, Detail, LocalNs, NameId, Open, Role, Span};
 
 use super::meter::TimeMeter;
 use super::parts::TrackPart;
@@ -52,7 +52,9 @@ fn count_intervals(task: &ChunkTask, table: &RegionTable, tallies: &mut [Tally])
             let tally = &mut tallies[region.number as usize];
             tally.add_call(ns);
             add(&mut tally.inclusive_ns, ns);
-            add(&mut tally.exclusive_ns, ns);
+            if task.track.names().get(span.name).meaning.role != Role::Bracket {
+                add(&mut tally.exclusive_ns, ns);
+            }
             tally.note_category(region.category);
         } else if let Some(region) = latest {
             add(&mut tallies[region.number as usize].bytes, bytes_moved(detail, region, table));
@@ -65,7 +67,7 @@ fn count_intervals(task: &ChunkTask, table: &RegionTable, tallies: &mut [Tally])
 fn bytes_moved(detail: Detail, region: Region, table: &RegionTable) -> u64 {
     match detail {
         Detail::Send { bytes, .. } | Detail::Receive { bytes, .. } => bytes,
-        Detail::Collective { sent_bytes, .. } => sent_bytes,
+        Detail::Collective { sent_bytes, .. } | Detail::IntervalCollective { sent_bytes, .. } => sent_bytes,
         Detail::AttributeInt { key, value }
             if region.category != Category::User && table.get(key).is_bytes_key =>
         {

@@ -24,7 +24,7 @@ pub struct RegionProfile {
     pub total_ns: u64,
     /// The time during which the region was open, counting a recursion once. For intervals, `total_ns`.
     pub inclusive_ns: u64,
-    /// The time during which the region was innermost. For intervals, `total_ns`.
+    /// The time during which the region was innermost. For intervals, `total_ns`, or 0 for a profiler's brackets.
     pub exclusive_ns: u64,
     /// The shortest finished span, or 0 if there is none.
     pub min_ns: u64,

@@ -29,7 +29,7 @@ impl<'a> NumberedName<'a> {
     /// Splits `aten::mm, seq = 7, op_id = 9`, `ProfilerStep#7` and `iteration 7`. Any other name stays whole.
     #[inline]
     pub fn of(text: &'a [u8]) -> Self {
-        let mut numbered = Self { name: text.into(), numbers: Default::default() };
+        let mut numbered = Self::whole(text);
         // A list of shapes may follow the numbers.
         if text.last().is_some_and(|&last| last.is_ascii_digit() || last == b']') {
             match counted_word(text) {
@@ -41,6 +41,12 @@ impl<'a> NumberedName<'a> {
             }
         }
         numbered
+    }
+
+    /// A name that is not to be split.
+    #[inline]
+    pub fn whole(text: &'a [u8]) -> Self {
+        Self { name: text.into(), numbers: Default::default() }
     }
 
     /// The numbers, each with the key of its attribute.

@@ -119,8 +119,8 @@ fn write_statement(out: &mut Formatter, problem: &Problem) -> fmt::Result {
         ProblemKind::SharedRanks { first_rank, first_rank_processes } => write!(
             out,
             "ranks that come as several processes, which count as separate workers: {}. \
-             Rank {first_rank} has {first_rank_processes}; if they are files of one process, \
-             open one file for each rank",
+             Rank {first_rank} has {first_rank_processes}; if they are of different jobs, \
+             open the files of one",
             with_thousands_separators(count)
         ),
 

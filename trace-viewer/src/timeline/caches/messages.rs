@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use trace_analysis::{Call, Message, MessageEnd};
 use trace_core::read::Run;
-use trace_core::{Category, RunNs};
+use trace_core::{Paradigm, RunNs};
 use trace_source::{Arrows, Flight, request};
 
 use crate::data::Analyses;
@@ -91,7 +91,10 @@ pub fn is_end_in_call(end: MessageEnd, call: Call) -> bool {
 pub fn messages_of_call(analyses: &mut Analyses, run: &Run, view: &TimeView, call: Call) -> Vec<Message> {
     let mut found = Vec::new();
     let (process, track) = run.track(call.track);
-    if process.communicators.is_empty() || track.names().category(call.span.name) != Category::Mpi {
+    let paradigm = track.names().get(call.span.name).meaning.paradigm;
+    if process.communicators.is_empty()
+        || !matches!(paradigm, Paradigm::Mpi | Paradigm::Nccl | Paradigm::Gloo)
+    {
         return found;
     }
     let Some(known) = KnownMessages::near(analyses, run, view) else { return found };
