@@ -61,5 +61,6 @@ mod support;
 mod text;
 mod threading;
 mod time_mode;
+mod training;
 #[cfg(feature = "viewer")]
 mod window;

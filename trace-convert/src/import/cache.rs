@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::sink::Sink;
 
 /// The version of the importers. It must rise whenever an import would come out differently.
-const IMPORTER_VERSION: u32 = 6;
+const IMPORTER_VERSION: u32 = 7;
 /// Past this many bytes, the imports that have gone unused the longest are removed.
 const BUDGET_BYTES: u64 = 4 << 30;
 /// An import that was used within this time may be open in a window, and stays.
@@ -48,7 +48,7 @@ impl ImportCache {
         canonical: &Path,
         format: Format,
     ) -> Result<PathBuf, Error> {
-        let name = import_name(canonical, format, input.first_rank);
+        let name = import_name(canonical, format, input);
         if let Some(dir) = &self.dir {
             let earlier = dir.join(&name);
             if earlier.is_file() {
@@ -93,8 +93,10 @@ fn create_file_in(dir: &Path) -> io::Result<NamedTempFile> {
 }
 
 /// The file name of an import: a hash of all that decides its contents.
-fn import_name(source: &Path, format: Format, first_rank: u32) -> String {
-    let files = if format == Format::Otf2 { crate::otf2::files_of(source) } else { vec![source.into()] };
+fn import_name(source: &Path, format: Format, input: &Input) -> String {
+    let first_rank = input.first_rank;
+    let mut files = if format == Format::Otf2 { crate::otf2::files_of(source) } else { vec![source.into()] };
+    files.extend_from_slice(input.later_files);
     let stamps: Vec<_> = files.iter().map(|file| (file, change_stamp(file))).collect();
     let key = format!("{} {IMPORTER_VERSION} {first_rank} {stamps:?}", env!("CARGO_PKG_VERSION"));
     format!("{:016x}.rtrace", stable_hash(key.as_bytes()))

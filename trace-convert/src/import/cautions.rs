@@ -3,8 +3,7 @@
 use trace_core::read::Run;
 use trace_core::read::problem::{Problem, ProblemKind, ProblemPlace};
 
-/// The problem of ranks that come as several processes, if there are any. PyTorch writes a file for each rank and
-/// each window of its schedule.
+/// The problem of ranks that come as several processes, if there are any, as where a folder holds two jobs.
 pub fn shared_ranks(run: &Run) -> Option<Problem> {
     let imported = run.processes().iter().filter(|process| process.meta.is_imported());
     let ranks: Vec<u32> = imported.map(|process| process.meta.rank).collect();

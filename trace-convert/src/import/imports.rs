@@ -8,9 +8,10 @@ use trace_core::read::{self, Import, Options, Run};
 
 use super::cache::ImportCache;
 use super::cautions;
-use super::detect::{format_of, is_named_like_a_trace};
+use super::detect::{Format, format_of, is_named_like_a_trace};
 use super::discover::foreign_traces_in;
 use super::input::Input;
+use super::repeats::Outline;
 use crate::error::Error;
 use crate::progress::Progress;
 
@@ -42,11 +43,11 @@ impl Imports {
     /// Imports those of `paths` that need it. A file in a directory may fail, provided that another opens.
     pub fn of(paths: &[impl AsRef<Path>], options: &Options, progress: &Progress) -> Result<Self, Error> {
         let candidates = candidates_among(paths, options)?;
-        let count = candidates.len();
+        let is_alone = candidates.len() == 1;
         let mut importer = Importer::new(options, progress);
         let mut failures = Vec::new();
-        for (index, Candidate { path, is_named }) in candidates.into_iter().enumerate() {
-            let outcome = importer.add(&path, index + 1 == count);
+        for Candidate { path, is_named } in candidates {
+            let outcome = importer.add(&path, is_alone);
             progress.end();
             match outcome {
                 Ok(()) => {}
@@ -54,6 +55,7 @@ impl Imports {
                 Err(error) => failures.push(FailedImport { path, error }),
             }
         }
+        importer.join_cycles();
         // A log may start with a bracket too, so only a file that is named like a trace is worth a warning.
         let (traces, others): (Vec<_>, Vec<_>) =
             failures.into_iter().partition(|failure| is_named_like_a_trace(&failure.path));
@@ -65,7 +67,7 @@ impl Imports {
         }
         Ok(Self {
             paths: importer.paths,
-            problems: traces.map(FailedImport::into_problem).collect(),
+            problems: traces.map(FailedImport::into_problem).chain(importer.copies).collect(),
             imports: importer.imports,
             scratch: importer.cache.into_scratch(),
         })
@@ -112,6 +114,19 @@ fn candidates_among(paths: &[impl AsRef<Path>], options: &Options) -> Result<Vec
     Ok(candidates)
 }
 
+/// One file of Chrome JSON.
+struct JsonFile {
+    import: Import,
+    canonical: PathBuf,
+    outline: Outline,
+}
+
+/// The files of JSON that hold the same processes. There are several only for the cycles of PyTorch's profiler.
+struct Cycles {
+    first_rank: u32,
+    files: Vec<JsonFile>,
+}
+
 /// Imports one file after another, and numbers their ranks through.
 struct Importer<'a> {
     options: &'a Options,
@@ -122,6 +137,9 @@ struct Importer<'a> {
     /// The canonical paths of the sources so far. A file that is given twice is imported once.
     seen: Vec<PathBuf>,
     next_rank: u32,
+    json_files: Vec<Cycles>,
+    /// A problem for each file that is left out, since another has the same events.
+    copies: Vec<Problem>,
 }
 
 impl<'a> Importer<'a> {
@@ -134,10 +152,12 @@ impl<'a> Importer<'a> {
             imports: Vec::new(),
             seen: Vec::new(),
             next_rank: 0,
+            json_files: Vec::new(),
+            copies: Vec::new(),
         }
     }
 
-    fn add(&mut self, path: &Path, is_last: bool) -> Result<(), Error> {
+    fn add(&mut self, path: &Path, is_alone: bool) -> Result<(), Error> {
         let Some(format) = format_of(path)? else {
             self.paths.push(path.into());
             return Ok(());
@@ -146,15 +166,66 @@ impl<'a> Importer<'a> {
         if self.seen.contains(&canonical) {
             return Ok(());
         }
-        let input = Input { path, first_rank: self.next_rank, progress: self.progress };
+        let first_rank = self.next_rank;
+        let input = Input { path, later_files: &[], first_rank, progress: self.progress };
         let trace = self.cache.find_or_import(&input, &canonical, format)?;
-        if !is_last {
-            let ranks = Run::read_native(&[&trace], self.options)?.processes().len();
-            self.next_rank = self.next_rank.saturating_add(ranks as u32);
+        self.seen.push(canonical.clone());
+        let import = Import { trace, source: path.into() };
+        if is_alone {
+            self.keep(import);
+            return Ok(());
         }
-        self.paths.push(trace.clone());
-        self.imports.push(Import { trace, source: path.into() });
-        self.seen.push(canonical);
+        let outline = Outline::of(&Run::read_native(&[&import.trace], self.options)?);
+        if format != Format::Chrome {
+            self.next_rank = first_rank.saturating_add(outline.process_count() as u32);
+            self.keep(import);
+            return Ok(());
+        }
+        self.add_json(JsonFile { import, canonical, outline });
         Ok(())
+    }
+
+    fn keep(&mut self, import: Import) {
+        self.paths.push(import.trace.clone());
+        self.imports.push(import);
+    }
+
+    fn add_json(&mut self, file: JsonFile) {
+        if self.json_files.iter().flat_map(|cycles| &cycles.files).any(|known| known.outline == file.outline)
+        {
+            self.copies
+                .push(Problem::new(ProblemKind::DuplicateProcesses, ProblemPlace::File(file.import.source)));
+            return;
+        }
+        let is_of_same_process = |cycles: &&mut Cycles| {
+            cycles.files.iter().all(|known| known.outline.is_other_cycle_than(&file.outline))
+        };
+        if let Some(cycles) = self.json_files.iter_mut().find(is_of_same_process) {
+            cycles.files.push(file);
+            return;
+        }
+        let first_rank = self.next_rank;
+        self.next_rank = first_rank.saturating_add(file.outline.process_count() as u32);
+        self.json_files.push(Cycles { first_rank, files: vec![file] });
+    }
+
+    /// Keeps the files of JSON. Those of one process are imported again as one, or stay apart if that fails.
+    fn join_cycles(&mut self) {
+        for Cycles { first_rank, mut files } in std::mem::take(&mut self.json_files) {
+            files.sort_by_key(|file| file.outline.start());
+            let later_files: Vec<PathBuf> = files[1..].iter().map(|file| file.canonical.clone()).collect();
+            let path = &files[0].import.source;
+            let input = Input { path, later_files: &later_files, first_rank, progress: self.progress };
+            if !later_files.is_empty()
+                && let Ok(trace) = self.cache.find_or_import(&input, &files[0].canonical, Format::Chrome)
+            {
+                files[0].import.trace = trace;
+                files.truncate(1);
+            }
+            self.progress.end();
+            for file in files {
+                self.keep(file.import);
+            }
+        }
     }
 }

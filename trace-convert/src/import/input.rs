@@ -1,6 +1,6 @@
 //! What every importer is given, and the limit that they share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use trace_core::MAX_TRACKS;
 
@@ -9,6 +9,8 @@ use crate::progress::Progress;
 /// One file to import.
 pub struct Input<'a> {
     pub path: &'a Path,
+    /// The files of the same process that PyTorch wrote later, for further cycles of its schedule.
+    pub later_files: &'a [PathBuf],
     /// Processes that have no rank are numbered from here.
     pub first_rank: u32,
     pub progress: &'a Progress,

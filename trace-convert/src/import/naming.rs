@@ -4,6 +4,9 @@ use trace_core::model::meaning::{Collective, Paradigm, mpi_call};
 use trace_core::text::name_from_bytes;
 use trace_core::{Category, NameId, meta};
 
+/// How PyTorch's names for gloo's operations start.
+pub const GLOO_PREFIX: &str = "gloo:";
+
 /// A definition that has no source location and no id yet. Its meaning is what its text and category suggest.
 pub fn plain_name(text: &str, category: Category) -> meta::Name {
     meta::Name::classified(NameId::NONE, name_from_bytes(text.as_bytes()), category)
@@ -25,6 +28,12 @@ pub fn fill_in_runtime(name: &mut meta::Name, runtime: Paradigm) {
 #[inline]
 pub fn is_mpi_name(name: &[u8]) -> bool {
     name.starts_with(b"MPI_") || name.strip_prefix(b"mpi_").is_some_and(|rest| rest.ends_with(b"_"))
+}
+
+/// Whether this is PyTorch's name for an operation of gloo's.
+#[inline]
+pub fn is_of_gloo(name: &[u8]) -> bool {
+    name.starts_with(GLOO_PREFIX.as_bytes())
 }
 
 /// The category of a region whose producer gives it none.

@@ -8,6 +8,7 @@ mod gaps;
 mod group_collectives;
 mod meanings;
 mod nsys;
+mod pytorch;
 mod round_trips;
 #[allow(dead_code, reason = "other crates use the rest")]
 #[path = "../../../trace-core/tests/properties/sample_script.rs"]
@@ -18,3 +19,4 @@ mod saved;
 #[path = "../../../trace-core/tests/properties/script.rs"]
 mod script;
 mod support;
+mod training;

@@ -156,3 +156,52 @@ fn other_databases_and_reports_are_refused_with_the_way_on() {
     std::fs::write(dir.path().join("job.nsys-rep"), "any bytes").unwrap();
     assert_mentions(&refusal(&dir.path().join("job.nsys-rep")), &["nsys export --type sqlite"]);
 }
+
+#[test]
+fn a_backtrace_is_no_call_and_mpis_ranges_are_calls_on_their_thread() {
+    let export = database(
+        "CREATE TABLE StringIds(id INTEGER PRIMARY KEY, value);
+        INSERT INTO StringIds VALUES (1, 'cudaMemcpy_v3020'), (2, 'cudaMemcpy');
+        CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME(start, end, eventClass, globalTid, nameId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (10, 20, 0, 0x1000001, 1), (9, 21, 67, 0x1000001, 2);
+        CREATE TABLE NVTX_EVENTS(start, end, globalTid, eventType, text, domainId);
+        INSERT INTO NVTX_EVENTS VALUES (0, NULL, 0x1000001, 75, 'MPI', 1), (0, NULL, 0x1000001, 39, 'MPI Rank 3', 0),
+            (30, 40, 0x1000001, 59, 'MPI_Send', 1), (0, 50, 0x1000001, 59, 'aten::mm, seq = 4, op_id = 9', 0);",
+    );
+    let run = open(&export.path);
+    assert_eq!(timeline(&run), ["aten::mm 0-50", "aten::mm/cudaMemcpy 10-20", "aten::mm/MPI_Send 30-40"]);
+    assert_eq!(meanings(&run)["MPI_Send"], Meaning::new(Paradigm::Mpi, Role::Send));
+    assert_eq!(tracks(&run), ["3 Thread thread 1"]);
+}
+
+#[test]
+fn nccl_kernels_are_matched_by_their_payloads_wherever_each_process_begins() {
+    let mut sql = "CREATE TABLE StringIds(id INTEGER PRIMARY KEY, value);
+        INSERT INTO StringIds VALUES (1, 'cuLaunchKernelEx'), (2, 'ncclDevKernel_AllGather_RING_LL');
+        CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME(start, end, globalTid, correlationId, nameId);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL(start, end, deviceId, streamId, correlationId, globalPid, demangledName);
+        CREATE TABLE NVTX_EVENTS(start, end, globalTid, eventType, text, domainId, binaryData);
+        CREATE TABLE NVTX_PAYLOAD_SCHEMA_ENTRIES(domainId, schemaId, name, offset);
+        INSERT INTO NVTX_PAYLOAD_SCHEMA_ENTRIES VALUES (1, 9, 'NCCL communicator ID', NULL), (1, 9, 'Message size [bytes]', 8);"
+        .to_owned();
+    let payload =
+        String::from_iter([1_u64, 9, 16, 48, 0xabc, 500].map(|word| format!("{:016x}", word.swap_bytes())));
+    // The second process lacks the first of four collectives, and is 600 ns late for each of the others.
+    for (process, first, late) in [(1_u64, 0, 0), (2, 1, 600)] {
+        for number in first..4 {
+            let pid = process << 24;
+            let (start, end) = (1000 * number + late, 1000 * number + 900);
+            sql += &format!(
+                "INSERT INTO NVTX_EVENTS VALUES ({start}, {start} + 20, {pid} + 1, 59, 'ncclAllGather', 1, x'{payload}');
+                INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES ({start} + 5, {start} + 10, {pid} + 1, {number} + 1, 1);
+                INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES ({start} + 50, {end}, 0, 7, {number} + 1, {pid}, 2);"
+            );
+        }
+    }
+    let export = database(&sql);
+    let training = analyze(&open(&export.path), 0.02).training.unwrap();
+    let [gather] = &training.collectives[..] else { panic!("{:?}", training.collectives) };
+    assert_eq!((&*gather.operation, &*gather.group, gather.calls), ("all_gather", "0xabc", 4));
+    assert_eq!((gather.wait_ns, gather.bytes, gather.bandwidth), (1800, 4000, Some(4e9)));
+    assert_eq!(training.stragglers[0].rank, 1);
+}

@@ -1,16 +1,21 @@
 //! What a span's `cat` says. Kineto, which is PyTorch's profiler, and our own export give it a meaning.
 
+use std::borrow::Cow;
+
 use trace_core::Category;
 
 use super::fields::Fields;
 use super::locations::Usage;
+use crate::import::spans::RegionClass;
 
 /// What our own export puts before a category's label.
 const OWN_PREFIX: &[u8] = b"rtrace.";
 
+const PYTHON_FRAME: &[u8] = b"python_function";
+
 /// What a `cat` says about its span and its location.
 pub struct Labelled {
-    pub category: Category,
+    pub class: RegionClass,
     pub usage: Usage,
     /// Whether the span belongs to a device runtime that has no paradigm of its own here.
     pub is_of_other_runtime: bool,
@@ -19,14 +24,17 @@ pub struct Labelled {
 /// `None` if the span's `cat` is none that we know.
 #[inline]
 pub fn interpret(fields: &Fields) -> Option<Labelled> {
-    let labelled = |category, usage| Labelled { category, usage, is_of_other_runtime: false };
-    let of_other_runtime = |category, usage| Labelled { category, usage, is_of_other_runtime: true };
+    let classed = |class, usage| Labelled { class, usage, is_of_other_runtime: false };
+    let labelled = |category, usage| classed(RegionClass::of(category), usage);
+    let of_other_runtime =
+        |category, usage| Labelled { is_of_other_runtime: true, ..labelled(category, usage) };
     Some(match fields.category.bytes {
         b"kernel" | b"Kernel" => labelled(Category::Kernel, Usage::Stream),
         b"gpu_memcpy" | b"gpu_memset" | b"Memcpy" | b"Memset" => labelled(Category::Copy, Usage::Stream),
         b"gpu_user_annotation" | b"cuda_sync" | b"cuda_profiler_range" => {
-            labelled(Category::User, Usage::Stream)
+            classed(RegionClass::BRACKET, Usage::Stream)
         }
+        PYTHON_FRAME => classed(RegionClass::PYTHON, Usage::Unknown),
         // Kineto gives HIP's calls these categories too.
         b"cuda_runtime" | b"cuda_driver" => labelled(Category::DeviceApi, Usage::DeviceCalls),
         b"mtia_ccp_events" => of_other_runtime(Category::Kernel, Usage::Stream),
@@ -41,4 +49,29 @@ pub fn interpret(fields: &Fields) -> Option<Labelled> {
             labelled(category, Usage::Unknown)
         }
     })
+}
+
+/// Whether a span is the one that PyTorch puts around its whole recording.
+#[inline]
+pub fn is_capture(fields: &Fields) -> bool {
+    fields.category.bytes == b"Trace" && fields.name.bytes.starts_with(b"PyTorch Profiler")
+}
+
+/// Whether an event is from our own export, whose names are as they were recorded.
+#[inline]
+pub fn is_our_own(fields: &Fields) -> bool {
+    fields.category.bytes.starts_with(OWN_PREFIX)
+}
+
+/// A span's name. That of a Python frame loses its object's address, which differs from call to call and from rank to rank:
+/// `<built-in method get of dict object at 0x7f1b>`.
+#[inline]
+pub fn without_address<'a>(name: &'a [u8], fields: &Fields) -> Cow<'a, [u8]> {
+    if fields.category.bytes == PYTHON_FRAME
+        && name.ends_with(b">")
+        && let Some(at) = memchr::memmem::rfind(name, b" at 0x")
+    {
+        return [&name[..at], b">"].concat().into();
+    }
+    name.into()
 }

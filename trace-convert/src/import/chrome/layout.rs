@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use trace_core::model::meaning::{Paradigm, classify};
 use trace_core::{Category, TrackKind, meta};
 
+use super::fields::TIMES_IN_RANGE;
 use super::locations::{Described, Id, Locations, Site, Usage};
 use super::metadata::{Description, Header};
 use crate::import::spans::{Layout, Location, ProcessLayout, TIME_BIAS, Texts};
@@ -15,16 +16,24 @@ use crate::import::spans::{Layout, Location, ProcessLayout, TIME_BIAS, Texts};
 /// The system id of a track whose `tid` is a text. It sorts after those that are numbers.
 const SYSTEM_ID_OF_TEXT_TID: u64 = 1 << 62;
 
-pub fn of(locations: &Locations, header: &Header, texts: &Texts, first_rank: u32) -> Layout {
+/// PyTorch's older versions cut both a span's start and its length to whole microseconds.
+const PYTORCH_ROUNDING_NS: i64 = 1000;
+/// A floating-point number of microseconds since 1970 has steps of this size.
+const FLOAT_ROUNDING_NS: i64 = 250;
+
+/// `first_time` is that of any early event.
+pub fn of(locations: &Locations, header: &Header, texts: &Texts, first_rank: u32, first_time: i64) -> Layout {
     let survey = Survey::of(locations, header);
     let processes = (0..)
         .zip(&survey.processes)
-        .map(|(index, pid)| survey.process(pid, first_rank.saturating_add(index)));
+        .map(|(index, pid)| survey.process(pid, first_rank.saturating_add(index), first_time));
     Layout {
         processes: processes.collect(),
         locations: locations.sites.iter().map(|site| survey.location(site)).collect(),
         base_ns: header.base_ns,
         device_runtime: if survey.is_rocprof { Paradigm::Hip } else { device_runtime(locations, texts) },
+        rounding_ns: if survey.has_host_threads { PYTORCH_ROUNDING_NS } else { FLOAT_ROUNDING_NS },
+        more_details: Default::default(),
     }
 }
 
@@ -96,14 +105,14 @@ impl<'a> Survey<'a> {
         self.description(pid, None).name.as_deref().unwrap_or_default()
     }
 
-    fn process(&self, pid: &Id, default_rank: u32) -> ProcessLayout {
+    fn process(&self, pid: &Id, default_rank: u32, first_time: i64) -> ProcessLayout {
         let description = self.description(pid, None);
         let rank_of_file = if self.processes.len() == 1 { self.header.rank } else { None };
         let command = match (&description.name, pid) {
             (Some(name), _) | (None, Id::Text(name)) => vec![name.clone()],
             (None, Id::Number(_)) => Vec::new(),
         };
-        let about = meta::Process {
+        let mut about = meta::Process {
             rank: description.rank.or(rank_of_file).unwrap_or(default_rank),
             world_size: self.header.world_size,
             pid: description.pid.or(pid.as_u32()).unwrap_or(0),
@@ -113,6 +122,16 @@ impl<'a> Survey<'a> {
             command,
             ..Default::default()
         };
+        // The ranks of a distributed job have their hosts' dates for times. Where no host is named, each may have its own.
+        let date = first_time.checked_add(self.header.base_ns).filter(|date| TIMES_IN_RANGE.contains(date));
+        if self.header.world_size > 1
+            && let Some(date @ 1..) = date
+        {
+            about.clock =
+                if about.host.is_empty() { String::new() } else { format!("date on {}", about.host) };
+            about.started += date as u64;
+            about.started_unix_ns = date as u64;
+        }
         ProcessLayout { about, communicators: Vec::new(), has_ended_cleanly: !description.is_unfinished }
     }
 
@@ -135,7 +154,7 @@ impl<'a> Survey<'a> {
 
     /// The kind of a location's track, and the category of its spans that have none.
     fn kind_and_category(&self, site: &Site, description: &Description) -> (TrackKind, Category) {
-        if matches!(site.usage, Usage::Shared | Usage::Instants) {
+        if matches!(site.usage, Usage::Shared | Usage::Instants | Usage::Gloo) {
             return (TrackKind::Async, Category::User);
         }
         if self.is_rocprof && self.title(&site.pid) == "COPY" {
@@ -169,6 +188,9 @@ impl<'a> Survey<'a> {
         if site.usage == Usage::Instants {
             let thread = description.name.clone().unwrap_or_else(|| format!("thread {}", site.tid));
             return format!("instants of {}", thread.trim_end());
+        }
+        if site.usage == Usage::Gloo {
+            return format!("gloo {}", site.tid);
         }
         if site.usage != Usage::Shared
             && let Some(name) = &description.name

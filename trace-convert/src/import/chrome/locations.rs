@@ -24,12 +24,14 @@ pub enum Usage {
     Shared,
     /// The instants of one thread that have arguments.
     Instants,
+    /// The operations of one of gloo's threads.
+    Gloo,
 }
 
 impl Usage {
     /// The part of the usage that tells a location apart from others with the same ids. The rest is learnt from spans.
     fn fixed_part(self) -> Self {
-        if matches!(self, Self::Shared | Self::Instants) { self } else { Self::Unknown }
+        if matches!(self, Self::Shared | Self::Instants | Self::Gloo) { self } else { Self::Unknown }
     }
 }
 
@@ -144,6 +146,11 @@ impl Locations {
     /// The location beside a thread that has its instants with arguments.
     pub fn instants(&mut self, pid: Value, tid: Value) -> u32 {
         self.number_by_spelling(&pid.text(), &tid.text(), Usage::Instants)
+    }
+
+    /// The location beside a thread that has its operations of gloo's.
+    pub fn gloo(&mut self, pid: Value, tid: Value) -> u32 {
+        self.number_by_spelling(&pid.text(), &tid.text(), Usage::Gloo)
     }
 
     #[inline]

@@ -2,12 +2,15 @@
 
 use super::fields::TIMES_IN_RANGE;
 use super::scan::Value;
+use crate::import::collectives::{ProcessGroup, parse_ranks};
 
 /// The keys beside `traceEvents`.
 #[derive(Default)]
 pub struct Header {
     pub rank: Option<u32>,
     pub world_size: u32,
+    /// The process groups of PyTorch's that the process is in.
+    pub groups: Vec<ProcessGroup>,
     /// The time that the events count from.
     pub base_ns: i64,
     pub host: String,
@@ -27,6 +30,7 @@ impl Header {
             b"distributedInfo" => {
                 self.rank = value.get("rank").and_then(Value::parse);
                 self.world_size = value.get("world_size").and_then(Value::parse).unwrap_or(0);
+                self.groups = value.get("pg_config").and_then(process_groups).unwrap_or_default();
             }
             _ if value.is_absent() => {}
             b"baseTimeNanoseconds" => {
@@ -82,4 +86,13 @@ impl Description {
 
 fn trimmed_text(value: Value) -> String {
     String::from_utf8_lossy(&value.text()).trim().into()
+}
+
+fn process_groups(list: Value) -> Option<Vec<ProcessGroup>> {
+    let listed: Vec<serde_json::Value> = serde_json::from_slice(list.bytes).ok()?;
+    let group_of = |group: &serde_json::Value| ProcessGroup {
+        name: group["pg_name"].as_str().unwrap_or_default().into(),
+        ranks: parse_ranks(&group["ranks"].to_string()),
+    };
+    Some(listed.iter().map(group_of).collect())
 }

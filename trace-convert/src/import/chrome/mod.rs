@@ -24,6 +24,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use crate::error::Error;
+use crate::import::collectives;
 use crate::import::detect::decode_text;
 use crate::import::input::Input;
 use crate::import::notes::{note_count, note_incomplete_export, note_lost_count};
@@ -54,19 +55,25 @@ impl Read for WatchedFile<'_> {
 }
 
 pub fn import(input: &Input, sink: &Sink) -> Result<(), Error> {
-    let Input { path, first_rank, progress } = *input;
-    let file = File::open(path).map_err(Error::io(path))?;
-    progress.begin(file.metadata().map_err(Error::io(path))?.len());
-    let text = decode_text(WatchedFile { file, progress }).map_err(Error::io(path))?;
-
+    let Input { path, later_files, first_rank, progress } = *input;
     let texts = Mutex::default();
     let mut gathered = Gathered::new(sink.dir, &texts);
-    let cut_short_at = document::read(text, &mut gathered).map_err(|cause| Error::at(path, cause))?;
+    let mut cut_short_at = read_file(path, progress, &mut gathered)?;
+    for later in later_files {
+        let base_ns = gathered.header.base_ns;
+        cut_short_at = cut_short_at.or(read_file(later, progress, &mut gathered)?);
+        if gathered.header.base_ns != base_ns {
+            return Err(Error::at(
+                later,
+                "its times count from another base than its process's earlier file's",
+            ));
+        }
+    }
     gathered.finish();
     let Gathered { mut items, halves, locations, header, flaws, earliest_nonzero_time, .. } = gathered;
-    let texts = texts.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut texts = texts.lock().unwrap_or_else(PoisonError::into_inner);
     let unpaired = pairs::join(halves, &mut items, &texts).map_err(Error::io(sink.dir))?;
-    let layout = layout::of(&locations, &header, &texts, first_rank);
+    let mut layout = layout::of(&locations, &header, &texts, first_rank, earliest_nonzero_time);
 
     // Our export of an empty piece of a run still names its processes.
     let is_empty_export = !layout.processes.is_empty() && layout.locations.is_empty();
@@ -83,7 +90,9 @@ pub fn import(input: &Input, sink: &Sink) -> Result<(), Error> {
         }
         !has_lost_its_time
     };
-    write_tracks(&layout, items, keep, &texts, sink, progress).map_err(Error::io(sink.dir))?;
+    let items = items.finish().map_err(Error::io(sink.dir))?;
+    collectives::find(&mut layout, &items, &mut texts, &header.groups, sink).map_err(Error::io(sink.dir))?;
+    write_tracks(&layout, &items, keep, &texts, sink, progress).map_err(Error::io(sink.dir))?;
 
     if header.is_incomplete && layout.processes.iter().all(|process| process.has_ended_cleanly) {
         note_incomplete_export(sink);
@@ -96,6 +105,18 @@ pub fn import(input: &Input, sink: &Sink) -> Result<(), Error> {
     );
     note_event_flaws(sink, &flaws, &unpaired);
     Ok(())
+}
+
+/// Gives a file's events to `gathered`. Returns where its text is cut short, if it is.
+fn read_file(
+    path: &Path,
+    progress: &Progress,
+    gathered: &mut Gathered,
+) -> Result<Option<TextPosition>, Error> {
+    let file = File::open(path).map_err(Error::io(path))?;
+    progress.begin(file.metadata().map_err(Error::io(path))?.len());
+    let text = decode_text(WatchedFile { file, progress }).map_err(Error::io(path))?;
+    document::read(text, gathered).map_err(|cause| Error::at(path, cause))
 }
 
 fn why_no_events(
@@ -136,6 +157,7 @@ fn note_event_flaws(sink: &Sink, flaws: &Flaws, unpaired: &Unpaired) {
     note_count(sink, flaws.mpi_calls, "MPI calls whose waits cannot be found, since JSON has no messages");
     note_count(sink, unpaired.ends, "ends that have no begin, and are left out");
     note_count(sink, unpaired.renamed_ends, "ends that close a span of another name");
+    note_count(sink, unpaired.lost_ends, "begins that have no end, and end with the span around them");
     note_count(sink, unpaired.async_begins, "asynchronous spans that have no end, and are given no length");
     flaws.unshown.note(sink);
 }

@@ -3,8 +3,8 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use trace_core::text::{brief, mix};
-use trace_core::{Category, Detail, NameId};
+use trace_core::text::{NumberedName, brief, mix};
+use trace_core::{Category, Detail, NameId, Role};
 
 use super::categories::{self, Labelled};
 use super::fields::{BadTime, Fields, parse_time};
@@ -13,7 +13,7 @@ use super::locations::{Locations, Usage};
 use super::pairs::{BEGIN, END, IS_ASYNC};
 use super::scan::{Scanned, Scanner, Shape, Stop, Value};
 use super::text_cache::TextCache;
-use crate::import::naming::{category_by_name, is_mpi_name};
+use crate::import::naming::{category_by_name, is_mpi_name, is_of_gloo};
 use crate::import::spans::{Batch, Item, NO_END, POINT_END, PackedDetails, RegionClass, kind};
 
 /// The values of `ph` that are shown. The format's older letters for the same things are among them.
@@ -227,10 +227,12 @@ impl<'a> Segment<'a> {
             self.earliest_nonzero_time = self.earliest_nonzero_time.min(start);
         }
         let name = fields.name.text();
-        let name_id = self.texts.name(&name);
-        let item = Item { name: name_id.0, start, end: start, order: self.event_count, ..Item::default() };
+        let mut item = Item { start, end: start, order: self.event_count, ..Item::default() };
+        if matches!(phase, phase::COMPLETE | phase::BEGIN | phase::END) {
+            return self.add_span_event(phase, item, &name, fields);
+        }
+        item.name = self.texts.name(&name).0;
         match phase {
-            phase::COMPLETE | phase::BEGIN | phase::END => self.add_span_event(phase, item, &name, fields)?,
             phase::INSTANT | phase::OLD_INSTANT | phase::MARK => self.add_instant(item, fields),
             phase::ASYNC_INSTANT | phase::OLD_ASYNC_STEP_INTO | phase::OLD_ASYNC_STEP_PAST => {
                 let location = self.locations.shared(fields.pid, b"instants");
@@ -254,12 +256,27 @@ impl<'a> Segment<'a> {
         name: &[u8],
         fields: &Fields,
     ) -> Result<(), Box<BadTime>> {
+        let name = &*categories::without_address(name, fields);
+        let mut numbered = NumberedName::of(name);
+        if numbered.numbers().next().is_some() && categories::is_our_own(fields) {
+            numbered = NumberedName::whole(name);
+        }
+        item.name = self.texts.name(&numbered.name).0;
         item.location = self.locations.thread(fields.pid, fields.tid);
         if phase == phase::END {
             self.halves.push(Item { kind: END, ..item }, &self.details.words);
             return Ok(());
         }
-        item.class = RegionClass::of(self.categorise(&item, name, fields));
+        item.class = self.classify(&item, name, fields);
+        for (key, value) in numbered.numbers() {
+            self.details.add(Detail::AttributeInt { key: self.texts.name(key.as_bytes()), value });
+            if item.class == RegionClass::USER && numbered.meaning().role == Role::Step {
+                item.class = RegionClass::STEP;
+            }
+        }
+        if phase == phase::COMPLETE {
+            self.move_off_thread(&mut item, name, fields);
+        }
         if phase == phase::BEGIN {
             self.halves.push(Item { kind: BEGIN, ..item }, &self.details.words);
         } else if fields.dur.is_absent() {
@@ -276,16 +293,29 @@ impl<'a> Segment<'a> {
         Ok(())
     }
 
-    /// Returns a span's category. Also gives the span its links, and learns from it what its location is used for.
+    /// Gives a span that is no part of its thread's own work a location for intervals.
     #[inline]
-    fn categorise(&mut self, item: &Item, name: &[u8], fields: &Fields) -> Category {
+    fn move_off_thread(&mut self, item: &mut Item, name: &[u8], fields: &Fields) {
+        if categories::is_capture(fields) {
+            item.class = RegionClass::BRACKET;
+            item.location = self.locations.shared(fields.pid, b"PyTorch Profiler");
+        } else if item.class == RegionClass::USER && is_of_gloo(name) && !categories::is_our_own(fields) {
+            item.class = RegionClass::GLOO;
+            item.location = self.locations.gloo(fields.pid, fields.tid);
+        }
+    }
+
+    /// Returns a span's class. Also gives the span its links, and learns from it what its location is used for.
+    #[inline]
+    fn classify(&mut self, item: &Item, name: &[u8], fields: &Fields) -> RegionClass {
         let name_id = NameId(item.name);
-        let Labelled { category, usage, is_of_other_runtime } =
+        let Labelled { class, usage, is_of_other_runtime } =
             categories::interpret(fields).unwrap_or_else(|| Labelled {
-                category: self.category_by_name(name_id, name),
+                class: RegionClass::of(self.category_by_name(name_id, name)),
                 usage: Usage::Unknown,
                 is_of_other_runtime: false,
             });
+        let category = class.category();
         self.locations.note_usage(item.location, usage);
         self.locations.has_other_runtime |= is_of_other_runtime;
         match category {
@@ -311,7 +341,7 @@ impl<'a> Segment<'a> {
                 self.details.add(Detail::LinkSource { link });
             }
         }
-        category
+        class
     }
 
     #[inline]

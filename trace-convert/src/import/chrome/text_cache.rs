@@ -75,7 +75,7 @@ impl<'a> TextCache<'a> {
     /// The number of a name.
     #[inline(always)]
     pub fn name(&mut self, text: &[u8]) -> NameId {
-        self.look_up(Table::Plain, text, |texts| Some(texts.intern(text))).unwrap_or(NameId::NONE)
+        self.look_up(Table::Plain, text, |texts| Some(texts.intern_name(text))).unwrap_or(NameId::NONE)
     }
 
     /// The number of an argument's key or value. `None` if the file has too many texts.

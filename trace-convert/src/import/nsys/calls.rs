@@ -10,17 +10,24 @@ const CUDA_TABLE: &str = "CUPTI_ACTIVITY_KIND_RUNTIME";
 const SYSTEM_TABLE: &str = "OSRT_API";
 pub const TABLES: [&str; 2] = [CUDA_TABLE, SYSTEM_TABLE];
 
+/// A row of this `eventClass` is no call: it has the backtrace of the call in another row.
+const BACKTRACE_CLASS: i64 = 67;
+
 /// Reads both tables, and returns how many rows were refused.
 pub fn read(tables: &Tables, collector: &mut Collector) -> rusqlite::Result<u64> {
-    let mut refused = tables.read(CUDA_TABLE, "start end globalTid *nameId correlationId", |cells| {
-        let call = Call::read(cells, collector)?;
-        if let Some(correlation) = cells.number() {
-            collector.details.add(Detail::LinkSource { link: correlation as u64 });
-        }
-        let class = RegionClass::of(Category::DeviceApi);
-        collector.add_span(call.location, call.start, call.end, without_version(call.name), class);
-        Some(())
-    })?;
+    let mut refused =
+        tables.read(CUDA_TABLE, "eventClass start end globalTid *nameId correlationId", |cells| {
+            if cells.number() == Some(BACKTRACE_CLASS) {
+                return Some(());
+            }
+            let call = Call::read(cells, collector)?;
+            if let Some(correlation) = cells.number() {
+                collector.details.add(Detail::LinkSource { link: correlation as u64 });
+            }
+            let class = RegionClass::of(Category::DeviceApi);
+            collector.add_span(call.location, call.start, call.end, without_version(call.name), class);
+            Some(())
+        })?;
     refused += tables.read(SYSTEM_TABLE, "start end globalTid *nameId", |cells| {
         let call = Call::read(cells, collector)?;
         collector.add_span(call.location, call.start, call.end, call.name, RegionClass::POSIX);

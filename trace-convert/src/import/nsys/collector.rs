@@ -66,6 +66,8 @@ pub struct Collector {
     pub backward_spans: u64,
     /// How many sends and receives have a peer or a communicator that the export does not give.
     pub unknown_peers: u64,
+    /// How many MPI calls come only as NVTX ranges.
+    pub mpi_ranges: u64,
 }
 
 impl Collector {
@@ -79,6 +81,7 @@ impl Collector {
             locations: FxHashMap::default(),
             backward_spans: 0,
             unknown_peers: 0,
+            mpi_ranges: 0,
         }
     }
 
@@ -109,12 +112,12 @@ impl Collector {
         }
         let start = start.clamp(-TIME_BIAS, LATEST_TIME);
         let end = end.map_or(NO_END, |end| end.clamp(start, LATEST_TIME));
-        let name = self.texts.intern(name).0;
+        let name = self.texts.intern_name(name).0;
         self.push(Item { location, name, start, end, kind: kind::SPAN, class, ..Item::default() });
     }
 
     pub fn add_mark(&mut self, location: u32, time: i64, name: &[u8]) {
-        self.details.add(Detail::Mark { name: self.texts.intern(name) });
+        self.details.add(Detail::Mark { name: self.texts.intern_name(name) });
         let start = time.clamp(-TIME_BIAS, LATEST_TIME);
         self.push(Item { location, start, end: POINT_END, kind: kind::POINT, ..Item::default() });
     }

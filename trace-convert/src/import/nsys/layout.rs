@@ -7,7 +7,7 @@ use trace_core::{Category, TrackKind, meta};
 
 use super::collector::{DEFAULT_DOMAIN, Site, process_of, system_id_of};
 use super::communicators::Communicators;
-use super::nvtx::Domain;
+use super::nvtx::{Domain, NvtxLabels};
 use super::tables::Tables;
 use crate::import::spans::{Layout, Location, ProcessLayout, TIME_BIAS};
 
@@ -17,8 +17,7 @@ pub struct Labels {
     /// By global id.
     thread_names: BTreeMap<i64, String>,
     process_names: BTreeMap<i64, String>,
-    /// The names of NVTX domains, which come among the events.
-    pub domains: BTreeMap<Domain, String>,
+    pub nvtx: NvtxLabels,
     /// By process.
     pub ranks: BTreeMap<i64, u32>,
     /// The date at which the export's times are 0.
@@ -65,7 +64,14 @@ impl Labels {
             let process = process_ids.binary_search(&site.process()).unwrap_or(0);
             locations.push(self.location(site, process));
         }
-        Layout { processes, locations, base_ns: 0, device_runtime: Paradigm::Cuda }
+        Layout {
+            processes,
+            locations,
+            base_ns: 0,
+            device_runtime: Paradigm::Cuda,
+            rounding_ns: 0,
+            more_details: Default::default(),
+        }
     }
 
     fn process(
@@ -75,7 +81,8 @@ impl Labels {
         default_rank: u32,
     ) -> ProcessLayout {
         // A launcher or a helper counts with the first rank.
-        let rank = self.ranks.get(&process).or(self.ranks.values().min());
+        let ranks = if self.ranks.is_empty() { &self.nvtx.ranks } else { &self.ranks };
+        let rank = ranks.get(&process).or(ranks.values().min());
         let largest_communicator = communicators.iter().map(|communicator| communicator.members.len()).max();
         let about = meta::Process {
             rank: rank.copied().unwrap_or(default_rank),
@@ -122,7 +129,7 @@ impl Labels {
         if domain == DEFAULT_DOMAIN {
             return thread;
         }
-        match self.domains.get(&Domain { process: process_of(global_id), number: domain }) {
+        match self.nvtx.domains.get(&Domain { process: process_of(global_id), number: domain }) {
             Some(name) => format!("{thread}: {name}"),
             None => format!("{thread}: domain {domain}"),
         }

@@ -7,11 +7,13 @@ mod device_work;
 mod layout;
 mod mpi;
 mod nvtx;
+mod payloads;
 mod tables;
 
 use rusqlite::{Connection, OpenFlags};
 
 use crate::error::Error;
+use crate::import::collectives;
 use crate::import::input::Input;
 use crate::import::notes::{Unshown, note_count, note_lost_count};
 use crate::import::spans::write_tracks;
@@ -45,10 +47,17 @@ pub fn import(input: &Input, sink: &Sink) -> Result<(), Error> {
     if collector.items.count() == 0 {
         return Err(Error::at(input.path, "this export holds no CUDA, NVTX, MPI or system calls"));
     }
-    let layout = labels.layout(&collector.sites, &communicators, input.first_rank);
-    write_tracks(&layout, collector.items, |_| true, &collector.texts, sink, input.progress)
+    let mut layout = labels.layout(&collector.sites, &communicators, input.first_rank);
+    let items = collector.items.finish().map_err(Error::io(sink.dir))?;
+    collectives::find(&mut layout, &items, &mut collector.texts, &[], sink).map_err(Error::io(sink.dir))?;
+    write_tracks(&layout, &items, |_| true, &collector.texts, sink, input.progress)
         .map_err(Error::io(sink.dir))?;
 
+    note_count(
+        sink,
+        collector.mpi_ranges,
+        "MPI calls whose waits cannot be found, since the export has no messages",
+    );
     note_lost_count(sink, refused_rows, "rows that lack a time, a thread or a name, and are left out");
     note_count(sink, collector.backward_spans, "rows that end before they start, and are given no length");
     note_count(
@@ -75,7 +84,7 @@ fn read_events(
     labels: &mut Labels,
     communicators: &Communicators,
 ) -> rusqlite::Result<u64> {
-    let mut refused = nvtx::read(tables, collector, &mut labels.domains)?;
+    let mut refused = nvtx::read(tables, collector, &mut labels.nvtx)?;
     refused += mpi::read(tables, collector, communicators)?;
     refused += calls::read(tables, collector)?;
     refused += device_work::read(tables, collector)?;

@@ -55,7 +55,7 @@ impl Item {
     }
 }
 
-/// What a format says about a span's region, in one byte: a category, or that it is a POSIX call.
+/// What a format says about a span's region, in one byte: a category, or one of the constants here.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
 #[repr(transparent)]
 pub struct RegionClass(u8);
@@ -65,12 +65,23 @@ impl RegionClass {
     pub const USER: Self = Self::of(Category::User);
     /// A call of the C library, which counts as the program's own time.
     pub const POSIX: Self = Self(u8::MAX);
+    /// A frame of Python's, from PyTorch's profiler. It gives way to any other span that it crosses.
+    pub const PYTHON: Self = Self(u8::MAX - 1);
+    /// A profiler's bracket around other work.
+    pub const BRACKET: Self = Self(u8::MAX - 2);
+    /// A step of a training loop, whose number is an attribute.
+    pub const STEP: Self = Self(u8::MAX - 3);
+    /// An operation of gloo's.
+    pub const GLOO: Self = Self(u8::MAX - 4);
+    /// The name of a collective of NCCL's.
+    pub const NCCL: Self = Self(u8::MAX - 5);
 
     pub const fn of(category: Category) -> Self {
         Self(category as u8)
     }
 
+    /// The classes that are no category's count as the program's own.
     pub fn category(self) -> Category {
-        if self == Self::POSIX { Category::User } else { Category::from_code(self.0.into()) }
+        Category::from_code(self.0.into())
     }
 }

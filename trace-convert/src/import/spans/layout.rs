@@ -1,7 +1,8 @@
 //! Which process and track each location turns out to be, once the whole file is read.
 
+use rustc_hash::FxHashMap;
 use trace_core::model::meaning::Paradigm;
-use trace_core::{Category, LocalNs, TIME_LIMIT, TrackKind, meta};
+use trace_core::{Category, Detail, LocalNs, TIME_LIMIT, TrackKind, meta};
 
 use super::item::{Item, NO_END, TIME_BIAS};
 
@@ -13,6 +14,10 @@ pub struct Layout {
     pub base_ns: i64,
     /// The runtime of the file's kernels, copies and device calls: [`Paradigm::OtherDevice`] if it is not known.
     pub device_runtime: Paradigm,
+    /// By how much the format's rounding may put one end of a span beyond another's.
+    pub rounding_ns: i64,
+    /// The details that only the whole file tells, by [`Item::order`].
+    pub more_details: FxHashMap<u64, Vec<Detail>>,
 }
 
 pub struct ProcessLayout {

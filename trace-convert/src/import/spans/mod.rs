@@ -8,14 +8,16 @@ mod batch;
 mod details;
 mod item;
 mod layout;
+mod names;
 mod nest;
+mod nested_track;
 mod sorted;
 mod sorter;
 mod texts;
 mod write;
 
 pub use batch::Batch;
-pub use details::PackedDetails;
+pub use details::{PackedDetails, unpack};
 pub use item::{Item, NO_END, POINT_END, RegionClass, TIME_BIAS, kind};
 pub use layout::{Layout, Location, ProcessLayout};
 pub use sorted::Sorted;

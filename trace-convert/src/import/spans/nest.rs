@@ -7,98 +7,18 @@ use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use trace_core::codec::builder::TrackBuilder;
-use trace_core::model::meaning::Paradigm;
-use trace_core::{Category, Detail, Event, NameId, TrackKind, meta};
+use trace_core::{Detail, NameId, TrackKind};
 
 use super::details::{PackedDetails, UnpackedDetail, unpack};
 use super::item::{Item, NO_END, RegionClass, kind};
 use super::layout::{Layout, Location};
+use super::names::{Naming, Out};
+use super::nested_track::{NamedSpan, NestedTrack};
 use super::texts::Texts;
-use crate::import::naming::{fill_in_runtime, plain_name};
-use crate::sink::{ProcessSink, TrackInfo};
+use crate::sink::TrackInfo;
 
 /// A thread's spans go on this many tracks at most. Any that fit on none become intervals.
 const MAX_NESTED_TRACKS: usize = 32;
-
-/// A process has a name for each text that it uses, and for each class that the text comes with.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct NameKey {
-    text: NameId,
-    class: RegionClass,
-}
-
-type Out<'a> = ProcessSink<'a, NameKey>;
-
-/// Turns the numbers of a file's texts into a process's names.
-#[derive(Clone, Copy)]
-struct Naming<'a> {
-    texts: &'a Texts,
-    device_runtime: Paradigm,
-}
-
-impl Naming<'_> {
-    #[inline]
-    fn id(self, out: &mut Out, text: NameId, class: RegionClass) -> NameId {
-        out.name_id(NameKey { text, class }, || self.definition(text, class))
-    }
-
-    fn definition(self, text: NameId, class: RegionClass) -> meta::Name {
-        let mut name = plain_name(self.texts.get(text), class.category());
-        if class == RegionClass::POSIX {
-            name.meaning.paradigm = Paradigm::Posix;
-        }
-        fill_in_runtime(&mut name, self.device_runtime);
-        name
-    }
-}
-
-struct OpenSpan {
-    start: i64,
-    end: i64,
-    name: NameId,
-    details_at_end: Vec<Detail>,
-}
-
-/// A track of enters and leaves.
-struct NestedTrack {
-    builder: TrackBuilder,
-    stack: Vec<OpenSpan>,
-}
-
-/// How well a track's innermost span suits as a parent. The greatest is best: one that ends, and then the one that
-/// starts last, and then the shortest.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Tightness {
-    has_end: bool,
-    start: i64,
-    end: Reverse<i64>,
-}
-
-impl NestedTrack {
-    /// Leaves the spans that end by `time`.
-    #[inline]
-    fn leave_until(&mut self, out: &mut Out, layout: &Layout, time: i64) {
-        while let Some(span) = self.stack.pop_if(|span| span.end <= time) {
-            let end = layout.local_time(span.end);
-            for detail in span.details_at_end {
-                out.detail(&mut self.builder, end, detail);
-            }
-            out.event(&mut self.builder, end, Event::Leave(span.name));
-        }
-    }
-
-    /// Whether something that lasts until `end` nests in what is open.
-    #[inline]
-    fn can_hold(&self, end: i64) -> bool {
-        self.stack.last().is_none_or(|top| top.end >= end)
-    }
-
-    #[inline]
-    fn tightness(&self) -> Option<Tightness> {
-        let top = self.stack.last()?;
-        Some(Tightness { has_end: top.end != NO_END, start: top.start, end: Reverse(top.end) })
-    }
-}
 
 /// An interval or a point that is not written yet, since a flow may still end in it.
 struct HeldItem {
@@ -119,6 +39,8 @@ pub struct Nester<'a> {
     held: Option<HeldItem>,
     /// The words of the details that wait for the next span.
     for_next_span: Vec<u64>,
+    /// A buffer for the details at one item's start.
+    details_at_start: Vec<Detail>,
     overlaps: u64,
 }
 
@@ -139,6 +61,7 @@ impl<'a> Nester<'a> {
             interval_track: None,
             held: None,
             for_next_span: Vec::new(),
+            details_at_start: Vec::new(),
             overlaps: 0,
         }
     }
@@ -152,12 +75,21 @@ impl<'a> Nester<'a> {
             }
             return;
         }
+        let mut item = *item;
+        let mut extended = PackedDetails::default();
+        if let Some(more) = self.layout.more_details.get(&item.order) {
+            extended.words.extend_from_slice(words);
+            for &detail in more {
+                extended.add(detail);
+            }
+        }
+        let words = if extended.is_empty() { words } else { &extended.words };
         if self.location.kind == TrackKind::Thread
-            && let Some(track) = self.find_nested_track(out, item)
+            && let Some(track) = self.find_nested_track(out, &mut item)
         {
-            self.nest(out, track, item, words);
+            self.nest(out, track, &item, words);
         } else {
-            self.hold(out, item, words);
+            self.hold(out, &item, words);
         }
     }
 
@@ -194,14 +126,20 @@ impl<'a> Nester<'a> {
     /// Leaves what has ended before `item`, and returns the track with the innermost span that holds the item. That
     /// may be a new track. `None` if the location has too many already.
     #[inline]
-    fn find_nested_track(&mut self, out: &mut Out, item: &Item) -> Option<usize> {
+    fn find_nested_track(&mut self, out: &mut Out, item: &mut Item) -> Option<usize> {
         let is_span = item.kind == kind::SPAN;
         // A point at a span's very end is still in that span.
         let ended_by = if is_span { item.start } else { item.start - 1 };
-        let end = if is_span { item.end } else { item.start };
         for track in &mut self.nested_tracks {
             track.leave_until(out, self.layout, ended_by);
         }
+        if is_span && let Some(first) = self.nested_tracks.first_mut() {
+            if first.postpones(item) {
+                return Some(0);
+            }
+            first.make_room_for(out, self.layout, item);
+        }
+        let end = if is_span { item.end } else { item.start };
         let fitting = self.nested_tracks.iter().enumerate().filter(|(_, track)| track.can_hold(end));
         if let Some((index, _)) = fitting.max_by_key(|&(index, track)| (track.tightness(), Reverse(index))) {
             return Some(index);
@@ -211,40 +149,35 @@ impl<'a> Nester<'a> {
             return None;
         }
         let builder = self.begin_track(out, TrackKind::Thread, self.nested_tracks.is_empty());
-        self.nested_tracks.push(NestedTrack { builder, stack: Vec::new() });
+        self.nested_tracks.push(NestedTrack::new(builder));
         Some(self.nested_tracks.len() - 1)
     }
 
     /// Writes an item's start on the nested track with this index.
     #[inline]
     fn nest(&mut self, out: &mut Out, index: usize, item: &Item, words: &[u64]) {
-        let time = self.layout.local_time(item.start);
         let region = if item.kind == kind::SPAN { Some(self.region_of(out, item)) } else { None };
         let track = &mut self.nested_tracks[index];
-        if index > 0 && track.stack.is_empty() {
+        if index > 0 && !track.is_in_span() {
             self.overlaps += 1;
         }
-        let mut waiting_words: &[u64] = &[];
-        if let Some(name) = region {
-            out.event(&mut track.builder, time, Event::Enter(name));
-            waiting_words = &self.for_next_span;
-        }
+        let waiting_words: &[u64] = if region.is_some() { &self.for_next_span } else { &[] };
         let mut details_at_end = Vec::new();
+        self.details_at_start.clear();
         for UnpackedDetail { detail, is_at_end } in unpack(words).chain(unpack(waiting_words)) {
-            // The only name in a collective is that of its MPI operation.
-            let category =
-                if matches!(detail, Detail::Collective { .. }) { Category::Mpi } else { Category::User };
-            let detail = detail.map_names(|text| self.naming.id(out, text, RegionClass::of(category)));
-            if is_at_end {
-                details_at_end.push(detail);
-            } else {
-                out.detail(&mut track.builder, time, detail);
+            let details = if is_at_end { &mut details_at_end } else { &mut self.details_at_start };
+            details.push(self.naming.detail(out, detail));
+        }
+        let Some(name) = region else {
+            for &detail in &self.details_at_start {
+                out.detail(&mut track.builder, self.layout.local_time(item.start), detail);
             }
-        }
-        if let Some(name) = region {
-            track.stack.push(OpenSpan { start: item.start, end: item.end, name, details_at_end });
-            self.for_next_span.clear();
-        }
+            return;
+        };
+        let is_python = item.class == RegionClass::PYTHON;
+        let span = NamedSpan { start: item.start, end: item.end, name, is_python, details_at_end };
+        track.enter(out, self.layout, span, &self.details_at_start);
+        self.for_next_span.clear();
     }
 
     /// Takes an item for the track of intervals. The end of a flow joins the interval that it lies in.
@@ -288,7 +221,7 @@ impl<'a> Nester<'a> {
         }
         for UnpackedDetail { detail, .. } in unpack(&words) {
             if !matches!(detail, Detail::LinkTarget { link } if link == own_link) {
-                let detail = detail.map_names(|text| self.naming.id(out, text, RegionClass::USER));
+                let detail = self.naming.detail(out, detail);
                 out.detail(&mut track, time, detail);
             }
         }

@@ -29,6 +29,7 @@ pub struct SortedRun {
 pub struct Sorted {
     stores: Vec<Mutex<Box<dyn Store>>>,
     by_location: BTreeMap<u32, Vec<StoredSection>>,
+    count: u64,
 }
 
 /// The words that one location has in one store.
@@ -45,7 +46,7 @@ struct NextItem {
 }
 
 impl Sorted {
-    pub(super) fn new(runs: Vec<SortedRun>) -> Self {
+    pub(super) fn new(runs: Vec<SortedRun>, count: u64) -> Self {
         let mut stores = Vec::new();
         let mut by_location = BTreeMap::<u32, Vec<StoredSection>>::new();
         for run in runs {
@@ -54,7 +55,12 @@ impl Sorted {
             }
             stores.push(Mutex::new(run.store));
         }
-        Self { stores, by_location }
+        Self { stores, by_location, count }
+    }
+
+    /// How many items there are.
+    pub fn count(&self) -> u64 {
+        self.count
     }
 
     /// The locations that have items, the largest first.

@@ -87,7 +87,7 @@ impl Sorter {
         self.finish_spill();
         self.runs.push(Ok(SortedRun { store: Box::new(io::Cursor::new(bytes)), sections }));
         let runs: io::Result<Vec<SortedRun>> = self.runs.into_iter().collect();
-        Ok(Sorted::new(runs?))
+        Ok(Sorted::new(runs?, self.count))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use trace_core::NameId;
-use trace_core::text::name_from_bytes;
+use trace_core::text::{NameBudget, name_from_bytes, without_digits};
 
 /// Optional texts get no number once there are this many texts.
 const MAX_TEXTS: usize = 400_000;
@@ -16,6 +16,8 @@ pub struct Texts {
     /// The keys are the bytes as they were given.
     numbers: FxHashMap<Box<[u8]>, NameId>,
     bytes: usize,
+    /// How many of the texts have come as names of spans, marks or counters.
+    name_count: usize,
 }
 
 impl Texts {
@@ -26,6 +28,33 @@ impl Texts {
             Some(&number) => number,
             None => self.add(text),
         }
+    }
+
+    /// The number of a name. Names that never repeat lose their digits, and at last become one.
+    pub fn intern_name(&mut self, text: &[u8]) -> NameId {
+        if let Some(&number) = self.numbers.get(text) {
+            return number;
+        }
+        let budget = NameBudget::after(self.name_count);
+        let name = if budget == NameBudget::Whole { text.to_vec() } else { without_digits(text) };
+        match self.numbers.get(&name[..]) {
+            Some(&number) => number,
+            None if budget == NameBudget::Spent => self.intern(NameBudget::OTHER_NAMES.as_bytes()),
+            None => {
+                self.name_count += 1;
+                self.add(&name)
+            }
+        }
+    }
+
+    /// Whether further names would not be kept whole.
+    pub fn has_too_many_names(&self) -> bool {
+        NameBudget::after(self.name_count) != NameBudget::Whole
+    }
+
+    /// Every text, in the order of their numbers.
+    pub fn all(&self) -> impl Iterator<Item = &str> {
+        self.by_number.iter().map(String::as_str)
     }
 
     /// The number of a text that may be left out, such as an argument's value. `None` if there is no room for it.

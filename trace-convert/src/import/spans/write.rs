@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use rayon::prelude::*;
+use trace_core::text::NameBudget;
+use trace_report::units::count;
 
 use super::item::Item;
 use super::layout::Layout;
-use super::nest::{NameKey, Nester};
-use super::sorter::Sorter;
+use super::names::NameKey;
+use super::nest::Nester;
+use super::sorted::Sorted;
 use super::texts::Texts;
 use crate::import::notes::{note_count, note_lost_count};
 use crate::progress::Progress;
@@ -21,7 +24,7 @@ const ITEMS_PER_STEP: u64 = 1 << 12;
 /// Writes the processes of `layout`, with the items that `keep` accepts.
 pub fn write_tracks(
     layout: &Layout,
-    items: Sorter,
+    items: &Sorted,
     keep: impl Fn(&Item) -> bool + Sync,
     texts: &Texts,
     sink: &Sink,
@@ -29,7 +32,6 @@ pub fn write_tracks(
 ) -> io::Result<()> {
     let processes = begin_processes(layout, sink);
     progress.begin(items.count() / ITEMS_PER_STEP);
-    let items = items.finish()?;
     let next_extra_track = AtomicUsize::new(layout.locations.len());
     let out_of_range = AtomicU64::new(0);
 
@@ -66,6 +68,13 @@ pub fn write_tracks(
         overlaps,
         "spans overlap others of their thread without nesting, and are on tracks of their own",
     );
+    if texts.has_too_many_names() {
+        let whole = count(NameBudget::WHOLE_NAMES as u64);
+        sink.note(format!(
+            "after {whole} different names, new ones have # for their digits, and after as many again they are {}",
+            NameBudget::OTHER_NAMES
+        ));
+    }
     Ok(())
 }
 

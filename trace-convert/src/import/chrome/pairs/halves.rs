@@ -22,6 +22,8 @@ pub struct Unpaired {
     pub ends: u64,
     /// Ends that name another region than the one that they close.
     pub renamed_ends: u64,
+    /// Begins that have no end, within a span that has one.
+    pub lost_ends: u64,
     pub async_begins: u64,
 }
 

@@ -1,12 +1,31 @@
 //! A thread's end closes its latest open begin. Where times are equal, names say which that is.
+//!
+//! An end that names an outer begin closes that one. The begins within it have lost their ends, unless those come later.
 
+use std::collections::VecDeque;
 use std::io;
 
 use super::halves::{Half, OpenBegins, Output, SEARCH_LIMIT};
 use crate::import::spans::{Item, Sorted};
 
+/// A begin that was still open when the span around it ended.
+struct Stranded {
+    begin: Half,
+    parent_end: i64,
+}
+
+impl Stranded {
+    fn end_with_parent(self, output: &mut Output) {
+        output.unpaired.lost_ends += 1;
+        let end = Item { start: self.parent_end, ..self.begin.item };
+        output.add(self.begin, &end, &[]);
+    }
+}
+
 pub struct ThreadBegins {
     stack: Vec<Half>,
+    /// Oldest first.
+    stranded: VecDeque<Stranded>,
     /// Whether the file has the thread's halves in the order of their times.
     is_ordered: bool,
 }
@@ -19,7 +38,7 @@ impl ThreadBegins {
             is_ordered &= previous_order <= half.order;
             previous_order = half.order;
         })?;
-        Ok(Self { stack: Vec::new(), is_ordered })
+        Ok(Self { stack: Vec::new(), stranded: VecDeque::new(), is_ordered })
     }
 
     /// The index of a begin that has the end's name, among those that may be the latest.
@@ -37,6 +56,25 @@ impl ThreadBegins {
             }
         }
         None
+    }
+
+    /// Closes the latest begin with the end's name, however deep it lies, and returns whether there was one.
+    fn close_outer(&mut self, end: &Item, words: &[u64], output: &mut Output) -> bool {
+        let is_partner = |begin: &Half| begin.item.name == end.name && begin.precedes(end);
+        let mut latest_first = self.stack.iter().enumerate().rev().take(SEARCH_LIMIT);
+        if let Some((index, _)) = latest_first.find(|(_, begin)| is_partner(begin)) {
+            let within = self.stack.extract_if(index + 1.., |begin| begin.item.start < end.start);
+            self.stranded.extend(within.map(|begin| Stranded { begin, parent_end: end.start }));
+            output.add(self.stack.remove(index), end, words);
+            for oldest in self.stranded.drain(..self.stranded.len().saturating_sub(SEARCH_LIMIT)) {
+                oldest.end_with_parent(output);
+            }
+            return true;
+        }
+        let index = self.stranded.iter().rposition(|stranded| is_partner(&stranded.begin));
+        let Some(stranded) = index.and_then(|index| self.stranded.remove(index)) else { return false };
+        output.add(stranded.begin, end, words);
+        true
     }
 }
 
@@ -56,6 +94,9 @@ impl OpenBegins for ThreadBegins {
     }
 
     fn close_any(&mut self, end: &Item, words: &[u64], output: &mut Output) {
+        if output.has_name(end) && self.close_outer(end, words, output) {
+            return;
+        }
         match self.stack.iter().rposition(|begin| begin.precedes(end)) {
             Some(index) => output.add(self.stack.remove(index), end, words),
             None => output.unpaired.ends += 1,
@@ -63,6 +104,9 @@ impl OpenBegins for ThreadBegins {
     }
 
     fn finish(self, output: &mut Output) {
+        for stranded in self.stranded {
+            stranded.end_with_parent(output);
+        }
         for begin in self.stack {
             output.add_endless(begin);
         }
