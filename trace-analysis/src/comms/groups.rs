@@ -1,6 +1,7 @@
 //! Matching the parts of NCCL's and gloo's collectives, each of which is an interval on a device or beside a thread.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rayon::prelude::*;
 use trace_core::meta::{Communicator, Name};
@@ -11,7 +12,6 @@ use trace_core::{Collective, Detail, Paradigm, RunNs, Span};
 use super::messages::{Addresses, Listing, Message, MessageEnd};
 use crate::base::details::{Interval, for_each_detail};
 use crate::base::subset::Subset;
-use crate::base::sums::between;
 
 /// Devices' clocks may put one member's start this long after the end of another that waited for it.
 const MAX_SKEW_NS: RunNs = 50_000;
@@ -23,6 +23,10 @@ pub struct Part<'a> {
     pub span: Span,
     pub start: RunNs,
     pub end: RunNs,
+    /// The device, unless the part is gloo's and so the whole process's.
+    pub device: Option<u32>,
+    /// The part's wait counts from here. Until then, another part on its device is waiting too.
+    pub counted_from: RunNs,
     /// The operation that this member performs.
     pub name: &'a Name,
     pub sent_bytes: u64,
@@ -71,9 +75,16 @@ impl<'a> GroupCollective<'a> {
         begun.last().filter(|last| last.start > part.start && last.track != part.track)
     }
 
-    /// How long `part` waited, from its start.
-    pub fn wait_ns(&self, part: &Part) -> u64 {
-        self.awaited_by(part).map_or(0, |awaited| between(part.start, awaited.start.min(part.end)))
+    /// The time that counts as the wait of `part`.
+    pub fn wait_of(&self, part: &Part) -> Range<RunNs> {
+        let end = self.awaited_by(part).map_or(part.start, |awaited| awaited.start.min(part.end));
+        part.counted_from.min(end)..end
+    }
+
+    /// Whether the run has every member's part, so that the rest of the time is known to be no wait.
+    pub fn is_whole(&self) -> bool {
+        let members = self.communicator.members.len();
+        self.parts.len() >= if members == 0 { 2 } else { members }
     }
 }
 
@@ -92,7 +103,24 @@ impl<'a> GroupCollectives<'a> {
         let mut all = by_sequence(run)?;
         let count = all.len();
         all.retain(GroupCollective::is_possible);
+        count_each_moment_once(&mut all);
         Ok(Self { mismatched: (count - all.len()) as u64, all })
+    }
+}
+
+/// Several collectives of one device may be under way at a time, as DDP's buckets are.
+fn count_each_moment_once(all: &mut [GroupCollective]) {
+    let mut places = Vec::new();
+    for (index, collective) in all.iter().enumerate() {
+        places.extend(collective.parts.iter().enumerate().map(|(place, part)| (part.start, index, place)));
+    }
+    places.sort_unstable();
+    let mut waits_until = BTreeMap::new();
+    for (start, index, place) in places {
+        let part = all[index].parts[place];
+        let until = waits_until.entry((part.track.process, part.device)).or_insert(start);
+        all[index].parts[place].counted_from = start.max(*until);
+        *until = all[index].wait_of(&part).end.max(*until);
     }
 }
 
@@ -151,7 +179,18 @@ fn lone_parts<'a>(run: &'a Run, index: TrackIndex, addresses: &Addresses<'a>) ->
                 let start = process.run_from_local(span.start);
                 let end = process.run_from_local(span.end);
                 let name = process.names().get(operation);
-                let parts = vec![Part { track: index, span, start, end, name, sent_bytes, received_bytes }];
+                let device = (known.definition.paradigm == Paradigm::Nccl).then_some(track.meta.device);
+                let parts = vec![Part {
+                    track: index,
+                    span,
+                    start,
+                    end,
+                    device,
+                    counted_from: start,
+                    name,
+                    sent_bytes,
+                    received_bytes,
+                }];
                 found.push(GroupCollective {
                     number: known.number,
                     communicator: known.definition,

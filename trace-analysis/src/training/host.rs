@@ -39,6 +39,8 @@ pub struct Host {
     pub main_thread: usize,
     /// In order, and none within another.
     pub steps: Vec<HostStep>,
+    /// The steps that have lost their numbers, as at the start of a piece.
+    pub unnumbered_steps: Vec<Range<LocalNs>>,
     /// Whether the steps are those of PyTorch's profiler, outside which nothing is recorded.
     pub has_profiler_steps: bool,
     /// When each launching call began, by its link.
@@ -205,6 +207,8 @@ impl SpanVisitor for ThreadReader<'_> {
                 if let Some((_, number)) = self.step_number.take_if(|(depth, _)| *depth == span.depth) {
                     self.host.has_profiler_steps |= meaning.paradigm == Paradigm::PyTorch;
                     self.host.steps.push(HostStep { number, period });
+                } else {
+                    self.host.unnumbered_steps.push(period);
                 }
             }
             _ => {}

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use trace_core::read::Run;
-use trace_core::{Collective, LocalNs, Paradigm, RunNs};
+use trace_core::{Collective, LocalNs, RunNs};
 
 use super::times::{Activity, Times};
 use super::trainer::{Trainer, TrainingProcess};
 use crate::base::Scope;
 use crate::base::scope::Window;
 use crate::base::sums::{add, between, total};
-use crate::comms::groups::{GroupCollective, GroupCollectives};
+use crate::comms::groups::{GroupCollective, GroupCollectives, Part};
 
 /// One trainer's time in one step, or from its first work to its last.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,8 +60,8 @@ pub struct CollectiveUse {
     pub bytes: u64,
     /// The members' time before the last came.
     pub wait_ns: u64,
-    /// The time from the last member's start to the last end, summed.
-    pub transfer_ns: u64,
+    /// The time from the last member's start to the last end, summed over the collectives that have all their members.
+    pub transfer_ns: Option<u64>,
     /// `bytes` over `transfer_ns`, in bytes a second, of those collectives that have their sizes and all their members.
     pub bandwidth: Option<f64>,
     /// What a link must carry for that bandwidth, as NCCL's benchmarks work it out.
@@ -106,7 +106,7 @@ impl Training {
         processes: &[Option<TrainingProcess>],
         collectives: &GroupCollectives,
     ) -> Option<Self> {
-        let caused = caused_waits(run, collectives);
+        let caused = caused_waits(run, scope, collectives);
         let mut by_step = BTreeMap::<Option<u64>, Vec<Row>>::new();
         for trainer in processes.iter().flatten().flat_map(|process| &process.trainers) {
             for row in rows_of(run, scope, trainer, &caused[trainer.track.process]) {
@@ -125,15 +125,21 @@ impl Training {
     }
 }
 
-/// The waits for each process, by time.
-fn caused_waits(run: &Run, collectives: &GroupCollectives) -> Vec<Vec<CausedWait>> {
+/// How much of the wait of `part` lies in `scope`.
+fn wait_ns(scope: &Scope, collective: &GroupCollective, part: &Part) -> u64 {
+    let wait = collective.wait_of(part);
+    between(wait.start.max(scope.from.unwrap_or(RunNs::MIN)), wait.end.min(scope.to.unwrap_or(RunNs::MAX)))
+}
+
+/// The waits in `scope` for each process, by time.
+fn caused_waits(run: &Run, scope: &Scope, collectives: &GroupCollectives) -> Vec<Vec<CausedWait>> {
     let mut caused: Vec<Vec<CausedWait>> = run.processes().iter().map(|_| Vec::new()).collect();
     for collective in &collectives.all {
-        let is_on_device = collective.communicator.paradigm == Paradigm::Nccl;
         for part in &collective.parts {
             let Some(awaited) = collective.awaited_by(part) else { continue };
-            let device = is_on_device.then(|| run.track(awaited.track).1.meta.device);
-            let wait = CausedWait { time: awaited.span.start, device, ns: collective.wait_ns(part) };
+            let last_in_scope = scope.window_ignoring_ranks(run.track(awaited.track).0).to.saturating_sub(1);
+            let time = awaited.span.start.min(last_in_scope);
+            let wait = CausedWait { time, device: awaited.device, ns: wait_ns(scope, collective, part) };
             caused[awaited.track.process].push(wait);
         }
     }
@@ -189,7 +195,7 @@ fn straggler(run: &Run, rows: &[Row]) -> Option<Straggler> {
     };
     let others: Vec<Times> =
         rows.iter().filter(|row| row.trainer.track != late.trainer.track).map(times_of).collect();
-    let late_ns = caused_wait_ns / others.len().max(1) as u64;
+    let late_ns = Times::exposed_part(caused_wait_ns, &others) / others.len().max(1) as u64;
     Some(Straggler {
         step,
         rank,
@@ -211,13 +217,13 @@ fn collective_uses(run: &Run, scope: &Scope, collectives: &GroupCollectives) -> 
             by_kind.entry((collective.number, &collective.parts[0].name.text)).or_default().push(collective);
         }
     }
-    let mut uses: Vec<CollectiveUse> = by_kind.values().map(|alike| collective_use(alike)).collect();
+    let mut uses: Vec<CollectiveUse> = by_kind.values().map(|alike| collective_use(scope, alike)).collect();
     uses.sort_by_key(|collectives| Reverse(collectives.wait_ns));
     uses
 }
 
 /// `alike` is not empty.
-fn collective_use(alike: &[&GroupCollective]) -> CollectiveUse {
+fn collective_use(scope: &Scope, alike: &[&GroupCollective]) -> CollectiveUse {
     let first = alike[0];
     let most_parts = alike.iter().map(|collective| collective.parts.len()).max().unwrap_or(0);
     let group_size = first.communicator.members.len().max(most_parts);
@@ -235,9 +241,12 @@ fn collective_use(alike: &[&GroupCollective]) -> CollectiveUse {
         let last_end = collective.parts.iter().map(|part| part.end).max().unwrap_or(0);
         let transfer_ns = between(collective.last_start(), last_end);
         add(&mut sums.bytes, bytes);
-        add(&mut sums.transfer_ns, transfer_ns);
-        add(&mut sums.wait_ns, total(collective.parts.iter().map(|part| collective.wait_ns(part))));
-        if bytes > 0 && group_size > 1 && collective.parts.len() == group_size {
+        add(&mut sums.wait_ns, total(collective.parts.iter().map(|part| wait_ns(scope, collective, part))));
+        if !collective.is_whole() || collective.parts.len() < group_size {
+            continue;
+        }
+        add(sums.transfer_ns.get_or_insert(0), transfer_ns);
+        if bytes > 0 && group_size > 1 {
             add(&mut timed_bytes, bytes);
             add(&mut timed_ns, transfer_ns);
         }

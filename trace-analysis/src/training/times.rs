@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::sums::{median, total};
+use crate::base::sums::{median, scaled, total};
 
 /// What a trainer does in some stretch of time.
 ///
-/// `elapsed_ns` is the sum of `compute_ns`, `communication_ns` less `overlap_ns`, `copy_ns`, the idle times and
-/// `unrecorded_ns`.
+/// `elapsed_ns` is the sum of `compute_ns`, `communication_ns` less `overlap_ns`, `copy_ns`, the idle times,
+/// `unfinished_ns` and `unrecorded_ns`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Times {
     /// The length of the stretch.
@@ -22,6 +22,8 @@ pub struct Times {
     pub wait_ns: u64,
     /// The part of `wait_ns` that no compute hides.
     pub exposed_wait_ns: u64,
+    /// The part of `communication_ns` whose partners the run lacks, and that no compute hides. Any of it may be a wait.
+    pub unmatched_ns: u64,
     /// Only copies and fills run.
     pub copy_ns: u64,
     /// Idle while the host loads data.
@@ -36,6 +38,10 @@ pub struct Times {
     pub stalled_ns: u64,
     /// Outside the process's recording.
     pub unrecorded_ns: u64,
+    /// The part of `unrecorded_ns` at the start of the stretch.
+    pub late_start_ns: u64,
+    /// Work is launched that never ends.
+    pub unfinished_ns: u64,
 }
 
 /// What may make a trainer late for a collective, or starve its device.
@@ -53,8 +59,8 @@ pub enum Activity {
     Synchronising,
     /// Launching work late, for any reason but data loading.
     Launches,
-    /// See [`Times::unrecorded_ns`].
-    Unrecorded,
+    /// See [`Times::late_start_ns`].
+    LateStart,
 }
 
 impl Activity {
@@ -66,7 +72,7 @@ impl Activity {
             Self::DataLoading => "data_loading",
             Self::Synchronising => "synchronising",
             Self::Launches => "launches",
-            Self::Unrecorded => "unrecorded",
+            Self::LateStart => "late_start",
         }
     }
 }
@@ -77,6 +83,14 @@ impl Times {
         total([self.data_loading_ns, self.synchronising_ns, self.launches_ns, self.latency_ns])
     }
 
+    /// The part of `wait_ns` of waits that no compute hides, in the proportion that `all` have.
+    pub(crate) fn exposed_part(wait_ns: u64, all: &[Self]) -> u64 {
+        match total(all.iter().map(|times| times.wait_ns)) {
+            0 => wait_ns,
+            all_ns => scaled(wait_ns, total(all.iter().map(|times| times.exposed_wait_ns)), all_ns),
+        }
+    }
+
     fn ns_in(&self, activity: Activity) -> u64 {
         match activity {
             Activity::Kernels | Activity::HostCode => self.compute_ns,
@@ -84,7 +98,7 @@ impl Times {
             Activity::DataLoading => self.data_loading_ns,
             Activity::Synchronising => self.synchronising_ns,
             Activity::Launches => self.launches_ns + self.synchronising_ns,
-            Activity::Unrecorded => self.unrecorded_ns,
+            Activity::LateStart => self.late_start_ns,
         }
     }
 
@@ -93,7 +107,7 @@ impl Times {
     pub(crate) fn cause_of_delay(&self, others: &[Self], late_ns: u64, has_device: bool) -> Option<Activity> {
         use Activity::*;
         let compute = if has_device { Kernels } else { HostCode };
-        let activities = [Unrecorded, Copies, Launches, DataLoading, compute];
+        let activities = [LateStart, Copies, Launches, DataLoading, compute];
         let excess_ns = |activity| {
             let usual_ns = median(others.iter().map(|other| other.ns_in(activity)));
             self.ns_in(activity).saturating_sub(usual_ns.unwrap_or(u64::MAX))
@@ -101,6 +115,9 @@ impl Times {
         if total(activities.map(excess_ns)) <= late_ns / 2 {
             return None;
         }
-        activities.into_iter().max_by_key(|&activity| excess_ns(activity))
+        activities
+            .into_iter()
+            .max_by_key(|&activity| excess_ns(activity))
+            .filter(|&most| excess_ns(most) > late_ns / 4)
     }
 }

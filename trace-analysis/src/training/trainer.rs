@@ -9,9 +9,10 @@ use trace_core::{LocalNs, Paradigm, Role};
 use super::device::Device;
 use super::host::{Host, HostWait};
 use super::times::Times;
+use crate::base::missing_work::MissingWork;
 use crate::base::periods::Periods;
 use crate::base::scope::Window;
-use crate::base::sums::total;
+use crate::base::sums::{between, total};
 use crate::comms::groups::{GroupCollectives, is_in_group};
 
 /// PyTorch's profiler may leave so long between two steps of one recording.
@@ -35,6 +36,8 @@ pub struct Trainer {
     overlap: Periods,
     waits: Periods,
     exposed_waits: Periods,
+    unmatched: Periods,
+    unfinished: Periods,
     copies: Periods,
     data_loading: Periods,
     synchronising: Periods,
@@ -46,6 +49,8 @@ pub struct Trainer {
 
 impl Trainer {
     pub fn times_in(&self, window: Window) -> Times {
+        let unrecorded_at_start =
+            self.unrecorded.within(window).next().filter(|period| period.start == window.from);
         let mut times = Times {
             elapsed_ns: window.to.saturating_sub(window.from),
             compute_ns: self.compute.ns_in(window),
@@ -53,6 +58,9 @@ impl Trainer {
             overlap_ns: self.overlap.ns_in(window),
             wait_ns: self.waits.ns_in(window),
             exposed_wait_ns: self.exposed_waits.ns_in(window),
+            unmatched_ns: self.unmatched.ns_in(window),
+            unfinished_ns: self.unfinished.ns_in(window),
+            late_start_ns: unrecorded_at_start.map_or(0, |period| period.end - period.start),
             copy_ns: self.copies.ns_in(window),
             data_loading_ns: self.data_loading.ns_in(window),
             synchronising_ns: self.synchronising.ns_in(window),
@@ -62,8 +70,14 @@ impl Trainer {
             unrecorded_ns: self.unrecorded.ns_in(window),
         };
         let exposed_ns = times.communication_ns - times.overlap_ns;
-        let known_ns =
-            total([times.compute_ns, exposed_ns, times.copy_ns, times.idle_ns(), times.unrecorded_ns]);
+        let known_ns = total([
+            times.compute_ns,
+            exposed_ns,
+            times.copy_ns,
+            times.idle_ns(),
+            times.unfinished_ns,
+            times.unrecorded_ns,
+        ]);
         times.latency_ns = times.elapsed_ns.saturating_sub(known_ns);
         times
     }
@@ -82,7 +96,8 @@ impl Trainer {
         let communication = device.communication().union(&host.gloo);
         let kernels = compute.union(&communication);
         let copies = device.copies().without(&kernels);
-        let busy = kernels.union(&copies);
+        let unfinished = Periods::from_iter(unfinished_time(process)).without(&kernels).without(&copies);
+        let busy = kernels.union(&copies).union(&unfinished);
         let recorded = recorded_time(process, host, step_ends).union(&busy);
         let idle = recorded.without(&busy);
         let starvation = device.starvation(host);
@@ -108,6 +123,7 @@ impl Trainer {
             compute,
             communication,
             copies,
+            unfinished,
             data_loading: starved.intersection(&host.data_loading),
             synchronising: not_for_data.intersection(&starvation.after_synchronising),
             launches: not_for_data.without(&starvation.after_synchronising),
@@ -123,17 +139,32 @@ impl Trainer {
         let blocked: Periods = for_gloo.map(|wait| wait.period.clone()).collect();
         let window_of = |period: &Range<LocalNs>| Window { from: period.start, to: period.end };
         let thread = process.tracks[host.main_thread].extent().map_or(0..0, |(start, end)| start..end);
-        let recorded = recorded.intersection(&Periods::from_iter([thread])).union(&host.gloo);
+        let of_thread = recorded.intersection(&Periods::from_iter([thread]));
+        let recorded = of_thread.union(&host.gloo);
         Self {
             extent: recorded.extent().map_or(0..0, |recorded| recorded.from..recorded.to),
             steps: host.steps.iter().map(|step| (step.number, window_of(&step.period))).collect(),
-            compute: recorded.without(&blocked).without(&host.data_loading),
+            compute: of_thread.without(&blocked).without(&host.data_loading),
             communication: host.gloo.clone(),
             data_loading: host.data_loading.intersection(&recorded).without(&host.gloo),
             unrecorded: recorded.complement(),
             ..Self::default()
         }
     }
+}
+
+/// From the first launch whose work has not ended to the last sign of life, in a process that hangs or was stopped.
+fn unfinished_time(process: &Process) -> Option<Range<LocalNs>> {
+    if process.has_ended_well() || process.lacks_device_work {
+        return None;
+    }
+    let launched = MissingWork::of(process).unfinished().next()?.time;
+    let signs_of_life = [
+        process.lifetime().map(|(_, end)| end),
+        process.alive.map(|alive| alive.time),
+        process.exit.map(|exit| exit.time),
+    ];
+    Some(launched..signs_of_life.into_iter().flatten().max()?)
 }
 
 /// The time that the trace covers. Where PyTorch's profiler has a schedule, that is only `steps`.
@@ -149,7 +180,7 @@ fn recorded_time(process: &Process, host: &Host, steps: impl Iterator<Item = Ran
             periods[index].end = periods[index].end.max(pair[1].period.start);
         }
     }
-    periods.into_iter().collect()
+    periods.into_iter().chain(host.unnumbered_steps.iter().cloned()).collect()
 }
 
 /// One process that trains.
@@ -167,6 +198,8 @@ struct PartWait {
     /// `None` for gloo, which holds up the whole process.
     device: Option<u32>,
     period: Range<LocalNs>,
+    /// The time in which the part is known to wait, or known not to.
+    matched: Range<LocalNs>,
 }
 
 /// For each of the run's processes, its trainers if it trains.
@@ -176,11 +209,12 @@ pub fn training_processes(
 ) -> Result<Vec<Option<TrainingProcess>>, Cancelled> {
     let mut waits: Vec<Vec<PartWait>> = run.processes().iter().map(|_| Vec::new()).collect();
     for collective in &collectives.all {
-        let is_on_device = collective.communicator.paradigm == Paradigm::Nccl;
         for part in &collective.parts {
-            let device = is_on_device.then(|| run.track(part.track).1.meta.device);
-            let end = part.span.start.saturating_add(collective.wait_ns(part)).min(part.span.end);
-            waits[part.track.process].push(PartWait { device, period: part.span.start..end });
+            let wait = collective.wait_of(part);
+            let local = |time| part.span.start.saturating_add(between(part.start, time)).min(part.span.end);
+            let period = local(wait.start)..local(wait.end);
+            let matched = part.span.start..if collective.is_whole() { part.span.end } else { period.end };
+            waits[part.track.process].push(PartWait { device: part.device, period, matched });
         }
     }
     let of_process =
@@ -216,6 +250,8 @@ fn training_process(
     }
     for trainer in &mut trainers {
         let own = waits.iter().filter(|wait| wait.device.is_none() || wait.device == trainer.device);
+        let matched = own.clone().map(|wait| wait.matched.clone()).collect();
+        trainer.unmatched = trainer.communication.without(&matched).without(&trainer.compute);
         trainer.waits =
             Periods::from_iter(own.map(|wait| wait.period.clone())).intersection(&trainer.communication);
         trainer.exposed_waits = trainer.waits.without(&trainer.compute);

@@ -92,6 +92,11 @@ fn each_collective_is_joined_to_its_kernel_and_agrees_in_all_members() {
         distinct.dedup();
         assert_eq!(distinct.len(), 8);
 
+        let analysis = cuda.sandbox.analysis(".");
+        let devices = analysis["training"]["ranks"].as_array().unwrap();
+        assert_eq!((devices.len(), count(&analysis, "workers")), (3, 3));
+        assert!(devices.iter().all(|device| count(device, "communication_ns") > 0), "{analysis:#}");
+
         let run = cuda.sandbox.open();
         assert_eq!(run.processes().len(), 3);
         for process in run.processes() {
@@ -144,6 +149,7 @@ fn a_hang_names_the_rank_that_has_not_come_or_has_called_another() {
         }
 
         run_job(&cuda, "other", 3, &[]);
+        assert_eq!(sandbox.analysis(".")["findings"][0]["kind"], "hang");
         let (members, text) = stuck(sandbox);
         assert_eq!(members, json!([[[0, 2], [], [1]]]), "{text}");
         assert_mentions(&text, &["rank 1 called all_gather in its place"]);

@@ -64,6 +64,9 @@ fn write_process(plan: &ProcessPlan, index: usize, sink: &Sink, slot: u32) {
     for communicator in &process.communicators {
         out.define(communicator);
     }
+    for device in process.devices.values() {
+        out.define(device);
+    }
     for track in 0..process.tracks.len() {
         track::copy(plan, TrackIndex { process: index, track }, &mut out);
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use trace_analysis::training::Times;
-use trace_analysis::{Account, Activity, Analysis, Listing, Straggler, SymptomKind, WaitKind};
+use trace_analysis::{Account, Activity, Analysis, Listing, Scope, Straggler, SymptomKind, WaitKind};
 use trace_core::read::Run;
 
 use crate::support::{analyze, open, warnings};
@@ -328,5 +328,103 @@ fn a_thread_waits_for_gloo_unless_it_is_in_an_operator() {
     let computing = late_gloo_job("aten::conv2d");
     assert_eq!(computing.accounting.ns(Account::Wait(WaitKind::Collective)), 0);
     assert_eq!(computing.training.unwrap().ranks[0].times.overlap_ns, 8500 * US);
-    assert!(computing.findings.iter().all(|finding| finding.gain_ns == 0));
+    assert_eq!(computing.findings, []);
+}
+
+/// A rank of two on one host, with a step that lasts `length`.
+fn gloo_rank(rank: u64, length: u64) -> Profile {
+    let mut file = Profile::of_rank(rank, 2);
+    file.header["host_name"] = "here".into();
+    file.annotation("ProfilerStep#1", [0, length]);
+    file
+}
+
+#[test]
+fn a_moment_in_which_several_buckets_wait_counts_once() {
+    let files = [0, 8000].map(|delay| {
+        let mut file = gloo_rank(delay / 8000, 9000);
+        file.annotation("slow", [0, delay]);
+        for bucket in 0..2 {
+            let start = delay + 100 * bucket;
+            file.operator("c10d::allreduce_", [start, start + 10]);
+            file.span(
+                "user_annotation",
+                "gloo:all_reduce",
+                SIDE_THREAD + bucket,
+                [start + 10, 8990],
+                json!({}),
+            );
+        }
+        file
+    });
+    let (run, _dir) = open_all(&files);
+    let analysis = analyze(&run, 0.02);
+    assert_eq!(caused_us(&analysis, 2), [0, 8100]);
+    assert_eq!(analysis.training.unwrap().stragglers[0].all_wait_ns, 8100 * US);
+}
+
+#[test]
+fn work_that_the_waiting_rank_does_meanwhile_is_not_the_cause() {
+    // Rank 0 starts its reduce-scatter before `work`, and rank 1 only after `work` and `slow`.
+    let files = [0, 8000].map(|called| {
+        let mut file = gloo_rank(called / 8000, 9000);
+        file.operator("aten::work", if called == 0 { [10, 5010] } else { [0, 5000] });
+        if called > 0 {
+            file.annotation("slow", [5000, 8000]);
+        }
+        file.operator("c10d::_reduce_scatter_base_", [called, called + 10]);
+        file.span("user_annotation", "gloo:all_reduce", SIDE_THREAD, [called + 10, 8990], json!({}));
+        file
+    });
+    let (run, _dir) = open_all(&files);
+    let finding = &analyze(&run, 0.02).findings[0];
+    assert_eq!((&*finding.region, finding.hidden_ns, finding.gain_ns), ("slow", 5000 * US, 3000 * US));
+    assert_eq!(finding.cause_activity, Some(Activity::HostCode));
+}
+
+#[test]
+fn communication_with_unknown_partners_is_not_called_transfer() {
+    let files = [0, 8000].map(|delay| {
+        let mut file = gloo_rank(delay / 8000, 9000);
+        file.operator("aten::mm", [0, delay + 10]);
+        file.span(
+            "user_annotation",
+            if delay == 0 { "gloo:recv" } else { "gloo:send" },
+            MAIN,
+            [delay + 10, 9000],
+            json!({}),
+        );
+        file
+    });
+    let (run, _dir) = open_all(&files);
+    assert_eq!(
+        analyze(&run, 0.02).symptoms[0].kind,
+        SymptomKind::UnmatchedCommunication { suspect: Some(1) }
+    );
+
+    let (lacking, _dir) = open_all(&late_gpu_job(0, in_group("0", "[0, 1]"))[..1]);
+    assert!(warnings(&lacking).contains("rank 1"), "{}", warnings(&lacking));
+    let analysis = analyze(&lacking, 0.02);
+    assert!(
+        analysis
+            .symptoms
+            .iter()
+            .any(|symptom| symptom.kind == SymptomKind::UnmatchedCommunication { suspect: None })
+    );
+    assert_eq!(analysis.training.unwrap().collectives[0].transfer_ns, None);
+}
+
+#[test]
+fn every_table_has_the_waits_of_a_window_alone() {
+    let (run, _dir) = open_all(&late_gpu_job(0, in_group("0", "[0, 1]")));
+    let scope = Scope { from: Some(500_000), to: Some(1_400_000), ..Scope::default() };
+    let analysis = trace_analysis::causality::analyze(&run, &scope, 0.02).unwrap();
+    assert_eq!(caused_us(&analysis, 2), [0, 110 + 90]);
+    let training = analysis.training.unwrap();
+    let waits = [
+        training.ranks[0].times.wait_ns,
+        training.stragglers[0].all_wait_ns,
+        training.collectives[0].wait_ns,
+    ];
+    assert_eq!(waits, [200 * US; 3]);
 }

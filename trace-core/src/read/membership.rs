@@ -90,20 +90,20 @@ impl Member {
     /// The place of `process` in its job.
     pub fn of(process: &Process) -> Self {
         let meta = &process.meta;
-        let world_size = if uses_mpi(process) { meta.world_size } else { 0 };
+        // Each rank of an imported job has a file, and each rank of a recorded one that communicates.
+        let has_all_ranks =
+            meta.is_imported() || !process.communicators.is_empty() || is_table_of_mpi(process);
+        let world_size = if has_all_ranks { meta.world_size } else { 0 };
         Self { run: meta.run.clone(), rank: meta.rank, world_size, is_piece: meta.is_piece() }
     }
 }
 
-fn uses_mpi(process: &Process) -> bool {
-    if process.has_mpi_communicator() {
-        return true;
-    }
-    // A time table has no communicators.
+/// A time table has no communicators.
+fn is_table_of_mpi(process: &Process) -> bool {
     process.table_ns.is_some() && process.names().all().iter().any(|name| name.category == Category::Mpi)
 }
 
-/// A problem for each MPI job that lacks ranks. The ranks that a piece was cut without are no loss.
+/// A problem for each job that lacks ranks. The ranks that a piece was cut without are no loss.
 pub fn missing_ranks<'a>(members: impl IntoIterator<Item = &'a Member>) -> Vec<Problem> {
     let mut jobs: BTreeMap<&str, Vec<&Member>> = BTreeMap::new();
     for member in members {

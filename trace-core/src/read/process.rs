@@ -80,6 +80,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// Whether the process has exited with no sign of failure, and so waits for nothing that it has left on a device.
+    pub fn has_ended_well(&self) -> bool {
+        self.finished && self.exit.is_none_or(|exit| exit.signal == 0 && exit.status == 0)
+    }
+
     /// Whether the process has started MPI. NCCL's and gloo's groups are communicators too.
     pub fn has_mpi_communicator(&self) -> bool {
         self.communicators.iter().any(|communicator| communicator.paradigm == crate::Paradigm::Mpi)

@@ -1,6 +1,5 @@
 //! Why a run was slow.
 
-use trace_analysis::base::uses_mpi;
 use trace_analysis::{Account, Accounting, Analysis, RankedFinding, Training};
 use trace_core::read::Run;
 
@@ -75,7 +74,7 @@ pub fn analysis_notes(run: &Run, analysis: &Analysis) -> Vec<String> {
     if collectives.any(|collectives| collectives.group.is_empty()) {
         notes.push("the trace names no groups, so its collectives are taken to be among all ranks".into());
     }
-    if run.processes().iter().any(|process| !process.finished && uses_mpi(process)) {
+    if run.processes().iter().any(|process| !process.finished && !process.communicators.is_empty()) {
         notes.push("some calls may not have returned; `rtrace stuck` says what they wait for".into());
     }
     notes

@@ -1,5 +1,6 @@
 //! How a training job spends its steps.
 
+use trace_analysis::training::Times;
 use trace_analysis::{Activity, CollectiveUse, StepTimes, Straggler, Training};
 
 use crate::table::{Table, TableBuilder, Unit};
@@ -26,13 +27,15 @@ pub fn step_times(rows: &[StepTimes]) -> Table<'_> {
     table.column("communication_ns", "Comm.", Unit::Nanoseconds, |row| row.times.communication_ns);
     table.column("overlap_ns", "Overlap", Unit::Nanoseconds, |row| row.times.overlap_ns);
     table.column("wait_ns", "Waits", Unit::Nanoseconds, |row| row.times.wait_ns);
-    table.column("caused_wait_ns", "Causes", Unit::Nanoseconds, |row| row.caused_wait_ns);
+    table.column("caused_wait_ns", "Waited for", Unit::Nanoseconds, |row| row.caused_wait_ns);
+    table.column("unmatched_ns", "Unmatched", Unit::Nanoseconds, |row| row.times.unmatched_ns);
     table.column("copy_ns", "Copies", Unit::Nanoseconds, |row| row.times.copy_ns);
     table.column("idle_ns", "Idle", Unit::Nanoseconds, |row| row.times.idle_ns());
     table.column("launches_ns", "Launches", Unit::Nanoseconds, |row| row.times.launches_ns);
     table.column("data_loading_ns", "Data", Unit::Nanoseconds, |row| row.times.data_loading_ns);
     table.column("synchronising_ns", "Sync.", Unit::Nanoseconds, |row| row.times.synchronising_ns);
     table.column("latency_ns", "Latency", Unit::Nanoseconds, |row| row.times.latency_ns);
+    table.column("unfinished_ns", "Unfinished", Unit::Nanoseconds, |row| row.times.unfinished_ns);
     table.column("unrecorded_ns", "Unrecorded", Unit::Nanoseconds, |row| row.times.unrecorded_ns);
     let mut shown = vec!["rank", "elapsed_ns", "compute_ns"];
     if rows.windows(2).any(|pair| pair[0].rank == pair[1].rank) {
@@ -46,8 +49,17 @@ pub fn step_times(rows: &[StepTimes]) -> Table<'_> {
     } else {
         shown.push("data_loading_ns");
     }
-    if rows.iter().any(|row| row.times.unrecorded_ns > row.times.elapsed_ns / 100) {
-        shown.push("unrecorded_ns");
+    let is_notable =
+        |ns_of: fn(&Times) -> u64| rows.iter().any(|row| ns_of(&row.times) > row.times.elapsed_ns / 100);
+    let rare_columns = [
+        ("unmatched_ns", is_notable(|times| times.unmatched_ns)),
+        ("unfinished_ns", is_notable(|times| times.unfinished_ns)),
+        ("unrecorded_ns", is_notable(|times| times.unrecorded_ns)),
+    ];
+    for (key, is_shown) in rare_columns {
+        if is_shown {
+            shown.push(key);
+        }
     }
     table.build().showing(&shown)
 }
@@ -57,9 +69,9 @@ pub fn stragglers(rows: &[Straggler]) -> Table<'_> {
     let mut table = TableBuilder::of_slice(rows);
     table.column("step", "Step", Unit::Number, |row| row.step);
     table.column("all_wait_ns", "Waits", Unit::Nanoseconds, |row| row.all_wait_ns);
-    table.column("rank", "Straggler", Unit::Rank, |row| row.rank);
-    table.column("caused_wait_ns", "Causes", Unit::Nanoseconds, |row| row.caused_wait_ns);
-    table.column("cause", "Has more of", Unit::Text, |row| row.cause.map(Activity::label));
+    table.column("rank", "Last rank", Unit::Rank, |row| row.rank);
+    table.column("caused_wait_ns", "Waited for", Unit::Nanoseconds, |row| row.caused_wait_ns);
+    table.column("cause", "Because of", Unit::Text, |row| row.cause.map(Activity::label));
     table.build()
 }
 

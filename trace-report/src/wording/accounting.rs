@@ -11,7 +11,7 @@ const NOTABLE_SLEEP: f64 = 0.1;
 /// What an account holds, in a few words.
 pub fn account(account: Account, is_training: bool) -> &'static str {
     match account {
-        Account::Transfer if is_training => "communication and copies that no compute hides",
+        Account::Transfer if is_training => "communication or copies, with no compute beside them",
         Account::Idle if is_training => "gaps before work that is launched already",
         Account::Useful => "useful work",
         Account::Wait(WaitKind::LateSender) => "waits for late senders",

@@ -85,19 +85,23 @@ pub(super) fn sentences(symptom: &Symptom) -> Vec<String> {
             "MPI takes long to move data, or in waits that the trace does not show.".into(),
             format!("That is {time}."),
         ),
-        SymptomKind::ExposedTransfer => (
-            "No compute hides much of the communication and the copies.".into(),
-            format!("Beyond their waits for recorded ranks, they take {time}."),
+        SymptomKind::ExposedTransfer => {
+            ("Computing stops while data moves.".into(), format!("Without the waits for late ranks, that takes {time}."))
+        }
+        SymptomKind::UnmatchedCommunication { suspect } => (
+            "The ranks spend long in communication whose partners are not known, and which may be mostly waiting.".into(),
+            match suspect {
+                Some(rank) => format!("It takes {time}. Rank {rank} has by far the least, so the others may be waiting for it."),
+                None => format!("It takes {time}."),
+            },
         ),
         SymptomKind::DataLoading => (
             format!("Training waits for its data, most of all on rank {rank}."),
             format!("That takes {time}."),
         ),
         SymptomKind::UnseenTraining => (
-            format!(
-                "The trace does not say what the workers do for some of the time, least of all on rank {rank}."
-            ),
-            format!("For {time}, a rank is not being recorded, or work that is launched does not start."),
+            format!("Some of the time cannot be explained, and rank {rank} has the most of it."),
+            format!("For {time}, one rank is recorded and another is not, or launched work does not start."),
         ),
         SymptomKind::Synchronising => (
             "Hosts wait for their devices, which then have no work.".into(),
@@ -175,10 +179,13 @@ pub(super) fn next_step(symptom: &Symptom, run: &str) -> String {
         SymptomKind::Io { .. } => format!("Write less, or to a faster disk; `rtrace profile {run} --io` has the bandwidth."),
         SymptomKind::SmallMessages { .. } => format!("Send fewer and larger ones; `rtrace profile {run} --callers` has the senders."),
         SymptomKind::Transfer => format!("`rtrace profile {run} --callers` has the calls, and `rtrace profile {run}` their bytes."),
-        SymptomKind::ExposedTransfer => "Overlap them with compute, or move less data; the collectives' table has their bandwidth.".into(),
-        SymptomKind::DataLoading => "Give the DataLoader more workers, keep them between epochs, or prepare the data beforehand.".into(),
+        SymptomKind::ExposedTransfer => "Overlap the two, or move less data; the collectives' table has their bandwidth.".into(),
+        SymptomKind::UnmatchedCommunication { .. } => format!(
+            "Open all ranks' files, whole. Sends, receives and gloo's subgroups are never matched: for those, `rtrace profile {run} --tree` compares the ranks."
+        ),
+        SymptomKind::DataLoading => "Raise the DataLoader's `num_workers`, set `persistent_workers`, or prepare the data beforehand.".into(),
         SymptomKind::Synchronising => AVOID_SYNCHRONISING.into(),
-        SymptomKind::UnseenTraining => "Record more steps, and check that no other process uses the devices.".into(),
+        SymptomKind::UnseenTraining => "Record the same steps on all ranks, and more of them. On a GPU, check that no other process uses it.".into(),
         SymptomKind::KernelGaps => "Fuse small kernels, or launch them as a graph.".into(),
         SymptomKind::SmallWaits(_) => format!("`rtrace analyze {run} --threshold 0.1` has their causes."),
         SymptomKind::Serial => format!("`rtrace profile {run} --tree` shows what is outside the parallel regions."),

@@ -14,7 +14,7 @@ pub(super) fn because_of(activity: Activity) -> &'static str {
         Activity::Copies => ", as its copies take longer than the others'",
         Activity::DataLoading => ", as it waits longer for its data than the others",
         Activity::Synchronising | Activity::Launches => ", as its host launches work later than the others",
-        Activity::Unrecorded => ", as its recording begins later than the others'",
+        Activity::LateStart => ", as its recording begins later than the others'",
     }
 }
 

@@ -26,12 +26,17 @@ pub fn finding_sentences(finding: RankedFinding) -> Vec<String> {
             !symptom.kind.comes_first()
                 && !matches!(
                     symptom.kind,
-                    SymptomKind::Unexplained | SymptomKind::UnseenTraining | SymptomKind::OtherThreads { .. }
+                    SymptomKind::Unexplained
+                        | SymptomKind::UnseenTraining
+                        | SymptomKind::OtherThreads { .. }
+                        | SymptomKind::UnmatchedCommunication { .. }
                 ),
         ),
     };
     let gain = duration(finding.gain_ns());
-    if let Some(balanced_ns) = finding.wait().and_then(|waits| waits.balanced_gain_ns) {
+    if finding.wait().is_some() && finding.gain_ns() == 0 {
+        sentences.push("Some rank is never held up by it, so ending this alone may gain nothing.".into());
+    } else if let Some(balanced_ns) = finding.wait().and_then(|waits| waits.balanced_gain_ns) {
         let balanced = duration(balanced_ns);
         sentences.push(format!(
             "The run would be about {gain} shorter without that work, or {balanced} if all shared it."
@@ -59,7 +64,7 @@ pub fn next_step(finding: RankedFinding, typed_run: &str) -> String {
         Some(Activity::DataLoading) => {
             return format!("Look at the data, the disk and the DataLoader's workers of rank {rank}.");
         }
-        Some(Activity::Unrecorded) => {
+        Some(Activity::LateStart) => {
             return "Record more steps: the first may be late because the profiler starts.".into();
         }
         _ => {}
@@ -96,9 +101,7 @@ pub fn next_step(finding: RankedFinding, typed_run: &str) -> String {
 fn sentences_of_waits(finding: &Finding) -> Vec<String> {
     let who = match finding.other_cause_ranks {
         0 => format!("Rank {}", finding.cause_rank),
-        others if finding.cause_activity.is_some() => {
-            format!("Rank {}, like {others} more,", finding.cause_rank)
-        }
+        others if finding.cause_activity.is_some() => format!("Each of {} ranks", others + 1),
         others => format!("Rank {}, and {others} more by turns,", finding.cause_rank),
     };
     let (does, others_lose) = match finding.kind {
@@ -140,6 +143,9 @@ fn sentences_of_waits(finding: &Finding) -> Vec<String> {
         ),
         format!("{cause_share} of the delay comes from {cause_place}."),
     ];
+    if finding.hidden_ns > finding.lost_ns / 20 {
+        sentences.insert(2, format!("They compute meanwhile for {} of it.", duration(finding.hidden_ns)));
+    }
     sentences.extend(
         finding
             .cause_code

@@ -19,11 +19,6 @@ const REMEMBERED_COLLECTIVES: usize = 256;
 /// A count of unrecorded messages is cut to this, so that it fits a signed sum.
 const MAX_UNRECORDED: u64 = 1 << 62;
 
-/// Whether a process has exited with no sign of failure, and so waits for nothing that it has left on a device.
-pub fn has_ended_well(process: &Process) -> bool {
-    process.finished && process.exit.is_none_or(|exit| exit.signal == 0 && exit.status == 0)
-}
-
 /// Whether a running process has launched something too lately for its lack of an end to mean anything. CUDA's work
 /// takes up to three quarters of a second to reach the trace.
 pub fn is_just_launched(process: &Process, time: LocalNs, now: Option<RunNs>) -> bool {

@@ -11,7 +11,7 @@ use trace_core::meta::Communicator;
 use trace_core::read::{Process, Run};
 use trace_core::{Paradigm, RunNs};
 
-use super::end_state::{EndState, has_ended_well, is_just_launched};
+use super::end_state::{EndState, is_just_launched};
 use super::group_calls::{GroupCall, Member};
 use super::result::{AbsentMembers, GroupWait, MemberState, OtherCall, Substitute};
 
@@ -103,7 +103,7 @@ impl<'a> Traced<'a> {
     /// The calls that the member may be stuck in, in order.
     fn open_calls(&self, now: Option<RunNs>) -> &[GroupCall<'a>] {
         // A cut parts calls from their intervals.
-        if has_ended_well(self.process) || self.process.meta.is_piece() {
+        if self.process.has_ended_well() || self.process.meta.is_piece() {
             return &[];
         }
         let calls = &self.calls.unfinished;

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use trace_core::RunNs;
 use trace_core::read::{Process, Run};
 
-use super::end_state::{has_ended_well, is_just_launched};
+use super::end_state::is_just_launched;
 use super::result::UnfinishedKernel;
 use crate::base::missing_work::MissingWork;
 
@@ -16,7 +16,7 @@ pub fn find(run: &Run, now: Option<RunNs>) -> Vec<UnfinishedKernel> {
 
 fn kernels_of(process: &Process, now: Option<RunNs>) -> Vec<UnfinishedKernel> {
     let mut kernels = Vec::<UnfinishedKernel>::new();
-    if has_ended_well(process) || process.lacks_device_work {
+    if process.has_ended_well() || process.lacks_device_work {
         return kernels;
     }
     let mut index_by_queue = FxHashMap::<u64, usize>::default();

@@ -216,6 +216,9 @@ pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Result<Analysis, Can
     let sampled = &functions(run, elapsed)?;
     let evidence = Evidence { run, elapsed, ledgers: &ledgers, charges: &replayed.tracks.charges, sampled };
     evidence.explain(&mut findings)?;
+    findings.retain(|finding| {
+        (finding.lost_ns - finding.hidden_ns) as f64 >= yardstick_of(finding.kind).threshold_ns
+    });
     if accounting.is_well() && threshold >= USUAL_THRESHOLD {
         // In every balanced job, each rank is a little late now and then.
         findings.retain(|finding| !finding.takes_turns);

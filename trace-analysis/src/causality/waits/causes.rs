@@ -9,8 +9,8 @@ use super::charges::{Charges, MOST_PAIRED_RANKS};
 use super::findings::{CauseState, Finding, HotCode};
 use super::kind::WaitKind;
 use super::ledger::Ledger;
-use crate::base::Scope;
 use crate::base::sums::{median, scaled, total};
+use crate::base::{Frame, Scope};
 use crate::profiles::{FunctionProfile, functions};
 use crate::training::{Activity, Times};
 
@@ -114,23 +114,27 @@ impl Evidence<'_> {
                 Some(if is_by_synchronising { Activity::Synchronising } else { Activity::Launches });
             return;
         }
-        let wait_ns = sum(|times| times.wait_ns);
-        if finding.kind == WaitKind::Collective && wait_ns > 0 {
-            finding.gain_ns = scaled(finding.gain_ns, sum(|times| times.exposed_wait_ns), wait_ns);
-        }
         let (own, others): (Vec<&Ledger>, Vec<&Ledger>) =
             self.ledgers.iter().partition(|ledger| ledger.rank == finding.cause_rank);
         let others: Vec<Times> = others.iter().filter_map(|ledger| ledger.training).collect();
+        if finding.kind == WaitKind::Collective {
+            finding.gain_ns = Times::exposed_part(finding.gain_ns, &others);
+            finding.hidden_ns = finding.lost_ns - Times::exposed_part(finding.lost_ns, &others);
+        }
         let Some(own) = own.first().filter(|_| finding.kind.is_between_ranks() && !others.is_empty()) else {
             return;
         };
         if finding.other_cause_ranks == 0 {
             let has_device = !self.run.track(own.index).1.is_nested();
-            let late_ns = finding.lost_ns / others.len() as u64;
+            let late_ns = (finding.lost_ns - finding.hidden_ns) / others.len() as u64;
             finding.cause_activity =
                 own.training.and_then(|times| times.cause_of_delay(&others, late_ns, has_device));
         }
         finding.takes_turns = finding.cause_activity.is_none();
+        // A late start delays only the first collective, and is in no region.
+        if finding.path != [Frame::outside()] {
+            finding.cause_activity.take_if(|activity| *activity == Activity::LateStart);
+        }
     }
 
     /// Finds the state in which the cause spent the most time beyond the other ranks' median.

@@ -126,7 +126,7 @@ impl Finder<'_> {
             Account::Wait(kind) => (SymptomKind::SmallWaits(kind), mean_ns),
             Account::DataLoading => (SymptomKind::DataLoading, mean_ns),
             Account::Synchronising => (SymptomKind::Synchronising, mean_ns),
-            Account::Transfer if self.accounting.is_training => (SymptomKind::ExposedTransfer, mean_ns),
+            Account::Transfer if self.accounting.is_training => self.exposed_transfer(lost_ns, mean_ns),
             Account::Unexplained if self.accounting.is_training => (SymptomKind::UnseenTraining, 0),
             Account::Idle if self.accounting.is_training => (SymptomKind::KernelGaps, mean_ns),
             Account::Unfinished if self.deadlock.between_ranks.is_empty() => (SymptomKind::Hang, most_ns),
@@ -248,6 +248,23 @@ impl Finder<'_> {
                 ),
             },
             gain_ns,
+        )
+    }
+
+    /// Where the partners are unknown, only the time beyond that of the rank which has least is known to be avoidable.
+    fn exposed_transfer(&self, lost_ns: u64, mean_ns: u64) -> (SymptomKind, u64) {
+        let ledgers = self.evidence.ledgers;
+        if total(ledgers.iter().filter_map(|ledger| ledger.training).map(|times| times.unmatched_ns))
+            <= lost_ns / 2
+        {
+            return (SymptomKind::ExposedTransfer, mean_ns);
+        }
+        let least = ledgers.iter().map(|ledger| (ledger.ns(Account::Transfer), ledger.rank)).min();
+        let (least_ns, rank) = least.unwrap_or_default();
+        let suspect = (least_ns < mean_ns / 2).then_some(rank);
+        (
+            SymptomKind::UnmatchedCommunication { suspect },
+            if suspect.is_some() { mean_ns - least_ns } else { mean_ns },
         )
     }
 

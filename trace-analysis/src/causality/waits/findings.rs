@@ -74,6 +74,8 @@ pub struct Finding {
     pub kind: WaitKind,
     /// The sum of the waits, over all who waited.
     pub lost_ns: u64,
+    /// The part of `lost_ns` during which a training job computes all the same.
+    pub hidden_ns: u64,
     /// The elapsed time on all ranks, or for OpenMP on all workers.
     pub available_ns: u64,
     /// `lost_ns` as a part of `available_ns`.
@@ -217,6 +219,7 @@ impl FindingMaker<'_> {
         Finding {
             kind: self.kind,
             lost_ns: waits.lost_ns,
+            hidden_ns: 0,
             available_ns,
             share: waits.lost_ns as f64 / available_ns.max(1) as f64,
             cause_rank,

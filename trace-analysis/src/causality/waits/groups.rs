@@ -8,7 +8,7 @@ use trace_core::read::TrackIndex;
 use trace_core::{LocalNs, RunNs};
 
 use super::kind::WaitKind;
-use super::time_shares::TimeShare;
+use super::time_shares::{TimeShare, TrackNumber};
 use super::tracks::{SyncPoint, Tracks, Wait};
 use crate::base::sums::{add, total};
 use crate::base::trie::{Node, ROOT};
@@ -27,6 +27,15 @@ impl PartId {
     }
 }
 
+/// The member that one part waits for.
+#[derive(Clone, Copy)]
+struct Awaited {
+    part: PartId,
+    comes_at: RunNs,
+    /// See [`Part::counted_from`].
+    counted_from: RunNs,
+}
+
 /// A part that others wait for.
 #[derive(Default)]
 struct Arrival {
@@ -39,8 +48,8 @@ struct Arrival {
 /// The waits in the run's collectives that are still to be replayed.
 #[derive(Default)]
 pub struct GroupWaits {
-    /// For each part that waits, when the last member comes, and its part.
-    awaited: FxHashMap<PartId, (RunNs, PartId)>,
+    /// By the part that waits.
+    awaited: FxHashMap<PartId, Awaited>,
     arrivals: FxHashMap<PartId, Arrival>,
 }
 
@@ -51,14 +60,16 @@ impl GroupWaits {
             for part in &collective.parts {
                 let Some(last) = collective.awaited_by(part) else { continue };
                 // A kernel that does several collectives waits for the last member of any.
-                let awaited = waits.awaited.entry(PartId::of(part)).or_insert((last.start, PartId::of(last)));
-                if last.start > awaited.0 {
-                    *awaited = (last.start, PartId::of(last));
-                }
+                let new =
+                    Awaited { part: PartId::of(last), comes_at: last.start, counted_from: part.counted_from };
+                let awaited = waits.awaited.entry(PartId::of(part)).or_insert(new);
+                let counted_from = awaited.counted_from.min(new.counted_from);
+                *awaited =
+                    Awaited { counted_from, ..if new.comes_at > awaited.comes_at { new } else { *awaited } };
             }
         }
-        for &(_, last) in waits.awaited.values() {
-            waits.arrivals.entry(last).or_default().waiters += 1;
+        for awaited in waits.awaited.values() {
+            waits.arrivals.entry(awaited.part).or_default().waiters += 1;
         }
         waits
     }
@@ -72,24 +83,38 @@ impl GroupWaits {
     }
 
     /// Charges the wait of the part that began at `begun` and ends at `end`, and moves its track on through that wait.
-    pub fn wait(&mut self, tracks: &mut Tracks, id: PartId, begun: &SyncPoint, end: RunNs) {
-        let Some((came_at, last)) = self.awaited.remove(&id) else { return };
+    /// The tracks `beside` it may have had work meanwhile.
+    pub fn wait(
+        &mut self,
+        tracks: &mut Tracks,
+        id: PartId,
+        begun: &SyncPoint,
+        end: RunNs,
+        beside: &[TrackNumber],
+    ) {
+        let Some(Awaited { part: last, comes_at, counted_from }) = self.awaited.remove(&id) else { return };
         // Where the clocks put the last member's start just after this end, that start has not been replayed.
-        let mut cause =
-            self.take_arrival(last).unwrap_or_else(|| tracks.point_at(tracks.number_of(last.track), came_at));
+        let mut cause = self
+            .take_arrival(last)
+            .unwrap_or_else(|| tracks.point_at(tracks.number_of(last.track), comes_at));
         cause.time = cause.time.min(end);
         if cause.time <= begun.time {
             return;
         }
-        let wait = Wait {
-            kind: WaitKind::Collective,
-            track: begun.track,
-            path: begun.path,
-            from: begun.time,
-            cause: &cause,
-        };
+        let mut done_meanwhile = Vec::new();
+        for &track in beside {
+            let state = tracks.get(track);
+            let time = state.call.as_ref().map_or(cause.time, |call| call.time.min(cause.time));
+            done_meanwhile.extend(
+                tracks.history_before(&SyncPoint { track, time, ..SyncPoint::default() }, begun.time),
+            );
+        }
+        let from = counted_from.clamp(begun.time, cause.time);
+        tracks.stay(begun.track, from, begun.path);
+        let wait =
+            Wait { kind: WaitKind::Collective, track: begun.track, path: begun.path, from, cause: &cause };
         tracks.get_mut(begun.track).call = Some(begun.clone());
-        tracks.wait(&wait, extra_work(&cause, begun));
+        tracks.wait(&wait, extra_work(&cause, begun, done_meanwhile));
         tracks.get_mut(begun.track).call = None;
     }
 
@@ -101,7 +126,8 @@ impl GroupWaits {
 }
 
 /// What the chain that leads to `late` has more of than the one that leads to `early`, since the two parted.
-fn extra_work(late: &SyncPoint, early: &SyncPoint) -> Vec<TimeShare> {
+/// What the early member has `done_meanwhile` is no extra work of the late one's either.
+fn extra_work(late: &SyncPoint, early: &SyncPoint, done_meanwhile: Vec<TimeShare>) -> Vec<TimeShare> {
     let [mut extra, usual] = late.trail.shares_apart_from(&early.trail);
     let start_of = |point: &SyncPoint, shares: &[TimeShare]| {
         point.time.saturating_sub_unsigned(total(shares.iter().map(|share| share.ns)))
@@ -109,7 +135,7 @@ fn extra_work(late: &SyncPoint, early: &SyncPoint) -> Vec<TimeShare> {
     // Chains that have never met begin with their recordings, and the late one's may begin later.
     let later_start_ns = start_of(late, &extra).saturating_sub(start_of(early, &usual)).max(0) as u64;
     let mut usual_ns = FxHashMap::<Node, u64>::default();
-    for share in usual {
+    for share in usual.into_iter().chain(done_meanwhile) {
         add(usual_ns.entry(share.on.path).or_default(), share.ns);
     }
     for share in &mut extra {

@@ -187,6 +187,7 @@ fn accounts_of_trainer(times: &Times) -> BTreeMap<Account, u64> {
         (Account::Useful, times.compute_ns),
         (Account::Wait(WaitKind::Collective), times.exposed_wait_ns),
         (Account::Transfer, transfer_ns + times.copy_ns),
+        (Account::Unfinished, times.unfinished_ns),
         (Account::DataLoading, times.data_loading_ns),
         (Account::Synchronising, times.synchronising_ns),
         (Account::Wait(WaitKind::DeviceStarved), times.launches_ns),

@@ -82,6 +82,7 @@ impl<'a> Player<'a> {
         scope: &Scope,
     ) -> Self {
         let workers = training.filter(|training| training.are_workers).map(|training| &training.trainers[..]);
+        let main_thread = training.map_or(first_recorded_track(process), |training| training.main_thread);
         let mut player = Self {
             index,
             process,
@@ -93,7 +94,11 @@ impl<'a> Player<'a> {
             lifetime: MpiLifetime::default(),
             teams: Teams::default(),
             handovers,
-            streams: Streams::new(process, workers.unwrap_or_default()),
+            streams: Streams::new(
+                process,
+                first_track + main_thread as TrackNumber,
+                workers.unwrap_or_default(),
+            ),
             training,
         };
         let time = player.clipped_time(process.extent().map_or(0, |(start, _)| start));

@@ -1,6 +1,6 @@
 //! How one process and its devices hold each other up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use trace_core::read::Process;
@@ -57,6 +57,7 @@ struct WaitingPart {
 /// The streams of one process's devices, and its tracks of gloo's operations.
 pub struct Streams<'a> {
     process: &'a Process,
+    main_thread: TrackNumber,
     pub launches: PendingLaunches<LaunchingCall>,
     /// The start of the latest call into a device's runtime. Before the first, the start of the process.
     pub latest_call: SyncPoint,
@@ -76,9 +77,10 @@ pub struct Streams<'a> {
 
 impl<'a> Streams<'a> {
     /// `workers` are the process's trainers, if they are its workers.
-    pub fn new(process: &'a Process, workers: &[Trainer]) -> Self {
+    pub fn new(process: &'a Process, main_thread: TrackNumber, workers: &[Trainer]) -> Self {
         Self {
             process,
+            main_thread,
             launches: PendingLaunches::default(),
             latest_call: SyncPoint::default(),
             begun: BTreeMap::new(),
@@ -191,7 +193,15 @@ impl<'a> Streams<'a> {
     ) {
         let due: Vec<WaitingPart> = self.waiting.extract_if(.., |part| is_due(part)).collect();
         for WaitingPart { id, begun, end, is_on_device } in due {
-            groups.wait(tracks, id, &begun, end);
+            // A device computes on its other streams, and a process that uses gloo on its main thread.
+            let other_streams =
+                self.begun.keys().map(|work| work.stream).filter(|&stream| stream != begun.track);
+            let beside = if is_on_device {
+                Vec::from_iter(BTreeSet::from_iter(other_streams))
+            } else {
+                vec![self.main_thread]
+            };
+            groups.wait(tracks, id, &begun, end, &beside);
             let released = tracks.point(begun.track, begun.path);
             self.remember(released, end, is_on_device);
             tracks.stay(begun.track, end, begun.path);

@@ -47,6 +47,9 @@ pub enum SymptomKind {
     Transfer,
     /// Trainers' communication and copies that no compute hides, beyond the waits.
     ExposedTransfer,
+    /// Trainers' communication whose partners the run lacks. This rank has the least of it, by far, and may be the one that
+    /// the others wait for.
+    UnmatchedCommunication { suspect: Option<u32> },
     /// Trainers' time outside their recordings, and long gaps before work that is launched already.
     UnseenTraining,
     /// Trainers wait for their data.
@@ -87,6 +90,7 @@ impl SymptomKind {
             Self::Io { .. } => "io",
             Self::SmallMessages { .. } => "small_messages",
             Self::Transfer | Self::ExposedTransfer => "transfer",
+            Self::UnmatchedCommunication { .. } => "unmatched_communication",
             Self::DataLoading => "data_loading",
             Self::Synchronising => "synchronising",
             Self::KernelGaps => "kernel_gaps",

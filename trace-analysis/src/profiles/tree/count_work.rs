@@ -1,5 +1,6 @@
 //! Adding one process's device and asynchronous work to its call tree.
 
+use trace_core::Role;
 use trace_core::read::Process;
 
 use super::rank_tree::{PathFigures, RankTree};
@@ -15,7 +16,7 @@ use crate::base::trie::ROOT;
 /// A device's clock may put work this long before its launch.
 const MAX_SKEW_NS: u64 = 10_000_000;
 
-/// Adds each interval, under the call that launched it or else at the top.
+/// Adds each interval but a profiler's brackets, under the call that launched it or else at the top.
 pub fn add_work(tree: &mut RankTree, process: &Process, window: Window, labeller: Labeller) {
     let has_intervals = process.tracks.iter().any(|track| !track.is_nested() && !track.chunks().is_empty());
     if !has_intervals {
@@ -30,7 +31,7 @@ pub fn add_work(tree: &mut RankTree, process: &Process, window: Window, labeller
             SyncKind::Launch { link, call } => launches.add(link, call),
             SyncKind::Work(Interval { span, link }) => {
                 let launch = launches.claim(link).unwrap_or(ROOT);
-                if !window.touches(&span) {
+                if !window.touches(&span) || process.names().get(span.name).meaning.role == Role::Bracket {
                     continue;
                 }
                 let node = events.interval_path(&mut roles, launch, event.track, span.name);

@@ -75,3 +75,9 @@ pub fn without_address<'a>(name: &'a [u8], fields: &Fields) -> Cow<'a, [u8]> {
     }
     name.into()
 }
+
+/// Whether an instant is one of the two that PyTorch puts at the ends of its recording, on threads that do not exist.
+#[inline]
+pub fn is_edge_of_capture(fields: &Fields) -> bool {
+    matches!(fields.name.bytes, b"Iteration Start: PyTorch Profiler" | b"Record Window End")
+}

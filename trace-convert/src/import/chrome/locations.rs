@@ -148,6 +148,11 @@ impl Locations {
         self.number_by_spelling(&pid.text(), &tid.text(), Usage::Instants)
     }
 
+    /// The location of PyTorch's span around its whole recording, under the `pid` that it gives that span.
+    pub fn capture(&mut self) -> u32 {
+        self.number_by_spelling(b"Spans", b"PyTorch Profiler", Usage::Shared)
+    }
+
     /// The location beside a thread that has its operations of gloo's.
     pub fn gloo(&mut self, pid: Value, tid: Value) -> u32 {
         self.number_by_spelling(&pid.text(), &tid.text(), Usage::Gloo)

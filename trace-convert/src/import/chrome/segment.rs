@@ -298,7 +298,7 @@ impl<'a> Segment<'a> {
     fn move_off_thread(&mut self, item: &mut Item, name: &[u8], fields: &Fields) {
         if categories::is_capture(fields) {
             item.class = RegionClass::BRACKET;
-            item.location = self.locations.shared(fields.pid, b"PyTorch Profiler");
+            item.location = self.locations.capture();
         } else if item.class == RegionClass::USER && is_of_gloo(name) && !categories::is_our_own(fields) {
             item.class = RegionClass::GLOO;
             item.location = self.locations.gloo(fields.pid, fields.tid);
@@ -355,7 +355,11 @@ impl<'a> Segment<'a> {
 
     fn add_instant(&mut self, mut item: Item, fields: &Fields) {
         if self.details.is_empty() {
-            item.location = self.locations.thread(fields.pid, fields.tid);
+            item.location = if categories::is_edge_of_capture(fields) {
+                self.locations.capture()
+            } else {
+                self.locations.thread(fields.pid, fields.tid)
+            };
             self.add_point(item, Detail::Mark { name: NameId(item.name) });
             return;
         }

@@ -62,11 +62,12 @@ pub fn parts_of(process: usize, survey: &Survey, groups: &[ProcessGroup]) -> Vec
     all_work
         .sort_by_key(|work| (launch_of(work).map_or(work.item.start, |launch| launch.time), work.item.start));
     let mut gloo_calls = gloo_calls(survey);
+    let mut previous_gloo_call = None;
     let mut previous_launches = FxHashMap::default();
     let mut parts = Vec::new();
     for work in all_work {
         let host = match launch_of(work) {
-            _ if work.library == Paradigm::Gloo => gloo_side(work, &mut gloo_calls),
+            _ if work.library == Paradigm::Gloo => gloo_side(work, &mut gloo_calls, &mut previous_gloo_call),
             Some(launch) => nccl_side(survey, launch, previous_launches.insert(launch.thread, launch.time)),
             None => HostSide::default(),
         };
@@ -88,7 +89,7 @@ fn gloo_calls(survey: &Survey) -> BTreeMap<Collective, VecDeque<&HostCall>> {
             if let Some(operation) = operator.operation
                 && !calls_nccl
             {
-                calls.entry(operation).or_default().push_back(operator);
+                calls.entry(as_gloo_does(operation)).or_default().push_back(operator);
             }
         }
     }
@@ -98,10 +99,22 @@ fn gloo_calls(survey: &Survey) -> BTreeMap<Collective, VecDeque<&HostCall>> {
     calls
 }
 
-/// Gloo's threads take the operations in the order of their calls.
-fn gloo_side<'a>(work: &Work, calls: &mut BTreeMap<Collective, VecDeque<&HostCall>>) -> HostSide<'a> {
-    let waiting = work.operation_in_name.and_then(|operation| calls.get_mut(&operation));
-    let call = waiting.and_then(|waiting| waiting.pop_front_if(|call| call.item.start <= work.item.start));
+/// Gloo makes a reduce-scatter of one or more all-reduces.
+fn as_gloo_does(operation: Collective) -> Collective {
+    if operation == Collective::ReduceScatter { Collective::Allreduce } else { operation }
+}
+
+/// Gloo's threads take the operations in the order of their calls. `previous` is the call of the one before `work`.
+fn gloo_side<'a>(
+    work: &Work,
+    calls: &mut BTreeMap<Collective, VecDeque<&'a HostCall>>,
+    previous: &mut Option<&'a HostCall>,
+) -> HostSide<'a> {
+    let waiting = work.operation_in_name.and_then(|operation| calls.get_mut(&as_gloo_does(operation)));
+    let own_call =
+        waiting.and_then(|waiting| waiting.pop_front_if(|call| call.item.start <= work.item.start));
+    let call = own_call.or(previous.filter(|call| call.operation == Some(Collective::ReduceScatter)));
+    *previous = call;
     HostSide {
         launched: Some(call.map_or(work.item.start, |call| call.item.start)),
         gloo_call: call.map(|call| call.item.order),

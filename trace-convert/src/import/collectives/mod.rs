@@ -47,7 +47,7 @@ pub fn find(
         for (group, part) in identify::parts_of(process, survey, groups) {
             if let Some(call) = part.gloo_call {
                 let link = GLOO_LINK | call;
-                layout.more_details.entry(call).or_default().push(Detail::LinkSource { link });
+                layout.more_details.insert(call, vec![Detail::LinkSource { link }]);
                 layout.more_details.entry(part.order).or_default().push(Detail::LinkTarget { link });
             }
             match group {
