@@ -81,6 +81,28 @@ pub fn is_interactive_shell(pid: u32) -> bool {
     arguments(pid).windows(2).all(is_option)
 }
 
+/// The Python script that a process works for, or else that process itself.
+pub fn python_script_of(mut pid: u32) -> u32 {
+    for _ in 0..MAX_ANCESTORS {
+        match procfs::parent_of(pid) {
+            Some(parent) if is_python_worker(&arguments(pid), parent) => pid = parent,
+            _ => break,
+        }
+    }
+    pid
+}
+
+/// Whether this is the command line of a Python that `parent` has forked, or has started through `multiprocessing`.
+fn is_python_worker(command: &[String], parent: u32) -> bool {
+    let program = command.first().and_then(|path| path.rsplit('/').next());
+    if !program.is_some_and(|name| name.starts_with("python")) {
+        return false;
+    }
+    let starts_worker =
+        |word: &String| word.contains("from multiprocessing.") || word.contains(".popen_loky_posix");
+    command.iter().any(starts_worker) || command == arguments(parent)
+}
+
 /// Whether a process is writing a trace, which it does through shared, writable mappings.
 pub fn is_recording(pid: u32) -> bool {
     let maps = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();

@@ -125,10 +125,11 @@ fn id_of_job(task: &Task) -> Option<String> {
 }
 
 /// Children join the run of a recording ancestor, and so do copies of the writer that cannot see each other.
+/// A Python script's workers are one run even if the script itself records nothing.
 fn id_of_process_tree() -> Option<String> {
     let boot = procfs::read_text("/proc/sys/kernel/random/boot_id")?;
     let farthest_recording = Subject::Own.ancestors().filter(|&pid| ancestry::is_recording(pid)).last();
-    let pid = farthest_recording.unwrap_or(std::process::id());
+    let pid = ancestry::python_script_of(farthest_recording.unwrap_or(std::process::id()));
     let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
     Some(format!("{boot}-{}-{pid}-{}", namespace.display(), procfs::start_time(pid)?))
 }
