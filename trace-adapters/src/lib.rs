@@ -17,3 +17,4 @@ mod mpi;
 mod openmp;
 #[cfg(target_arch = "x86_64")]
 mod posix;
+mod python;

@@ -16,6 +16,7 @@ mod footprint;
 mod imports;
 mod mpi;
 mod nvtx;
+mod python_calls;
 mod reading;
 mod sampling;
 mod simulated_job;
@@ -31,9 +32,10 @@ mod writing;
 
 use crate::figures::{Scale, Targets};
 
-const PARTS: [&str; 9] = [
+const PARTS: [&str; 10] = [
     "--events",
     "--nvtx",
+    "--python-calls",
     "--footprint",
     "--sampling",
     "--defaults",
@@ -76,6 +78,9 @@ fn main() {
     }
     if is_wanted("--nvtx") {
         nvtx::measure(&scale, &mut targets);
+    }
+    if is_wanted("--python-calls") {
+        python_calls::measure(&scale, &mut targets);
     }
     if is_wanted("--footprint") {
         footprint::measure(&scale, &mut targets);

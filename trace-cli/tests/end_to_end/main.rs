@@ -44,6 +44,7 @@ mod perfetto;
 #[cfg(feature = "viewer")]
 mod pictures;
 mod public_traces;
+mod python_recording;
 mod ranges;
 mod real_codes;
 #[cfg(feature = "viewer")]

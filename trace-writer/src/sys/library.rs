@@ -33,7 +33,7 @@ impl Library {
     }
 
     /// Every library whose symbols the whole program can see, in the order in which the loader searches them.
-    pub(crate) fn global_scope() -> Self {
+    pub fn global_scope() -> Self {
         Self(libc::RTLD_DEFAULT)
     }
 

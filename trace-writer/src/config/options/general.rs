@@ -62,6 +62,13 @@ pub(super) static CONTENT_OPTIONS: &[OptionSpec] = &[
         apply: set_prefix,
     },
     OptionSpec {
+        key: "python",
+        arity: Arity::NoValue,
+        expected: "python, with no value",
+        help: "Record every call of a Python function, in CPython 3.9 or later",
+        apply: |config, _| turn_on(&mut config.python),
+    },
+    OptionSpec {
         key: "include",
         arity: Arity::Globs,
         expected: "names or globs, such as include=solve,MPI_*",

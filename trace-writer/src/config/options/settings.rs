@@ -45,6 +45,8 @@ pub struct Config {
     pub(super) sample_hz: Option<u32>,
     /// perf's names for the counters to sample.
     pub counters: Vec<String>,
+    /// Whether each call of a Python function is a span.
+    pub python: bool,
     /// Whether only the main thread records.
     pub main_thread_only: bool,
     pub(crate) filter: Filter,
