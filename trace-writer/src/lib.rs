@@ -13,48 +13,61 @@
 //! of the cycle counter and one 16-byte store, takes no lock and allocates nothing. Once the call
 //! has returned, the event survives `kill -9`. The `RTRACE` variable holds the options.
 //!
-//! The `disable` feature makes every macro leave no code. The `tracing` feature adds `Layer`, and
-//! `cudarc` adds [`stream_scope!`].
+//! Code that awaits has [`async_function!`], [`async_scope!`] and [`future!`].
+//!
+//! The `disable` feature makes every macro leave no code, and so does any system other than Linux. The `tracing`
+//! feature adds `Layer`, and `cudarc` adds [`stream_scope!`].
 
-#[cfg(not(all(target_os = "linux", target_pointer_width = "64", target_endian = "little")))]
-compile_error!("rtrace records on 64-bit little-endian Linux only");
+#[cfg(all(target_os = "linux", not(all(target_pointer_width = "64", target_endian = "little"))))]
+compile_error!("on Linux, rtrace needs a 64-bit little-endian processor");
 
 // The layers, from the lowest up. Each uses only those before it.
 
 // The C library and the processor.
+#[cfg(target_os = "linux")]
 mod sys;
 
 // Options, launchers, and who the process is.
+#[cfg(target_os = "linux")]
 mod config;
 
 // The files, the clock and the names.
+#[cfg(target_os = "linux")]
 mod output;
 
 // Rings, and the tracks that drain them.
+#[cfg(target_os = "linux")]
 mod buffer;
 
 // One process's recording, and its writer thread.
+#[cfg(target_os = "linux")]
 mod session;
 
 // A recording thread: its states, the hot path and admission.
+#[cfg(target_os = "linux")]
 mod thread;
 
 // What programs and adapters call.
+#[cfg_attr(not(target_os = "linux"), path = "inert/mod.rs")]
 mod api;
 
+#[cfg(target_os = "linux")]
 #[doc(hidden)]
 pub use api::adapter;
 pub use api::async_scope::AsyncScope;
-pub use api::control::{flush, is_recording, last_time, mode, pause, prefix, resume, thread_name};
+#[doc(hidden)]
+pub use api::await_check;
+pub use api::control::{Mode, flush, is_recording, last_time, mode, pause, prefix, resume, thread_name};
 #[cfg(feature = "cudarc")]
 pub use api::cuda::stream_scope::StreamScope;
 #[doc(hidden)]
 pub use api::enabled::ENABLED;
+#[doc(hidden)]
+pub use api::function_name::function_around;
 #[cfg(feature = "tracing")]
 pub use api::layer::Layer;
 pub use api::region::{Region, Scope};
 #[doc(hidden)]
-pub use api::site::{Site, function_around};
+pub use api::site::Site;
 pub use api::timers::{NoSuchTimer, Timer, cpu_time, wall_time};
 pub use api::value::Value;
-pub use config::Mode;

@@ -3,16 +3,27 @@
 use trace_core::Detail;
 
 use super::enabled::ENABLED;
-use super::recorder::{is_recorder, recorder};
+use super::recorder::{additions, recorder};
 use super::region::Region;
-use crate::session;
-use crate::sys::lock::lock;
+use super::value::{Value, attribute_of};
+use crate::buffer::slots::slots_of;
+use crate::thread::forwarding::Borrowed;
 use crate::thread::guest::within_guest;
 
 /// A region that any thread may end, by dropping this. Such regions may overlap freely.
 #[must_use = "the region ends when this is dropped"]
 #[derive(Debug)]
-pub struct AsyncScope(#[cfg_attr(feature = "disable", allow(dead_code))] u64);
+pub struct AsyncScope(u64);
+
+impl AsyncScope {
+    /// Attaches `value` to this region, in place of any earlier value with that key.
+    #[inline(always)]
+    pub fn attribute(&self, key: Region, value: impl Value) {
+        if ENABLED && self.0 != 0 {
+            attach_to_async(self.0, &[attribute_of(key, &value)]);
+        }
+    }
+}
 
 impl Region {
     /// Begins the region as an asynchronous one.
@@ -41,14 +52,18 @@ pub fn end_async(handle: u64) {
     }
 }
 
-/// Begins an asynchronous region with attributes. A copy of the writer that forwards can pass on only the region.
+/// Begins an asynchronous region with attributes.
 pub fn begin_async_with(region: Region, attributes: &[Detail]) -> u64 {
     let handle = begin_async(region);
-    if !attributes.is_empty()
-        && is_recorder()
-        && let Some(session) = session::current()
-    {
-        within_guest(|_| lock(&session.recording.queues).attach_to_async(handle, attributes));
+    if handle != 0 && !attributes.is_empty() {
+        attach_to_async(handle, attributes);
     }
     handle
+}
+
+fn attach_to_async(handle: u64, attributes: &[Detail]) {
+    if let Some(additions) = additions() {
+        // Making the slots allocates.
+        within_guest(|_| (additions.attach_to_async)(handle, Borrowed::new(&slots_of(0, attributes))));
+    }
 }

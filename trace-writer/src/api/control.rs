@@ -7,7 +7,7 @@ use std::ffi::CStr;
 
 use super::enabled::ENABLED;
 use super::recorder::recorder;
-use crate::config::Mode;
+pub use crate::config::Mode;
 use crate::sys::time::seconds_from_ns;
 use crate::thread::forwarding::Borrowed;
 

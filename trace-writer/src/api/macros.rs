@@ -4,30 +4,70 @@
 ///
 /// With a literal for a name, it costs two events. Any other name is an `AsRef<str>`, and is looked up
 /// each time. A number after the name makes a region of its own, shown as `name_3`.
+///
+/// The region is on its thread's track, so this does not compile in an `async` body. There, use
+/// [`async_scope!`](crate::async_scope), or [`section!`](crate::section) around code that does not await.
 #[macro_export]
 macro_rules! scope {
     ($name:expr $(,)?) => {
+        $crate::refuse_async!(use_async_scope_or_section_instead);
         let _scope = $crate::scope_here!($name);
     };
     ($name:expr, $number:expr $(,)?) => {
+        $crate::refuse_async!(use_async_scope_or_section_instead);
         let _scope = $crate::region_here!($name).numbered($number as i64).scope();
     };
 }
 
-/// Like [`scope!`], with the path of the enclosing function for a name.
+/// Like [`scope!`], with the path of the enclosing function for a name. A generic function is one region.
+///
+/// In an `async fn`, use [`async_function!`](crate::async_function).
 #[macro_export]
 macro_rules! function {
     () => {
-        let _scope = $crate::at_site!(site => site.scope(|| $crate::function_around(|| {})), $crate::Region::NONE.scope());
+        $crate::refuse_async!(use_async_function_instead);
+        let _scope =
+            $crate::at_site!(site => site.scope(|| $crate::function_name!()), $crate::Region::NONE.scope());
     };
 }
 
-/// Records a region around an expression or a block, and gives its value.
+/// Records a region around an expression or a block, and gives its value: `section!("name", code)`.
+///
+/// It does not compile if the code awaits. Use [`async_scope!`](crate::async_scope) for such code.
 #[macro_export]
 macro_rules! section {
-    ($name:expr, $code:expr $(,)?) => {{
-        let _scope = $crate::scope_here!($name);
-        $code
+    ($name:expr, $($code:tt)+) => {{
+        $($crate::refuse_await_in!($code);)+
+        $crate::section_here!($name, $($code)+)
+    }};
+}
+
+/// Like [`scope!`], for a block that may await. The region is on the track `asynchronous`, and includes the waiting.
+#[macro_export]
+macro_rules! async_scope {
+    ($name:expr $(,)?) => {
+        let _scope = $crate::region_here!($name).begin_async();
+    };
+    ($name:expr, $number:expr $(,)?) => {
+        let _scope = $crate::region_here!($name).numbered($number as i64).begin_async();
+    };
+}
+
+/// Like [`async_scope!`], with the path of the enclosing function for a name.
+#[macro_export]
+macro_rules! async_function {
+    () => {
+        let _scope =
+            $crate::at_site!(site => site.region(|| $crate::function_name!()), $crate::Region::NONE).begin_async();
+    };
+}
+
+/// Wraps a future in a region on the track `asynchronous`, from its first poll until it is ready or is dropped.
+#[macro_export]
+macro_rules! future {
+    ($name:expr, $future:expr $(,)?) => {{
+        let region = $crate::region_here!($name);
+        region.around($future)
     }};
 }
 
@@ -80,12 +120,39 @@ macro_rules! counter {
     };
 }
 
-/// Attaches a [`Value`](crate::Value) to the innermost open region.
+/// Attaches a [`Value`](crate::Value) to the thread's innermost open region: `attribute!("key", value)`.
+///
+/// With an [`AsyncScope`](crate::AsyncScope) before the key, it attaches the value to that region.
 #[macro_export]
 macro_rules! attribute {
     ($key:expr, $value:expr $(,)?) => {
         $crate::if_enabled!($crate::region_here!($key).attribute(&$value), ())
     };
+    ($scope:expr, $key:expr, $value:expr $(,)?) => {
+        $crate::if_enabled!($crate::AsyncScope::attribute(&$scope, $crate::region_here!($key), &$value), ())
+    };
+}
+
+/// The path of the enclosing function.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! function_name {
+    () => {{
+        fn here() {}
+        $crate::function_around(here)
+    }};
+}
+
+/// A section, once its code has been searched for `await`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! section_here {
+    ($name:expr, $code:expr $(,)?) => {{
+        // This catches an `await` that another macro hides, though with a message that names no remedy.
+        $crate::hold_unused!($crate::await_check::FillsAFuture);
+        let _scope = $crate::scope_here!($name);
+        $code
+    }};
 }
 
 /// The region with this name. A literal is looked up once, and any other name each time.

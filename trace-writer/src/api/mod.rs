@@ -3,10 +3,13 @@
 
 pub mod adapter;
 pub mod async_scope;
+pub mod await_check;
 pub mod control;
 pub mod cuda;
 mod device_work;
 pub mod enabled;
+pub mod function_name;
+mod future;
 #[cfg(feature = "tracing")]
 pub mod layer;
 mod macros;

@@ -35,7 +35,7 @@ impl Region {
         if ENABLED { Self(naming::numbered(self.0, number)) } else { self }
     }
 
-    /// Enters the region until the guard is dropped.
+    /// Enters the region until the guard is dropped. The guard must not be held across an `await`.
     #[inline(always)]
     pub fn scope(self) -> Scope {
         self.start();

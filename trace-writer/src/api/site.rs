@@ -90,8 +90,3 @@ impl Entrance {
         entrance.unwrap_or(Self::failed())
     }
 }
-
-/// The path of the function in which `closure` is written.
-pub fn function_around<F: Fn()>(_closure: F) -> &'static str {
-    std::any::type_name::<F>().trim_end_matches("::{{closure}}")
-}

@@ -1,5 +1,7 @@
 //! Attributes, and the values that they can hold.
 
+use trace_core::Detail;
+
 use super::enabled::ENABLED;
 use super::region::{Region, record_detail};
 
@@ -18,6 +20,12 @@ impl Region {
             record_detail(value.attribute_under(self.0));
         }
     }
+}
+
+/// The attribute that has this key and this value.
+#[inline]
+pub(super) fn attribute_of(key: Region, value: &impl Value) -> Detail {
+    value.attribute_under(key.0)
 }
 
 mod sealed {

@@ -3,7 +3,7 @@
 //! An event's first slot holds its time and its *word*, which says what happened. A detail's own *words* fill the
 //! slots after that, two to a slot.
 
-use trace_core::format::ring::{Slot, detail_word, enter_word, leave_word};
+use trace_core::format::ring::{Slot, Slots, detail_word, enter_word, leave_word, take_event};
 use trace_core::{Detail, Event, NameId};
 
 /// The region that a word enters or leaves, if it does either.
@@ -48,4 +48,16 @@ pub fn slots_of(time: u64, details: &[Detail]) -> Vec<Slot> {
         });
     }
     slots
+}
+
+/// The details that [`slots_of`] has put into `slots`, without any of a kind that this copy of the writer does not know.
+pub fn details_in(slots: &[Slot]) -> Vec<Detail> {
+    let mut details = Vec::new();
+    let mut position = 0;
+    while position < slots.len() as u64 {
+        if let (_, Some(Event::Detail(detail))) = take_event(Slots::new(0, slots, &[]), &mut position) {
+            details.push(detail);
+        }
+    }
+    details
 }

@@ -3,6 +3,7 @@
 //! Nothing here knows of threads or of the slots in a ring's memory.
 
 pub mod clock;
+mod name_ids;
 pub mod names;
 pub mod ring_file;
 pub mod time_table;

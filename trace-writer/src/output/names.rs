@@ -1,12 +1,11 @@
 //! The process's table of names and their ids. Looking a name up takes no lock. A forked child inherits the table.
 
 use std::sync::Mutex;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 
 use trace_core::text::{mix, name_from_bytes};
 use trace_core::{Meaning, NameId, meta};
 
+use super::name_ids::NameIds;
 use crate::config::Filter;
 use crate::sys::fork::ProcessLocal;
 use crate::sys::id_table::{IdTable, ReferenceTable};
@@ -61,7 +60,7 @@ static BY_ID: ReferenceTable<Entry> = ReferenceTable::new();
 static NUMBERED: IdTable = IdTable::new();
 /// Whoever changes one of the tables holds this lock.
 static CHANGING: ProcessLocal<Mutex<()>> = ProcessLocal::new();
-static LAST_ID: AtomicU32 = AtomicU32::new(0);
+static IDS: NameIds = NameIds::new();
 
 fn lock_for_change() -> Option<Locked<'static, ()>> {
     CHANGING.get_or_init(Mutex::default).map(lock)
@@ -109,9 +108,30 @@ pub fn find(name: &[u8], meaning: Meaning) -> Option<NameId> {
     }
 }
 
-/// An id that no name of this copy of the writer has.
+/// An id that no name of this copy of the writer has, as the `choose_id` of [`find_or_add`].
 pub fn next_id() -> NameId {
-    NameId(LAST_ID.fetch_add(1, Relaxed) + 1)
+    IDS.next_kept()
+}
+
+/// The definition of a text that the table does not keep, with a new id.
+pub fn passing_text(request: &NameRequest) -> Option<meta::Name> {
+    let id = {
+        let _changing = lock_for_change()?;
+        IDS.next_passing()?
+    };
+    Some(definition_of(request, id, NameId::NONE))
+}
+
+fn definition_of(request: &NameRequest, id: NameId, caller: NameId) -> meta::Name {
+    meta::Name {
+        id,
+        category: request.meaning.category(),
+        line: request.line,
+        text: name_from_bytes(request.name),
+        file: name_from_bytes(request.file),
+        meaning: request.meaning,
+        caller,
+    }
 }
 
 /// The id of a name, which is added if it is new. Without the memory for that, the id is [`NameId::NONE`].
@@ -136,15 +156,7 @@ pub fn find_or_add(
         Search::Found(id) => return id,
         Search::Absent { free_key } => free_key,
     };
-    let definition = meta::Name {
-        id: choose_id(),
-        category: request.meaning.category(),
-        line: request.line,
-        text: name_from_bytes(request.name),
-        file: name_from_bytes(request.file),
-        meaning: request.meaning,
-        caller,
-    };
+    let definition = definition_of(request, choose_id(), caller);
     announce(&definition);
     let is_admitted = name_use == NameUse::AdmittedRegion;
     insert(key, Entry { identity: identity.into(), definition, is_admitted }).definition.id

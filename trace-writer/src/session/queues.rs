@@ -15,7 +15,6 @@ use crate::buffer::slots::slots_of;
 use crate::buffer::{Pipeline, Scratch, Track};
 use crate::config::{Config, Mode};
 use crate::output::{Output, names};
-use crate::sys::time;
 
 /// Programs may make streams without end, so only so many of the latest keep a ring.
 const MAX_QUEUES_WITH_RINGS: usize = 64;
@@ -138,23 +137,24 @@ impl Queues {
         }
     }
 
-    /// Begins an asynchronous region, and returns its handle, or 0 if the filter leaves it out.
-    pub fn begin_async(&mut self, name: NameId) -> u64 {
+    /// Begins an asynchronous region at `start`, and returns its handle, or 0 if the filter leaves it out.
+    pub fn begin_async(&mut self, name: NameId, start: LocalNs) -> u64 {
         if !self.admits(name) {
             return 0;
         }
         self.last_handle += 1;
-        self.async_regions.insert(
-            self.last_handle,
-            AsyncRegion { name, start: time::monotonic_ns(), attributes: Vec::new() },
-        );
+        self.async_regions.insert(self.last_handle, AsyncRegion { name, start, attributes: Vec::new() });
         self.last_handle
     }
 
-    /// Gives attributes to the asynchronous region with this handle.
+    /// Gives attributes to the asynchronous region with this handle. Each replaces an earlier one with its key.
     pub fn attach_to_async(&mut self, handle: u64, attributes: &[Detail]) {
-        if let Some(region) = self.async_regions.get_mut(&handle) {
-            region.attributes.extend(attributes);
+        let Some(region) = self.async_regions.get_mut(&handle) else { return };
+        for attribute in attributes {
+            if let Some(key) = key_of(attribute) {
+                region.attributes.retain(|earlier| key_of(earlier) != Some(key));
+            }
+            region.attributes.push(*attribute);
         }
     }
 
@@ -187,6 +187,15 @@ impl Queues {
             let totals = meta::Totals { name, unfinished, ..Default::default() };
             self.queue(output, key).track.add_totals(output, totals);
         }
+    }
+}
+
+fn key_of(attribute: &Detail) -> Option<NameId> {
+    match *attribute {
+        Detail::AttributeInt { key, .. }
+        | Detail::AttributeFloat { key, .. }
+        | Detail::AttributeText { key, .. } => Some(key),
+        _ => None,
     }
 }
 

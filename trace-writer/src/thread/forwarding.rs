@@ -61,7 +61,7 @@ pub(crate) type Callback = unsafe extern "C" fn(*mut c_void);
 
 /// What `rtrace_writer_v1` returns: the functions of one copy of the writer. `api/recorder` describes each.
 ///
-/// Programs are built against the table, so it never changes: a different table gets a different symbol. Words are
+/// Programs are built against the table, so it never changes: later functions are in [`Additions`]. Words are
 /// those of [`trace_core::format::ring::Slot`].
 #[repr(C)]
 pub struct WriterTable {
@@ -84,6 +84,26 @@ pub struct WriterTable {
     pub(crate) entrance: extern "C" fn(name: Borrowed<u8>, file: Borrowed<u8>, line: u32) -> Entrance,
     pub(crate) end_skipped_scope: extern "C" fn(outer_skip_word: u64),
 }
+
+/// The functions that not every release's copy of the writer has. `api/recorder` describes each.
+#[repr(C)]
+pub(crate) struct Additions {
+    pub define_passing_text: extern "C" fn(text: Borrowed<u8>, file: Borrowed<u8>, line: u32) -> u32,
+    pub rename: extern "C" fn(name: u32, text: Borrowed<u8>) -> bool,
+    pub begin_async_at: extern "C" fn(name: u32, start_ns: u64) -> u64,
+    pub attach_to_async: extern "C" fn(handle: u64, attributes: Borrowed<Slot>),
+    pub end_async_at: extern "C" fn(handle: u64, end_ns: u64, attributes: Borrowed<Slot>),
+}
+
+/// A table whose `mode` returns [`HAS_ADDITIONS`] is the start of one of these.
+#[repr(C)]
+pub(crate) struct ExtendedTable {
+    pub table: WriterTable,
+    pub additions: Additions,
+}
+
+/// A bit beside the mode's number. Every release takes the mode from the two lowest bits alone.
+pub(crate) const HAS_ADDITIONS: u32 = 1 << 8;
 
 impl WriterTable {
     /// The id that the table's copy of the writer has for a name.
@@ -154,6 +174,17 @@ pub fn host(_: &Guest) -> Option<&'static WriterTable> {
         choose_recorder();
     }
     chosen_host()
+}
+
+/// The host's additions, if there is a host and it has them.
+pub(crate) fn additions_of_host() -> Option<&'static Additions> {
+    let host = host_from_anywhere()?;
+    if (host.mode)() & HAS_ADDITIONS == 0 {
+        return None;
+    }
+    // SAFETY: the bit says what the host's table is the start of, and its library is never unloaded.
+    let extended = unsafe { &*ptr::from_ref(host).cast::<ExtendedTable>() };
+    Some(&extended.additions)
 }
 
 /// Like [`host`], for a caller that may not be a guest.

@@ -9,7 +9,7 @@ use crate::config::Mode;
 use crate::config::launch::Launch;
 use crate::output::names;
 use crate::session::{self, slow_path_flags};
-use crate::thread::forwarding::{Borrowed, StaticText};
+use crate::thread::forwarding::{Borrowed, HAS_ADDITIONS, StaticText};
 use crate::thread::guest::{as_guest, with_attached_thread};
 use crate::thread::process::{launch_from_anywhere, start_session};
 use crate::thread::{held_leave, local, room};
@@ -58,9 +58,9 @@ pub extern "C" fn is_recording() -> bool {
     is_admitted && !slow_path_flags::is_paused() && !session::has_stopped()
 }
 
-/// The process's [`Mode`], as a number.
+/// The process's [`Mode`], as a number, with [`HAS_ADDITIONS`] set.
 pub extern "C" fn mode() -> u32 {
-    launch_from_anywhere().map_or(Mode::Off, |launch| launch.config.mode()) as u32
+    launch_from_anywhere().map_or(Mode::Off, |launch| launch.config.mode()) as u32 | HAS_ADDITIONS
 }
 
 /// How the names of the process's files start.

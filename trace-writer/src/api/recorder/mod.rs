@@ -8,5 +8,7 @@ mod events;
 mod queues;
 pub mod stopwatches;
 mod table;
+mod texts;
 
+pub(crate) use table::additions;
 pub use table::{exported_table, is_recorder, recorder};

@@ -5,6 +5,7 @@ use trace_core::{NameId, TrackKind, meta};
 
 use super::control::is_recording;
 use crate::api::region::Region;
+use crate::buffer::slots::details_in;
 use crate::session::{self, ASYNC_TRACK_NAME, Recording, TrackKey};
 use crate::sys::lock::lock;
 use crate::sys::time;
@@ -38,16 +39,41 @@ pub extern "C" fn begin_async(name: u32) -> u64 {
     if !is_recording() {
         return 0;
     }
-    with_recording(|recording| lock(&recording.queues).begin_async(NameId(name))).unwrap_or(0)
+    with_recording(|recording| lock(&recording.queues).begin_async(NameId(name), time::monotonic_ns()))
+        .unwrap_or(0)
+}
+
+/// Like [`begin_async`], for a region that began at `start_ns`, when the caller found that it was recording.
+pub extern "C" fn begin_async_at(name: u32, start_ns: u64) -> u64 {
+    with_recording(|recording| lock(&recording.queues).begin_async(NameId(name), start_ns)).unwrap_or(0)
+}
+
+/// Gives attributes to the asynchronous region with this handle.
+pub extern "C" fn attach_to_async(handle: u64, attributes: Borrowed<Slot>) {
+    if session::current().is_none() {
+        return;
+    }
+    with_recording(|recording| {
+        lock(&recording.queues).attach_to_async(handle, &details_in(attributes.items()));
+    });
 }
 
 /// Ends the asynchronous region with this handle.
 pub extern "C" fn end_async(handle: u64) {
-    let end = time::monotonic_ns();
+    end_async_at(handle, time::monotonic_ns(), Borrowed::new(&[]));
+}
+
+/// Gives its last attributes to the asynchronous region with this handle, and ends it at `end_ns`.
+pub extern "C" fn end_async_at(handle: u64, end_ns: u64, attributes: Borrowed<Slot>) {
     // A forked child has handles of its own, and may be given its parent's.
     if session::current().is_none() {
         return;
     }
     let key = TrackKey::for_process(TrackKind::Async, Region::named(ASYNC_TRACK_NAME).0);
-    with_recording(|recording| lock(&recording.queues).end_async(&recording.pipeline, key, handle, end));
+    with_recording(|recording| {
+        let attributes = details_in(attributes.items());
+        let mut queues = lock(&recording.queues);
+        queues.attach_to_async(handle, &attributes);
+        queues.end_async(&recording.pipeline, key, handle, end_ns);
+    });
 }

@@ -1,77 +1,18 @@
 //! The Rust interface. A process has one trace, so each test records in a child process.
 
-use std::process::Command;
-use std::{env, fs, panic, process, thread};
+mod await_check;
+mod futures;
+mod layer;
+mod server;
+mod support;
 
-use trace_core::codec::Visitor;
-use trace_core::read::{Names, Options, Run, Track};
-use trace_core::{Detail, LocalNs, NameId, Open};
+use std::{env, fs, panic, thread};
+
 use trace_writer::{
     Mode, Region, Timer, attribute, counter, end, flush, function, mark, scope, section, start, thread_name,
 };
 
-const IS_CHILD: &str = "RUST_API_TEST_CHILD";
-
-/// Runs the calling test again in a child process, in which `program` is all that it does.
-fn in_child(program: impl FnOnce()) -> tempfile::TempDir {
-    if env::var_os(IS_CHILD).is_some() {
-        program();
-        process::exit(0);
-    }
-    let dir = tempfile::tempdir().unwrap();
-    let output = Command::new(env::current_exe().unwrap())
-        .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
-        .env_remove("RTRACE")
-        .env(IS_CHILD, "1")
-        .env("RTRACE_OUTPUT", dir.path())
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    dir
-}
-
-fn open(dir: impl AsRef<std::path::Path>) -> Run {
-    Run::read_native(&[dir], &Options::default()).unwrap()
-}
-
-/// A track's events as text: `+` enters, `-` leaves, `!` is a mark, `=` sets a counter and `:` attaches.
-fn story(track: &Track) -> String {
-    struct Teller<'a> {
-        names: &'a Names,
-        words: Vec<String>,
-    }
-
-    impl Visitor for Teller<'_> {
-        fn enter(&mut self, _: LocalNs, name: NameId, _: &[Open]) {
-            self.words.push(format!("+{}", self.names.get(name).text));
-        }
-
-        fn leave(&mut self, _: LocalNs, open: Open, _: &[Open]) {
-            self.words.push(format!("-{}", self.names.get(open.name).text));
-        }
-
-        fn detail(&mut self, _: LocalNs, detail: Detail, _: &[Open]) {
-            let text = |name| &self.names.get(name).text;
-            let word = match detail {
-                Detail::Mark { name } => format!("!{}", text(name)),
-                Detail::Counter { name, value } => format!("{}={value}", text(name)),
-                Detail::AttributeInt { key, value } => format!("{}:{value}", text(key)),
-                Detail::AttributeFloat { key, value } => format!("{}:{value:?}", text(key)),
-                Detail::AttributeText { key, value } => format!("{}:{:?}", text(key), text(value)),
-                other => format!("{other:?}"),
-            };
-            self.words.push(word);
-        }
-    }
-
-    let mut teller = Teller { names: track.names(), words: Vec::new() };
-    track.visit(&mut teller);
-    teller.words.join(" ")
-}
-
-fn stories(run: &Run) -> Vec<String> {
-    run.processes()[0].tracks.iter().map(story).collect()
-}
+use self::support::{in_child, open, stories};
 
 #[test]
 fn a_scope_entered_in_a_pause_takes_its_attributes_and_open_regions_with_it() {
@@ -115,7 +56,7 @@ fn every_macro_records_what_it_says() {
     assert_eq!(stories(&run), [expected]);
     assert!(run.processes()[0].finished && run.problems().is_empty());
     let outer = run.processes()[0].names().all().iter().find(|name| name.text == "outer").unwrap();
-    let line = include_str!("rust_api.rs").lines().nth(outer.line as usize - 1).unwrap();
+    let line = include_str!("main.rs").lines().nth(outer.line as usize - 1).unwrap();
     assert_eq!(outer.file, file!());
     assert_eq!(line.trim(), "scope!(\"outer\");");
 }
@@ -228,24 +169,41 @@ fn code_can_pause_ask_and_time() {
     assert_eq!(stories(&open(&dir)), ["!rtrace: pause !rtrace: resume !wall timer 63 clear wall timer 63=0"]);
 }
 
+fn generic<T>(_: T) {
+    function!();
+}
+
+struct Holder<T>(T);
+
+impl<T> Holder<T> {
+    fn method(&self) {
+        function!();
+    }
+}
+
+trait Blanket {
+    fn for_all(&self);
+}
+
+impl<T> Blanket for T {
+    fn for_all(&self) {
+        function!();
+    }
+}
+
 #[test]
-fn the_layer_records_tracings_spans_and_events() {
-    use tracing_subscriber::layer::SubscriberExt;
+fn a_generic_function_is_not_named_after_its_first_instance() {
     let dir = in_child(|| {
-        let subscriber = tracing_subscriber::registry().with(trace_writer::Layer::new());
-        tracing::subscriber::with_default(subscriber, || {
-            let outer = tracing::info_span!("outer", size = 3, error = tracing::field::Empty).entered();
-            let polled = tracing::debug_span!("polled", kind = ?Some(1));
-            for turn in 0..2 {
-                polled.in_scope(|| tracing::warn!("turn {turn}"));
-            }
-            outer.record("error", 0.5);
-        });
+        generic(1_u8);
+        generic(1_f64);
+        Holder(1_u8).method();
+        Holder(1_f64).method();
+        1_u8.for_all();
+        1_f64.for_all();
     });
-    let run = open(&dir);
-    let polled = |turn| format!("+polled !turn {turn} kind:\"Some(1)\" -polled");
-    assert_eq!(stories(&run), [format!("+outer {} {} size:3 error:0.5 -outer", polled(0), polled(1))]);
-    assert!(run.processes()[0].names().all().iter().any(|name| name.text == "outer" && name.file == file!()));
+    let names = ["rust_api::generic", "rust_api::Holder<_>::method", "<_ as rust_api::Blanket>::for_all"];
+    let called_twice = names.map(|name| format!("+{name} -{name} +{name} -{name}"));
+    assert_eq!(stories(&open(&dir)), [called_twice.join(" ")]);
 }
 
 /// The guest's contract, where the writer is part of a Rust program and shares its allocator.
