@@ -10,7 +10,7 @@ MAIN = "__main__.<module>"
 
 # A real program: the standard library parses, prints, compares and tokenises some of its own source.
 WORKLOAD = """
-    import ast, asyncio, difflib, fractions, io, json, pprint, sys, textwrap, tokenize
+    import ast, asyncio, difflib, fractions, gc, io, json, pprint, sys, textwrap, tokenize
     SOURCE = open(textwrap.__file__).read()
 
     async def count(limit):
@@ -35,8 +35,10 @@ WORKLOAD = """
                 pass
         asyncio.run(total())
 
-    # The first round imports modules and fills caches.
+    # The first round imports modules and fills caches. The collector would run finalisers at times of its own.
     work()
+    gc.collect()
+    gc.disable()
     if sys.argv[1] == "cProfile":
         import cProfile
         profile = cProfile.Profile()
