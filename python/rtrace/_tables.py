@@ -1,39 +1,35 @@
-"""Reading, through the command."""
+"""A run's tables, as pandas data frames."""
 
 from __future__ import annotations
 
 import importlib.util
 import json
 import os
-import subprocess
 import tempfile
-import warnings
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
+
+from ._command import Flags, Ranks, RunPath, Time, output_of, scope
 
 if TYPE_CHECKING:
     import pandas
 
-# What a profile has even with no rows.
-_TEXTS = ["name", "kind", "category"]
-_NUMBERS = ["calls", "throttled", "total_ns", "inclusive_ns", "exclusive_ns", "min_ns", "max_ns", "unfinished", "bytes"]
-_FUNCTION_TEXTS = ["name", "binary", "file"]
-_FUNCTION_NUMBERS = ["samples", "total_ns", "self_ns", "self_error_ns"]
+# A table's warnings belong to the line that asked for it, which is two frames above the helper that runs the command.
+_USERS_FRAME = 3
 
 
-class Error(Exception):
-    """The run cannot be read. The text names the file and the cause."""
+def _columns(*, texts: str = "", integers: str = "", flags: str = "") -> dict[str, str]:
+    """The type of each column that a table has even with no rows. Each argument has names with spaces between them."""
+    kinds = [(texts, "object"), (integers, "int64"), (flags, "bool")]
+    return {name: kind for names, kind in kinds for name in names.split()}
 
 
-def _command() -> str:
-    """The one that came in this wheel, whether or not it is on the PATH."""
-    from importlib import metadata
-
-    try:
-        own = [str(file.locate()) for file in metadata.files("rtrace") or [] if file.name == "rtrace"]
-    except metadata.PackageNotFoundError:
-        own = []
-    return next(filter(os.path.isfile, own), "rtrace")
+_REGIONS = _columns(
+    texts="name kind category",
+    integers="calls throttled total_ns inclusive_ns exclusive_ns min_ns max_ns unfinished bytes",
+)
+_FUNCTIONS = _columns(texts="name binary file", integers="samples total_ns self_ns self_error_ns", flags="inlined")
+_FINDINGS = _columns(texts="kind region text next_step", integers="lost_ns gain_ns cause_rank")
+_NODES = _columns(texts="path name kind category", integers="id parent calls inclusive_ns exclusive_ns")
 
 
 def _need(*modules: str) -> None:
@@ -41,83 +37,77 @@ def _need(*modules: str) -> None:
         raise ImportError(f"this table needs another package: pip install {' '.join(modules)}")
 
 
-def _run(words: list[str], paths: list[str | os.PathLike[str]], **flags: str | None) -> str:
-    given = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
-    command = [_command(), *words, *given, "--", *(os.fspath(path) for path in paths)]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
-    said = [line.removeprefix("rtrace: ") for line in done.stderr.splitlines()]
-    if done.returncode != 0:
-        raise Error("\n".join(said) or f"rtrace ended with status {done.returncode}")
-    for line in said:
-        if line.startswith("warning: "):
-            warnings.warn(line.removeprefix("warning: "), stacklevel=3)
-    return done.stdout
-
-
-def _in_ns(time: float | str | None) -> str | None:
-    return time if time is None or isinstance(time, str) else f"{round(time)}ns"
-
-
-def _scope(
-    ranks: int | str | Iterable[int] | None, start: float | str | None, end: float | str | None, run: str | None
-) -> dict[str, str | None]:
-    if ranks is not None and not isinstance(ranks, str):
-        ranks = ",".join(map(str, ranks)) if isinstance(ranks, Iterable) else str(ranks)
-    return {"ranks": ranks, "from": _in_ns(start), "to": _in_ns(end), "run": run}
-
-
-def spans(
-    path: str | os.PathLike[str],
-    *,
-    ranks: int | str | Iterable[int] | None = None,
-    start: float | str | None = None,
-    end: float | str | None = None,
-    run: str | None = None,
-) -> pandas.DataFrame:
-    """A row for each span. `ranks` is like "0,4-7" or [0, 4], a time is nanoseconds or like "1.5s", and `run` is a tag."""
+def _converted(path: RunPath, ending: str, flags: Flags) -> pandas.DataFrame:
+    """The Parquet table that `rtrace convert` writes under a name with this ending."""
     _need("pandas", "pyarrow")
     import pandas
 
     with tempfile.TemporaryDirectory(prefix="rtrace-") as folder:
-        table = os.path.join(folder, "spans.parquet")
-        _run(["convert"], [path, table], **_scope(ranks, start, end, run))
+        table = os.path.join(folder, f"table{ending}")
+        output_of(["convert"], [path, table], flags, stacklevel=_USERS_FRAME)
         return pandas.read_parquet(table)
 
 
-def profile(
-    path: str | os.PathLike[str],
-    *,
-    ranks: int | str | Iterable[int] | None = None,
-    start: float | str | None = None,
-    end: float | str | None = None,
-    run: str | None = None,
-) -> pandas.DataFrame:
-    """A row for each region, summed over threads and ranks. It takes what `spans` does."""
+def _printed(path: RunPath, command: str, key: str, columns: dict[str, str], flags: Flags) -> pandas.DataFrame:
+    """The rows under `key` in a command's JSON."""
     _need("pandas")
     import pandas
 
-    printed = _run(["profile", "--json"], [path], **_scope(ranks, start, end, run))
-    regions = json.loads(printed)["regions"]
-    if not regions:
-        return pandas.DataFrame(columns=_TEXTS + _NUMBERS).astype(dict.fromkeys(_NUMBERS, "int64"))
-    return pandas.DataFrame(regions)
+    rows = json.loads(output_of([*command.split(), "--json"], [path], flags, stacklevel=_USERS_FRAME))[key]
+    return pandas.DataFrame(rows) if rows else pandas.DataFrame(columns=list(columns)).astype(columns)
+
+
+def spans(
+    path: RunPath, *, ranks: Ranks = None, start: Time = None, end: Time = None, run: str | None = None
+) -> pandas.DataFrame:
+    """A row for each span. `ranks` is like "0,4-7" or [0, 4], a time is nanoseconds or like "1.5s", and `run` is a tag."""
+    return _converted(path, ".parquet", scope(ranks, start, end, run))
+
+
+def samples(
+    path: RunPath, *, ranks: Ranks = None, start: Time = None, end: Time = None, run: str | None = None
+) -> pandas.DataFrame:
+    """A row for each sample, with its stack. It takes what `spans` does."""
+    return _converted(path, ".samples.parquet", scope(ranks, start, end, run))
+
+
+def messages(
+    path: RunPath, *, ranks: Ranks = None, start: Time = None, end: Time = None, run: str | None = None
+) -> pandas.DataFrame:
+    """A row for each message. It takes what `spans` does."""
+    return _converted(path, ".messages.parquet", scope(ranks, start, end, run))
+
+
+def counters(
+    path: RunPath, *, ranks: Ranks = None, start: Time = None, end: Time = None, run: str | None = None
+) -> pandas.DataFrame:
+    """A row for each value of a counter. It takes what `spans` does."""
+    return _converted(path, ".counters.parquet", scope(ranks, start, end, run))
+
+
+def profile(
+    path: RunPath, *, ranks: Ranks = None, start: Time = None, end: Time = None, run: str | None = None
+) -> pandas.DataFrame:
+    """A row for each region, summed over threads and ranks. It takes what `spans` does."""
+    return _printed(path, "profile", "regions", _REGIONS, scope(ranks, start, end, run))
 
 
 def functions(
-    path: str | os.PathLike[str],
-    *,
-    ranks: int | str | Iterable[int] | None = None,
-    start: float | str | None = None,
-    end: float | str | None = None,
-    run: str | None = None,
+    path: RunPath, *, ranks: Ranks = None, start: Time = None, end: Time = None, run: str | None = None
 ) -> pandas.DataFrame:
     """A row for each sampled function, hottest first. Its times are estimates. It takes what `spans` does."""
-    _need("pandas")
-    import pandas
+    return _printed(path, "profile --functions", "functions", _FUNCTIONS, scope(ranks, start, end, run))
 
-    printed = _run(["profile", "--functions", "--json"], [path], **_scope(ranks, start, end, run))
-    rows = json.loads(printed)["functions"]
-    if not rows:
-        types = {**dict.fromkeys(_FUNCTION_NUMBERS, "int64"), "inlined": "bool"}
-        return pandas.DataFrame(columns=_FUNCTION_TEXTS + list(types)).astype(types)
-    return pandas.DataFrame(rows)
+
+def call_tree(
+    path: RunPath, *, ranks: Ranks = None, start: Time = None, end: Time = None, run: str | None = None
+) -> pandas.DataFrame:
+    """A row for each call path, before those under it. It takes what `spans` does."""
+    return _printed(path, "profile --tree", "nodes", _NODES, scope(ranks, start, end, run))
+
+
+def findings(
+    path: RunPath, *, ranks: Ranks = None, start: Time = None, end: Time = None, run: str | None = None
+) -> pandas.DataFrame:
+    """A row for each finding of `rtrace analyze`, from the largest gain. It takes what `spans` does."""
+    return _printed(path, "analyze", "findings", _FINDINGS, scope(ranks, start, end, run))

@@ -18,7 +18,7 @@ Examples:
 pub struct ConvertArgs {
     #[command(flatten)]
     run: RunArgs,
-    /// The file to make: .rtrace, .otf2, .json, .json.gz, .pftrace, .folded or .parquet
+    /// The file to make: .rtrace, .otf2, .json, .json.gz, .pftrace, .speedscope.json, .folded or .parquet
     #[arg(value_name = "OUT")]
     output: PathBuf,
     #[command(flatten)]

@@ -9,7 +9,7 @@ use flate2::write::GzEncoder;
 use trace_core::read::Run;
 use trace_core::rewrite;
 
-use super::{chrome, folded, otf2, parquet, perfetto};
+use super::{chrome, folded, otf2, parquet, perfetto, speedscope};
 use crate::error::Error;
 
 const WRITE_BUFFER_BYTES: usize = 1 << 18;
@@ -24,17 +24,26 @@ pub enum OutputFormat {
     GzippedChrome,
     Perfetto,
     Folded,
+    Speedscope,
+    /// The table of spans, with the others beside it.
     Parquet,
+    Messages,
+    Samples,
+    Counters,
 }
 
-/// What the name of an output may end in.
-const ENDINGS: [(&str, OutputFormat); 7] = [
+/// What the name of an output may end in. An ending comes before any that is a part of it.
+const ENDINGS: [(&str, OutputFormat); 11] = [
     (".rtrace", OutputFormat::Native),
     (".otf2", OutputFormat::Otf2),
+    (".speedscope.json", OutputFormat::Speedscope),
     (".json", OutputFormat::Chrome),
     (".json.gz", OutputFormat::GzippedChrome),
     (".pftrace", OutputFormat::Perfetto),
     (".folded", OutputFormat::Folded),
+    (".messages.parquet", OutputFormat::Messages),
+    (".samples.parquet", OutputFormat::Samples),
+    (".counters.parquet", OutputFormat::Counters),
     (".parquet", OutputFormat::Parquet),
 ];
 
@@ -75,6 +84,10 @@ impl OutputFormat {
             Self::GzippedChrome => write_file(path, |out| write_gzipped_chrome(run, out)),
             Self::Perfetto => write_file(path, |out| perfetto::write(run, out)),
             Self::Folded => write_file(path, |out| folded::write(run, out)),
+            Self::Speedscope => write_file(path, |out| speedscope::write(run, out)),
+            Self::Messages => write_file(path, |out| parquet::write_messages(run, out)),
+            Self::Samples => write_file(path, |out| parquet::write_samples(run, out)),
+            Self::Counters => write_file(path, |out| parquet::write_counters(run, out)),
             Self::Parquet => write_parquet_tables(run, has_samples, path),
         };
         outcome.map_err(Error::io(shown_path))

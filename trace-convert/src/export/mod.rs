@@ -9,6 +9,7 @@ mod format;
 mod otf2;
 mod parquet;
 mod perfetto;
+mod speedscope;
 mod track_events;
 
 use std::fs::{self, File};

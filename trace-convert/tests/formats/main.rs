@@ -18,5 +18,6 @@ mod saved;
 #[allow(dead_code, reason = "other crates use the rest")]
 #[path = "../../../trace-core/tests/properties/script.rs"]
 mod script;
+mod speedscope;
 mod support;
 mod training;

@@ -18,7 +18,7 @@ use crate::sample_script::{BINARY, PERIOD_NS, SampleScript, ThreadScript, file_o
 use crate::support::{convert, figures, open};
 
 /// Two ranks on separate clocks, which start at one date. Only the first has events, on its main thread.
-fn random_run(rng: &mut Rng) -> (Run, [SampleScript; 2], TempDir) {
+pub fn random_run(rng: &mut Rng) -> (Run, [SampleScript; 2], TempDir) {
     let dir = tempfile::tempdir().unwrap();
     let scripts = [0, 1].map(|rank: u32| {
         let started = 1_000_000 + u64::from(rank) * 7_000_000_000;

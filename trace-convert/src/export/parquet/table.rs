@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use parquet::basic::Compression;
-use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, Int64Type};
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int64Type};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
@@ -12,14 +12,22 @@ use parquet::schema::parser::parse_message_type;
 
 const ROWS_PER_GROUP: usize = 1 << 17;
 
-/// A table that has `TEXTS` columns of texts, then `INTEGERS` of integers, and then `FLAGS` of truth values.
+/// A table that has `TEXTS` columns of texts, then `INTEGERS` of integers, then `FLAGS` of truth values, and then
+/// `FLOATS` of floating-point numbers.
 ///
 /// A failure to write is kept for [`TableWriter::finish`].
-pub struct TableWriter<W: Write + Send, const TEXTS: usize, const INTEGERS: usize, const FLAGS: usize> {
+pub struct TableWriter<
+    W: Write + Send,
+    const TEXTS: usize,
+    const INTEGERS: usize,
+    const FLAGS: usize,
+    const FLOATS: usize = 0,
+> {
     file: SerializedFileWriter<W>,
     texts: [Vec<ByteArray>; TEXTS],
     integers: [Vec<i64>; INTEGERS],
     flags: [Vec<bool>; FLAGS],
+    floats: [Vec<f64>; FLOATS],
     /// How many rows those columns hold, which are not in the file yet.
     buffered_rows: usize,
     outcome: Result<()>,
@@ -35,10 +43,30 @@ impl<W: Write + Send, const TEXTS: usize, const INTEGERS: usize, const FLAGS: us
         integers: [&str; INTEGERS],
         flags: [&str; FLAGS],
     ) -> Result<Self> {
+        Self::with_floats(out, texts, integers, flags, [])
+    }
+
+    pub fn add_row(&mut self, texts: [&ByteArray; TEXTS], integers: [u64; INTEGERS], flags: [bool; FLAGS]) {
+        self.add_row_with_floats(texts, integers, flags, []);
+    }
+}
+
+impl<W: Write + Send, const TEXTS: usize, const INTEGERS: usize, const FLAGS: usize, const FLOATS: usize>
+    TableWriter<W, TEXTS, INTEGERS, FLAGS, FLOATS>
+{
+    /// Starts a table that has columns of floating-point numbers too.
+    pub fn with_floats(
+        out: W,
+        texts: [&str; TEXTS],
+        integers: [&str; INTEGERS],
+        flags: [&str; FLAGS],
+        floats: [&str; FLOATS],
+    ) -> Result<Self> {
         let mut columns = String::new();
         columns.extend(texts.map(|name| format!("required binary {name} (STRING);")));
         columns.extend(integers.map(|name| format!("required int64 {name};")));
         columns.extend(flags.map(|name| format!("required boolean {name};")));
+        columns.extend(floats.map(|name| format!("required double {name};")));
         let schema = parse_message_type(&format!("message rtrace {{ {columns} }}"))?;
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         Ok(Self {
@@ -46,12 +74,19 @@ impl<W: Write + Send, const TEXTS: usize, const INTEGERS: usize, const FLAGS: us
             texts: [const { Vec::new() }; TEXTS],
             integers: [const { Vec::new() }; INTEGERS],
             flags: [const { Vec::new() }; FLAGS],
+            floats: [const { Vec::new() }; FLOATS],
             buffered_rows: 0,
             outcome: Ok(()),
         })
     }
 
-    pub fn add_row(&mut self, texts: [&ByteArray; TEXTS], integers: [u64; INTEGERS], flags: [bool; FLAGS]) {
+    pub fn add_row_with_floats(
+        &mut self,
+        texts: [&ByteArray; TEXTS],
+        integers: [u64; INTEGERS],
+        flags: [bool; FLAGS],
+        floats: [f64; FLOATS],
+    ) {
         if self.outcome.is_err() {
             return;
         }
@@ -63,6 +98,9 @@ impl<W: Write + Send, const TEXTS: usize, const INTEGERS: usize, const FLAGS: us
         }
         for (column, flag) in self.flags.iter_mut().zip(flags) {
             column.push(flag);
+        }
+        for (column, float) in self.floats.iter_mut().zip(floats) {
+            column.push(float);
         }
         self.buffered_rows += 1;
         if self.buffered_rows == ROWS_PER_GROUP {
@@ -84,6 +122,7 @@ impl<W: Write + Send, const TEXTS: usize, const INTEGERS: usize, const FLAGS: us
         write_columns::<ByteArrayType, W>(&mut group, &mut self.texts)?;
         write_columns::<Int64Type, W>(&mut group, &mut self.integers)?;
         write_columns::<BoolType, W>(&mut group, &mut self.flags)?;
+        write_columns::<DoubleType, W>(&mut group, &mut self.floats)?;
         group.close()?;
         self.buffered_rows = 0;
         Ok(())
