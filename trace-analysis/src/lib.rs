@@ -6,7 +6,7 @@
 //! | [`base`] | What is in scope? What are a track's spans? | |
 //! | [`lookup`] | Where is this call, and what belongs to it? | `base` |
 //! | [`comms`] | Which send went to which receive? How do the hosts' clocks relate? | `base` |
-//! | [`profiles`] | Where did the time go? | `base`, `lookup` |
+//! | [`profiles`] | Where did the time go? | `base`, `lookup`, `training` |
 //! | [`training`] | How does a training job spend its steps? | `base`, `comms` |
 //! | [`causality`] | Who waited for whom, and why does the job hang? | `base`, `comms`, `profiles`, `training` |
 //! | [`health`] | What does the run hold, and what is wrong with it? | `base`, `comms` |

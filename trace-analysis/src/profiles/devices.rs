@@ -7,6 +7,7 @@ use std::ops::Range;
 use trace_core::read::{Cancel, Cancelled, Names, Process, Run};
 use trace_core::{Detail, LocalNs, Open, Role, Span, TrackKind};
 
+use crate::base::periods::Periods;
 use crate::base::scope::{Scope, ScopedProcess, Window};
 use crate::base::sums::add;
 use crate::base::{SpanStream, SpanVisitor};
@@ -96,13 +97,13 @@ struct Usage<'a> {
 
 impl Usage<'_> {
     /// The figures, unless the device did no work.
-    fn into_summary(mut self, process: &Process, device: u32) -> Option<DeviceSummary> {
-        let mut all_work = [&self.kernels[..], &self.copies].concat();
+    fn into_summary(self, process: &Process, device: u32) -> Option<DeviceSummary> {
+        let all_work = [&self.kernels[..], &self.copies].concat();
         let first_start = all_work.iter().map(|work| work.start).min()?;
         let last_end = all_work.iter().map(|work| work.end).max()?;
-        let busy_ns = covered_ns(&mut all_work);
-        let kernel_ns = covered_ns(&mut self.kernels);
-        let copy_ns = covered_ns(&mut self.copies);
+        let busy_ns = covered_ns(&all_work);
+        let kernel_ns = covered_ns(&self.kernels);
+        let copy_ns = covered_ns(&self.copies);
 
         let by_name = self.kernels_by_name.into_iter();
         let mut kernels: Vec<_> =
@@ -129,16 +130,10 @@ impl Usage<'_> {
     }
 }
 
-/// The time that any of `periods` covers.
-fn covered_ns(periods: &mut [Range<LocalNs>]) -> u64 {
-    periods.sort_unstable_by_key(|period| period.start);
-    let mut covered = 0;
-    let mut reached = 0;
-    for period in periods {
-        covered += period.end.saturating_sub(period.start.max(reached));
-        reached = reached.max(period.end);
-    }
-    covered
+/// The time that any of `work` covers.
+fn covered_ns(work: &[Range<LocalNs>]) -> u64 {
+    let periods: Periods = work.iter().cloned().collect();
+    periods.ns_in(Window::ALL)
 }
 
 fn min_median_max(mut values: Vec<u64>) -> Option<[u64; 3]> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use trace_core::read::{Cancelled, Names, Process};
+use trace_core::read::{Cancelled, Names, Process, Track};
 use trace_core::text::STEP_KEY;
 use trace_core::{Category, Detail, LocalNs, Open, Paradigm, Role};
 
@@ -30,6 +30,8 @@ pub struct HostWait {
     pub period: Range<LocalNs>,
     /// The track that is waited for, as an index in [`Process::tracks`].
     pub awaited: usize,
+    /// Whether the thread has a span open meanwhile.
+    pub is_in_region: bool,
 }
 
 /// One process's threads.
@@ -61,8 +63,7 @@ struct Awaitable {
 
 impl Host {
     pub fn of(process: &Process) -> Result<Self, Cancelled> {
-        let is_main = |track: &_| is_main_thread(process, track) && track.is_nested();
-        let main_thread = process.tracks.iter().position(is_main).unwrap_or(first_recorded_track(process));
+        let main_thread = main_thread_of(process);
         let operations = gloo_operations(process);
         let gloo = operations.iter().map(|operation| operation.period.clone()).collect();
         let mut reader = ThreadReader {
@@ -100,6 +101,22 @@ impl Host {
         let index = self.steps.partition_point(|step| step.period.start <= time).checked_sub(1)?;
         self.steps[index].period.contains(&time).then_some(index)
     }
+}
+
+/// The waits of the thread `track`, if it is the main one of a process that PyTorch has profiled.
+pub fn inferred_waits(process: &Process, track: &Track) -> Result<Vec<HostWait>, Cancelled> {
+    let is_main = process.tracks.get(main_thread_of(process)).is_some_and(|main| std::ptr::eq(main, track));
+    let mut paradigms = process.names().all().iter().map(|name| name.meaning.paradigm);
+    if !is_main || !paradigms.any(|paradigm| matches!(paradigm, Paradigm::PyTorch | Paradigm::Gloo)) {
+        return Ok(Vec::new());
+    }
+    Ok(Host::of(process)?.waits)
+}
+
+/// An index in [`Process::tracks`].
+fn main_thread_of(process: &Process) -> usize {
+    let is_main = |track: &_| is_main_thread(process, track) && track.is_nested();
+    process.tracks.iter().position(is_main).unwrap_or_else(|| first_recorded_track(process))
 }
 
 /// By their ends.
@@ -159,10 +176,9 @@ impl ThreadReader<'_> {
             &self.backward_tasks[self.backward_tasks.partition_point(|task| task.period.start < since)..];
         let within = later.iter().take_while(|task| task.period.end <= time);
         let Some(last) = within.max_by_key(|task| task.period.end) else { return since };
-        self.host
-            .waits
-            .push(HostWait { period: later[0].period.start..last.period.end, awaited: last.track });
-        last.period.end
+        let end = last.period.end;
+        self.add_wait(later[0].period.start..end, last.track);
+        end
     }
 
     /// The thread has waited for gloo if it goes on just as an operation ends.
@@ -176,8 +192,13 @@ impl ThreadReader<'_> {
         let wait_ns = end.saturating_sub(start);
         let tolerance_ns = (wait_ns / 2).min(WAKING_NS).max(wait_ns / 5);
         if wait_ns >= SHORTEST_WAIT_NS && nearest.period.end.abs_diff(time) <= tolerance_ns {
-            self.host.waits.push(HostWait { period: start..end, awaited: nearest.track });
+            self.add_wait(start..end, nearest.track);
         }
+    }
+
+    fn add_wait(&mut self, period: Range<LocalNs>, awaited: usize) {
+        let is_in_region = !self.open_are_busy.is_empty();
+        self.host.waits.push(HostWait { period, awaited, is_in_region });
     }
 }
 

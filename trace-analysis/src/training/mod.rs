@@ -9,7 +9,7 @@ mod summary;
 mod times;
 mod trainer;
 
-pub(crate) use host::HostWait;
+pub(crate) use host::{HostWait, inferred_waits};
 pub use summary::{CollectiveUse, StepTimes, Straggler, Training};
 pub use times::{Activity, Times};
 pub(crate) use trainer::{Trainer, TrainingProcess, training_processes};

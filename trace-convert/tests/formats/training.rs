@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use trace_analysis::profiles::{TimeKind, flat_profile};
 use trace_analysis::training::Times;
 use trace_analysis::{Account, Activity, Analysis, Listing, Scope, Straggler, SymptomKind, WaitKind};
 use trace_core::read::Run;
@@ -295,7 +296,7 @@ fn the_critical_path_goes_through_the_thread_of_the_backward_pass() {
 }
 
 /// One step, in which rank 1 calls gloo 8,000 µs after rank 0. Until its end, rank 0 is in `meanwhile`.
-fn late_gloo_job(meanwhile: &str) -> Analysis {
+fn late_gloo_job(meanwhile: &str) -> (Run, TempDir) {
     let files = [0, 8000].map(|delay| {
         let mut file = Profile::of_rank(delay / 8000, 2);
         file.header["host_name"] = "here".into();
@@ -310,13 +311,23 @@ fn late_gloo_job(meanwhile: &str) -> Analysis {
         file.operator(if delay > 0 { "wait" } else { meanwhile }, [1010 + delay, 9520]);
         file
     });
-    let (run, _dir) = open_all(&files);
-    analyze(&run, 0.02)
+    open_all(&files)
+}
+
+#[test]
+fn a_profile_counts_the_wait_for_gloo_as_idle() {
+    let idle_ns = |meanwhile| {
+        let (run, _dir) = late_gloo_job(meanwhile);
+        flat_profile(&run, &Scope::default()).unwrap().time.ns(TimeKind::Idle)
+    };
+    assert_eq!(idle_ns("wait"), (8500 + 500) * US);
+    assert_eq!(idle_ns("aten::conv2d"), 500 * US);
 }
 
 #[test]
 fn a_thread_waits_for_gloo_unless_it_is_in_an_operator() {
-    let waiting = late_gloo_job("wait");
+    let (run, _dir) = late_gloo_job("wait");
+    let waiting = analyze(&run, 0.02);
     let finding = &waiting.findings[0];
     assert_eq!((finding.cause_rank, &*finding.region, finding.gain_ns), (1, "slow_aug", 8000 * US));
     assert_eq!(waiting.accounting.ns(Account::Wait(WaitKind::Collective)), 8000 * US);
@@ -325,7 +336,8 @@ fn a_thread_waits_for_gloo_unless_it_is_in_an_operator() {
     assert_eq!(waiting.critical_path[0].track.process, 1);
     assert_eq!(waiting.training.unwrap().collectives[0].bytes, 2000);
 
-    let computing = late_gloo_job("aten::conv2d");
+    let (run, _dir) = late_gloo_job("aten::conv2d");
+    let computing = analyze(&run, 0.02);
     assert_eq!(computing.accounting.ns(Account::Wait(WaitKind::Collective)), 0);
     assert_eq!(computing.training.unwrap().ranks[0].times.overlap_ns, 8500 * US);
     assert_eq!(computing.findings, []);

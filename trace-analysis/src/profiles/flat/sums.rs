@@ -12,9 +12,10 @@ use super::meter::time_in_table;
 use super::parts::TrackPart;
 use super::regions::{RegionKey, RegionNumbers, RegionTable};
 use super::tally::{RegionProfile, Tally};
-use super::thread_time::ThreadTime;
+use super::thread_time::{ThreadTime, TimeKind};
 use crate::base::RegionKind;
 use crate::base::scope::{ScopedProcess, Window};
+use crate::training::inferred_waits;
 
 /// What [`super::flat_profile`] finds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,12 +49,13 @@ impl FlatSums {
                 for part in TrackPart::list(track, scoped.window) {
                     parts.push((tracks.len(), part, table));
                 }
-                tracks.push((scoped.process, track));
+                tracks.push((scoped, track));
             }
         }
         let add_part = |mut tallies: DenseTallies,
                         (index, part, table): &(usize, TrackPart, &RegionTable)| {
-            let (process, track) = tracks[*index];
+            let (scoped, track) = tracks[*index];
+            let process = scoped.process;
             let time =
                 count_part(process, track, part, table, tallies.of_kind(RegionKind::of(track), region_count));
             tallies.time_by_track.entry(*index).or_default().merge(&time);
@@ -65,8 +67,10 @@ impl FlatSums {
             .reduce(DenseTallies::default, DenseTallies::merge);
 
         let mut time = ThreadTime::default();
-        for (index, of_track) in std::mem::take(&mut tallies.time_by_track) {
-            let (process, track) = tracks[index];
+        for (index, mut of_track) in std::mem::take(&mut tallies.time_by_track) {
+            let (scoped, track) = tracks[index];
+            let process = scoped.process;
+            move_inferred_waits(&mut of_track, scoped, track);
             match process.table_ns {
                 Some(table_ns) if with_totals && track.is_nested() => {
                     add_thread(&mut time, process, track, time_in_table(process, track, table_ns));
@@ -113,6 +117,19 @@ pub fn time_of_thread(process: &Process, track: &Track, window: Window) -> Threa
     }
     time.move_counted_io();
     time
+}
+
+/// Makes a training thread's waits idle time. They have no spans, so without states they have counted as its own work.
+fn move_inferred_waits(time: &mut ThreadTime, scoped: &ScopedProcess, track: &Track) {
+    if track.sampled.is_some() || time.total_ns() == 0 {
+        return;
+    }
+    // A cancelled profile is thrown away as a whole.
+    for wait in inferred_waits(scoped.process, track).unwrap_or_default() {
+        let counted_as = if wait.is_in_region { TimeKind::Compute } else { TimeKind::Unseen };
+        let ns = scoped.window.clip(wait.period.end) - scoped.window.clip(wait.period.start);
+        time.move_ns(ns, counted_as, TimeKind::Idle);
+    }
 }
 
 /// Adds all the time of one thread to `sum`, and counts the thread if it has any.

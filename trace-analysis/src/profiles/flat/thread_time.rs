@@ -138,11 +138,16 @@ impl ThreadTime {
     pub(super) fn move_counted_io(&mut self) {
         let mut left_ns = std::mem::take(&mut self.counted_io_ns);
         for kind in [TimeKind::Compute, TimeKind::Unseen] {
-            let ns = left_ns.min(self.ns(kind));
-            self.by_kind[kind as usize] -= ns;
-            self.add(TimeKind::Io, ns);
-            left_ns -= ns;
+            left_ns -= self.move_ns(left_ns, kind, TimeKind::Io);
         }
+    }
+
+    /// Moves `ns` from one kind to another, or all that the first has, and returns how much that was.
+    pub(super) fn move_ns(&mut self, ns: u64, from: TimeKind, to: TimeKind) -> u64 {
+        let moved_ns = ns.min(self.ns(from));
+        self.by_kind[from as usize] -= moved_ns;
+        self.add(to, moved_ns);
+        moved_ns
     }
 
     /// Takes this time as a dormant thread's, which is taken to have slept through any pause too.
