@@ -9,6 +9,7 @@
 //! |---|---|
 //! | `perf` | Opening the events, and reading their rings |
 //! | `unwind` | From a copy of a stack to addresses in binaries |
+//! | `python` | Reading CPython's frames at each sample, and merging them with the native ones |
 //! | `states` | From context switches, or the scheduler's totals, to slices of a thread's states |
 //! | `tracking` | Following forks, execs and exits, and writing what each process did |
 //! | `sampler` | The loop that drives them |
@@ -18,6 +19,7 @@
 
 mod perf;
 mod procfs;
+mod python;
 mod sampler;
 mod settings;
 mod states;

@@ -9,6 +9,7 @@ use trace_writer::adapter::{monotonic_ns, process_cpu_ns};
 
 use crate::perf::{self, Counter, EventSet, Refusal, Start};
 use crate::procfs;
+use crate::python::{PythonStacks, is_likely_python};
 use crate::settings::Settings;
 use crate::tracking::Tracker;
 
@@ -72,6 +73,8 @@ pub struct Sampler {
     can_poll: bool,
     /// Whether the rings' descriptors have hung up, and so can no longer be waited for.
     has_hung_up: bool,
+    /// See [`Settings::advise`].
+    advise: fn(&str),
 }
 
 impl Sampler {
@@ -83,10 +86,14 @@ impl Sampler {
             tids.extend(procfs::threads(pid).into_iter().filter(|&tid| tid != pid));
         }
         let has_peers = settings.root.world_size > 1;
+        let period_ns = settings.period_ns();
+        let python = PythonStacks::new(period_ns);
+        let observers = is_likely_python(&settings.root.command).then(|| python.observers());
         let events =
-            EventSet::open(&tids, start, settings.hz, settings.period_ns(), &settings.counters, has_peers)?;
+            EventSet::open(&tids, start, settings.hz, period_ns, &settings.counters, has_peers, observers)?;
+        let advise = settings.advise;
         let started = monotonic_ns();
-        let mut tracker = Tracker::new(settings);
+        let mut tracker = Tracker::new(settings, python);
         if start == Start::Now {
             for tid in tids {
                 tracker.thread(pid, tid, started);
@@ -100,6 +107,7 @@ impl Sampler {
             next_poll: 0,
             can_poll: procfs::scheduler_totals(pid, pid).is_some(),
             has_hung_up: false,
+            advise,
         })
     }
 
@@ -142,8 +150,14 @@ impl Sampler {
     /// Handles the records up to the present, and returns that time.
     fn handle_records(&mut self) -> LocalNs {
         let now = monotonic_ns();
-        self.events.drain(now, |record| self.tracker.handle(record));
-        for missed in self.events.follow_program(now) {
+        self.tracker.python.absences.restart(now);
+        self.events.drain(now, &mut self.tracker);
+        let mut all_missed = Vec::new();
+        if self.tracker.python.needs_watchers() && !self.events.is_watched() {
+            all_missed = self.events.start_watching(self.tracker.python.observers());
+        }
+        all_missed.extend(self.events.follow_program(now));
+        for missed in all_missed {
             self.tracker.add_lost_samples(missed.thread, now, missed.samples);
         }
         self.tracker.catch_up(now);
@@ -183,6 +197,9 @@ impl Sampler {
     pub fn finish(mut self, is_clean: bool) -> io::Result<()> {
         let now = self.handle_records();
         self.tracker.finish(now, is_clean);
+        if let Some(advice) = self.tracker.python.advice() {
+            (self.advise)(&advice);
+        }
         match self.tracker.failure() {
             Some(cause) => Err(io::Error::new(cause.kind(), cause.to_string())),
             None => Ok(()),

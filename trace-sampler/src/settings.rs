@@ -29,6 +29,8 @@ pub struct Settings {
     pub file_stem: String,
     /// The first process. The others have its run, host and clock.
     pub root: meta::Process,
+    /// Is told at the end why a Python program's samples lack its functions, if they do.
+    pub advise: fn(&str),
 }
 
 impl Settings {

@@ -3,6 +3,7 @@
 //! - An [`ElfFile`] names functions from its own symbol tables, which is cheap.
 //! - A [`Resolver`] adds one binary's debugging information, wherever that is kept.
 //! - A [`Symbolizer`] finds the binaries that a trace mentions, and keeps a resolver for each.
+//! - [`python`] names the frames of a running CPython.
 //!
 //! `librtrace` runs the first two inside recorded programs. So they call no function of the C library that
 //! allocates, start no thread, and ask before they take much memory.
@@ -12,6 +13,7 @@ mod dwarf;
 mod elf;
 mod names;
 mod options;
+pub mod python;
 mod resolver;
 mod symbolizer;
 

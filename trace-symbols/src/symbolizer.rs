@@ -8,6 +8,7 @@ use trace_core::samples::{Binary, SourceFrame};
 
 use crate::elf::ElfFile;
 use crate::options::Options;
+use crate::python;
 use crate::resolver::{Detail, Resolver};
 
 /// What was found of a binary that a trace mentions.
@@ -49,6 +50,9 @@ impl Symbolizer {
     /// Gives nothing if neither this build of the binary nor its debug file can be found, or if there is nothing to
     /// add to [`ElfFile::function_name`].
     pub fn name_addresses(&self, binary: &Binary, addresses: &[u64]) -> Option<Vec<Vec<SourceFrame>>> {
+        if binary.id == python::SOURCE_ID {
+            return None;
+        }
         self.with_binary(binary, |open| open.name_addresses(addresses)).ok()?
     }
 

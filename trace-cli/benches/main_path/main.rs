@@ -17,6 +17,7 @@ mod imports;
 mod mpi;
 mod nvtx;
 mod python_calls;
+mod python_frames;
 mod reading;
 mod sampling;
 mod simulated_job;
@@ -32,12 +33,13 @@ mod writing;
 
 use crate::figures::{Scale, Targets};
 
-const PARTS: [&str; 10] = [
+const PARTS: [&str; 11] = [
     "--events",
     "--nvtx",
     "--python-calls",
     "--footprint",
     "--sampling",
+    "--python-frames",
     "--defaults",
     "--sqlite",
     "--mpi",
@@ -87,6 +89,9 @@ fn main() {
     }
     if is_wanted("--sampling") {
         sampling::measure(&scale, &mut targets);
+    }
+    if is_wanted("--python-frames") {
+        python_frames::measure(&scale, &mut targets);
     }
     if is_wanted("--defaults") {
         defaults::measure(&scale, &mut targets);

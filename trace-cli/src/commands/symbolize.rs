@@ -101,8 +101,8 @@ struct Row {
 
 impl Naming {
     fn name(&self, binary: &Binary, addresses: &[u64]) -> Option<Vec<Vec<SourceFrame>>> {
-        // Code that had no file, such as the vDSO, has its name in square brackets.
-        if binary.path.starts_with('[') {
+        // Code that had no file, such as the vDSO, has its name in square brackets. Python's is named in full.
+        if binary.path.starts_with('[') || binary.id == trace_symbols::python::SOURCE_ID {
             return None;
         }
         let named = self.symbolizer.name_addresses(binary, addresses);

@@ -13,6 +13,8 @@ use trace_sampler::{Counter, Settings};
 use trace_symbols::Symbolizer;
 use trace_writer::adapter::{self, Config};
 
+use crate::output::say;
+
 /// How long to wait for the samplers on other hosts to finish their files, and how often to look.
 const PATIENCE: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_millis(10);
@@ -47,6 +49,7 @@ pub fn settings(
         max_size: config.max_size,
         directory: directory.into(),
         file_stem: adapter::file_stem(config, &root, SAMPLER_PREFIX_END),
+        advise: if root.rank == 0 && !config.python { say } else { |_| {} },
         root,
     }
 }

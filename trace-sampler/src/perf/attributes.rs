@@ -75,6 +75,15 @@ pub fn clock(period_ns: u64, ring_bytes: usize, start: Start, losses: LossReport
     attributes
 }
 
+/// An event of the sampler's own that records nothing, and whose ring wakes its reader at each sample that it is sent.
+pub fn owner_of_watched_ring() -> perf_event_attr {
+    let mut attributes = common(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_DUMMY.into(), Start::Now);
+    attributes.set_inherit(0);
+    attributes.set_watermark(1);
+    attributes.wakeup_watermark = STACK_BYTES;
+    attributes
+}
+
 /// The event that reports forks, execs, exits, names and mappings of code.
 pub fn lifecycle(ring_bytes: usize, start: Start) -> perf_event_attr {
     let mut attributes = common(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_DUMMY.into(), start);

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use trace_core::LocalNs;
@@ -15,6 +16,7 @@ use super::records::{Header, Origin, Record, RecordBody};
 use super::refusal::Refusal;
 use super::ring::Ring;
 use super::ring_plan::{FEW_CPUS, Machine, RingPlan};
+use super::watcher::{ObserverFactory, Post, Watcher};
 use crate::procfs;
 
 /// A sample ring that has had no sample for this long may be given up.
@@ -36,6 +38,8 @@ struct Cpu {
     threads: Vec<ThreadEvents>,
     side_ring: Ring,
     sample_ring: Option<Ring>,
+    /// While samples are watched, there is one of these with each sample ring.
+    watcher: Option<Watcher>,
     /// While there is no sample ring: the running time here that is accounted for.
     accounted_ns: u64,
     activity: Activity,
@@ -61,6 +65,14 @@ pub struct Missed {
     pub samples: u64,
 }
 
+/// What takes the records.
+pub trait Handler {
+    /// While samples are watched, is shown each record of the side rings before any record is handled.
+    fn preview(&mut self, record: &Record);
+    /// Takes in one record. Records come in the order of their times.
+    fn handle(&mut self, record: Record);
+}
+
 /// The events for one program.
 pub struct EventSet {
     cpus: Vec<Cpu>,
@@ -71,6 +83,8 @@ pub struct EventSet {
     are_switches_reported: bool,
     /// What to add to a record's time to get the traces' clock.
     clock_offset_ns: i64,
+    /// Is there once samples are watched.
+    observers: Option<ObserverFactory>,
     waiting: Vec<Waiting>,
     spare: Vec<u8>,
 }
@@ -162,6 +176,7 @@ impl Cpu {
             threads,
             side_ring,
             sample_ring: None,
+            watcher: None,
             accounted_ns: 0,
             // A thread that is running already makes no switch.
             activity: Activity { is_occupied: request.start == Start::Now, ..Activity::default() },
@@ -177,6 +192,42 @@ impl Cpu {
         }
         self.sample_ring = Some(ring);
         Ok(())
+    }
+
+    /// Maps a sample ring with a watcher. How often a ring wakes its reader is fixed by the event that owns it, so
+    /// this one has an owner of its own.
+    fn map_watched_ring(
+        &mut self,
+        bytes: usize,
+        observers: &ObserverFactory,
+        clock_offset_ns: i64,
+    ) -> io::Result<()> {
+        let owner = Arc::new(Event::open(attributes::owner_of_watched_ring(), 0, self.number, None)?);
+        let ring = Ring::map(&owner, bytes)?;
+        let watcher = Watcher::start(Post {
+            cpu: self.number,
+            owner: owner.clone(),
+            ring: ring.view(),
+            clock_offset_ns,
+            observer: observers(),
+        })?;
+        for thread in &self.threads {
+            thread.clock.write_to_ring_of(&owner)?;
+        }
+        self.sample_ring = Some(ring);
+        self.watcher = Some(watcher);
+        Ok(())
+    }
+
+    /// Unmaps the sample ring, and says whether there was one.
+    fn give_up_sample_ring(&mut self) -> bool {
+        if self.sample_ring.is_none() {
+            return false;
+        }
+        self.watcher = None;
+        self.sample_ring = None;
+        self.accounted_ns = self.running_ns();
+        true
     }
 
     /// How long the program has run on this processor.
@@ -201,7 +252,7 @@ impl Cpu {
 
 impl EventSet {
     /// Opens the events for the threads `tids`, and all that descend from them. `has_peers` says that other samplers
-    /// share the host.
+    /// share the host. With `observers`, samples are watched from the start.
     pub fn open(
         tids: &[u32],
         start: Start,
@@ -209,6 +260,7 @@ impl EventSet {
         period_ns: u64,
         counters: &[Counter],
         has_peers: bool,
+        observers: Option<ObserverFactory>,
     ) -> Result<Self, Refusal> {
         let online = limits::online_cpus();
         let mut allowed = limits::allowed_cpus();
@@ -234,6 +286,7 @@ impl EventSet {
             loss_report: losses,
             are_switches_reported: true,
             clock_offset_ns: procfs::monotonic_offset_ns(),
+            observers,
             waiting: Vec::new(),
             spare: Vec::new(),
         };
@@ -258,17 +311,49 @@ impl EventSet {
         is_expected: bool,
     ) -> Result<(), Refusal> {
         let side_bytes = if is_expected { self.plan.near_side_bytes } else { self.plan.far_side_bytes };
-        let mut cpu = Cpu::open(request, tids, number, side_bytes)?;
-        if is_expected {
-            cpu.map_sample_ring(self.plan.sample_bytes).map_err(Refusal::of_map)?;
-        }
+        let cpu = Cpu::open(request, tids, number, side_bytes)?;
         for thread in &cpu.threads {
             for (index, event) in thread.counters.iter().enumerate() {
                 self.counter_by_event_id.insert(event.id().map_err(Refusal::Other)?, index);
             }
         }
         self.cpus.push(cpu);
+        if is_expected {
+            self.map_sample_ring(self.cpus.len() - 1).map_err(Refusal::of_map)?;
+        }
         Ok(())
+    }
+
+    /// Maps a processor's sample ring. Where there can be no watcher, as at the limit on threads, it has none.
+    fn map_sample_ring(&mut self, cpu_index: usize) -> io::Result<()> {
+        let cpu = &mut self.cpus[cpu_index];
+        if let Some(observers) = &self.observers
+            && cpu.map_watched_ring(self.plan.sample_bytes, observers, self.clock_offset_ns).is_ok()
+        {
+            return Ok(());
+        }
+        cpu.map_sample_ring(self.plan.sample_bytes)
+    }
+
+    /// Whether samples are watched.
+    pub fn is_watched(&self) -> bool {
+        self.observers.is_some()
+    }
+
+    /// Has samples watched from now on. The rings must just have been drained, since they are replaced. That takes
+    /// the kernel some milliseconds, and the samples that the program misses meanwhile are returned.
+    pub fn start_watching(&mut self, observers: ObserverFactory) -> Vec<Missed> {
+        self.observers = Some(observers);
+        let had_rings: Vec<bool> = self.cpus.iter_mut().map(Cpu::give_up_sample_ring).collect();
+        let mut all_missed = Vec::new();
+        for (index, had_ring) in had_rings.into_iter().enumerate() {
+            if had_ring && self.map_sample_ring(index).is_ok() {
+                let cpu = &self.cpus[index];
+                let samples = cpu.running_ns().saturating_sub(cpu.accounted_ns) / self.period_ns;
+                all_missed.push(Missed { thread: cpu.activity.last_thread, samples });
+            }
+        }
+        all_missed
     }
 
     /// The descriptors that become readable when a ring is filling, and hang up when the program has ended.
@@ -276,7 +361,9 @@ impl EventSet {
         let mut descriptors = Vec::new();
         for cpu in &self.cpus {
             descriptors.push(cpu.threads[0].lifecycle.as_raw_fd());
-            if cpu.sample_ring.is_some() {
+            if let Some(watcher) = &cpu.watcher {
+                descriptors.push(watcher.descriptor());
+            } else if cpu.sample_ring.is_some() {
                 descriptors.push(cpu.threads[0].clock.as_raw_fd());
             }
         }
@@ -294,15 +381,18 @@ impl EventSet {
         }
     }
 
-    /// Gives `handle` the records from before `cutoff`, in time order.
+    /// Gives `handler` the records from before `cutoff`, in time order.
     ///
     /// The cutoff must be a time before this call. A record that is still being written is then later than any that it
     /// could explain, as a fork explains its child's samples.
-    pub fn drain(&mut self, cutoff: LocalNs, mut handle: impl FnMut(Record)) {
+    pub fn drain(&mut self, cutoff: LocalNs, handler: &mut impl Handler) {
         let cutoff = cutoff.saturating_add_signed(-self.clock_offset_ns);
         self.waiting.clear();
         let mut new_tails = Vec::new();
         for (cpu_index, cpu) in self.cpus.iter_mut().enumerate() {
+            if let Some(watcher) = &cpu.watcher {
+                watcher.catch_up();
+            }
             cpu.count_losses();
             let listed_before = self.waiting.len();
             for is_in_sample_ring in [true, false] {
@@ -317,12 +407,15 @@ impl EventSet {
                 Some(last_sample) => last_sample.is_last = true,
                 None => {
                     if let Some(loss) = cpu.losses.take_record(&cpu.activity) {
-                        handle(loss);
+                        handler.handle(loss);
                     }
                 }
             }
         }
         self.waiting.sort();
+        if self.is_watched() {
+            self.preview_side_records(handler);
+        }
 
         let counter_of = |event_id| self.counter_by_event_id.get(&event_id).copied();
         for waiting in &self.waiting {
@@ -342,12 +435,12 @@ impl EventSet {
                 matches!(record.body, RecordBody::LostSamples(_)) && self.loss_report == LossReport::Count;
             cpu.activity.note(&record);
             if !is_counted_already {
-                handle(record);
+                handler.handle(record);
             }
             if waiting.is_last
                 && let Some(loss) = cpu.losses.take_record(&cpu.activity)
             {
-                handle(loss);
+                handler.handle(loss);
             }
         }
         for (cpu_index, is_sample_ring, tail) in new_tails {
@@ -356,6 +449,18 @@ impl EventSet {
             let is_crowded = ring.is_crowded();
             ring.consume(tail);
             cpu.losses.are_likely |= is_sample_ring && is_crowded;
+        }
+    }
+
+    fn preview_side_records(&mut self, handler: &mut impl Handler) {
+        for waiting in self.waiting.iter().filter(|waiting| !waiting.is_in_sample_ring) {
+            let cpu = &self.cpus[waiting.cpu_index];
+            let origin = Origin { cpu: cpu.number, is_sample_ring: false, counter_of: &|_| None };
+            let bytes = cpu.side_ring.record(waiting.position, waiting.len, &mut self.spare);
+            if let Some(mut record) = Record::parse(bytes, &origin) {
+                record.time = record.time.saturating_add_signed(self.clock_offset_ns);
+                handler.preview(&record);
+            }
         }
     }
 
@@ -382,10 +487,9 @@ impl EventSet {
             cpu.accounted_ns += samples * self.period_ns;
             all_missed.push(Missed { thread: cpu.activity.last_thread, samples });
             self.give_up_idle_rings(now);
-            let cpu = &mut self.cpus[index];
             // Without the memory for a ring, the samples go on being counted as lost.
-            if cpu.map_sample_ring(self.plan.sample_bytes).is_ok() {
-                cpu.activity.last_sample = now;
+            if self.map_sample_ring(index).is_ok() {
+                self.cpus[index].activity.last_sample = now;
             }
         }
         all_missed
@@ -397,8 +501,8 @@ impl EventSet {
             return;
         }
         for cpu in &mut self.cpus {
-            if cpu.activity.last_sample + IDLE_RING_NS < now && cpu.sample_ring.take().is_some() {
-                cpu.accounted_ns = cpu.running_ns();
+            if cpu.activity.last_sample + IDLE_RING_NS < now {
+                cpu.give_up_sample_ring();
             }
         }
     }

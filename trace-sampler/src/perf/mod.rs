@@ -10,10 +10,13 @@ mod records;
 mod refusal;
 mod ring;
 mod ring_plan;
+mod scheduling;
+mod watcher;
 
 pub use attributes::Start;
 pub use counters::{Counter, UnknownCounter};
 pub use event::wait_for_any;
-pub use event_set::{EventSet, can_count, can_sample};
+pub use event_set::{EventSet, Handler, can_count, can_sample};
 pub use records::{CodeMapping, Record, RecordBody, Registers, StackCopy};
 pub use refusal::Refusal;
+pub use watcher::{Observer, ObserverFactory, PROMPT_NS, Urgency};

@@ -5,10 +5,15 @@ use std::ops::Range;
 use perf_event_open_sys::bindings as abi;
 use trace_core::LocalNs;
 
+use super::attributes::STACK_BYTES;
+
 /// The words after the header of a sample, and at the end of any other record: the ids of the event and of the thread,
 /// and the time.
 const COMMON_WORDS: usize = 3;
 const WORD: usize = size_of::<u64>();
+/// The bytes in a sample of the clock: the header, the common words, the registers with their kind, and the stack
+/// between its room's length and its own.
+pub const SAMPLE_BYTES: usize = (1 + COMMON_WORDS + 4 + 2) * WORD + STACK_BYTES as usize;
 
 /// The start of a record.
 #[derive(Clone, Copy)]

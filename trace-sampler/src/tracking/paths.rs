@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use trace_core::format::stacks::{StackTables, append_symbols};
-use trace_core::samples::{AddressId, CodeAddress, PathId, PathStep, SourceFrame};
+use trace_core::samples::{AddressId, CodeAddress, PathId, PathStep};
 
 use crate::unwind::{Binaries, BinaryId, Place};
 
@@ -63,9 +63,7 @@ impl PathTable {
         }
         let ids = (self.unwritten.addresses.first..).map(AddressId);
         self.unwritten.flush_into(out, process);
-        let name = |place| {
-            vec![SourceFrame { function: binaries.function_name(place).into(), ..SourceFrame::default() }]
-        };
+        let name = |place| vec![binaries.source_frame(place)];
         append_symbols(out, process, ids.zip(self.new_places.drain(..).map(name)));
     }
 }

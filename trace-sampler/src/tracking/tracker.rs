@@ -12,8 +12,9 @@ use trace_writer::adapter::monotonic_ns;
 use super::output::Output;
 use super::process::Process;
 use super::thread::Thread;
-use crate::perf::{Record, RecordBody, StackCopy};
+use crate::perf::{Handler, Record, RecordBody, StackCopy};
 use crate::procfs::{self, SchedulerTotals};
+use crate::python::PythonStacks;
 use crate::settings::Settings;
 use crate::states::{State, StormWatch};
 use crate::unwind::Unwinder;
@@ -24,6 +25,7 @@ const FLEETING_NS: u64 = 10_000_000;
 /// All that is known of the program.
 pub struct Tracker {
     pub storm: StormWatch,
+    pub python: PythonStacks,
     settings: Settings,
     /// The living processes, by id.
     processes: BTreeMap<u32, Process>,
@@ -39,9 +41,10 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings, python: PythonStacks) -> Self {
         Self {
             storm: StormWatch::default(),
+            python,
             output: Output::new(&settings),
             settings,
             processes: BTreeMap::new(),
@@ -61,40 +64,6 @@ impl Tracker {
     /// Why the sampler's file could not be written, if so.
     pub fn failure(&self) -> Option<&io::Error> {
         self.output.failure()
-    }
-
-    /// Takes in one record. Records must come in the order of their times.
-    pub fn handle(&mut self, record: Record) {
-        let Record { time, pid, tid, body } = record;
-        match body {
-            RecordBody::Sample { counter, stack } => self.add_sample(pid, tid, time, counter, &stack),
-            RecordBody::LostSamples(count) => self.add_lost_samples(Some((pid, tid)), time, count),
-            RecordBody::LostRecords => self.note_loss(time),
-            RecordBody::SwitchIn { cpu } => {
-                self.storm.count(time, cpu);
-                if let Some(thread) = self.thread(pid, tid, time) {
-                    thread.states.switch_in(time, cpu);
-                }
-            }
-            RecordBody::SwitchOut { cpu, is_preempted } => {
-                if let Some(thread) = self.thread(pid, tid, time) {
-                    thread.states.switch_out(time, cpu, is_preempted);
-                }
-            }
-            RecordBody::Fork { parent_pid, parent_tid } => self.fork(pid, tid, time, parent_pid, parent_tid),
-            RecordBody::Exec(name) => self.exec(pid, time, name_from_bytes(name)),
-            RecordBody::Exit => self.end_thread(pid, tid, time),
-            RecordBody::Rename(name) => {
-                if let Some(process) = self.processes.get_mut(&pid) {
-                    process.rename_thread(tid, name_from_bytes(name));
-                }
-            }
-            RecordBody::Map(mapping) => {
-                if let Some(process) = self.processes.get_mut(&pid) {
-                    process.space.add(&mapping);
-                }
-            }
-        }
     }
 
     /// The thread with these ids. One whose fork was not reported is taken on now, if it is still alive.
@@ -159,6 +128,7 @@ impl Tracker {
     }
 
     fn exec(&mut self, pid: u32, time: LocalNs, name: String) {
+        self.python.forget(pid);
         let before = self.processes.remove(&pid);
         let origin = before.as_ref().map_or(&self.settings.root, |before| &before.meta);
         let mut process = Process::new(origin, pid, time, name.clone());
@@ -188,6 +158,7 @@ impl Tracker {
 
     fn end_process(&mut self, pid: u32, time: LocalNs) {
         let Some(mut process) = self.processes.remove(&pid) else { return };
+        self.python.forget(pid);
         process.end_all_threads(time);
         if pid == self.settings.root.pid && self.ended_root.is_none() {
             process.flush(time, &mut self.output, &self.unwinder.binaries, &self.settings);
@@ -224,8 +195,11 @@ impl Tracker {
             return;
         }
         let Some(process) = self.processes.get_mut(&pid) else { return };
-        let unwound = self.unwinder.unwind(pid, &process.space, stack);
-        let path = process.paths.id_of(unwound.places, unwound.is_whole);
+        let mut unwound = self.unwinder.unwind(pid, &process.space, stack);
+        let path = match self.python.merge(pid, tid, time, &mut unwound) {
+            Some(merged) => process.paths.id_of(&merged.places, merged.is_whole),
+            None => process.paths.id_of(unwound.places, unwound.is_whole),
+        };
         let Some(thread) = process.threads.get_mut(&tid) else { return };
         thread.add_sample(counter.map_or(Trigger::CLOCK, Trigger::counter), time, path);
         if counter.is_none() {
@@ -265,6 +239,7 @@ impl Tracker {
     /// Does what needs `/proc`, once the records up to `time` have been handled.
     pub fn catch_up(&mut self, time: LocalNs) {
         self.unwinder.binaries.begin_round();
+        self.python.drop_snapshots_before(time);
         for process in self.processes.values_mut() {
             if !is_fleeting(process, time) {
                 process.describe();
@@ -364,6 +339,45 @@ impl Tracker {
             root.append_end(&mut self.output);
         }
         self.output.write();
+    }
+}
+
+impl Handler for Tracker {
+    fn preview(&mut self, record: &Record) {
+        self.python.absences.note(record);
+    }
+
+    fn handle(&mut self, record: Record) {
+        let Record { time, pid, tid, body } = record;
+        match body {
+            RecordBody::Sample { counter, stack } => self.add_sample(pid, tid, time, counter, &stack),
+            RecordBody::LostSamples(count) => self.add_lost_samples(Some((pid, tid)), time, count),
+            RecordBody::LostRecords => self.note_loss(time),
+            RecordBody::SwitchIn { cpu } => {
+                self.storm.count(time, cpu);
+                if let Some(thread) = self.thread(pid, tid, time) {
+                    thread.states.switch_in(time, cpu);
+                }
+            }
+            RecordBody::SwitchOut { cpu, is_preempted } => {
+                if let Some(thread) = self.thread(pid, tid, time) {
+                    thread.states.switch_out(time, cpu, is_preempted);
+                }
+            }
+            RecordBody::Fork { parent_pid, parent_tid } => self.fork(pid, tid, time, parent_pid, parent_tid),
+            RecordBody::Exec(name) => self.exec(pid, time, name_from_bytes(name)),
+            RecordBody::Exit => self.end_thread(pid, tid, time),
+            RecordBody::Rename(name) => {
+                if let Some(process) = self.processes.get_mut(&pid) {
+                    process.rename_thread(tid, name_from_bytes(name));
+                }
+            }
+            RecordBody::Map(mapping) => {
+                if let Some(process) = self.processes.get_mut(&pid) {
+                    process.space.add(&mapping);
+                }
+            }
+        }
     }
 }
 

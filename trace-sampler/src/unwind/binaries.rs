@@ -6,12 +6,13 @@ use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use object::{Object, ObjectSegment};
 use rustc_hash::FxHashMap;
-use trace_core::samples::Binary;
+use trace_core::samples::{Binary, SourceFrame};
 use trace_core::text::name_from_bytes;
-use trace_symbols::ElfFile;
+use trace_symbols::{ElfFile, python};
 
 use super::rules::UnwindTables;
 
@@ -20,6 +21,8 @@ const VDSO: &str = "[vdso]";
 const GENERATED_CODE: &str = "[generated code]";
 /// The name of an address in no mapping that the sampler has heard of.
 const UNKNOWN_CODE: &str = "[unknown]";
+/// The name of the Python frames of a sample whose thread had run on before they could be read.
+const UNREAD_PYTHON: &str = "[python]";
 /// What the kernel adds to the path of a file that is gone.
 const DELETED: &[u8] = b" (deleted)";
 
@@ -56,6 +59,10 @@ struct KnownBinary {
     tables: Option<UnwindTables>,
     /// The last round in which the file was found to be as it was mapped.
     intact_in_round: Cell<u64>,
+    /// Whether this is CPython's executable or library.
+    is_interpreter: bool,
+    /// If this stands for a Python source file: the sampled lines, each of whose addresses is its index here.
+    python_lines: Vec<SourceFrame>,
 }
 
 /// The binaries that have been opened so far. A binary is opened at its first sample.
@@ -65,6 +72,9 @@ pub struct Binaries {
     by_version: FxHashMap<FileVersion, BinaryId>,
     /// The vDSO, and code that has no readable file.
     by_name: FxHashMap<String, BinaryId>,
+    /// Python's source files, and the places in them.
+    python_files: FxHashMap<Arc<str>, BinaryId>,
+    python_places: FxHashMap<SourceFrame, Place>,
     /// How often [`Binaries::begin_round`] has been called.
     round: u64,
 }
@@ -114,6 +124,8 @@ impl Binaries {
             tables: elf.and_then(|elf| UnwindTables::read(elf.bytes())),
             elf,
             intact_in_round: Cell::new(self.round),
+            is_interpreter: elf.is_some() && python::is_interpreter(name.as_bytes()),
+            python_lines: Vec::new(),
         });
         BinaryId(self.known.len() as u32 - 1)
     }
@@ -127,13 +139,53 @@ impl Binaries {
         self.get(id).description.clone()
     }
 
-    /// The name of the function at a place, as far as the binary's symbol tables tell.
-    pub fn function_name(&self, place: Place) -> String {
+    /// The function at a place, as far as the binary's symbol tables tell. Only a place in Python has a line.
+    pub fn source_frame(&self, place: Place) -> SourceFrame {
         let binary = self.get(place.binary);
-        match binary.elf {
+        if let Some(line) = binary.python_lines.get(place.address as usize) {
+            return line.clone();
+        }
+        let function = match binary.elf {
             Some(elf) => elf.function_name(place.address),
             None => binary.description.path.rsplit('/').next().unwrap_or_default().into(),
+        };
+        SourceFrame { function: function.into(), ..SourceFrame::default() }
+    }
+
+    /// The binary's file, if it is CPython's executable or library.
+    pub fn interpreter(&self, id: BinaryId) -> Option<&'static ElfFile> {
+        let binary = self.get(id);
+        if binary.is_interpreter { binary.elf } else { None }
+    }
+
+    /// The place that stands for a line of a Python function.
+    pub fn python_place(&mut self, function: &Arc<str>, file: &Arc<str>, line: u32) -> Place {
+        let frame =
+            SourceFrame { function: function.clone(), function_file: file.clone(), file: file.clone(), line };
+        if let Some(&place) = self.python_places.get(&frame) {
+            return place;
         }
+        let binary = self.python_file(file);
+        let lines = &mut self.known[binary.0 as usize].python_lines;
+        let place = Place { binary, address: lines.len() as u64 };
+        lines.push(frame.clone());
+        self.python_places.insert(frame, place);
+        place
+    }
+
+    fn python_file(&mut self, file: &Arc<str>) -> BinaryId {
+        if let Some(&id) = self.python_files.get(file) {
+            return id;
+        }
+        let id = self.add(file, None);
+        self.known[id.0 as usize].description.id = python::SOURCE_ID.into();
+        self.python_files.insert(file.clone(), id);
+        id
+    }
+
+    /// The one place for Python frames that could not be read.
+    pub fn unread_python_place(&mut self) -> Place {
+        Place { binary: self.by_its_name(UNREAD_PYTHON), address: 0 }
     }
 
     /// Has each file checked once more before it is next read. A script may copy another program over one that has just

@@ -7,4 +7,4 @@ mod walk;
 
 pub use address_space::AddressSpace;
 pub use binaries::{Binaries, BinaryId, Place};
-pub use walk::Unwinder;
+pub use walk::{Unwinder, Unwound};

@@ -28,14 +28,28 @@ pub struct Unwinder {
     rules: FxHashMap<Place, Rule>,
     context: UnwindContext<usize>,
     places: Vec<Place>,
+    positions: Vec<Position>,
 }
 
 /// What unwinding found.
 pub struct Unwound<'a> {
     /// The place of each frame, innermost first. There is at least one.
     pub places: &'a [Place],
+    /// Where each of those frames is in the process's memory.
+    pub positions: &'a [Position],
     /// Whether the outermost of them is known to be the thread's first.
     pub is_whole: bool,
+    /// The binaries that the places are in.
+    pub binaries: &'a mut Binaries,
+}
+
+/// A frame in its process's memory.
+#[derive(Clone, Copy)]
+pub struct Position {
+    /// The address of the frame's place.
+    pub code: u64,
+    /// The frame's lowest address.
+    pub stack_pointer: u64,
 }
 
 /// One frame on the way out.
@@ -55,12 +69,14 @@ impl Unwinder {
     /// Unwinds a stack of the process `pid`, which has the code in `space`.
     pub fn unwind(&mut self, pid: u32, space: &AddressSpace, stack: &StackCopy) -> Unwound<'_> {
         self.places.clear();
+        self.positions.clear();
         let mut frame = Frame { registers: stack.registers, is_in_call: false };
         let mut is_whole = false;
         while self.places.len() < MAX_FRAMES {
             let address = frame.registers.ip.wrapping_sub(u64::from(frame.is_in_call));
             let Some(place) = space.locate(pid, address, &mut self.binaries) else { break };
             self.places.push(place);
+            self.positions.push(Position { code: address, stack_pointer: frame.registers.sp });
             if stack.bytes.is_empty() {
                 break;
             }
@@ -74,8 +90,9 @@ impl Unwinder {
         }
         if self.places.is_empty() {
             self.places.push(self.binaries.unknown_place());
+            self.positions.push(Position { code: stack.registers.ip, stack_pointer: stack.registers.sp });
         }
-        Unwound { places: &self.places, is_whole }
+        Unwound { places: &self.places, positions: &self.positions, is_whole, binaries: &mut self.binaries }
     }
 
     /// What is outside a frame at `place`, if that can be told.

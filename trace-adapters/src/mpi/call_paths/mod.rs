@@ -8,8 +8,11 @@
 //! address that an earlier call has left on the stack is never taken for a live one.
 //!
 //! In the trace, a path is a chain of call-site names, each of which refers to its caller's.
+//!
+//! A path through CPython has a second name for each chain of Python frames: see [`python_paths`].
 
 // One frame.
+mod own_interpreter;
 mod places;
 mod stack;
 mod unwind_tables;
@@ -18,6 +21,7 @@ mod unwind_tables;
 mod budget;
 mod new_path;
 mod origin;
+mod python_paths;
 mod steps;
 
 pub use origin::{CallSite, Origin};

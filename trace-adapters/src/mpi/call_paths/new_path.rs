@@ -4,8 +4,10 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use trace_core::NameId;
+use trace_symbols::python::{self, NativeFrame, UNKNOWN_ENTRY};
 use trace_writer::adapter::{self, Guest};
 
+use super::own_interpreter::PythonFrame;
 use super::places::{Place, SourceCall};
 use super::stack::StackCursor;
 use super::steps::{Onward, Step};
@@ -31,6 +33,8 @@ static NEWEST_NAME: AtomicU32 = AtomicU32::new(0);
 pub struct NewPath {
     /// The program's frames, innermost first. There is at least one.
     places: Vec<&'static Place>,
+    /// The lowest address of each of those frames.
+    stack_pointers: Vec<u64>,
     /// The start-up code that called the outermost of those frames. A cut path has none.
     startup: Option<&'static Place>,
 }
@@ -45,19 +49,21 @@ pub struct PathName {
 impl NewPath {
     /// The path that has only the call site at `return_address`, and so is cut.
     pub fn of_site_alone(guest: &Guest, return_address: u64) -> Option<Self> {
-        Some(Self { places: vec![Place::at(guest, return_address)?], startup: None })
+        Some(Self { places: vec![Place::at(guest, return_address)?], stack_pointers: vec![0], startup: None })
     }
 
     /// Unwinds from the cursor's frame, whose call returns to `return_address`. Gives nothing if memory runs out.
     pub fn unwind(guest: &Guest, return_address: u64, mut cursor: StackCursor) -> Option<Self> {
         let mut place = Place::at(guest, return_address)?;
         let mut places = vec![place];
+        let mut stack_pointers = vec![cursor.stack_pointer()];
         while places.len() < MAX_FRAMES + MAX_STARTUP_FRAMES
             && let Unwinding::Layout(layout) = place.unwinding
             && let Some(return_address) = cursor.leave_frame(&layout)
         {
             place = Place::at(guest, return_address)?;
             places.push(place);
+            stack_pointers.push(cursor.stack_pointer());
         }
         let mut startup = None;
         let mut own_frames = MAX_FRAMES;
@@ -71,7 +77,8 @@ impl NewPath {
             }
         }
         places.truncate(own_frames);
-        Some(Self { places, startup })
+        stack_pointers.truncate(own_frames);
+        Some(Self { places, stack_pointers, startup })
     }
 
     /// Defines the path's names, from the outermost. Gives nothing if memory runs out.
@@ -89,6 +96,43 @@ impl NewPath {
         // The MPI calls of one nameless function are told apart by their addresses.
         for call in site.calls.iter().chain(&site.call_by_address) {
             name.add_call(guest, call)?;
+        }
+        Some(name)
+    }
+
+    /// The innermost address of the path that is in CPython's own code.
+    pub fn address_in_interpreter(&self) -> Option<u64> {
+        self.places.iter().find(|place| place.is_in_interpreter).map(|place| place.return_address)
+    }
+
+    /// Like [`NewPath::name`], with `frames` in the place of the interpreter's and mpi4py's own.
+    pub fn name_with_python(&self, guest: &Guest, frames: &[PythonFrame]) -> Option<PathName> {
+        let native_frame = |(place, &stack_pointer): (&&Place, &u64)| NativeFrame {
+            stack_pointer,
+            is_folded: place.is_in_interpreter || place.is_in_mpi4py || !place.is_in_object,
+        };
+        let natives: Vec<NativeFrame> =
+            self.places.iter().zip(&self.stack_pointers).map(native_frame).collect();
+        let entries: Vec<u64> = frames.iter().map(|frame| frame.entry).collect();
+
+        let mut name = PathName { id: NameId::NONE, new_names: 0 };
+        if frames.last()?.entry == UNKNOWN_ENTRY || self.startup.is_none() {
+            name.add_callee(guest, CUT, b"", 0)?;
+        }
+        for step in python::interleave(&natives, &entries).into_iter().rev() {
+            match step {
+                python::Step::Python(index) => {
+                    let PythonFrame { code, line, .. } = &frames[index];
+                    name.add_callee(guest, code.function.as_bytes(), code.file.as_bytes(), *line)?;
+                }
+                python::Step::Native(index) => {
+                    let place = self.places[index];
+                    let by_address = if index == 0 { place.call_by_address.as_ref() } else { None };
+                    for call in place.calls.iter().chain(by_address) {
+                        name.add_call(guest, call)?;
+                    }
+                }
+            }
         }
         Some(name)
     }

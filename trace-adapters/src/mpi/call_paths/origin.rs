@@ -1,11 +1,15 @@
 //! One call instruction of the program, and the name that each of its calls is recorded with.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use trace_core::NameId;
 use trace_writer::Mode;
 use trace_writer::adapter;
 
 use super::budget::Budget;
 use super::new_path::NewPath;
+use super::python_paths::{PythonPath, note_interpreter};
 use super::stack::{OwnStack, StackCursor};
 use super::steps::{Followed, Step};
 use crate::mpi::frame::CallFrame;
@@ -19,6 +23,8 @@ pub struct Origin {
     first_step: StaticRef<Step>,
     /// Whether its calls go into a trace. A time table has no use for paths.
     wants_paths: bool,
+    /// Whether any of its paths goes through a Python whose frames can be read.
+    is_under_python: AtomicBool,
     budget: Budget,
     cut_path: CachedName,
 }
@@ -40,6 +46,7 @@ impl Origin {
             return_address,
             first_step: StaticRef::new(),
             wants_paths: keeps_trace && !is_excluded,
+            is_under_python: AtomicBool::new(false),
             budget: Budget::new(),
             cut_path: CachedName::new(),
         }
@@ -48,7 +55,33 @@ impl Origin {
     /// The site of a call from here, on the thread that has `stack`.
     #[inline(always)]
     pub fn site_of(&'static self, frame: CallFrame, stack: &OwnStack) -> CallSite {
-        CallSite { path: self.path_of(frame, stack), origin: self }
+        let mut path = self.path_of(frame, stack);
+        if self.is_under_python.load(Relaxed) {
+            path = self.python_path(path, frame, stack).unwrap_or(path);
+        }
+        CallSite { path, origin: self }
+    }
+
+    /// The name of the call's path with its Python frames, if it has any. `native` is its name without them.
+    #[inline(never)]
+    fn python_path(&self, native: NameId, frame: CallFrame, stack: &OwnStack) -> Option<NameId> {
+        let path = PythonPath::of(native)?;
+        path.name().or_else(|| self.add_python_path(&path, stack.cursor_at(frame)?))
+    }
+
+    #[cold]
+    fn add_python_path(&self, path: &PythonPath, cursor: StackCursor) -> Option<NameId> {
+        if adapter::is_out_of_memory() || adapter::is_paused() || !self.budget.allows_new_path() {
+            return None;
+        }
+        showing_stall(|guest| {
+            let native = NewPath::unwind(guest, self.return_address, cursor)?;
+            let name = path.interpreter.frames().and_then(|frames| native.name_with_python(guest, &frames));
+            self.budget.charge(name.as_ref().map_or(0, |name| name.new_names), 0);
+            let id = name?.id;
+            path.set_name(guest, id);
+            Some(id)
+        })
     }
 
     /// Inlined into its caller, the loop over the frames would run out of registers.
@@ -101,6 +134,11 @@ impl Origin {
         showing_stall(|guest| {
             let path = NewPath::unwind(guest, self.return_address, cursor)?;
             let name = path.name(guest)?;
+            if let Some(address) = path.address_in_interpreter()
+                && note_interpreter(guest, name.id, address)
+            {
+                self.is_under_python.store(true, Relaxed);
+            }
             let new_steps = with_modules(guest, |modules| path.add_to(modules, &self.first_step, name.id))?;
             self.budget.charge(name.new_names, new_steps);
             Some(name.id)

@@ -5,6 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use trace_core::text::name_from_bytes;
+use trace_symbols::python;
 use trace_writer::adapter::Guest;
 
 use super::unwind_tables::{Unwinding, unwinding_at};
@@ -19,6 +20,10 @@ pub struct Place {
     pub unwinding: Unwinding,
     /// Whether the code is an executable's or a library's, and not a JIT compiler's.
     pub is_in_object: bool,
+    /// Whether the code is CPython's own.
+    pub is_in_interpreter: bool,
+    /// Whether the code is mpi4py's, which only passes a Python function's call on.
+    pub is_in_mpi4py: bool,
     /// The call, after the calls by which its function was inlined. There is at least one.
     pub calls: Vec<SourceCall>,
     /// The call again, named by its own address, if its function is named by another address for lack of a symbol.
@@ -49,10 +54,13 @@ impl Place {
         with_modules(guest, |modules| {
             let calls = calls_at(modules, within_call);
             let module = modules.find(within_call);
+            let path = module.map(Module::path).unwrap_or_default();
             let place: &Self = Box::leak(Box::new(Self {
                 return_address,
                 unwinding: unwinding.unwrap_or(Unwinding::Unknown),
                 is_in_object: unwinding.is_some(),
+                is_in_interpreter: python::is_interpreter(path),
+                is_in_mpi4py: path.rsplit(|&byte| byte == b'/').nth(1) == Some(b"mpi4py"),
                 call_by_address: module.and_then(|module| call_by_address(module, within_call, &calls)),
                 calls,
             }));

@@ -87,6 +87,11 @@ pub struct StackCursor<'call> {
 }
 
 impl StackCursor<'_> {
+    /// The lowest address of the current frame.
+    pub fn stack_pointer(&self) -> u64 {
+        self.return_slot + WORD_BYTES
+    }
+
     /// Leaves the current frame, which has this layout, and gives its return address. Gives nothing if the layout
     /// leads off the stack, as a wrong unwind table may.
     #[inline(always)]

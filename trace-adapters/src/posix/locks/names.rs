@@ -1,8 +1,8 @@
 //! What users call a lock: its variable's name, or else the place where a thread first waited for it.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use trace_core::NameId;
 use trace_core::samples::SourceFrame;
@@ -24,7 +24,13 @@ const LIBRARY_FUNCTIONS: [&str; 7] =
 const KIND_BITS: u32 = 3;
 /// The value in [`PLACES`] of a call that is in one of the [`LIBRARY_FUNCTIONS`].
 const IN_LIBRARY: u64 = u64::MAX;
+/// How the names start of the variables in CPython's state. Its only condition variables are the GIL's.
+const PYTHON_STATE: &str = "_PyRuntime+";
+/// What users call CPython's global interpreter lock, and a wait for it.
+pub const GIL: &str = "GIL";
 
+/// The id of [`GIL`] as an object's name, once a thread has waited for it.
+static GIL_ID: AtomicU32 = AtomicU32::new(NameId::NONE.0);
 /// From an object's address and kind to its name. Whoever adds to it holds the modules.
 static OBJECTS: IdTable = IdTable::new();
 static OBJECT_COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -75,6 +81,11 @@ pub fn name_of(kind: Kind, address: usize, caller: u64) -> NameId {
     NameId(known.or_else(|| find_name(kind, address, caller)).unwrap_or(0) as u32)
 }
 
+/// Whether the object with this name is the GIL.
+pub fn is_gil(object: NameId) -> bool {
+    object != NameId::NONE && object.0 == GIL_ID.load(Relaxed)
+}
+
 #[cold]
 fn find_name(kind: Kind, address: Option<u64>, caller: u64) -> Option<u64> {
     showing_stall(|guest| {
@@ -83,6 +94,11 @@ fn find_name(kind: Kind, address: Option<u64>, caller: u64) -> Option<u64> {
             with_modules(guest, |modules| modules.variable_name(code, address))?
         });
         let name = match variable {
+            Some(variable) if kind == Kind::Condition && variable.starts_with(PYTHON_STATE) => {
+                let id = adapter::posix_text(guest, GIL.as_bytes()).0;
+                GIL_ID.store(id, Relaxed);
+                id.into()
+            }
             Some(variable) => adapter::posix_text(guest, variable.as_bytes()).0.into(),
             None => name_by_place(guest, kind, caller)?,
         };

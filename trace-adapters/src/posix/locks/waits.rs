@@ -3,11 +3,11 @@
 use std::ffi::c_int;
 use std::ptr;
 
-use trace_core::{Detail, NameId};
+use trace_core::{Detail, NameId, Role};
 use trace_writer::adapter;
 
 pub use super::names::Kind;
-use super::names::name_of;
+use super::names::{GIL, is_gil, name_of};
 use super::wakers::{Watch, note_wake};
 use crate::posix::span::{CallName, OpenCall, recording};
 use crate::posix::{files, process};
@@ -25,6 +25,9 @@ const BARRIER_ENTERED: usize = 0;
 const BARRIER_COUNT: usize = 2;
 /// Where it keeps a semaphore's value.
 const SEMAPHORE_VALUE: usize = 0;
+
+/// CPython makes its GIL of condition variables, but a thread that waits for it has work to do.
+static GIL_WAIT: CallName = CallName::new(GIL, Role::Lock);
 
 /// One function that waits.
 pub struct Wait {
@@ -89,8 +92,8 @@ pub fn begin(awaited: Awaited, holder: u64, waited_ns: u64) -> Option<(OpenCall,
         if !process::records_wait(waited_ns) || adapter::is_paused() {
             return None;
         }
-        let region = awaited.name.region();
         let object = name_of(awaited.kind, awaited.object, awaited.caller);
+        let region = if is_gil(object) { GIL_WAIT.region() } else { awaited.name.region() };
         Some((OpenCall::begin(region, Detail::WaitsFor { object, holder }), object))
     })
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use trace_core::read::{Cancelled, Run};
+use trace_core::read::{Cancelled, Function, Run};
 
 use super::accounting::Account;
 use super::charges::{Charges, MOST_PAIRED_RANKS};
 use super::findings::{CauseState, Finding, HotCode};
 use super::kind::WaitKind;
 use super::ledger::Ledger;
+use super::python_code;
 use crate::base::sums::{median, scaled, total};
 use crate::base::{Frame, Scope};
 use crate::profiles::{FunctionProfile, functions};
@@ -192,11 +193,19 @@ impl Evidence<'_> {
             functions(self.run, &Scope { ranks: [rank].into_iter().collect(), ..self.elapsed.clone() })?;
         let all_ns =
             BTreeMap::from_iter(self.sampled.functions.iter().map(|row| (&row.function, row.self_ns)));
-        let excesses = own.functions.iter().filter(|row| !row.function.binary.is_empty()).map(|row| {
+        let other_ranks = (rank_count as u64 - 1).max(1);
+        let is_known = |function: &Function| !function.binary.is_empty() && !python_code::is_unread(function);
+        let excesses = own.functions.iter().filter(|row| is_known(&row.function)).map(|row| {
             let others_ns = all_ns.get(&row.function).map_or(0, |ns| ns.saturating_sub(row.self_ns));
-            (row.self_ns.saturating_sub(others_ns / (rank_count as u64 - 1).max(1)), &row.function)
+            (row.self_ns.saturating_sub(others_ns / other_ranks), &row.function)
         });
         let largest = excesses.max().filter(|&(excess_ns, _)| !own.has_too_few_samples(excess_ns));
-        Ok(largest.map(|(_, function)| HotCode::of(&own, function)))
+        let Some((excess_ns, function)) = largest else { return Ok(None) };
+        if !python_code::is_python(function)
+            && let Some(line) = python_code::line_in_excess(&own, self.sampled, other_ranks, excess_ns)
+        {
+            return Ok(Some(line));
+        }
+        Ok(Some(HotCode::of(&own, function)))
     }
 }

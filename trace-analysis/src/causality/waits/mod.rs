@@ -24,6 +24,7 @@ mod mpi;
 mod overlay;
 mod player;
 mod progress;
+mod python_code;
 mod recorder;
 mod replay;
 mod streams;

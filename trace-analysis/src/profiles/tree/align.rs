@@ -53,7 +53,9 @@ fn own_steps(region: &Name, steps: &[Step], from: usize) -> Option<Range<usize>>
         (from..steps.len()).find(|&index| is_wanted(&steps[index]))
     };
     let function = without_qualifier(&region.text);
-    let has_its_name = |step: &Step| *step.function == region.text || Some(&*step.function) == function;
+    let has_its_name = |step: &Step| {
+        *step.function == region.text || Some(&*step.function) == function || is_python_call(region, step)
+    };
 
     if is_runtime_call(region.category) {
         let entry = first_from(from, &|step| step.owner != Owner::Program || has_its_name(step))?;
@@ -74,6 +76,12 @@ fn own_steps(region: &Name, steps: &[Step], from: usize) -> Option<Range<usize>>
     // The innermost step stays within the region, so that no sample loses its function.
     let inside = (holder_of(region, steps, from)? + 1).min(steps.len() - 1);
     Some(inside..inside)
+}
+
+/// Whether `region` is a call of the Python function of `step`. Its name has the function's module too.
+fn is_python_call(region: &Name, step: &Step) -> bool {
+    let module = region.text.strip_suffix(&*step.function);
+    module.is_some_and(|module| module.ends_with('.')) && step.line != 0 && *step.file == region.file
 }
 
 /// The step at `from` or later whose function holds the annotation or construct `region`.

@@ -4,6 +4,7 @@
 mod following;
 mod options;
 mod planted;
+mod python;
 mod reading;
 mod real_programs;
 mod stacks;
