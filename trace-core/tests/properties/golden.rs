@@ -14,7 +14,7 @@ use crate::model::model;
 use crate::round_trip::check_track;
 use crate::script::Script;
 use crate::zoom::{check_tile, stored_keys};
-use crate::{events_of, open, sealed};
+use crate::{events_of, open, sealed, track_of};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/golden/v1.rtrace");
 
@@ -349,4 +349,41 @@ fn the_golden_system_calls_hold_what_they_should_and_this_build_writes_them() {
     assert_eq!(process.file_totals, [totals]);
     assert_eq!([1, 2].map(|id| process.names().get(NameId(id)).meaning.role), [Role::Lock, Role::Idle]);
     assert_eq!(events_of(&process.tracks[0]), system_calls_script().tracks[0].1);
+}
+
+/// A thread that gives its device a collective, and the stream that runs it.
+pub fn collectives_script() -> Script {
+    let [call, kernel] = [NameId(1), NameId(2)];
+    let enqueued =
+        Detail::CollectiveEnqueued { communicator: 1, operation: call, root: -1, sequence: 1 << 40 };
+    let launched = Detail::Launched { name: kernel, link: 6, queue: 7 };
+    let done = Detail::IntervalCollective {
+        communicator: 1,
+        operation: call,
+        root: -1,
+        sent_bytes: 1 << 33,
+        received_bytes: 16,
+        sequence: 1 << 40,
+    };
+    let on_thread =
+        [Event::Enter(call), Event::Detail(enqueued), Event::Detail(launched), Event::Leave(call)];
+    let on_stream = [Detail::Interval { name: kernel, duration_ns: 300, lane: 0, link: 6 }, done]
+        .map(|detail| (1500, Event::Detail(detail)));
+    Script {
+        names: vec![("ncclAllReduce".into(), Category::User), ("ncclDevKernel".into(), Category::Kernel)],
+        tracks: vec![
+            (TrackKind::Thread, (1000..).zip(on_thread).collect()),
+            (TrackKind::Device, on_stream.into()),
+        ],
+        ..Script::new(2000)
+    }
+}
+
+#[test]
+fn the_golden_collectives_hold_what_they_should() {
+    let script = collectives_script();
+    let run = open(&golden_path("v1-collectives.rtrace"));
+    for (id, (_, events)) in (1..).zip(&script.tracks) {
+        assert_eq!(&events_of(track_of(&run, id)), events);
+    }
 }

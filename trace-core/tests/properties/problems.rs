@@ -129,7 +129,7 @@ fn problems_of_runs_keep_their_sentences() {
         of_run(ProblemKind::SharedRanks { first_rank: 5, first_rank_processes: 3 }, 1024),
         false,
         "ranks that come as several processes, which count as separate workers: 1,024. Rank 5 has 3; \
-         if they are files of one process, open one file for each rank",
+         if they are of different jobs, open the files of one",
     );
 }
 

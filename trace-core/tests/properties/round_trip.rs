@@ -93,6 +93,7 @@ fn random_traces_are_read_as_written() {
         }
         if seed % 3 == 1 {
             script.tracks.extend(crate::golden::system_calls_script().tracks);
+            script.tracks.extend(crate::golden::collectives_script().tracks);
         }
         check(&script, &format!("seed {seed}"));
         for (_, event) in script.tracks.iter().flat_map(|(_, events)| events) {
