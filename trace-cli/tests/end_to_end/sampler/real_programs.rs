@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::milliseconds_in;
 use crate::support::workloads::Workload;
 use crate::support::{Execute, RTRACE, Sandbox, count};
 
@@ -80,7 +81,11 @@ fn check(workload: Workload) {
     record.args("record --no-buildid-cache -q -e task-clock:u -F 311 -o ../perf.data --".split(' '));
     record.args([RTRACE, "record", "--"]).args(&words).envs(Workload::ENVIRONMENT).succeeds();
     let info = sandbox.info();
-    assert!(count(&info, "cut_stacks") * 100 <= count(&info, "samples") * 3, "{info}");
+    // On processors without AVX-512, OpenBLAS's kernel is assembly code that has no unwind tables.
+    let cut_in_assembly_ms = milliseconds_in(&sandbox.open(), "[cut]/dgemm_kernel_");
+    let cut_in_assembly = cut_in_assembly_ms * 1e6 / count(&info, "sample_period_ns") as f64;
+    let cut_elsewhere = count(&info, "cut_stacks") as f64 - cut_in_assembly;
+    assert!(cut_elsewhere <= 0.03 * count(&info, "samples") as f64, "{info}");
 
     let mut ours: HashMap<String, f64> = HashMap::new();
     for function in sandbox.json(&["profile", "."])["functions"].as_array().unwrap() {
