@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use trace_core::meta::Name;
 use trace_core::{Category, Meaning};
 
-use super::frame::Frame;
+use super::frame::{Frame, RegionKind};
 use super::trie::{Node, ROOT, Trie};
 
 /// What a name's definition says of its region. If the definitions of one text differ, the greatest counts.
@@ -122,10 +122,20 @@ impl Paths {
         std::iter::successors(Some(node), |&node| Some(self.parent(node))).take_while(|&node| node != ROOT)
     }
 
-    /// The steps of a path, outermost first.
+    /// The steps of a path, outermost first. One step stands for the middle of a very deep path: a recursion has a
+    /// path for each level, which would otherwise take memory by the square of its depth.
     pub fn frames_of(&self, node: Node) -> Vec<Frame> {
-        let mut frames: Vec<Frame> = self.upward_from(node).map(|node| self.frame(node).clone()).collect();
-        frames.reverse();
+        const STEPS_AT_EACH_END: usize = 50;
+        let mut nodes: Vec<Node> = self.upward_from(node).collect();
+        nodes.reverse();
+        let frame_of = |&node: &Node| self.frame(node).clone();
+        let left_out = nodes.len().saturating_sub(2 * STEPS_AT_EACH_END);
+        if left_out < 2 {
+            return nodes.iter().map(frame_of).collect();
+        }
+        let mut frames: Vec<Frame> = nodes[..STEPS_AT_EACH_END].iter().map(frame_of).collect();
+        frames.push(Frame::plain(&format!("[{left_out} more calls]"), RegionKind::Host));
+        frames.extend(nodes[STEPS_AT_EACH_END + left_out..].iter().map(frame_of));
         frames
     }
 }

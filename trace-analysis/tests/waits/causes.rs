@@ -248,3 +248,19 @@ fn ranks_that_are_a_little_late_by_turns_are_no_finding() {
     assert_eq!(analysis.accounting.ns(Account::Wait(Collective)), 1200);
     assert_eq!((analysis.findings, analysis.symptoms), (vec![], vec![]));
 }
+
+#[test]
+fn a_deep_recursion_is_listed_without_the_middle_of_its_paths() {
+    let mut rank = Rank::default();
+    for level in 1..=1000 {
+        rank.enter("descend").at(level);
+    }
+    rank.work("leaf", 5000);
+    for _ in 0..1000 {
+        rank.leave("descend");
+    }
+    let analysis = analysis_of(&[rank]);
+    assert_eq!(analysis.critical_ns(), 6000);
+    let longest = &analysis.paths[analysis.critical_path[0].path];
+    assert_eq!((longest.len(), &*longest[50].name, &*longest[100].name), (101, "[901 more calls]", "leaf"));
+}

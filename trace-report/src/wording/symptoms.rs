@@ -171,6 +171,9 @@ pub(super) fn next_step(symptom: &Symptom, run: &str) -> String {
         SymptomKind::NoProcessor { .. } => {
             "Give each worker a free core: check their number, their binding, and what else runs. Until then, trust no wait.".into()
         }
+        SymptomKind::Lock { name } if name == "GIL" => {
+            "Only one thread runs Python at a time: use processes, libraries that release the GIL, or a free-threaded build.".into()
+        }
         SymptomKind::Lock { .. } => format!("Hold it for less, or split it; `rtrace profile {run} --locks` has its holders."),
         SymptomKind::Barrier { .. } => format!("Share the work more evenly; `rtrace profile {run} --locks` has the thread that comes last."),
         SymptomKind::OtherThreads { .. } => format!("`rtrace profile {run}` has all threads' time, and `--locks` their waits."),
