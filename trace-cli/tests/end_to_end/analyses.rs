@@ -141,7 +141,7 @@ fn a_deadlock_and_a_skipped_collective_are_named_while_they_last_and_after_a_kil
         ];
         for (fault, key, wanted, verdict) in cases {
             sandbox.clear();
-            let job = sandbox.record_ranks(family, 4, &[], &program).arg(fault).start();
+            let mut job = sandbox.record_ranks(family, 4, &[], &program).arg(fault).start();
             let look =
                 || serde_json::from_str(&sandbox.rtrace(&["stuck", ".", "--json"]).outcome().stdout).ok();
             let is_named = |found: &Value| {
@@ -159,6 +159,14 @@ fn a_deadlock_and_a_skipped_collective_are_named_while_they_last_and_after_a_kil
             for process in sandbox.open().processes() {
                 signal(process.meta.pid as i32, libc::SIGKILL);
             }
+            // Open MPI's launcher may stay after it has reported a killed job. The ranks' end is checked below.
+            for _ in 0..200 {
+                if job.try_wait().unwrap().is_some() {
+                    break;
+                }
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            job.kill().unwrap();
             assert!(!Outcome::of(job).status.success());
             let killed: Value = look().unwrap();
             assert!(
