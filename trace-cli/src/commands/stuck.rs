@@ -34,6 +34,7 @@ pub fn run(args: &StuckArgs) -> Result<()> {
     // That a process has not finished is this command's subject, so it deserves no warning.
     let mut problems = run.problems();
     problems.retain(|problem| !is_merely_unfinished(problem));
+    problems.extend(run.dropped_events());
     output::warn(&problems);
 
     let caveat = if is_only_watched(&run) && stuck.threads.is_empty() {

@@ -21,9 +21,9 @@ pub fn say_all(lines: &[String]) {
     }
 }
 
-/// Says what is wrong with a run, as far as the work so far has shown.
+/// Says what is wrong with a run, as far as the work so far has shown, and which processes have dropped events.
 pub fn warn_of_problems(run: &Run) {
-    warn(&run.problems());
+    warn(&[run.problems(), run.dropped_events()].concat());
 }
 
 /// Names the first few problems, and counts the rest.

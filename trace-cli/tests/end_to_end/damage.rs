@@ -328,6 +328,41 @@ fn json_that_is_too_long_or_too_deep_is_refused_or_cut_within_a_gigabyte() {
     );
 }
 
+#[test]
+fn every_command_with_figures_warns_of_dropped_events() {
+    let sandbox = Sandbox::new();
+    let program = format!(
+        r#"#include <rtrace.h>
+        int main(void) {{
+            for (int level = 0; level < {levels}; level++) rtrace_enter("level");
+            for (int level = 0; level < {levels}; level++) rtrace_leave("level");
+        }}"#,
+        levels = MAX_DEPTH + 600
+    );
+    std::fs::write(sandbox.path("deep.c"), program).unwrap();
+    sandbox.compiler(&sandbox.path("deep.c"), "deep").args(sandbox.flags()).succeeds();
+    sandbox.rtrace(&["record", "--sample=off", "-o", "run", "--"]).arg(sandbox.path("deep")).succeeds();
+
+    // Each of the 600 calls that are too deep has an enter and a leave.
+    let warning = "dropped 1,200 events";
+    for (command, warning_count) in [
+        ("profile run", 1),
+        ("profile run --io --json", 1),
+        ("analyze run", 1),
+        ("stuck run --csv", 1),
+        ("diff run run", 2),
+        ("merge run -o merged.rtrace", 1),
+        ("profile merged.rtrace --csv", 1),
+        ("convert run cut.rtrace", 1),
+        ("profile cut.rtrace", 1),
+        // `info` has a sentence of its own, with the thread.
+        ("info run", 0),
+    ] {
+        let said = sandbox.rtrace(&Vec::from_iter(command.split(' '))).succeeds().stderr;
+        assert_eq!(said.matches(warning).count(), warning_count, "{command}: {said}");
+    }
+}
+
 fn longest_name(run: &Run) -> usize {
     run.processes()[0].names().all().iter().map(|name| name.text.len()).max().unwrap()
 }

@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::sink::Sink;
 
 /// The version of the importers. It must rise whenever an import would come out differently.
-const IMPORTER_VERSION: u32 = 8;
+const IMPORTER_VERSION: u32 = 9;
 /// Past this many bytes, the imports that have gone unused the longest are removed.
 const BUDGET_BYTES: u64 = 4 << 30;
 /// An import that was used within this time may be open in a window, and stays.

@@ -66,6 +66,8 @@ pub struct ChunkEncoder<'a> {
     reversed: u64,
     /// How many events were left out.
     dropped: u64,
+    /// How many dropped events the chunk's details tell of so far. The head repeats that sum.
+    dropped_in_details: u64,
     /// The time to give the count of drops, on a track that has no event to take a time from.
     time_for_drops: Option<LocalNs>,
     /// Which part of its call the innermost region is, if that region is about to be left.
@@ -94,6 +96,7 @@ impl<'a> ChunkEncoder<'a> {
             max_depth: depth,
             reversed: 0,
             dropped: 0,
+            dropped_in_details: 0,
             time_for_drops: None,
             stretch: Stretch::Whole,
         }
@@ -242,6 +245,9 @@ impl<'a> ChunkEncoder<'a> {
     fn detail(&mut self, time: LocalNs, mut detail: Detail) {
         let mut end = time;
         self.stretch = Stretch::of(&detail);
+        if let Detail::Loss { cause: LossCause::Dropped, count, .. } = detail {
+            self.dropped_in_details = self.dropped_in_details.saturating_add(count);
+        }
         if let Detail::Interval { duration_ns, lane, .. } = &mut detail {
             if !self.track.is_unordered {
                 self.drop_event(time);
@@ -311,7 +317,10 @@ impl<'a> ChunkEncoder<'a> {
             return;
         }
         let head = self.assemble_body(last_time, ring_position);
-        let whole_head = [head.as_bytes(), self.columns.closes.as_bytes()].concat();
+        let mut whole_head = [head.as_bytes(), self.columns.closes.as_bytes()].concat();
+        if self.dropped_in_details > 0 {
+            whole_head.extend(self.dropped_in_details.to_le_bytes());
+        }
         frame::append(out, FrameKind::Chunk, process, &whole_head, &self.columns.body);
         self.track.last_time = Some(last_time);
         self.track.events = self.track.events.saturating_add(self.events.into());
@@ -321,6 +330,9 @@ impl<'a> ChunkEncoder<'a> {
     fn assemble_body(&mut self, last_time: LocalNs, ring_position: u64) -> ChunkHead {
         let Columns { body, codes, steps, details, packer, simd, .. } = self.columns;
         let mut flags = 0;
+        if self.dropped_in_details > 0 {
+            flags |= ChunkHead::COUNTS_DROPS;
+        }
         let stack_len = body.len();
         body.extend_from_slice(codes);
         let steps_start = body.len();

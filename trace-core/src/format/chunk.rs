@@ -1,7 +1,7 @@
 //! The layout of a chunk: one track's events as columns, with all that is needed to decode them alone.
 //!
 //! ```text
-//! head: | ChunkHead | a Close for each span that was open at the start and ends here |
+//! head: | ChunkHead | a Close for each span that was open at the start and ends here | dropped, if flagged |
 //! body: | stack at the start | codes | time steps | details |
 //! ```
 //!
@@ -31,7 +31,7 @@ pub(crate) const ENTER: u64 = 3;
 pub struct ChunkHead {
     /// The track.
     pub track: U32,
-    /// [`ChunkHead::UNORDERED`] and [`ChunkHead::ENTROPY_PACKED`].
+    /// [`ChunkHead::UNORDERED`], [`ChunkHead::ENTROPY_PACKED`] and [`ChunkHead::COUNTS_DROPS`].
     pub flags: U32,
     /// How many events the track's earlier chunks hold.
     pub first_event: U64,
@@ -70,11 +70,23 @@ pub struct Close {
     pub end: U64,
 }
 
+/// All that a chunk frame's head holds.
+pub struct WholeHead<'a> {
+    /// The fixed part.
+    pub fixed: ChunkHead,
+    /// The closes, innermost first.
+    pub closes: &'a [Close],
+    /// See [`ChunkHead::COUNTS_DROPS`]. It is 0 without that flag.
+    pub dropped: u64,
+}
+
 impl ChunkHead {
     /// The flag of a chunk of whole intervals, whose times may step backwards.
     pub const UNORDERED: u32 = 1;
     /// The flag of a chunk whose time steps are entropy packed.
     pub const ENTROPY_PACKED: u32 = 2;
+    /// The flag of a chunk whose closes are followed by a `u64`: how many dropped events its details tell of.
+    pub const COUNTS_DROPS: u32 = 4;
 
     /// Whether [`ChunkHead::UNORDERED`] is set.
     pub fn is_unordered(&self) -> bool {
@@ -86,14 +98,22 @@ impl ChunkHead {
         self.stack_len.get() as usize + self.codes_len.get() as usize + self.steps_len.get() as usize
     }
 
-    /// Splits and checks a chunk frame's head. The closes come innermost first.
-    pub fn parse(bytes: &[u8]) -> Result<(Self, &[Close]), Malformed> {
+    /// Splits and checks a chunk frame's head.
+    pub fn parse(bytes: &[u8]) -> Result<WholeHead<'_>, Malformed> {
         const CONTRADICTION: Malformed = Malformed("a chunk's head contradicts itself");
         let (head, rest) = Self::read_from_prefix(bytes).map_err(|_| CONTRADICTION)?;
         let close_count = head.start_depth.get().checked_sub(head.min_depth.get()).ok_or(CONTRADICTION)?;
-        let (closes, _) =
+        let (closes, rest) =
             <[Close]>::ref_from_prefix_with_elems(rest, close_count as usize).map_err(|_| CONTRADICTION)?;
-        if head.is_consistent_with(closes) { Ok((head, closes)) } else { Err(CONTRADICTION) }
+        if !head.is_consistent_with(closes) {
+            return Err(CONTRADICTION);
+        }
+        let mut dropped = 0;
+        if head.flags.get() & Self::COUNTS_DROPS != 0 {
+            let (count, _) = U64::read_from_prefix(rest).map_err(|_| CONTRADICTION)?;
+            dropped = count.get();
+        }
+        Ok(WholeHead { fixed: head, closes, dropped })
     }
 
     fn is_consistent_with(&self, closes: &[Close]) -> bool {

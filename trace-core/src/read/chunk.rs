@@ -5,7 +5,7 @@ use std::io;
 use super::source::FrameRef;
 use crate::Malformed;
 use crate::codec::Replay;
-use crate::format::chunk::{ChunkHead, Close};
+use crate::format::chunk::{ChunkHead, Close, WholeHead};
 
 /// A chunk that is still on disk.
 pub struct Chunk {
@@ -13,6 +13,8 @@ pub struct Chunk {
     pub head: ChunkHead,
     /// The spans that were open at the chunk's start and end within it, innermost first.
     pub(super) closes: Vec<Close>,
+    /// How many dropped events the chunk's head counts.
+    pub(super) dropped: u64,
     pub(super) frame: FrameRef,
     /// The index of the track's next chunk whose `min_depth` is lower, or the track's number of chunks.
     pub(super) next_shallower: usize,
@@ -20,8 +22,8 @@ pub struct Chunk {
 
 impl Chunk {
     pub(super) fn new(frame: FrameRef, head: &[u8]) -> Result<Self, Malformed> {
-        let (head, closes) = ChunkHead::parse(head)?;
-        Ok(Self { head, closes: closes.to_vec(), frame, next_shallower: 0 })
+        let WholeHead { fixed, closes, dropped } = ChunkHead::parse(head)?;
+        Ok(Self { head: fixed, closes: closes.to_vec(), dropped, frame, next_shallower: 0 })
     }
 
     /// Reads the chunk's body, ready to decode its events.

@@ -14,7 +14,7 @@ use super::group_members;
 use super::join;
 use super::load::FileLoader;
 use super::membership::{self, Member};
-use super::problem::{Problem, ProblemLog};
+use super::problem::{Problem, ProblemKind, ProblemLog};
 use super::process::Process;
 use super::track::Track;
 use crate::{RunNs, TIME_LIMIT};
@@ -281,6 +281,21 @@ impl Run {
             && !problems.contains(&problem)
         {
             problems.push(problem);
+        }
+        problems
+    }
+
+    /// A problem for each process that has dropped events.
+    ///
+    /// These are not among [`Run::problems`], since a run's summary tells of each track's drops with its other flaws.
+    pub fn dropped_events(&self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        for process in &self.processes {
+            let dropped = process.tracks.iter().map(Track::dropped).fold(0, u64::saturating_add);
+            if dropped > 0 {
+                let problem = Problem::new(ProblemKind::DroppedEvents, process.problem_place());
+                problems.push(self.placed_in_source(problem.with_count(dropped)));
+            }
         }
         problems
     }

@@ -146,6 +146,11 @@ impl Track {
         self.chunks.iter().map(|chunk| u64::from(chunk.head.events.get())).sum()
     }
 
+    /// How many events the track has dropped, as its chunks' heads say. No chunk is read for that.
+    pub fn dropped(&self) -> u64 {
+        self.chunks.iter().map(|chunk| chunk.dropped).fold(0, u64::saturating_add)
+    }
+
     /// The names that the track's events refer to.
     pub fn names(&self) -> &Names {
         &self.context.names

@@ -34,6 +34,7 @@ pub fn check_track(track: &Track, wanted: &TrackModel, context: &str) {
         (wanted.events.len(), wanted.reversed, wanted.dropped, wanted.extent(), depth),
         "{context}"
     );
+    assert_eq!(track.dropped(), wanted.dropped, "{context}, by the chunks' heads");
 }
 
 fn check(script: &Script, context: &str) {

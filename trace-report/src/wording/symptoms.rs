@@ -1,7 +1,7 @@
 //! The findings that need no wait.
 
 use trace_analysis::{Account, Binding, HotCode, Symptom, SymptomKind};
-use trace_core::text::brief;
+use trace_core::text::{GIL, brief};
 
 use super::accounting::account;
 use super::function_names::{file_name, short_function_name};
@@ -171,7 +171,7 @@ pub(super) fn next_step(symptom: &Symptom, run: &str) -> String {
         SymptomKind::NoProcessor { .. } => {
             "Give each worker a free core: check their number, their binding, and what else runs. Until then, trust no wait.".into()
         }
-        SymptomKind::Lock { name } if name == "GIL" => {
+        SymptomKind::Lock { name } if name == GIL => {
             "Only one thread runs Python at a time: use processes, libraries that release the GIL, or a free-threaded build.".into()
         }
         SymptomKind::Lock { .. } => format!("Hold it for less, or split it; `rtrace profile {run} --locks` has its holders."),

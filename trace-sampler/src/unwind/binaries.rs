@@ -11,7 +11,7 @@ use std::sync::Arc;
 use object::{Object, ObjectSegment};
 use rustc_hash::FxHashMap;
 use trace_core::samples::{Binary, SourceFrame};
-use trace_core::text::name_from_bytes;
+use trace_core::text::{UNREAD_PYTHON, name_from_bytes};
 use trace_symbols::{ElfFile, python};
 
 use super::rules::UnwindTables;
@@ -21,8 +21,6 @@ const VDSO: &str = "[vdso]";
 const GENERATED_CODE: &str = "[generated code]";
 /// The name of an address in no mapping that the sampler has heard of.
 const UNKNOWN_CODE: &str = "[unknown]";
-/// The name of the Python frames of a sample whose thread had run on before they could be read.
-const UNREAD_PYTHON: &str = "[python]";
 /// What the kernel adds to the path of a file that is gone.
 const DELETED: &[u8] = b" (deleted)";
 

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use trace_core::NameId;
 use trace_core::samples::SourceFrame;
+use trace_core::text::GIL;
 use trace_writer::adapter::{self, Guest, IdTable};
 
 use crate::runtime::bytes::file_name;
@@ -26,8 +27,6 @@ const KIND_BITS: u32 = 3;
 const IN_LIBRARY: u64 = u64::MAX;
 /// How the names start of the variables in CPython's state. Its only condition variables are the GIL's.
 const PYTHON_STATE: &str = "_PyRuntime+";
-/// What users call CPython's global interpreter lock, and a wait for it.
-pub const GIL: &str = "GIL";
 
 /// The id of [`GIL`] as an object's name, once a thread has waited for it.
 static GIL_ID: AtomicU32 = AtomicU32::new(NameId::NONE.0);

@@ -3,11 +3,12 @@
 use std::ffi::c_int;
 use std::ptr;
 
+use trace_core::text::GIL;
 use trace_core::{Detail, NameId, Role};
 use trace_writer::adapter;
 
 pub use super::names::Kind;
-use super::names::{GIL, is_gil, name_of};
+use super::names::{is_gil, name_of};
 use super::wakers::{Watch, note_wake};
 use crate::posix::span::{CallName, OpenCall, recording};
 use crate::posix::{files, process};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use trace_core::read::Function;
+use trace_core::text::UNREAD_PYTHON;
 
 use super::findings::HotCode;
 use crate::base::sums::scaled;
@@ -18,7 +19,7 @@ pub fn is_python(function: &Function) -> bool {
 
 /// Whether a function only stands for Python frames that the sampler could not read.
 pub fn is_unread(function: &Function) -> bool {
-    &*function.binary == "[python]"
+    &*function.binary == UNREAD_PYTHON
 }
 
 /// The innermost Python line under which a rank spent most of `excess_ns` more than the other ranks' mean. A line of the

@@ -119,6 +119,7 @@ impl<'a> Share<'a> {
         let mut problems = BTreeSet::from_iter(self.problems.iter().cloned());
         if let Ok(Some(own)) = &self.own {
             problems.extend(own.run.problems_of_files());
+            problems.extend(own.run.dropped_events());
         }
         reduce_or_fail_everywhere(self.peers, Ok(problems), BTreeSet::extend)
     }

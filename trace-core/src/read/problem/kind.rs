@@ -79,6 +79,8 @@ pub enum ProblemKind {
     EndUnknown,
     /// A process's time table has no last line.
     UnfinishedTimeTable,
+    /// A process could not record some of its events. The count is the number of those events.
+    DroppedEvents,
 
     /// Some ranks of an MPI job have no trace. The count is the number of those ranks.
     MissingRanks {
@@ -161,7 +163,8 @@ impl ProblemKind {
             | Self::StoppedEarly
             | Self::Died(_)
             | Self::EndUnknown
-            | Self::UnfinishedTimeTable => true,
+            | Self::UnfinishedTimeTable
+            | Self::DroppedEvents => true,
             Self::MissingRanks { were_cut_out, .. } => !were_cut_out,
             Self::Note { is_incomplete, .. } => *is_incomplete,
         }

@@ -104,6 +104,11 @@ fn write_statement(out: &mut Formatter, problem: &Problem) -> fmt::Result {
             "is still running or did not finish cleanly, or the file is cut short; \
              its last calls may be missing",
         ),
+        ProblemKind::DroppedEvents => {
+            let noun = if count == 1 { "event" } else { "events" };
+            let count = with_thousands_separators(count);
+            write!(out, "dropped {count} {noun}, so some of its calls are missing from the figures")
+        }
 
         ProblemKind::MissingRanks { run_tag, world_size, ranks, .. } => {
             write_missing_ranks(out, run_tag.as_deref(), *world_size, ranks)
