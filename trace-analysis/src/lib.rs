@@ -29,7 +29,7 @@ pub mod lookup;
 pub mod profiles;
 pub mod training;
 
-pub use base::{Frame, Ranks, RanksError, RegionKind, Scope};
+pub use base::{Frame, Ranks, RanksError, RegionKind, RoleGroup, Scope};
 pub use causality::{
     AbsentMembers, Account, Accounting, Analysis, AwaitedAction, Binding, Blocked, BlockedThread, CauseState,
     Charge, Critical, Efficiency, Fault, Finding, GroupWait, HotCode, Instance, Leg, MemberState,
@@ -40,15 +40,15 @@ pub use causality::{
 pub use comms::{Listing, Message, MessageEnd, Messages, Traffic};
 pub use health::{BackwardMessage, Death, Flaw, FlawKind, Summary, TrackFlaw, TrackSummary};
 pub use lookup::{
-    Bucket, Call, Counter, Direction, Launch, Matcher, Matches, Pattern, PatternError, Point, Series,
-    SeriesId, SeriesIndex,
+    Bucket, Call, Counter, Direction, Highlight, Launch, Matcher, Matches, Pattern, PatternError, Point,
+    Series, SeriesId, SeriesIndex,
 };
 pub use profiles::{
     Caller, Change, DeviceSummary, Diff, FilterSuggestion, Means, RegionProfile, Regression, Spread, Tree,
     TreeNode, View,
 };
 pub use profiles::{
-    FileUse, FlatProfile, FunctionProfile, LockProfile, LockWaits, SampledFunction, SampledLine, ThreadTime,
-    TimeKind,
+    FileUse, FlatProfile, FunctionProfile, LockProfile, LockWaits, RoleSums, RoleTimes, SampledFunction,
+    SampledLine, ThreadTime, TimeKind,
 };
 pub use training::{Activity, CollectiveUse, StepTimes, Straggler, Training};

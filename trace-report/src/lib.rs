@@ -9,6 +9,7 @@
 //! [`tables`] declares each result's columns, once. [`pages`] sets tables among sentences for people. The
 //! functions in [`render`] know tables and pages, and no result.
 
+pub mod cards;
 pub mod page;
 pub mod pages;
 pub mod render;

@@ -122,16 +122,24 @@ pub fn estimated(figure: &str, samples: u64) -> String {
 
 /// Bytes per second, to three digits: `1.25 GB/s`.
 pub fn bandwidth(bytes_per_second: f64) -> String {
-    let mut value = bytes_per_second;
+    format!("{}/s", bytes_to_three_digits(bytes_per_second))
+}
+
+/// A number of bytes, to three digits: `640 B`, `1.25 GB`.
+pub fn size(bytes: u64) -> String {
+    if bytes < 1000 { format!("{bytes} B") } else { bytes_to_three_digits(bytes as f64) }
+}
+
+fn bytes_to_three_digits(mut value: f64) -> String {
     let mut prefix = "";
-    for larger in ["k", "M", "G", "T"] {
+    for larger in ["k", "M", "G", "T", "P", "E"] {
         if value >= 999.5 {
             value /= 1000.0;
             prefix = larger;
         }
     }
     let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
-    format!("{value:.decimals$} {prefix}B/s")
+    format!("{value:.decimals$} {prefix}B")
 }
 
 /// A truth value as a word.

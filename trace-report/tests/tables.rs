@@ -173,5 +173,8 @@ fn traffic_has_a_row_for_each_pair_of_blocks() {
     let cells = vec![vec![[1, 10], [2, 20]], vec![[3, 30], [4, 40]]];
     let traffic = Traffic { blocks: vec![vec![0, 1], vec![2]], cells, ..Traffic::default() };
     let expected = "from_ranks,to_ranks,messages,bytes\n0 1,0 1,1,10\n0 1,2,2,20\n2,0 1,3,30\n2,2,4,40\n";
-    assert_eq!(as_csv(&tables::traffic(&traffic)), expected);
+    let pairs = tables::rank_pairs(&traffic, None);
+    let table = tables::traffic(&traffic, &pairs);
+    assert_eq!(as_csv(&table), expected);
+    assert_eq!(column_texts(&table, "mean_bytes"), ["10 B"; 4]);
 }

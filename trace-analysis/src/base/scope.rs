@@ -1,5 +1,7 @@
 //! The part of a run that an analysis looks at.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use trace_core::read::{Process, Run};
 use trace_core::{LocalNs, RunNs, Span, TIME_LIMIT};
@@ -18,6 +20,13 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// The time that the scope covers of `run`.
+    pub fn time_in(&self, run: &Run) -> Range<RunNs> {
+        let from = self.from.unwrap_or(0).clamp(0, run.duration());
+        let to = self.to.unwrap_or(RunNs::MAX).clamp(from, run.duration());
+        from..to
+    }
+
     /// Whether the scope limits the time at either end.
     pub(crate) fn has_window(&self) -> bool {
         self.from.is_some() || self.to.is_some()

@@ -11,5 +11,5 @@ pub use hangs::{
 pub use waits::{
     Account, Accounting, Analysis, Binding, CauseState, Charge, Critical, Efficiency, Finding, HotCode,
     Instance, Leg, Overlay, PathWaits, RankShare, RankedFinding, Symptom, SymptomKind, USUAL_THRESHOLD,
-    WaitKind, Waited, analyze, overlay,
+    WaitKind, Waited, analyze, overlay, waits_by_pair,
 };

@@ -21,6 +21,11 @@ pub enum Pattern {
 pub struct PatternError(regex_lite::Error);
 
 impl Pattern {
+    /// What users would type to find exactly `name`.
+    pub fn typed_for(name: &str) -> String {
+        format!("/^{}$/", regex_lite::escape(name))
+    }
+
     /// Makes the pattern ready for use.
     pub fn compile(&self) -> Result<Matcher, PatternError> {
         let rule = match self {

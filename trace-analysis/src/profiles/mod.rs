@@ -1,4 +1,4 @@
-//! Where the time went: by kind, by region, by sampled function, by call path, by call site, by file, by lock and by
+//! Where the time went: by kind, by role, by region, by sampled function, by call path, by call site, by file, by lock and by
 //! device, and how that differs between two runs or between ranks.
 
 mod callers;
@@ -9,6 +9,8 @@ mod files;
 mod flat;
 mod functions;
 mod locks;
+mod outside;
+mod roles;
 mod similar_ranks;
 mod suggest;
 mod tree;
@@ -25,6 +27,8 @@ pub use functions::{
     Counted, CounterTotal, FEW_SAMPLES, FunctionProfile, SampledFunction, SampledLine, functions,
 };
 pub use locks::{LockProfile, LockWaits, locks};
+pub use outside::time_outside_tree;
+pub use roles::{NsByRole, RoleSums, RoleTimes, role_times};
 pub use similar_ranks::similar_ranks;
 pub use suggest::{FilterSuggestion, suggest_filter};
 pub use tree::{Content, Estimate, Spread, Tree, TreeNode, TreeSampling, View, tree, tree_of};

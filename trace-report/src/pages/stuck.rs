@@ -1,6 +1,6 @@
 //! Where the ranks of a hung job are, and who waits for whom.
 
-use trace_analysis::{ProcessState, Stuck};
+use trace_analysis::Stuck;
 use trace_core::RunNs;
 
 use crate::page::{Page, RowLimit};
@@ -15,7 +15,7 @@ pub fn stuck(stuck: &Stuck, now: Option<RunNs>, caveat: Option<String>, limit: R
     let has_other_news =
         !stuck.threads.is_empty() || !stuck.group_waits.is_empty() || !stuck.kernels.is_empty();
     if verdicts.is_empty() && (!has_other_news || !stuck.waits.is_empty()) {
-        page.line(caveat.unwrap_or_else(|| verdict_without_cause(stuck).into()));
+        page.line(caveat.unwrap_or_else(|| wording::verdict_without_cause(stuck).into()));
         page.end_paragraph();
     }
     add_sentences(&mut page, verdicts, limit, "causes");
@@ -29,16 +29,6 @@ pub fn stuck(stuck: &Stuck, now: Option<RunNs>, caveat: Option<String>, limit: R
     add_sentences(&mut page, sentences, limit, "threads");
     page.top_rows(tables::stack_groups(&stuck.groups, now), limit, "stacks");
     page
-}
-
-fn verdict_without_cause(stuck: &Stuck) -> &'static str {
-    if stuck.groups.iter().all(|group| group.state == ProcessState::Finished) {
-        "Every process has finished."
-    } else if stuck.waits.is_empty() {
-        "No rank is known to wait for another in MPI. The stacks show where each is."
-    } else {
-        "Some ranks wait for others, and none is known to be the cause."
-    }
 }
 
 /// Adds a paragraph of the first few sentences, if there are any.

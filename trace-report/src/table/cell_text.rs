@@ -23,6 +23,7 @@ fn text_in_unit(cell: &Cell, unit: Unit) -> String {
         (Unit::Nanoseconds, _) => time_text(cell),
         (Unit::NanosecondChange, _) => cell.as_f64().map(units::signed),
         (Unit::Bytes | Unit::Count, _) => cell.as_u64().map(units::count),
+        (Unit::Size, _) => cell.as_u64().map(units::size),
         (Unit::Bandwidth, _) => cell.as_f64().map(units::bandwidth),
         (Unit::Share, _) => cell.as_f64().map(units::percent),
         (Unit::Ratio, _) => cell.as_f64().map(|ratio| format!("{ratio:.2}")),

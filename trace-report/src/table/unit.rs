@@ -9,6 +9,8 @@ pub enum Unit {
     NanosecondChange,
     /// A number of bytes: `1,048,576`.
     Bytes,
+    /// A number of bytes, which people see to three digits: `1.05 MB`.
+    Size,
     /// Bytes per second: `1.25 GB/s`.
     Bandwidth,
     /// A number of things, or a mean of such numbers: `1,234`.

@@ -31,7 +31,7 @@ pub use profile::{profile, regions, regions_with_shares, time_by_kind};
 pub use sampled_diff::{sampled_changes, sampled_diff_paths, spread_functions};
 pub use stuck::{blocked_calls, stack_groups, stuck};
 pub use summary::{clocks, exits, summary, tracks, verification};
-pub use traffic::traffic;
+pub use traffic::{RankPair, rank_pairs, traffic};
 pub use training::{collectives, step_times, stragglers};
 pub(crate) use tree::{indented, node_label, tree_nodes_labelled};
 pub use tree::{leading_time, tree, tree_nodes, tree_rows_within, tree_shares};

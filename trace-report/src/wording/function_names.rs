@@ -31,6 +31,48 @@ pub fn short_function_name(name: &str) -> String {
     brief(&short, MOST_CHARS)
 }
 
+/// Ever shorter forms of a name, for a box that may be too narrow for it. The first is the name as a table has it.
+///
+/// What tells least goes first: `MPI_` and template arguments, then parameters, then the outer scopes one by one.
+pub fn shorter_labels(name: &str) -> Vec<String> {
+    // No box has room for more, and a name may be megabytes long.
+    const LONGEST_READ: usize = 4000;
+    let name = &name[..name.floor_char_boundary(LONGEST_READ)];
+    if !name.contains(['<', '(', ':', '+']) {
+        let without_prefix = name.strip_prefix("MPI_").filter(|rest| !rest.is_empty());
+        return [name].into_iter().chain(without_prefix).map(String::from).collect();
+    }
+    let emptied = emptied_below(name.strip_prefix("void ").unwrap_or(name), 0);
+    let without_templates = emptied.replace("<…>", "");
+    let mut labels = vec![short_function_name(name), without_templates.clone()];
+    let mut rest = Some(without_parameters(&without_templates));
+    while let Some(label) = rest {
+        labels.push(label.into());
+        rest = without_first_scope(label);
+    }
+    labels.dedup();
+    labels
+}
+
+/// A name whose brackets have been emptied, without the list of parameters that ends it.
+fn without_parameters(name: &str) -> &str {
+    let without_const = name.strip_suffix(" const").unwrap_or(name);
+    let before_list = without_const.strip_suffix("(…)").or(without_const.strip_suffix("()"));
+    // Words before a bracket, as in "Memcpy HtoD (Pinned -> Device)", are no function's name, but shorten the same way.
+    before_list.map(str::trim_end).filter(|before| !before.is_empty()).unwrap_or(name)
+}
+
+/// A function's name without its outermost namespace or class, if it has one. Nameless code loses its binary.
+fn without_first_scope(name: &str) -> Option<&str> {
+    if let Some(plus) = name.rfind("+0x") {
+        return Some(&name[plus + 1..]);
+    }
+    let (scope, rest) = name.split_once("::")?;
+    // The colons may be within the brackets that open a name of Rust's.
+    let is_closed = |open: char, close: char| scope.matches(open).count() == scope.matches(close).count();
+    (is_closed('<', '>') && is_closed('(', ')') && !rest.is_empty()).then_some(rest)
+}
+
 /// The short form of each of `names`. Those that would look alike, as a template's instances do, add where they differ.
 pub fn distinct_short_names<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<&'a str, String> {
     let mut by_short_name = HashMap::<String, BTreeSet<&str>>::new();
@@ -100,6 +142,24 @@ fn ends_in_operator(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_label_loses_what_tells_least_first() {
+        assert_eq!(shorter_labels("MPI_Allreduce"), ["MPI_Allreduce", "Allreduce"]);
+        assert_eq!(shorter_labels("MPI_"), ["MPI_"]);
+        assert_eq!(
+            shorter_labels("void at::native::fill<float, std::array<int, 3> >(int, float)"),
+            [
+                "void at::native::fill<float, std::array<int, 3> >(int, float)",
+                "at::native::fill(…)",
+                "at::native::fill",
+                "native::fill",
+                "fill"
+            ]
+        );
+        assert_eq!(shorter_labels("libm.so.6+0x1f0"), ["libm.so.6+0x1f0", "0x1f0"]);
+        assert_eq!(shorter_labels("(idle)"), ["(idle)"]);
+    }
 
     #[test]
     fn instances_of_a_template_say_where_they_differ() {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use trace_analysis::{
-    AwaitedAction, Blocked, BlockedThread, Fault, MissingRank, OtherCall, StrayMessage, Stuck, Substitute,
-    Tag, Whereabouts,
+    AwaitedAction, Blocked, BlockedThread, Fault, MissingRank, OtherCall, ProcessState, StrayMessage, Stuck,
+    Substitute, Tag, Whereabouts,
 };
 
 use super::device_hangs::group_wait;
@@ -103,6 +103,17 @@ pub fn verdicts(stuck: &Stuck) -> Vec<String> {
         stuck.possible_cycles.iter().map(|cycle| format!("Possible deadlock: {}.", chain_of_waits(cycle))),
     );
     verdicts
+}
+
+/// What to say of a job for which there are no [`verdicts`].
+pub fn verdict_without_cause(stuck: &Stuck) -> &'static str {
+    if stuck.groups.iter().all(|group| group.state == ProcessState::Finished) {
+        "Every process has finished."
+    } else if stuck.waits.is_empty() {
+        "No rank is known to wait for another in MPI. The stacks show where each is."
+    } else {
+        "Some ranks wait for others, and none is known to be the cause."
+    }
 }
 
 /// One sentence for all the ranks of which the same is said.

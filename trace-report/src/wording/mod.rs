@@ -5,6 +5,7 @@ mod device_hangs;
 mod function_names;
 mod hangs;
 mod health;
+mod job_state;
 mod profiles;
 mod rank_sets;
 mod sampling;
@@ -15,9 +16,10 @@ mod waits;
 
 pub use accounting::{account, accounting_headline, without_findings};
 pub use device_hangs::{group_wait, unfinished_kernels};
-pub use function_names::{distinct_short_names, file_name, short_function_name};
-pub use hangs::{blocked, blocked_thread, verdicts};
+pub use function_names::{distinct_short_names, file_name, short_function_name, shorter_labels};
+pub use hangs::{blocked, blocked_thread, verdict_without_cause, verdicts};
 pub use health::warnings;
+pub use job_state::job_state;
 pub use profiles::{NO_FILES, NO_LOCKS, diff_headline, file_totals, further_profiles, region_remarks};
 pub use rank_sets::ranks;
 pub use sampling::{
@@ -26,4 +28,4 @@ pub use sampling::{
 };
 pub use training::straggler;
 pub use tree_nodes::node_figures;
-pub use waits::{efficiency, finding, finding_sentences, next_step};
+pub use waits::{efficiency, finding, finding_sentences, has_gain, merged_waits, next_step};

@@ -19,19 +19,9 @@ pub fn finding(finding: RankedFinding) -> String {
 
 /// What is wrong, what it costs, and what ending it would be worth.
 pub fn finding_sentences(finding: RankedFinding) -> Vec<String> {
-    let (mut sentences, has_gain) = match finding {
-        RankedFinding::Wait(waits) => (sentences_of_waits(waits), true),
-        RankedFinding::Other(symptom) => (
-            symptoms::sentences(symptom),
-            !symptom.kind.comes_first()
-                && !matches!(
-                    symptom.kind,
-                    SymptomKind::Unexplained
-                        | SymptomKind::UnseenTraining
-                        | SymptomKind::OtherThreads { .. }
-                        | SymptomKind::UnmatchedCommunication { .. }
-                ),
-        ),
+    let mut sentences = match finding {
+        RankedFinding::Wait(waits) => sentences_of_waits(waits),
+        RankedFinding::Other(symptom) => symptoms::sentences(symptom),
     };
     let gain = duration(finding.gain_ns());
     if finding.wait().is_some() && finding.gain_ns() == 0 {
@@ -43,10 +33,31 @@ pub fn finding_sentences(finding: RankedFinding) -> Vec<String> {
         ));
     } else if matches!(finding, RankedFinding::Other(Symptom { kind: SymptomKind::NoProcessor { .. }, .. })) {
         sentences.push(format!("With a free core for each worker, the run would be about {gain} shorter."));
-    } else if has_gain {
+    } else if has_gain(finding) {
         sentences.push(format!("Without it, the run would be about {gain} shorter."));
     }
     sentences
+}
+
+/// Whether a finding's gain is an estimate of anything.
+pub fn has_gain(finding: RankedFinding) -> bool {
+    let RankedFinding::Other(symptom) = finding else { return true };
+    let is_unjudged = matches!(
+        symptom.kind,
+        SymptomKind::Unexplained
+            | SymptomKind::UnseenTraining
+            | SymptomKind::OtherThreads { .. }
+            | SymptomKind::UnmatchedCommunication { .. }
+    );
+    !is_unjudged && !symptom.kind.comes_first()
+}
+
+/// One sentence for several findings of one kind. `ranks` names those that cause them: `ranks 1-2`.
+pub fn merged_waits(findings: &[&Finding], ranks: &str) -> String {
+    let first = findings[0];
+    let have_one_cause = findings.iter().all(|finding| because(finding) == because(first));
+    let because = if have_one_cause { because(first) } else { "" };
+    format!("Each of {ranks} {}{because}.", what_the_cause_does(first.kind))
 }
 
 /// What to do about a finding. `typed_run` names the run as it would be typed in a shell.
@@ -104,18 +115,15 @@ fn sentences_of_waits(finding: &Finding) -> Vec<String> {
         others if finding.cause_activity.is_some() => format!("Each of {} ranks", others + 1),
         others => format!("Rank {}, and {others} more by turns,", finding.cause_rank),
     };
-    let (does, others_lose) = match finding.kind {
-        WaitKind::LateSender => ("sends late", "Receivers lose"),
-        WaitKind::LateReceiver => ("receives late", "Senders lose"),
-        WaitKind::Collective => ("comes late to collectives", "The others lose"),
-        WaitKind::OneSided => ("holds up one-sided calls", "The others lose"),
-        WaitKind::OpenMpBarrier => ("holds up OpenMP barriers", "Threads lose"),
-        WaitKind::OpenMpTasks => ("waits for long OpenMP tasks", "Threads lose"),
-        WaitKind::HostWaiting => ("waits for its device", "The host loses"),
-        WaitKind::DeviceStarved if finding.other_cause_ranks > 0 => {
-            ("leaves a device without work", "The devices lose")
-        }
-        WaitKind::DeviceStarved => ("leaves a device without work", "The device loses"),
+    let does = what_the_cause_does(finding.kind);
+    let others_lose = match finding.kind {
+        WaitKind::LateSender => "Receivers lose",
+        WaitKind::LateReceiver => "Senders lose",
+        WaitKind::Collective | WaitKind::OneSided => "The others lose",
+        WaitKind::OpenMpBarrier | WaitKind::OpenMpTasks => "Threads lose",
+        WaitKind::HostWaiting => "The host loses",
+        WaitKind::DeviceStarved if finding.other_cause_ranks > 0 => "The devices lose",
+        WaitKind::DeviceStarved => "The device loses",
     };
     let lost = duration(finding.lost_ns);
     let lost_share = whole_percent(finding.lost_ns, finding.available_ns);
@@ -125,17 +133,7 @@ fn sentences_of_waits(finding: &Finding) -> Vec<String> {
     let waiting_place = end_of_path(&finding.waiting_path);
     let cause_share = whole_percent(finding.region_ns, finding.lost_ns);
     let cause_place = end_of_path(&finding.path);
-    let because = match finding.cause_state {
-        Some(CauseState::Computing) => ", as it computes for longer than the others",
-        Some(CauseState::Io) => ", as it spends longer on files than the others",
-        Some(CauseState::Blocked) => ", as it sleeps or is blocked for longer than the others",
-        Some(CauseState::Preempted) => ", as it lacks a processor for longer than the others",
-        None if finding.kind == WaitKind::DeviceStarved => "",
-        None if finding.takes_turns && finding.other_cause_ranks == 0 => {
-            " in its turn, with no more to do than the others in all"
-        }
-        None => finding.cause_activity.map_or("", because_of),
-    };
+    let because = because(finding);
     let mut sentences = vec![
         format!("{who} {does}{because}."),
         format!(
@@ -159,6 +157,34 @@ fn sentences_of_waits(finding: &Finding) -> Vec<String> {
             .map(|host| format!("All ranks on {host} compute for longer, so that host may be slow.")),
     );
     sentences
+}
+
+fn what_the_cause_does(kind: WaitKind) -> &'static str {
+    match kind {
+        WaitKind::LateSender => "sends late",
+        WaitKind::LateReceiver => "receives late",
+        WaitKind::Collective => "comes late to collectives",
+        WaitKind::OneSided => "holds up one-sided calls",
+        WaitKind::OpenMpBarrier => "holds up OpenMP barriers",
+        WaitKind::OpenMpTasks => "waits for long OpenMP tasks",
+        WaitKind::HostWaiting => "waits for its device",
+        WaitKind::DeviceStarved => "leaves a device without work",
+    }
+}
+
+/// The end of a finding's first sentence, which says why its rank is late. It may be nothing.
+fn because(finding: &Finding) -> &'static str {
+    match finding.cause_state {
+        Some(CauseState::Computing) => ", as it computes for longer than the others",
+        Some(CauseState::Io) => ", as it spends longer on files than the others",
+        Some(CauseState::Blocked) => ", as it sleeps or is blocked for longer than the others",
+        Some(CauseState::Preempted) => ", as it lacks a processor for longer than the others",
+        None if finding.kind == WaitKind::DeviceStarved => "",
+        None if finding.takes_turns && finding.other_cause_ranks == 0 => {
+            " in its turn, with no more to do than the others in all"
+        }
+        None => finding.cause_activity.map_or("", because_of),
+    }
 }
 
 /// The three figures of parallel efficiency, as an equation.

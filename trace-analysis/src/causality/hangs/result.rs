@@ -2,13 +2,14 @@
 
 use std::cmp::Ordering;
 
+use serde::{Deserialize, Serialize};
 use trace_core::RunNs;
 use trace_core::read::Process;
 
 use crate::base::{Frame, Ranks};
 
 /// Where the ranks of a job stand, and why.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stuck {
     /// The threads, grouped by call stack, by their lowest rank.
     pub groups: Vec<StackGroup>,
@@ -33,7 +34,7 @@ pub struct Stuck {
 }
 
 /// A kernel or graph that has been launched, and of which no end is known.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UnfinishedKernel {
     /// The rank of the process that launched it.
     pub rank: u32,
@@ -48,7 +49,7 @@ pub struct UnfinishedKernel {
 }
 
 /// A collective of NCCL's or gloo's that some members have called, and that cannot finish or has not.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GroupWait {
     /// The communicator's name.
     pub group: String,
@@ -96,7 +97,7 @@ impl GroupWait {
 }
 
 /// Some members that have not come to a collective, and of which the same is known.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AbsentMembers {
     /// The members, rising.
     pub members: Vec<u32>,
@@ -105,7 +106,7 @@ pub struct AbsentMembers {
 }
 
 /// Where a member is that has not come to a collective.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum MemberState {
     /// No trace has the member.
     NoTrace,
@@ -125,7 +126,7 @@ pub enum MemberState {
 }
 
 /// A thread that waits for another of its process.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlockedThread {
     /// The rank of the thread's process.
     pub rank: u32,
@@ -146,7 +147,7 @@ pub struct BlockedThread {
 }
 
 /// How a process's trace ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ProcessState {
     /// The trace is still being written.
     Running,
@@ -178,7 +179,7 @@ impl ProcessState {
 }
 
 /// The threads that are on one call path.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StackGroup {
     /// The threads' ranks, rising.
     pub ranks: Vec<u32>,
@@ -193,7 +194,7 @@ pub struct StackGroup {
 }
 
 /// Some ranks that wait in one call for one thing.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Blocked {
     /// The ranks that wait, rising.
     pub ranks: Vec<u32>,
@@ -208,7 +209,7 @@ pub struct Blocked {
 }
 
 /// What one rank waits for another to do.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum AwaitedAction {
     /// To take part in a collective.
     Join {
@@ -232,7 +233,7 @@ pub enum AwaitedAction {
 }
 
 /// A message's tag, or the wildcard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Tag {
     /// The wildcard.
     Any,
@@ -265,7 +266,7 @@ impl PartialOrd for Tag {
 }
 
 /// A message that has been sent, and that no open receive can take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StrayMessage {
     /// The rank that sent the message.
     pub source: u32,
@@ -276,7 +277,7 @@ pub struct StrayMessage {
 }
 
 /// Some ranks that made another call in place of a collective.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Substitute {
     /// The ranks, in the communicator's order.
     pub ranks: Vec<u32>,
@@ -285,7 +286,7 @@ pub struct Substitute {
 }
 
 /// How a call differs from the collective that others wait in.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum OtherCall {
     /// The call is of another function, which has this name.
     Function(String),
@@ -294,7 +295,7 @@ pub enum OtherCall {
 }
 
 /// A rank that others wait for, and that is a cause of the hang.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MissingRank {
     /// The rank.
     pub rank: u32,
@@ -311,7 +312,7 @@ pub struct MissingRank {
 }
 
 /// Why a rank is missing from a call.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fault {
     /// The rank has not done its part.
     Awaited,
@@ -325,7 +326,7 @@ pub enum Fault {
 }
 
 /// Where a missing rank is.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Whereabouts {
     /// The rank has no trace, or one with no MPI call.
     NoTrace,

@@ -6,6 +6,8 @@ use trace_core::RunNs;
 use trace_core::read::TrackIndex;
 
 use super::kind::WaitKind;
+use crate::base::RankBlocks;
+use crate::base::sums::add;
 use crate::base::trie::Node;
 
 /// The waits of so many ranks are kept for each pair of them.
@@ -49,4 +51,28 @@ pub struct Charges {
     pub ns_by_pair: FxHashMap<[u32; 2], u64>,
     /// By waiting rank.
     pub waited_ns: FxHashMap<u32, u64>,
+    /// The waits between ranks by whom they are for, if those are wanted.
+    pub by_awaited: Option<PairWaits>,
+}
+
+/// The waits between blocks of ranks.
+pub struct PairWaits {
+    blocks: RankBlocks,
+    /// A row for each block that is waited for, with a cell for each that waits.
+    pub ns: Vec<Vec<u64>>,
+}
+
+impl PairWaits {
+    pub fn new(blocks: RankBlocks) -> Self {
+        Self { ns: vec![vec![0; blocks.count()]; blocks.count()], blocks }
+    }
+
+    /// Adds a wait, if both its ranks are in a block.
+    pub fn add(&mut self, awaited_rank: u32, waiting_rank: u32, ns: u64) {
+        if let Some(row) = self.blocks.block_of(awaited_rank)
+            && let Some(column) = self.blocks.block_of(waiting_rank)
+        {
+            add(&mut self.ns[row][column], ns);
+        }
+    }
 }

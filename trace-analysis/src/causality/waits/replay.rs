@@ -52,8 +52,12 @@ pub fn replay<'a>(
     scope: &'a Scope,
     recorder: Option<Recorder>,
 ) -> Result<Replayed<'a>, Cancelled> {
+    replay_on(run, scope, Tracks::new(run, &scope.ranks, recorder))
+}
+
+/// Like [`replay`], on new `tracks` that the caller has set up.
+pub fn replay_on<'a>(run: &Run, scope: &'a Scope, tracks: Tracks<'a>) -> Result<Replayed<'a>, Cancelled> {
     let addresses = Addresses::of(run);
-    let tracks = Tracks::new(run, &scope.ranks, recorder);
     let collectives = GroupCollectives::of(run)?;
     let training_processes = training_processes(run, &collectives)?;
     let mpi = MpiModel::new(&addresses, tracks.states.len());

@@ -381,6 +381,11 @@ impl<'a> Tracks<'a> {
         let awaited = &self.states[wait.cause.track as usize];
         let rank_of = |share: &TimeShare| self.states[share.on.track as usize].rank;
         add(self.charges.waited_ns.entry(waiter.rank).or_default(), wait_ns);
+        if let Some(by_awaited) = &mut self.charges.by_awaited
+            && wait.kind.is_between_ranks()
+        {
+            by_awaited.add(awaited.rank, waiter.rank, wait_ns);
+        }
         for share in shares.iter().filter(|share| share.ns > 0) {
             let cause_rank = rank_of(share);
             let key =

@@ -1,5 +1,7 @@
 //! Who sends how much to whom.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use trace_core::Detail;
@@ -8,9 +10,9 @@ use trace_core::read::{Cancel, Cancelled, Run};
 use super::addresses::Addresses;
 use super::message::NumberedEnd;
 use super::process::number_messages;
-use crate::base::Scope;
 use crate::base::details::for_each_detail;
 use crate::base::sums::add;
+use crate::base::{RankBlocks, Scope};
 
 /// A number of messages, and then their bytes.
 type Volume = [u64; 2];
@@ -30,18 +32,20 @@ pub struct Traffic {
     pub one_sided_elsewhere: Volume,
     /// For each block, its calls of collectives and the bytes that it gave to them. MPI does not say where those go.
     pub collectives: Vec<Volume>,
+    /// All messages by their size, wherever they go. The key is the least size of its class: 0, or a power of two.
+    pub by_size: BTreeMap<u64, Volume>,
 }
 
 /// The matrix of `scope`, with at most `side` rows. Sums saturate.
 pub fn traffic(run: &Run, scope: &Scope, side: usize) -> Result<Traffic, Cancelled> {
-    let blocks = Blocks::new(run, scope, side);
+    let blocks = RankBlocks::new(run, &scope.ranks, side);
     let addresses = Addresses::of(run);
     let of_process = |(index, addresses)| ProcessTraffic::of(run, index, addresses, scope, &blocks);
     let senders: Vec<_> =
         Cancel::whole_or_cancelled(|| addresses.par_iter().enumerate().filter_map(of_process).collect())?;
 
     let mut traffic = Traffic {
-        blocks: blocks.ranks.chunks(blocks.size).map(Vec::from).collect(),
+        blocks: blocks.to_lists(),
         cells: vec![vec![Volume::default(); blocks.count()]; blocks.count()],
         one_sided_cells: vec![vec![Volume::default(); blocks.count()]; blocks.count()],
         collectives: vec![Volume::default(); blocks.count()],
@@ -51,6 +55,9 @@ pub fn traffic(run: &Run, scope: &Scope, side: usize) -> Result<Traffic, Cancell
         sender.messages.add_to(&mut traffic.cells[sender.block], &mut traffic.elsewhere);
         sender.one_sided.add_to(&mut traffic.one_sided_cells[sender.block], &mut traffic.one_sided_elsewhere);
         add_volume(&mut traffic.collectives[sender.block], sender.collectives);
+        for (size, volume) in sender.by_size {
+            add_volume(traffic.by_size.entry(size).or_default(), volume);
+        }
     }
     Ok(traffic)
 }
@@ -60,31 +67,6 @@ fn add_volume([messages, bytes]: &mut Volume, [more_messages, more_bytes]: Volum
     add(bytes, more_bytes);
 }
 
-/// The ranks in scope, cut into equal blocks.
-struct Blocks {
-    ranks: Vec<u32>,
-    size: usize,
-}
-
-impl Blocks {
-    fn new(run: &Run, scope: &Scope, max_count: usize) -> Self {
-        let mut ranks: Vec<u32> = run.processes().iter().map(|process| process.meta.rank).collect();
-        ranks.retain(|&rank| scope.ranks.contains(rank));
-        ranks.dedup();
-        let size = ranks.len().div_ceil(max_count.max(1)).max(1);
-        Self { ranks, size }
-    }
-
-    fn count(&self) -> usize {
-        self.ranks.len().div_ceil(self.size)
-    }
-
-    fn block_of(&self, rank: u32) -> Option<usize> {
-        let index = self.ranks.binary_search(&rank).ok()?;
-        Some(index / self.size)
-    }
-}
-
 /// One process's volume of one kind, by the block of its peer.
 struct Row {
     to_blocks: Vec<Volume>,
@@ -92,11 +74,11 @@ struct Row {
 }
 
 impl Row {
-    fn new(blocks: &Blocks) -> Self {
+    fn new(blocks: &RankBlocks) -> Self {
         Self { to_blocks: vec![Volume::default(); blocks.count()], elsewhere: Volume::default() }
     }
 
-    fn count(&mut self, blocks: &Blocks, peer_rank: u32, bytes: u64) {
+    fn count(&mut self, blocks: &RankBlocks, peer_rank: u32, bytes: u64) {
         let volume = match blocks.block_of(peer_rank) {
             Some(block) => &mut self.to_blocks[block],
             None => &mut self.elsewhere,
@@ -119,11 +101,18 @@ struct ProcessTraffic {
     messages: Row,
     one_sided: Row,
     collectives: Volume,
+    by_size: BTreeMap<u64, Volume>,
 }
 
 impl ProcessTraffic {
     /// The traffic of the process with this index, if it is in scope.
-    fn of(run: &Run, index: usize, addresses: &Addresses, scope: &Scope, blocks: &Blocks) -> Option<Self> {
+    fn of(
+        run: &Run,
+        index: usize,
+        addresses: &Addresses,
+        scope: &Scope,
+        blocks: &RankBlocks,
+    ) -> Option<Self> {
         let process = &run.processes()[index];
         let window = scope.window(process)?;
         let mut traffic = Self {
@@ -131,10 +120,13 @@ impl ProcessTraffic {
             messages: Row::new(blocks),
             one_sided: Row::new(blocks),
             collectives: Volume::default(),
+            by_size: BTreeMap::new(),
         };
         let on_send = |send: NumberedEnd| {
             if window.contains(send.end.time) {
                 traffic.messages.count(blocks, send.id.envelope.destination, send.bytes);
+                let least_size = send.bytes.checked_ilog2().map_or(0, |power| 1 << power);
+                add_volume(traffic.by_size.entry(least_size).or_default(), [1, send.bytes]);
             }
         };
         number_messages(process, index, addresses, on_send, |_| {});
@@ -153,7 +145,7 @@ impl ProcessTraffic {
     }
 
     /// Counts a collective that moves data, or a one-sided call.
-    fn count_other(&mut self, detail: Detail, addresses: &Addresses, blocks: &Blocks) {
+    fn count_other(&mut self, detail: Detail, addresses: &Addresses, blocks: &RankBlocks) {
         match detail {
             Detail::Collective { sent_bytes, received_bytes, .. } if sent_bytes > 0 || received_bytes > 0 => {
                 add_volume(&mut self.collectives, [1, sent_bytes]);
