@@ -8,9 +8,9 @@ use std::ptr;
 
 use super::c_api::{MethodDef, Owned, PyObject};
 
-const METH_VARARGS: c_int = 0x1;
+pub(super) const METH_VARARGS: c_int = 0x1;
 const METH_KEYWORDS: c_int = 0x2;
-const METH_NOARGS: c_int = 0x4;
+pub(super) const METH_NOARGS: c_int = 0x4;
 const METH_O: c_int = 0x8;
 const METH_FASTCALL: c_int = 0x80;
 

@@ -72,6 +72,7 @@ symbols! {
     PyObject_GetItem: extern "C" fn(&PyObject, &PyObject) -> Option<Owned>;
     PyObject_Type: extern "C" fn(&PyObject) -> Option<Owned>;
     PyCallable_Check: extern "C" fn(&PyObject) -> c_int;
+    PyCFunction_GetFunction: extern "C" fn(&PyObject) -> *const c_void;
     PyCMethod_New: extern "C" fn(&'static MethodDef, &PyObject, Option<&PyObject>, Option<&PyObject>) -> Option<Owned>;
     PyDescr_NewMethod: unsafe extern "C" fn(&PyObject, &'static MethodDef) -> Option<Owned>;
 

@@ -4,8 +4,13 @@
 
 mod builtins;
 mod c_api;
+mod call_stack;
 mod calls;
+mod forks;
+mod greenlets;
+mod imports;
 mod object;
 mod regions;
 mod startup;
 mod thread_names;
+mod wrappers;

@@ -13,7 +13,7 @@ use trace_writer::adapter;
 
 use super::builtins::arguments;
 use super::c_api::{MethodDef, Owned, PyObject, Python};
-use super::{calls, thread_names};
+use super::{calls, forks, greenlets, thread_names};
 
 /// The flags of a generator's, a coroutine's and an asynchronous generator's code.
 const SUSPENDABLE_CODE: c_int = 0x20 | 0x80 | 0x200;
@@ -71,7 +71,9 @@ static FUNCTIONS: [MethodDef; 6] = [
 unsafe extern "C" fn rtrace_python_v1(module: &PyObject, class: &PyObject, layout: &Layout) -> c_int {
     let add_all = || {
         // SAFETY: the caller holds the GIL, and the package needs Python 3.9.
-        unsafe { Python::bind() }?;
+        let python = unsafe { Python::bind() }?;
+        forks::count();
+        forks::wrap_fork_functions(python);
         let regions_by_name = module.attribute(c"regions_by_name")?.leak();
         PACKAGE.get_or_init(|| Package { layout: *layout, module: module.owned().leak(), regions_by_name });
         for function in &FUNCTIONS {
@@ -141,6 +143,7 @@ impl<'a> RegionObject<'a> {
         let python = self.0.python();
         let region = self.region()?;
         thread_names::name_once(python);
+        greenlets::follow_thread(python);
         region.start();
         for attribute in self.attributes() {
             adapter::detail(attribute);

@@ -9,12 +9,18 @@ use crate::support::{Execute, RTRACE, Sandbox, files_in};
 
 const PYTHON_FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../python");
 
-/// Runs the tests in a virtual environment of this Python, which has the files that the wheel would install.
-fn run_tests_on(python: &str) {
+/// The modules of tests that need only the standard library.
+const STANDARD_TESTS: [&str; 3] = ["test_calls", "test_regions", "test_forks"];
+
+/// Runs these modules of tests in a virtual environment of this Python, which has the files that the wheel would install.
+fn run_tests_on(python: &str, modules: &[&str]) {
     let sandbox = Sandbox::new();
     let environment = sandbox.path("venv");
     let mut make_environment = sandbox.command(launcher_folder(python).join("bin/python"));
-    make_environment.args(["-m", "venv", "--without-pip"]).arg(&environment).succeeds();
+    make_environment
+        .args(["-m", "venv", "--without-pip", "--system-site-packages"])
+        .arg(&environment)
+        .succeeds();
     let interpreter = environment.join("bin/python");
     symlink(RTRACE, environment.join("bin/rtrace")).unwrap();
 
@@ -29,7 +35,7 @@ fn run_tests_on(python: &str) {
     symlink(format!("{prefix}/lib/librtrace.so"), package.join("librtrace.so")).unwrap();
 
     let mut tests = sandbox.command(&interpreter);
-    tests.args(["-B", "-m", "unittest", "test_calls", "test_regions"]);
+    tests.args(["-B", "-m", "unittest"]).args(modules);
     tests.current_dir(Path::new(PYTHON_FOLDER).join("tests")).succeeds();
 
     assert_functions_have_places(&sandbox, &interpreter);
@@ -51,17 +57,23 @@ fn assert_functions_have_places(sandbox: &Sandbox, interpreter: &Path) {
 #[test]
 #[ignore = "needs Python 3.9"]
 fn calls_and_regions_on_python_3_9() {
-    run_tests_on("python39");
+    run_tests_on("python39", &STANDARD_TESTS);
 }
 
 #[test]
 #[ignore = "needs Python 3.11"]
 fn calls_and_regions_on_python_3_11() {
-    run_tests_on("python311");
+    run_tests_on("python311", &STANDARD_TESTS);
 }
 
 #[test]
 #[ignore = "needs the newest Python"]
 fn calls_and_regions_on_the_newest_python() {
-    run_tests_on("python-newest");
+    run_tests_on("python-newest", &STANDARD_TESTS);
+}
+
+#[test]
+#[ignore = "needs the newest Python, with greenlet"]
+fn greenlets_on_the_newest_python() {
+    run_tests_on("python-newest", &["test_greenlets"]);
 }

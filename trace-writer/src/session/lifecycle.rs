@@ -145,6 +145,11 @@ impl Session {
         self.writer_thread.start(&self.recording);
     }
 
+    /// Starts the writer thread if it is wanted and is not running, as after it was held back.
+    pub fn restart_writer_thread(&'static self) {
+        self.writer_thread.start(&self.recording);
+    }
+
     /// Has the writer thread look at the rings now.
     pub fn ring_doorbell(&self) {
         self.writer_thread.ring_doorbell();

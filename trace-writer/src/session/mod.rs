@@ -16,4 +16,4 @@ mod writer_thread;
 pub use lifecycle::{NewThread, Session, SessionHooks, allocator_records, current, has_stopped, own, start};
 pub use recording::{ASYNC_TRACK_NAME, Recording};
 pub use track_key::TrackKey;
-pub use writer_thread::note_bare_thread_exit;
+pub use writer_thread::{hold_back_writer_thread, note_bare_thread_exit};

@@ -3,7 +3,7 @@
 //! Recording does not depend on it. Without it, threads write their own chunks whenever their rings fill.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -43,6 +43,19 @@ pub(super) fn note_ordinary_thread_exit() {
     if BARE_EXIT_STATUS.load(Relaxed) != NO_STATUS {
         BARE_EXIT_STATUS.store(0, Relaxed);
     }
+}
+
+/// The id of the process in which no writer thread may start for now, or 0. So a forked child is not held back.
+static HELD_BACK_IN: AtomicU32 = AtomicU32::new(0);
+
+/// Says whether the writer thread is kept from starting, even for a session that begins meanwhile.
+pub fn hold_back_writer_thread(is_held_back: bool) {
+    HELD_BACK_IN.store(if is_held_back { std::process::id() } else { 0 }, Relaxed);
+}
+
+fn is_held_back() -> bool {
+    let process = HELD_BACK_IN.load(Relaxed);
+    process != 0 && process == std::process::id()
 }
 
 /// What other threads ask of the writer thread.
@@ -85,9 +98,9 @@ impl WriterThread {
         self.is_wanted.load(Relaxed)
     }
 
-    /// Starts the thread, unless it is running or is of no use.
+    /// Starts the thread, unless it is running, is held back or is of no use.
     pub fn start(&'static self, recording: &'static Recording) {
-        if !self.is_wanted() {
+        if !self.is_wanted() || is_held_back() {
             return;
         }
         // ThreadSanitizer treats the child of a process with several threads differently, and may kill it.

@@ -1,7 +1,8 @@
 //! The stacks of a process's coroutines, and the calls that are suspended on each.
 //!
 //! A stack's bounds are exact if an adapter saw its coroutine start. Otherwise they are inferred: a stack
-//! begins around the first event on it, and grows with each event that comes near.
+//! begins around the first event on it, and grows with each event that comes near. A *copied* stack has no bounds:
+//! its coroutine runs on the thread's own stack, from which its runtime copies it away at each switch.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -87,6 +88,8 @@ impl Arrival<'_> {
 pub struct Stacks {
     /// The stacks, by their lowest addresses. They overlap only where one is another's host.
     by_low: BTreeMap<usize, Stack>,
+    /// The calls that are suspended on copied stacks, by those stacks' keys.
+    copied: BTreeMap<usize, SuspendedCalls>,
     last_serial: u64,
     /// By region, how many calls were suspended on stacks that are gone.
     abandoned: BTreeMap<NameId, u64>,
@@ -160,7 +163,10 @@ impl Stacks {
 
     /// Forgets a stack. Any calls on it never finish.
     pub fn remove(&mut self, id: StackId) {
-        if self.get_mut(id).is_some()
+        if id.copied_key().is_some() {
+            let suspended = self.take_calls(id);
+            self.abandon(&suspended);
+        } else if self.get_mut(id).is_some()
             && let Some(stack) = self.by_low.remove(&id.low)
         {
             self.abandon(&stack.suspended);
@@ -175,6 +181,12 @@ impl Stacks {
 
     /// Keeps the calls of the coroutine that has been running on this stack.
     pub fn put_calls(&mut self, id: StackId, suspended: SuspendedCalls) {
+        if let Some(key) = id.copied_key() {
+            if !suspended.is_empty() {
+                self.copied.insert(key, suspended);
+            }
+            return;
+        }
         match self.get_mut(id) {
             // Nothing is lost with an empty inferred stack, and its memory may be put to any use.
             Some(stack) if !stack.is_exact && suspended.is_empty() => self.remove(id),
@@ -185,6 +197,9 @@ impl Stacks {
 
     /// The calls of the coroutine that is about to run on this stack.
     pub fn take_calls(&mut self, id: StackId) -> SuspendedCalls {
+        if let Some(key) = id.copied_key() {
+            return self.copied.remove(&key).unwrap_or_default();
+        }
         self.get_mut(id).map(|stack| std::mem::take(&mut stack.suspended)).unwrap_or_default()
     }
 
@@ -256,7 +271,8 @@ impl Stacks {
     /// By region, the calls that are suspended now or were abandoned.
     fn unfinished_calls(&self) -> BTreeMap<NameId, u64> {
         let mut counts = self.abandoned.clone();
-        for name in self.by_low.values().flat_map(|stack| stack.suspended.recorded()) {
+        let suspended = self.by_low.values().map(|stack| &stack.suspended).chain(self.copied.values());
+        for name in suspended.flat_map(SuspendedCalls::recorded) {
             *counts.entry(name).or_default() += 1;
         }
         counts

@@ -5,6 +5,7 @@ use trace_writer::adapter;
 
 use super::{code_slots, qualified_names};
 use crate::python::c_api::{Owned, PyObject, Python};
+use crate::python::forks;
 
 /// Parts of the paths of the standard library's files, and of installed packages'.
 const LIBRARY_FOLDERS: [&str; 4] = ["/lib/python3", "/lib64/python3", "/site-packages/", "/dist-packages/"];
@@ -68,6 +69,8 @@ impl Function {
     #[cold]
     fn meet(code: &PyObject) -> Self {
         let python = code.python();
+        // The module with `fork` does not exist yet as recording starts, and does before any of the program's code runs.
+        forks::wrap_fork_functions(python);
         python.ignoring_errors(|| qualified_names::hand_down(code));
         let kind = python.ignoring_errors(|| kind_of(code)).unwrap_or(Kind::Library);
         let function = Self { kind, region: None };

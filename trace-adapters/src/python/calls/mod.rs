@@ -8,12 +8,12 @@ mod functions;
 mod monitoring;
 mod profiler;
 mod qualified_names;
-mod stack;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::c_api::Python;
+use super::forks;
 
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 
@@ -21,7 +21,7 @@ static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 pub fn start(python: Python) -> Option<()> {
     python.ignoring_errors(|| {
         code_slots::reserve(python)?;
-        stack::count_forks();
+        forks::count();
         match python.sys_attribute(c"monitoring") {
             Some(module) => monitoring::start(&module),
             None => profiler::start(python),

@@ -11,8 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use trace_writer::adapter;
 
-use super::{events, stack};
+use super::events;
 use crate::python::c_api::{MethodDef, Owned, PyObject, Python};
+use crate::python::call_stack;
 use crate::runtime::c_text::CText;
 
 /// `PyTrace_CALL` and `PyTrace_RETURN`.
@@ -76,7 +77,7 @@ unsafe extern "C" fn run_thread(
 /// Learns that the calling thread's profile function is about to be replaced. A new thread has no calls to abandon.
 extern "C" fn on_audit_event(event: CText, _: &PyObject, _: *mut c_void) -> c_int {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    if event.bytes() == b"sys.setprofile" && stack::abandon() && !HAS_WARNED.swap(true, Relaxed) {
+    if event.bytes() == b"sys.setprofile" && call_stack::abandon() && !HAS_WARNED.swap(true, Relaxed) {
         adapter::as_guest(|_| adapter::say(REPLACED_WARNING));
         adapter::note(REPLACED_WARNING);
     }

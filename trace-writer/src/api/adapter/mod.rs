@@ -17,7 +17,8 @@ pub use crate::thread::entrance::Entrance;
 // Events on the calling thread.
 pub use self::events::{attribute_text, detail, end_at, missing_leaves, start_at};
 pub use crate::thread::coroutines::{
-    Call, Departure, StackSwitch, follow_call, look_for_coroutine, stretch, switch_stacks,
+    Call, CopiedCoroutine, Departure, StackSwitch, follow_call, look_for_coroutine, stretch, switch_stacks,
+    switch_to_copied,
 };
 pub use crate::thread::grouped_events::{expect_past, record_group, ticks};
 pub use crate::thread::held_leave::end_loop;
@@ -46,7 +47,7 @@ pub use crate::session::TrackKey;
 
 // The process and its recording.
 pub use self::advice::{Topic, advice_marker, advise};
-pub use self::process::{config, define, name_thread, set_rank, start_writer};
+pub use self::process::{config, define, name_thread, set_rank, start_writer, while_writer_is_away};
 pub use crate::api::control::{
     last_time_of_bytes as last_time, prefix_for_c as prefix, thread_name_from_bytes as thread_name,
 };

@@ -4,8 +4,9 @@ use trace_core::meta::Definition;
 
 use crate::api::recorder::{is_recorder, recorder};
 use crate::config::Config;
+use crate::session;
 use crate::thread::forwarding::Borrowed;
-use crate::thread::guest::within_guest;
+use crate::thread::guest::{as_guest_without_heap, within_guest};
 use crate::thread::process::{launch, start_session};
 use crate::thread::room;
 
@@ -42,4 +43,21 @@ pub fn start_writer() {
     if is_recorder() {
         room::attach_and_run(|thread| thread.session().start_writer_thread());
     }
+}
+
+/// Runs the program's own code, which may record and may fork, while the process has no writer thread.
+///
+/// The calling thread must be outside the allocator.
+pub fn while_writer_is_away<R>(program: impl FnOnce() -> R) -> R {
+    session::hold_back_writer_thread(true);
+    if let Some(session) = session::own() {
+        // The thread ends here, and is held back from starting again.
+        as_guest_without_heap(|_| session.without_writer_thread(|| {}));
+    }
+    let result = program();
+    session::hold_back_writer_thread(false);
+    if let Some(session) = session::own() {
+        as_guest_without_heap(|_| session.restart_writer_thread());
+    }
+    result
 }

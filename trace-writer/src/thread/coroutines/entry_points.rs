@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::follower::{Deferral, Follower};
 use super::locate::note_target;
-use super::reports::{Call, Departure, StackSwitch};
+use super::reports::{Call, CopiedCoroutine, Departure, StackSwitch};
 use crate::session::{self, slow_path_flags};
 use crate::sys::memory;
 use crate::sys::stack_bounds::{alternate_stack, is_plainly_own, own_stack, stack_pointer};
@@ -54,6 +54,18 @@ pub fn switch_stacks(switch: &StackSwitch) {
         }
     });
     note_target(switch);
+}
+
+/// Reports that the calling thread has just switched to a copied coroutine, or with `None` to its own code.
+pub fn switch_to_copied(target: Option<CopiedCoroutine>) {
+    slow_path_flags::begin_coroutines();
+    end_loop();
+    with_local(|local| {
+        if local.state.get().is_between_events() {
+            // SAFETY: the thread is between two events, and only now becomes a guest.
+            as_guest(|guest| unsafe { Follower::new(local, guest, None) }.switch_to_copied(target));
+        }
+    });
 }
 
 /// Before there is a session, a switch matters only if it says something new about a stack.

@@ -7,7 +7,7 @@ use trace_core::format::ring::{enter_word, leave_word};
 use trace_core::{Detail, Event, LossCause, NameId};
 
 use super::locate::{StackOwner, locate, note_departure, note_target};
-use super::reports::StackSwitch;
+use super::reports::{CopiedCoroutine, StackSwitch};
 use crate::buffer::slots::{name_in, with_words};
 use crate::session;
 use crate::sys::guest::Guest;
@@ -197,6 +197,25 @@ impl Follower<'_> {
             self.arrive(&Arrival::at(switch.to));
         }
         Some(())
+    }
+
+    /// Follows a switch to a copied coroutine, or with `None` to the thread's own code.
+    pub fn switch_to_copied(&mut self, target: Option<CopiedCoroutine>) {
+        if !self.make_room() || memory::is_exhausted() || self.admission().is_none() {
+            return;
+        }
+        self.suspend();
+        let Some(CopiedCoroutine { key, is_new }) = target else {
+            self.set_known_addresses(NO_ADDRESS);
+            return;
+        };
+        let stack = StackId::copied(key);
+        if is_new {
+            with_stacks(|stacks| stacks.remove(stack));
+        }
+        self.resume(stack);
+        // The stack pointer says nothing of which copied coroutine is running.
+        self.set_known_addresses(EVERY_ADDRESS);
     }
 
     /// Makes the stack of `arrival` the thread's current one.

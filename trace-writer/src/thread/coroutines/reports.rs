@@ -16,6 +16,15 @@ pub struct StackSwitch {
     pub has_saved: bool,
 }
 
+/// A coroutine that runs on its thread's own stack, and is copied away while another runs, as a greenlet of Python's is.
+#[derive(Clone, Copy)]
+pub struct CopiedCoroutine {
+    /// A number that no other coroutine has while this one exists.
+    pub key: usize,
+    /// Whether the coroutine is only starting. Any calls under its key are then those of a coroutine that is gone.
+    pub is_new: bool,
+}
+
 /// How a thread leaves a stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Departure {

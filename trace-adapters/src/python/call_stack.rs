@@ -1,10 +1,11 @@
 //! Each thread's open Python calls, so that a call is left just as it was entered.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::collections::BTreeMap;
 
 use trace_writer::Region;
 use trace_writer::adapter::{self, PerThread};
+
+use super::forks;
 
 /// A call that has been entered and not left.
 struct Call {
@@ -12,7 +13,7 @@ struct Call {
     code: usize,
     /// [`Region::NONE`] if the call is not recorded.
     region: Region,
-    /// The value of [`FORK_DEPTH`] in the process that entered the call.
+    /// The value of [`forks::depth`] in the process that entered the call.
     fork_depth: u32,
     /// Whether library calls inside this call are left out.
     folds: bool,
@@ -22,22 +23,36 @@ impl Call {
     /// Whether this process's trace has the call's enter. A forked child starts with no open regions.
     #[inline(always)]
     fn is_recorded(&self) -> bool {
-        self.region != Region::NONE && self.fork_depth == FORK_DEPTH.load(Relaxed)
+        self.region != Region::NONE && self.fork_depth == forks::depth()
     }
 }
 
+/// The calls of the thread, or of the greenlet that it is running.
 static STACK: PerThread<Vec<Call>> = PerThread::new();
-/// How many forks have led to this process since [`count_forks`].
-static FORK_DEPTH: AtomicU32 = AtomicU32::new(0);
+/// The calls of the thread's other greenlets, by those greenlets' addresses.
+static SUSPENDED: PerThread<BTreeMap<usize, Vec<Call>>> = PerThread::new();
 
-/// Has each forked child know that the open calls are its parent's.
-#[allow(unsafe_code)]
-pub fn count_forks() {
-    extern "C" fn note_fork() {
-        FORK_DEPTH.fetch_add(1, Relaxed);
-    }
-    // SAFETY: the handler only changes an atomic, and the library is never unloaded.
-    unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
+/// Sets the open calls aside as those of the greenlet at `origin`, and takes up those of the one at `target`.
+///
+/// A target that `is_new` has no calls, even if a greenlet that was at its address has left some.
+pub fn switch(origin: usize, target: usize, is_new: bool) {
+    STACK.with(|calls| {
+        SUSPENDED.with(|suspended| {
+            if calls.is_empty() && suspended.is_empty() {
+                return;
+            }
+            adapter::as_guest(|_| {
+                let mut resumed = suspended.remove(&target).unwrap_or_default();
+                if is_new {
+                    resumed.clear();
+                }
+                let left = std::mem::replace(calls, resumed);
+                if !left.is_empty() {
+                    suspended.insert(origin, left);
+                }
+            });
+        })
+    });
 }
 
 /// Whether the innermost call folds the library calls inside it.
@@ -53,7 +68,7 @@ pub fn push(code: usize, region: Region, folds: bool) {
         if calls.len() == calls.capacity() && !grow(calls) {
             return;
         }
-        calls.push(Call { code, region, fork_depth: FORK_DEPTH.load(Relaxed), folds });
+        calls.push(Call { code, region, fork_depth: forks::depth(), folds });
         if region != Region::NONE {
             region.start();
         }
