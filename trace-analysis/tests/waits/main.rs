@@ -4,6 +4,7 @@ mod causes;
 mod devices;
 mod diff;
 mod gaps;
+mod gil;
 mod meanings;
 mod sampled;
 mod simulated;

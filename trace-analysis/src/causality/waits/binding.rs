@@ -1,5 +1,7 @@
 //! Whether workers lack processors because too many are bound to too few.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use trace_core::read::Run;
 
@@ -13,7 +15,7 @@ pub struct Binding {
     pub host: String,
     /// Their numbers, in order.
     pub cpus: Vec<u32>,
-    /// How many workers there are on them.
+    /// How many workers there are on them. The threads that take turns at one GIL count as one.
     pub workers: usize,
     /// The ranks of those workers.
     pub ranks: Ranks,
@@ -21,7 +23,15 @@ pub struct Binding {
 
 impl Binding {
     /// The binding of `worker`, if it is known. No more than `at_a_time` of `all` are alive at once.
-    pub(super) fn around(run: &Run, all: &[Ledger], worker: &Ledger, at_a_time: usize) -> Option<Self> {
+    ///
+    /// `gil_bound` has the indexes of the processes whose threads take turns at the GIL.
+    pub(super) fn around(
+        run: &Run,
+        all: &[Ledger],
+        worker: &Ledger,
+        at_a_time: usize,
+        gil_bound: &BTreeSet<usize>,
+    ) -> Option<Self> {
         let place_of = |ledger: &Ledger| {
             let (process, track) = run.track(ledger.index);
             let cpus = &track.sampled.as_ref()?.summary.thread.allowed_cpus;
@@ -33,7 +43,14 @@ impl Binding {
                 own_host == host && own.iter().all(|cpu| cpus.binary_search(cpu).is_ok())
             })
         };
-        let ranks: Vec<u32> = all.iter().filter(is_confined).map(|ledger| ledger.rank).collect();
+        let mut ranks = Vec::new();
+        let mut counted_processes = BTreeSet::new();
+        for ledger in all.iter().filter(is_confined) {
+            let is_first_of_process = counted_processes.insert(ledger.index.process);
+            if is_first_of_process || !gil_bound.contains(&ledger.index.process) {
+                ranks.push(ledger.rank);
+            }
+        }
         Some(Self {
             host: host.clone(),
             cpus: cpus.clone(),

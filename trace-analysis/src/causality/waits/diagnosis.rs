@@ -8,6 +8,7 @@ use super::accounting::{Account, Accounting};
 use super::binding::Binding;
 use super::causes::Evidence;
 use super::findings::{CauseState, Finding, HotCode};
+use super::gil;
 use super::kind::WaitKind;
 use super::ledger::Ledger;
 use super::symptoms::{Symptom, SymptomKind};
@@ -149,7 +150,7 @@ impl Finder<'_> {
                 }
             }
             Account::Io => (self.io(worst)?, self.io_gain_ns(worst)),
-            Account::Preempted => self.no_processor(worst),
+            Account::Preempted => return Ok(self.no_processor(worst)),
             Account::Transfer => (self.transfer(), mean_ns),
             Account::Idle if ledgers.iter().any(|ledger| waits_for_other_threads(ledger, most_ns)) => {
                 let lock = profiles::locks(run, elapsed)?.contended.into_iter().next();
@@ -225,7 +226,15 @@ impl Finder<'_> {
     }
 
     /// The run is taken to slow down as its busiest worker's own work does, with all the waits that hang on that.
-    fn no_processor(&self, worst: &Ledger) -> (SymptomKind, u64) {
+    ///
+    /// Threads that take turns at the GIL need one processor together, and have no such symptom if there is one for them.
+    fn no_processor(&self, worst: &Ledger) -> Option<(SymptomKind, u64)> {
+        let Evidence { run, elapsed, ledgers, .. } = *self.evidence;
+        let gil_bound = gil::bound_processes(run, elapsed, ledgers);
+        let binding = Binding::around(run, ledgers, worst, self.accounting.workers, &gil_bound);
+        if gil_bound.contains(&worst.index.process) && !binding.as_ref().is_some_and(Binding::is_crowded) {
+            return None;
+        }
         let Accounting { elapsed_ns, without_processor_ns, .. } = *self.accounting;
         let wanted_ns =
             |ledger: &Ledger| ledger.ns(Account::Useful).saturating_add(ledger.ns(Account::Preempted));
@@ -236,19 +245,8 @@ impl Finder<'_> {
                 scaled(elapsed_ns, busiest.ns(Account::Preempted), own_ns)
             });
         let running = self.evidence.sampled.running_ns as f64 / elapsed_ns as f64;
-        (
-            SymptomKind::NoProcessor {
-                running,
-                runnable: running + without_processor_ns as f64 / elapsed_ns as f64,
-                binding: Binding::around(
-                    self.evidence.run,
-                    self.evidence.ledgers,
-                    worst,
-                    self.accounting.workers,
-                ),
-            },
-            gain_ns,
-        )
+        let runnable = running + without_processor_ns as f64 / elapsed_ns as f64;
+        Some((SymptomKind::NoProcessor { running, runnable, binding }, gain_ns))
     }
 
     /// Where the partners are unknown, only the time beyond that of the rank which has least is known to be avoidable.

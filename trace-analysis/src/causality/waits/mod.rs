@@ -13,6 +13,7 @@ mod charges;
 mod diagnosis;
 mod efficiency;
 mod findings;
+mod gil;
 mod groups;
 mod handovers;
 mod history;
