@@ -17,6 +17,13 @@ pub fn for_each_detail(track: &Track, chunk: usize, visit: impl FnMut(LocalNs, D
     track.visit_chunk(chunk, &mut OnlyDetails(visit));
 }
 
+/// Gives `visit` each detail of a track, with its time. Only the chunks that have details are read.
+pub fn for_each_detail_of(track: &Track, mut visit: impl FnMut(LocalNs, Detail)) {
+    for chunk in track.chunks_with_details() {
+        for_each_detail(track, chunk, |time, detail, _| visit(time, detail));
+    }
+}
+
 /// One piece of device or asynchronous work.
 #[derive(Clone, Copy)]
 pub struct Interval {

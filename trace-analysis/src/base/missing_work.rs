@@ -1,10 +1,10 @@
 //! The launches of one process whose work is not in its trace: it was lost, or has not finished.
 
 use rustc_hash::FxHashMap;
-use trace_core::read::{Process, Track};
+use trace_core::read::Process;
 use trace_core::{Detail, LocalNs, NameId, Paradigm};
 
-use super::details::for_each_detail;
+use super::details::for_each_detail_of;
 
 /// A launch that no interval answers.
 #[derive(Clone, Copy)]
@@ -35,13 +35,6 @@ impl Links {
 
     fn contains(&self, link: u64) -> bool {
         self.0.get(&(link / 64)).is_some_and(|bits| bits & (1 << (link % 64)) != 0)
-    }
-}
-
-/// Gives `visit` each detail of a track, with its time.
-pub fn for_each_detail_of(track: &Track, mut visit: impl FnMut(LocalNs, Detail)) {
-    for chunk in track.chunks_with_details() {
-        for_each_detail(track, chunk, |time, detail, _| visit(time, detail));
     }
 }
 

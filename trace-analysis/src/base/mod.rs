@@ -27,6 +27,7 @@ pub(crate) mod thread_life;
 pub(crate) mod thread_waits;
 pub(crate) mod trie;
 
+pub use details::for_each_detail_of;
 pub use frame::{Frame, RegionKind};
 pub use liveness::{Liveness, liveness};
 pub use meanings::{is_mpi_call, uses_mpi};

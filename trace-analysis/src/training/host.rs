@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use trace_core::read::{Cancelled, Names, Process, Track};
 use trace_core::text::STEP_KEY;
-use trace_core::{Category, Detail, LocalNs, Open, Paradigm, Role};
+use trace_core::{Category, Detail, LocalNs, Meaning, Open, Paradigm, Role};
 
 use crate::base::details::{Interval, for_each_detail};
 use crate::base::periods::Periods;
@@ -105,12 +105,24 @@ impl Host {
 
 /// The waits of the thread `track`, if it is the main one of a process that PyTorch has profiled.
 pub fn inferred_waits(process: &Process, track: &Track) -> Result<Vec<HostWait>, Cancelled> {
+    let names = process.names();
+    if !names.has_paradigm(Paradigm::PyTorch) && !names.has_paradigm(Paradigm::Gloo) {
+        return Ok(Vec::new());
+    }
     let is_main = process.tracks.get(main_thread_of(process)).is_some_and(|main| std::ptr::eq(main, track));
-    let mut paradigms = process.names().all().iter().map(|name| name.meaning.paradigm);
-    if !is_main || !paradigms.any(|paradigm| matches!(paradigm, Paradigm::PyTorch | Paradigm::Gloo)) {
+    if !is_main || !has_awaitables(names) {
         return Ok(Vec::new());
     }
     Ok(Host::of(process)?.waits)
+}
+
+/// Whether a process may have anything that is an [`Awaitable`]. If not, its events need not be read for waits.
+fn has_awaitables(names: &Names) -> bool {
+    names.has_paradigm(Paradigm::Gloo) || names.all().iter().any(|name| is_backward_task(name.meaning))
+}
+
+fn is_backward_task(meaning: Meaning) -> bool {
+    meaning.paradigm == Paradigm::PyTorch && meaning.role == Role::Task
 }
 
 /// An index in [`Process::tracks`].
@@ -219,7 +231,7 @@ impl SpanVisitor for ThreadReader<'_> {
         let meaning = self.names.get(span.name).meaning;
         let period = span.start..span.end;
         match meaning.role {
-            Role::Task if meaning.paradigm == Paradigm::PyTorch && self.thread != self.host.main_thread => {
+            Role::Task if is_backward_task(meaning) && self.thread != self.host.main_thread => {
                 self.backward_tasks.push(Awaitable { period, track: self.thread });
             }
             Role::DataLoad => self.data_loading.push(period),

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use trace_analysis::profiles::distributed::Share;
 use trace_analysis::profiles::{Content, flat_profile, tree, tree_of};
-use trace_analysis::{Scope, Spread, Tree, View};
+use trace_analysis::{Frame, Scope, Spread, Tree, View};
 
 use crate::distributed::together;
-use crate::open_files;
 use crate::program::{Call, PERIOD_NS, Position, Recording, Truth, random_program};
+use crate::{open_files, trees};
 
 type Path = Vec<String>;
 /// A figure of each rank, by path. Paths on which all ranks have 0 are left out.
@@ -40,13 +40,7 @@ fn path_of_span(position: &Position) -> Path {
 }
 
 fn paths_of(tree: &Tree) -> Vec<Path> {
-    let mut paths: Vec<Path> = Vec::new();
-    for node in &tree.nodes {
-        let mut path = node.parent.map_or(Vec::new(), |parent| paths[parent].clone());
-        path.push(node.frame.label());
-        paths.push(path);
-    }
-    paths
+    trees::paths_of(tree).iter().map(|path| path.iter().map(Frame::label).collect()).collect()
 }
 
 fn assert_spread(found: Spread, wanted: Option<&[u64; 3]>, scale: u64, path: &Path) {

@@ -248,7 +248,8 @@ fn assert_node(node: &TreeNode, path: &Path, slow: &BTreeMap<u32, SlowTree>) {
     );
 }
 
-fn paths_of(tree: &Tree) -> Vec<Path> {
+/// The path of each of the tree's nodes.
+pub fn paths_of(tree: &Tree) -> Vec<Path> {
     let mut paths = Vec::<Path>::new();
     for node in &tree.nodes {
         let above = node.parent.map_or(&[][..], |parent| &paths[parent]);

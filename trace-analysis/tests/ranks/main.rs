@@ -2,6 +2,8 @@
 
 mod call_paths;
 mod clocks;
+#[path = "../common/mod.rs"]
+mod common;
 mod matching;
 mod polls;
 
@@ -12,7 +14,9 @@ use tempfile::TempDir;
 use trace_analysis::comms::fit_clocks;
 use trace_core::codec::builder::Builder;
 use trace_core::read::{Options, Run};
-use trace_core::{Category, Detail, Event, NameId, Paradigm, TrackId, TrackKind, meta};
+use trace_core::{Category, Detail, Event, NameId, TrackId, TrackKind, meta};
+
+use crate::common::world;
 
 /// The names of every rank. Their ids count from 1.
 const NAMES: [&str; 7] = ["solve", "MPI_Test", "MPI_Iprobe", "MPI_Barrier", "MPI_Bcast", "MPI_Init", "poll"];
@@ -53,17 +57,12 @@ impl Rank {
         for name in NAMES {
             trace.name(name, Category::Mpi);
         }
-        let communicator = |id, members| meta::Communicator {
-            id,
-            parent: 0,
-            key: 9,
-            name: String::new(),
-            members,
-            remote_members: vec![],
-            paradigm: Paradigm::Mpi,
-        };
-        trace.define(&communicator(1, (0..world_size).collect()));
-        trace.define(&communicator(2, (0..world_size).rev().collect()));
+        trace.define(&world(world_size));
+        trace.define(&meta::Communicator {
+            id: 2,
+            members: (0..world_size).rev().collect(),
+            ..world(world_size)
+        });
         for _ in 0..THREADS {
             trace.track("thread", TrackKind::Thread);
         }

@@ -1,6 +1,8 @@
 //! Waits, hangs and differences, on runs that are written down to the nanosecond.
 
 mod causes;
+#[path = "../common/mod.rs"]
+mod common;
 mod devices;
 mod diff;
 mod gaps;
@@ -21,7 +23,9 @@ use trace_analysis::causality::analyze;
 use trace_analysis::{Analysis, Frame, Scope, WaitKind};
 use trace_core::codec::builder::Builder;
 use trace_core::read::{Options, Run};
-use trace_core::{Category, Detail, Event, Meaning, NameId, Paradigm, TrackId, TrackKind, meta};
+use trace_core::{Category, Detail, Event, Meaning, NameId, TrackId, TrackKind, meta};
+
+use crate::common::world;
 
 /// Tracks 0 to 2 are threads, and these are two streams of one device.
 const STREAMS: [u32; 2] = [3, 4];
@@ -39,20 +43,6 @@ struct Rank {
     /// Each thread's time.
     times: [u64; 3],
     collectives: u64,
-}
-
-/// The communicator of all ranks, on which the tests' messages and collectives are.
-fn world(size: u32) -> meta::Communicator {
-    let members = (0..size).collect();
-    meta::Communicator {
-        id: 1,
-        parent: 0,
-        key: 9,
-        name: String::new(),
-        members,
-        remote_members: vec![],
-        paradigm: Paradigm::Mpi,
-    }
 }
 
 fn system_id(track: u32) -> u64 {

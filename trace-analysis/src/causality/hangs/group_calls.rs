@@ -9,7 +9,7 @@ use trace_core::meta::Communicator;
 use trace_core::read::Process;
 use trace_core::{Detail, LocalNs, NameId, Paradigm};
 
-use crate::base::missing_work::for_each_detail_of;
+use crate::base::details::for_each_detail_of;
 
 /// This many of a member's finished collectives are remembered.
 const REMEMBERED_COLLECTIVES: usize = 256;

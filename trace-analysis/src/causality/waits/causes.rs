@@ -6,6 +6,7 @@ use trace_core::read::{Cancelled, Function, Run};
 
 use super::accounting::Account;
 use super::charges::{Charges, MOST_PAIRED_RANKS};
+use super::excess::AllRanks;
 use super::findings::{CauseState, Finding, HotCode};
 use super::kind::WaitKind;
 use super::ledger::Ledger;
@@ -191,14 +192,12 @@ impl Evidence<'_> {
     fn function_in_excess(&self, rank: u32, rank_count: usize) -> Result<Option<HotCode>, Cancelled> {
         let own =
             functions(self.run, &Scope { ranks: [rank].into_iter().collect(), ..self.elapsed.clone() })?;
-        let all_ns =
-            BTreeMap::from_iter(self.sampled.functions.iter().map(|row| (&row.function, row.self_ns)));
-        let other_ranks = (rank_count as u64 - 1).max(1);
+        let other_ranks = rank_count as u64 - 1;
+        let all =
+            AllRanks::new(self.sampled.functions.iter().map(|row| (&row.function, row.self_ns)), other_ranks);
         let is_known = |function: &Function| !function.binary.is_empty() && !python_code::is_unread(function);
-        let excesses = own.functions.iter().filter(|row| is_known(&row.function)).map(|row| {
-            let others_ns = all_ns.get(&row.function).map_or(0, |ns| ns.saturating_sub(row.self_ns));
-            (row.self_ns.saturating_sub(others_ns / other_ranks), &row.function)
-        });
+        let known = own.functions.iter().filter(|row| is_known(&row.function));
+        let excesses = known.map(|row| (all.excess_ns(&&row.function, row.self_ns), &row.function));
         let largest = excesses.max().filter(|&(excess_ns, _)| !own.has_too_few_samples(excess_ns));
         let Some((excess_ns, function)) = largest else { return Ok(None) };
         if !python_code::is_python(function)

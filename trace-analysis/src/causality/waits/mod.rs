@@ -12,6 +12,7 @@ mod causes;
 mod charges;
 mod diagnosis;
 mod efficiency;
+mod excess;
 mod findings;
 mod gil;
 mod groups;

@@ -1,10 +1,9 @@
 //! The Python line that is behind a late rank's extra time in a native library.
 
-use std::collections::BTreeMap;
-
 use trace_core::read::Function;
 use trace_core::text::UNREAD_PYTHON;
 
+use super::excess::AllRanks;
 use super::findings::HotCode;
 use crate::base::sums::scaled;
 use crate::profiles::FunctionProfile;
@@ -31,12 +30,11 @@ pub fn line_in_excess(
     excess_ns: u64,
 ) -> Option<HotCode> {
     let enough_ns = part_with_frames(own, excess_ns) / 4 * 3;
-    let all_ns = BTreeMap::from_iter(all.lines.iter().map(|row| ((&row.function, row.line), row.total_ns)));
-    let explaining = own.lines.iter().filter(|row| is_python(&row.function)).filter(|row| {
-        let others_ns =
-            all_ns.get(&(&row.function, row.line)).map_or(0, |ns| ns.saturating_sub(row.total_ns));
-        row.total_ns.saturating_sub(others_ns / other_ranks) >= enough_ns
-    });
+    let all =
+        AllRanks::new(all.lines.iter().map(|row| ((&row.function, row.line), row.total_ns)), other_ranks);
+    let python_lines = own.lines.iter().filter(|row| is_python(&row.function));
+    let explaining =
+        python_lines.filter(|row| all.excess_ns(&(&row.function, row.line), row.total_ns) >= enough_ns);
     // A caller has at least its callee's total time, and a module's code is the outermost.
     let innermost = explaining.min_by_key(|row| {
         let is_in_library = LIBRARY_FOLDERS.iter().any(|folder| row.file.contains(folder));

@@ -12,7 +12,7 @@ const COLUMNS: [&str; 6] = ["from_rank", "to_rank", "tag", "bytes", "sent_ns", "
 
 pub fn write_messages(run: &Run, out: impl Write + Send) -> io::Result<()> {
     let rank_of = |end: MessageEnd| u64::from(run.processes()[end.track.process].meta.rank);
-    let mut table = TableWriter::new(out, [], COLUMNS, [])?;
+    let mut table = TableWriter::new(out, [], COLUMNS, [], [])?;
     for message in all_messages(run)? {
         let integers = [
             rank_of(message.sent),
@@ -22,7 +22,7 @@ pub fn write_messages(run: &Run, out: impl Write + Send) -> io::Result<()> {
             time_of_end(run, message.sent),
             time_of_end(run, message.received),
         ];
-        table.add_row([], integers, []);
+        table.add_row([], integers, [], []);
     }
     table.finish()
 }

@@ -20,7 +20,7 @@ type SampleTable<W> =
     TableWriter<W, { TEXT_COLUMNS.len() }, { INTEGER_COLUMNS.len() }, { FLAG_COLUMNS.len() }>;
 
 pub fn write_samples(run: &Run, out: impl Write + Send) -> io::Result<()> {
-    let mut table = TableWriter::new(out, TEXT_COLUMNS, INTEGER_COLUMNS, FLAG_COLUMNS)?;
+    let mut table = TableWriter::new(out, TEXT_COLUMNS, INTEGER_COLUMNS, FLAG_COLUMNS, [])?;
     for process in run.processes() {
         if let Some(samples) = &process.samples {
             add_process(&mut table, process, samples);
@@ -53,7 +53,7 @@ fn add_process<W: Write + Send>(table: &mut SampleTable<W>, process: &Process, s
                     event.weight_ns,
                     event.weight_count,
                 ];
-                table.add_row(texts, integers, [path.is_cut, path.is_lost]);
+                table.add_row(texts, integers, [path.is_cut, path.is_lost], []);
             }
         }
     }

@@ -19,7 +19,7 @@ const FLAG_COLUMNS: [&str; 2] = ["finished", "outermost"];
 type SpanTable<W> = TableWriter<W, { TEXT_COLUMNS.len() }, { INTEGER_COLUMNS.len() }, { FLAG_COLUMNS.len() }>;
 
 pub fn write_spans(run: &Run, out: impl Write + Send) -> io::Result<()> {
-    let mut table = TableWriter::new(out, TEXT_COLUMNS, INTEGER_COLUMNS, FLAG_COLUMNS)?;
+    let mut table = TableWriter::new(out, TEXT_COLUMNS, INTEGER_COLUMNS, FLAG_COLUMNS, [])?;
     for process in run.processes() {
         let names = name_cells(process);
         // Every span that a track begins also ends, so all counts are 0 again for the next track.
@@ -116,7 +116,7 @@ impl<'a, W: Write + Send> TrackRows<'a, W> {
             row.calls,
         ];
         let is_outermost = self.open_counts[name.first_slot] == 0;
-        self.table.add_row(texts, integers, [row.is_finished, is_outermost]);
+        self.table.add_row(texts, integers, [row.is_finished, is_outermost], []);
     }
 
     /// A folded polling loop has a row for each site that it polls from, one after the other.

@@ -15,7 +15,7 @@ const INTEGER_COLUMNS: [&str; 8] =
     ["rank", "pid", "track_id", "start_ns", "duration_ns", "running_ns", "preempted_ns", "blocked_ns"];
 
 pub fn write_states(run: &Run, out: impl Write + Send) -> io::Result<()> {
-    let mut table = TableWriter::new(out, TEXT_COLUMNS, INTEGER_COLUMNS, [])?;
+    let mut table = TableWriter::new(out, TEXT_COLUMNS, INTEGER_COLUMNS, [], [])?;
     let mut label_cells = FxHashMap::default();
     for index in run.track_indexes() {
         let (process, track) = run.track(index);
@@ -34,7 +34,7 @@ pub fn write_states(run: &Run, out: impl Write + Send) -> io::Result<()> {
                 slice.times.preempted_ns,
                 slice.times.blocked_ns,
             ];
-            table.add_row([state, &track_name], integers, []);
+            table.add_row([state, &track_name], integers, [], []);
         }
     }
     Cancel::check_here().map_err(io::Error::other)?;

@@ -33,29 +33,11 @@ pub struct TableWriter<
     outcome: Result<()>,
 }
 
-impl<W: Write + Send, const TEXTS: usize, const INTEGERS: usize, const FLAGS: usize>
-    TableWriter<W, TEXTS, INTEGERS, FLAGS>
-{
-    /// Starts a table whose columns have these names.
-    pub fn new(
-        out: W,
-        texts: [&str; TEXTS],
-        integers: [&str; INTEGERS],
-        flags: [&str; FLAGS],
-    ) -> Result<Self> {
-        Self::with_floats(out, texts, integers, flags, [])
-    }
-
-    pub fn add_row(&mut self, texts: [&ByteArray; TEXTS], integers: [u64; INTEGERS], flags: [bool; FLAGS]) {
-        self.add_row_with_floats(texts, integers, flags, []);
-    }
-}
-
 impl<W: Write + Send, const TEXTS: usize, const INTEGERS: usize, const FLAGS: usize, const FLOATS: usize>
     TableWriter<W, TEXTS, INTEGERS, FLAGS, FLOATS>
 {
-    /// Starts a table that has columns of floating-point numbers too.
-    pub fn with_floats(
+    /// Starts a table whose columns have these names.
+    pub fn new(
         out: W,
         texts: [&str; TEXTS],
         integers: [&str; INTEGERS],
@@ -80,7 +62,7 @@ impl<W: Write + Send, const TEXTS: usize, const INTEGERS: usize, const FLAGS: us
         })
     }
 
-    pub fn add_row_with_floats(
+    pub fn add_row(
         &mut self,
         texts: [&ByteArray; TEXTS],
         integers: [u64; INTEGERS],
