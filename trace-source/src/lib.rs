@@ -25,7 +25,7 @@ pub use failure::Failure;
 pub use location::{RunLocation, SeveralHosts, Ssh};
 pub use open::{ClockFit, OpenError, RunFiles, open};
 pub use query::{
-    Activity, Answer, Band, BandImage, BandRegion, FrameFacts, Probe, Query, SampleBin, SampleTile,
+    Activity, Answer, Band, BandImage, BandRegion, FrameFacts, Probe, Query, Ribbon, SampleBin, SampleTile,
     ShownFrame, ShownStack, SourceLines, StackView, Stretch, StretchFacts, Subject,
 };
 #[cfg(feature = "fuzzing")]

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use trace_analysis::base::{Liveness, liveness};
 use trace_analysis::comms::fit_clocks;
 use trace_convert::{Progress, is_named_like_a_trace};
 use trace_core::LocalNs;
-use trace_core::read::{Cancel, Options, Process, Run};
+use trace_core::read::{Cancel, Options, Pick, Process, Run};
 
 use crate::failure::Failure;
 use crate::location::expand_home;
@@ -83,6 +84,12 @@ impl Local {
         Ok(Self { run: Arc::new(run), is_rough, paths, options, points: PointCache::default(), samples })
     }
 
+    /// Opens the newest run at `path`, with this run's cache.
+    pub fn open_other(&self, path: &Path) -> Result<Self, Failure> {
+        let options = Options { pick: Pick::Newest, ..self.options.clone() };
+        Self::open(&[path.into()], &options, Timing::default(), &Progress::default())
+    }
+
     /// The run as it is now, with its clocks fitted, unless nothing has changed.
     pub fn reopen(&self, cancel: &Cancel) -> Result<Option<Self>, Failure> {
         in_background(cancel, || {
@@ -153,7 +160,7 @@ fn has_no_trace_yet(path: &Path) -> bool {
 #[derive(PartialEq)]
 struct Growth<'a> {
     path: &'a Path,
-    is_finished: bool,
+    liveness: Liveness,
     records: u64,
     lifetime: Option<(LocalNs, LocalNs)>,
 }
@@ -161,7 +168,7 @@ struct Growth<'a> {
 fn growth_of(run: &Run) -> Vec<Growth<'_>> {
     let growth = run.processes().iter().map(|process| Growth {
         path: process.path(),
-        is_finished: process.finished,
+        liveness: liveness(process),
         records: records_of(process),
         lifetime: process.lifetime(),
     });

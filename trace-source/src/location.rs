@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use trace_core::read::Pick;
 use trace_core::text::quoted;
 
 /// How to reach `rtrace` on another machine.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ssh {
     /// The user's ssh, and its options.
     pub command: Vec<String>,
@@ -37,7 +38,7 @@ impl Ssh {
 }
 
 /// The files and directories that make one run.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunLocation {
     /// The machine that holds the files, as ssh takes it. `None` is this machine.
     pub host: Option<String>,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
-use trace_analysis::{Series, SeriesIndex};
+use trace_analysis::{SeriesId, SeriesIndex};
 use trace_core::read::{Cancelled, Run, TrackIndex};
 
 use crate::lock::lock;
@@ -21,9 +21,9 @@ impl PointCache {
         lock(&self.by_track).get(&track).cloned()
     }
 
-    /// Reads the tracks of `series` that are not here yet.
-    pub fn fill(&self, run: &Run, series: &[Series]) -> Result<(), Cancelled> {
-        let mut tracks: Vec<TrackIndex> = series.iter().map(|one| one.id.track).collect();
+    /// Reads the tracks of `series` that are not here yet. The series are in the order of their tracks.
+    pub fn fill(&self, run: &Run, series: impl Iterator<Item = SeriesId>) -> Result<(), Cancelled> {
+        let mut tracks: Vec<TrackIndex> = series.map(|id| id.track).collect();
         tracks.dedup();
         tracks.retain(|&track| self.get(track).is_none());
         let read_track = |index: TrackIndex| {

@@ -1,9 +1,11 @@
 //! A run that answers questions, wherever it is.
 
-use std::path::PathBuf;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use trace_convert::Progress;
+use trace_core::RunNs;
 use trace_core::read::{Cancel, Options, Run};
 
 use crate::failure::Failure;
@@ -63,6 +65,23 @@ impl Source {
             Some(host) => Backend::Remote(Remote::open(host, location, timing)?),
         };
         Ok(Self { backend: Arc::new(backend) })
+    }
+
+    /// Opens the newest run at `path`, on the machine that holds this run.
+    pub fn open_other(&self, path: &Path) -> Result<Self, Failure> {
+        let backend = match &*self.backend {
+            Backend::Local(local) => Backend::Local(local.open_other(path)?),
+            Backend::Remote(remote) => Backend::Remote(remote.open_other(path)?),
+        };
+        Ok(Self { backend: Arc::new(backend) })
+    }
+
+    /// The part of the run between MPI's start-up and its end, if it has those. See [`Setup::opening`](crate::Setup::opening).
+    pub fn work_period(&self) -> Result<Option<Range<RunNs>>, Failure> {
+        match self.answer(&Query::WorkPeriod)? {
+            Answer::WorkPeriod(period) => Ok(period),
+            _ => Err(unexpected_reply()),
+        }
     }
 
     /// The run as it is now, with its clocks fitted, unless nothing has changed.

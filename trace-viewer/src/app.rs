@@ -4,36 +4,67 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use egui::{
-    Align, CentralPanel, Key, Label, Layout, Modifiers, Panel, ProgressBar, RichText, Ui, ViewportCommand,
+    Align, CentralPanel, Key, Label, Layout, Modifiers, Panel, ProgressBar, RichText, Theme, Ui,
+    ViewportCommand,
 };
+use trace_core::read::Run;
 use trace_core::text::brief;
+use trace_report::units::duration;
 use trace_source::{Failure, RunLocation, Setup};
 
-use crate::data::{Loading, OpenRequest, TaskState};
+use crate::data::{Loading, OpenRequest, Task, TaskState};
 use crate::dialogs::help;
 use crate::dialogs::open::{Choice, OpenDialog};
 use crate::folders::Folders;
 use crate::open_run::OpenRun;
+use crate::preferences::Preferences;
+use crate::start_page::{self, StartChoice};
 use crate::theme;
-use crate::widgets::{padded, was_typed};
+use crate::widgets::{SEPARATOR, counted, padded, was_typed};
+
+/// Records a sample program, and gives the path of its run. It blocks, and is called on a thread of its own.
+pub type RecordDemo = fn() -> Result<PathBuf, Failure>;
 
 /// All that is in the window.
 pub struct App {
     pub(crate) open_run: Option<OpenRun>,
     /// The next run. The one that is open stays until this has opened.
     loading: Option<Loading>,
+    record_demo: Option<RecordDemo>,
+    /// The demo, while it is being recorded.
+    demo: Option<Task<Result<PathBuf, Failure>>>,
     open_dialog: Option<OpenDialog>,
     shows_help: bool,
     /// The text of the banner that tells of the last failure, until the user dismisses it.
     error_banner: Option<String>,
     folders: Folders,
+    preferences: Preferences,
 }
 
 impl App {
-    /// A window that shows the run that is loading, or else asks for one.
+    /// A window that shows the run that is loading, or else its start page.
     pub fn new(ctx: &egui::Context, loading: Option<Loading>, folders: Folders) -> Self {
         theme::install(ctx);
-        Self { open_run: None, loading, open_dialog: None, shows_help: false, error_banner: None, folders }
+        let preferences = Preferences::load(folders.preferences.as_deref());
+        if let Some(is_dark) = preferences.look.is_dark {
+            ctx.set_theme(Theme::from_dark_mode(is_dark));
+        }
+        Self {
+            open_run: None,
+            loading,
+            record_demo: None,
+            demo: None,
+            open_dialog: None,
+            shows_help: false,
+            error_banner: None,
+            folders,
+            preferences,
+        }
+    }
+
+    /// Has the start page offer a demo.
+    pub fn offer_demo(&mut self, record_demo: RecordDemo) {
+        self.record_demo = Some(record_demo);
     }
 
     /// Whether a run is shown.
@@ -67,6 +98,7 @@ impl App {
     pub fn ui(&mut self, ui: &mut Ui) {
         self.open_dropped_files(ui);
         self.handle_shortcuts(ui);
+        self.finish_demo(ui.ctx());
         self.finish_loading(ui.ctx());
         if let Some(run) = &mut self.open_run {
             run.begin_frame(ui);
@@ -77,13 +109,27 @@ impl App {
         let has_keys = self.open_dialog.is_none() && !self.shows_help;
         if let Some(run) = &mut self.open_run {
             // A lost connection has a banner of its own.
-            if let Err(Failure::Refused(text)) = run.ui(ui, has_keys) {
+            if let Err(Failure::Refused(text)) = run.ui(ui, &mut self.preferences.look.panels, has_keys) {
                 self.error_banner = Some(text);
             }
         } else {
-            CentralPanel::default_margins().show(ui, |ui| self.welcome_ui(ui));
+            CentralPanel::default_margins().show(ui, |ui| self.start_page_ui(ui));
         }
         self.show_dialogs(ui.ctx());
+        self.preferences.look.window_size =
+            Some((ui.ctx().content_rect().size() * ui.ctx().zoom_factor()).round().into());
+    }
+
+    /// Opens the demo's run, or says why there is none, if either is known by now.
+    fn finish_demo(&mut self, ctx: &egui::Context) {
+        let Some(demo) = &mut self.demo else { return };
+        match demo.take(ctx) {
+            TaskState::Running => return,
+            TaskState::Done(Ok(path)) => self.open_local(vec![path]),
+            TaskState::Done(Err(failure)) => self.error_banner = Some(failure.to_string()),
+            TaskState::Crashed => self.error_banner = Some("rtrace failed to record the demo".into()),
+        }
+        self.demo = None;
     }
 
     fn open_dropped_files(&mut self, ui: &Ui) {
@@ -151,10 +197,13 @@ impl App {
         let Some(loading) = &mut self.loading else { return };
         match loading.task.take(ctx) {
             TaskState::Running => return,
-            TaskState::Done(Ok(source)) => {
+            TaskState::Done(Ok(opened)) => {
                 // Closing a run saves its view, which the next may read, so that comes first.
                 self.open_run = None;
-                self.open_run = Some(OpenRun::new(&source, loading.request.clone(), &self.folders, ctx));
+                let request = loading.request.clone();
+                self.preferences.add_recent_run(request.place.clone(), describe(opened.source.run()));
+                self.open_run =
+                    Some(OpenRun::new(opened, request, &self.folders, &self.preferences.look.panels, ctx));
             }
             TaskState::Done(Err(failure)) => self.error_banner = Some(failure.to_string()),
             TaskState::Crashed => {
@@ -169,14 +218,22 @@ impl App {
         if ui.button("Open…").on_hover_text("Ctrl+O").clicked() {
             self.ask_what_to_open();
         }
+        if self.open_run.is_some()
+            && ui.button("Start page").on_hover_text("Close this run, and list the recent ones").clicked()
+        {
+            self.open_run = None;
+            ui.ctx().send_viewport_cmd(ViewportCommand::Title("rtrace".into()));
+        }
         if let Some(loading) = &self.loading {
             progress_ui(ui, loading);
+        } else if self.demo.is_some() {
+            ui.weak("Recording the demo…");
         }
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             if ui.button("Help").on_hover_text("?").clicked() {
                 self.shows_help = true;
             }
-            theme_button(ui);
+            self.theme_button_ui(ui);
             if let Some(run) = &mut self.open_run
                 && let Err(error) = run.toolbar_ui(ui)
             {
@@ -202,23 +259,43 @@ impl App {
         }
     }
 
-    fn welcome_ui(&mut self, ui: &mut Ui) {
+    fn theme_button_ui(&mut self, ui: &mut Ui) {
+        let is_dark = ui.ctx().theme() == Theme::Dark;
+        if ui.button(if is_dark { "Light" } else { "Dark" }).clicked() {
+            ui.ctx().set_theme(Theme::from_dark_mode(!is_dark));
+            self.preferences.look.is_dark = Some(!is_dark);
+            self.preferences.save_look();
+        }
+    }
+
+    fn start_page_ui(&mut self, ui: &mut Ui) {
         if self.loading.is_some() {
             return;
         }
-        ui.vertical_centered(|ui| {
-            ui.add_space(ui.available_height() / 3.0);
-            ui.label(RichText::new("rtrace").size(34.0));
-            ui.weak("Drop a trace or a run's folder here: .rtrace, OTF2, Chrome JSON or Nsight SQLite.");
-            ui.add_space(10.0);
-            if ui.button("Open a trace…").clicked() {
-                self.ask_what_to_open();
-            }
-            ui.add_space(24.0);
-            ui.weak("To make one:");
-            ui.monospace("rtrace record -- ./your-program");
-        });
+        let record_demo = if self.demo.is_some() { None } else { self.record_demo };
+        match start_page::ui(ui, &self.preferences.recent_runs, record_demo.is_some()) {
+            Some(StartChoice::Browse) => self.ask_what_to_open(),
+            Some(StartChoice::Demo) => self.demo = record_demo.map(Task::start),
+            Some(StartChoice::Recent(place)) => self.open(OpenRequest { place, ..OpenRequest::default() }),
+            None => return,
+        }
+        ui.ctx().request_repaint();
     }
+}
+
+impl Drop for App {
+    fn drop(&mut self) {
+        self.preferences.save_look();
+    }
+}
+
+/// What a run is, for the list of recent ones: `lmp  ·  2 processes  ·  872 ms`.
+fn describe(run: &Run) -> String {
+    let program = run.processes().iter().map(|process| process.meta.program()).find(|name| !name.is_empty());
+    let mut facts = Vec::from_iter(program.map(|name| brief(name, 40)));
+    facts.push(counted(run.processes().len() as u64, "process", "processes"));
+    facts.push(duration(run.duration() as u64));
+    facts.join(SEPARATOR)
 }
 
 fn progress_ui(ui: &mut Ui, loading: &Loading) {
@@ -228,16 +305,6 @@ fn progress_ui(ui: &mut Ui, loading: &Loading) {
     ui.weak(format!("{verb} {}…", brief(&loading.request.place.title(), 60)));
     if let Some(part) = loading.progress.part() {
         ui.add(ProgressBar::new(part).desired_width(120.0).desired_height(8.0));
-    }
-}
-
-fn theme_button(ui: &mut Ui) {
-    let (label, other_theme) = match ui.ctx().theme() {
-        egui::Theme::Dark => ("Light", egui::Theme::Light),
-        egui::Theme::Light => ("Dark", egui::Theme::Dark),
-    };
-    if ui.button(label).clicked() {
-        ui.ctx().set_theme(other_theme);
     }
 }
 

@@ -9,6 +9,8 @@ pub struct Folders {
     pub cache: Option<PathBuf>,
     /// Each run's last view, and its bookmarks.
     pub views: Option<PathBuf>,
+    /// The file with the theme, the sizes and the recent runs.
+    pub preferences: Option<PathBuf>,
     /// Exported pictures. The default is the current directory.
     pub pictures: PathBuf,
 }

@@ -5,12 +5,13 @@
 use std::time::{Duration, Instant};
 
 use egui::Ui;
-use trace_core::read::Cancel;
+use trace_analysis::base::liveness;
+use trace_core::read::{Cancel, Run};
 use trace_source::{Failure, Source};
 
 use crate::data::{Task, TaskState};
 use crate::theme::Palette;
-use crate::timeline::Timeline;
+use crate::timeline::{Room, Timeline};
 
 /// The pause between two looks at a running job, unless a look takes more than half as long.
 const MIN_PAUSE: Duration = Duration::from_secs(1);
@@ -31,7 +32,7 @@ pub struct Refresh {
     /// Whether to keep looking for more events.
     pub follows: bool,
     has_failed: bool,
-    /// Whether the run has been seen to grow, or to have a process that had not finished.
+    /// Whether the run has been seen to grow, or to have a process that was still writing.
     has_seen_life: bool,
     pause: Duration,
     stage: Stage,
@@ -57,7 +58,7 @@ impl Refresh {
     /// Takes the next step, which may replace `shown`. A fault in the run ends the following.
     pub fn step(&mut self, ui: &Ui, shown: &mut Timeline) -> Result<(), Failure> {
         let ctx = ui.ctx();
-        let is_live = shown.run.processes().iter().any(|process| !process.finished);
+        let is_live = may_grow(&shown.run);
         self.has_seen_life |= is_live;
         match &mut self.stage {
             &mut Stage::Pausing { until } => self.reopen_if_due(ctx, shown, until),
@@ -127,6 +128,11 @@ impl Refresh {
     }
 }
 
+/// Whether any process of `run` may still be writing.
+pub fn may_grow(run: &Run) -> bool {
+    run.processes().iter().any(|process| liveness(process).may_grow())
+}
+
 /// Has `next` paint what `shown` shows with an invisible painter, so that it asks for all that it will need.
 fn paint_unseen(ui: &Ui, next: &mut Timeline, shown: &Timeline) {
     let palette = Palette::of(ui.ctx().theme());
@@ -135,9 +141,9 @@ fn paint_unseen(ui: &Ui, next: &mut Timeline, shown: &Timeline) {
     painter.set_invisible();
     next.mirror(shown);
     next.begin_frame();
-    next.arrange_rows(next.viewport.geometry.body.height());
+    next.arrange_rows(Room { height: next.viewport.geometry.body.height(), is_fixed: true });
     next.paint(&painter, palette);
-    next.paint_overview(&painter, palette);
+    next.paint_minimap(&painter, palette);
     next.end_frame();
 }
 

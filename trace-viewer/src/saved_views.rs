@@ -1,12 +1,14 @@
 //! The last view of each run, and its bookmarks: one JSON file for each run.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use trace_core::read::{Run, job_of};
 use trace_core::text::stable_hash;
 use trace_source::Setup;
+
+use crate::json_file::{read, write};
 
 /// A view that the user has named. The file holds it as the pair `[name, setup]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,7 +64,7 @@ impl SavedViews {
     }
 
     fn load_file(path: Option<PathBuf>) -> Self {
-        let views = path.as_deref().and_then(|path| read(path).ok()).unwrap_or_default();
+        let views: Views = path.as_deref().and_then(|path| read(path).ok()).unwrap_or_default();
         Self { on_disk: views.clone(), current: views, path }
     }
 
@@ -92,31 +94,12 @@ impl SavedViews {
         let was_removed_here = |bookmark: &Bookmark| before.contains(bookmark) && !ours.contains(bookmark);
         let added_here = ours.iter().filter(|bookmark| !before.contains(bookmark));
 
-        let mut merged = read(path)?.bookmarks;
+        let mut merged = read::<Views>(path)?.bookmarks;
         merged.retain(|bookmark| !was_removed_here(bookmark));
         merged.extend(added_here.cloned());
         self.current.bookmarks = merged;
         write(path, &self.current)
     }
-}
-
-/// Reads a file of views. A file that is missing holds none.
-fn read(path: &Path) -> io::Result<Views> {
-    match std::fs::read(path) {
-        Ok(bytes) => Ok(serde_json::from_slice(&bytes)?),
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Views::default()),
-        Err(cause) => Err(cause),
-    }
-}
-
-/// Replaces a file of views in one step, so that no other window reads half of it.
-fn write(path: &Path, views: &Views) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&serde_json::to_vec(views)?)?;
-    file.persist(path)?;
-    Ok(())
 }
 
 /// A hash that tells a run from others. It stays when a run grows or is moved, and does not depend on rtrace's
@@ -171,6 +154,6 @@ mod tests {
         first.save().unwrap();
         second.current.bookmarks.push(bookmark("second"));
         second.save().unwrap();
-        assert_eq!(read(&path).unwrap().bookmarks, [bookmark("first"), bookmark("second")]);
+        assert_eq!(read::<Views>(&path).unwrap().bookmarks, [bookmark("first"), bookmark("second")]);
     }
 }

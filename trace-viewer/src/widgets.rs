@@ -4,17 +4,20 @@ use std::sync::Arc;
 
 use egui::epaint::text::{LayoutJob, TextFormat, TextWrapping};
 use egui::{
-    Color32, Event, FontId, Frame, Galley, Key, Margin, Painter, Pos2, Rangef, Response, ScrollArea, Sense,
-    Shape, Stroke, Ui, Vec2, pos2, vec2,
+    Color32, Event, FontId, Frame, Galley, Key, Label, Margin, Painter, Pos2, Rangef, Rect, Response,
+    RichText, ScrollArea, Sense, Shape, Stroke, Ui, Vec2, pos2, vec2,
 };
 use trace_core::text::printable;
 use trace_report::units::count;
-use trace_report::wording::short_function_name;
+use trace_report::wording::shorter_labels;
 
 use crate::theme::SampledColors;
 
 /// What stands between the parts of a line of facts.
 pub const SEPARATOR: &str = "  ·  ";
+
+/// No text is laid out in less room than so many times its font's size.
+const MIN_WIDTH_IN_SIZES: f32 = 1.5;
 
 /// A count with its noun, such as "1 call" or "1,200 calls".
 pub fn counted(number: u64, singular: &str, plural: &str) -> String {
@@ -36,22 +39,10 @@ pub fn paint_fitted_text(painter: &Painter, text: &str, x: Rangef, y: f32, size:
     end
 }
 
-/// Lays a line out as [`paint_fitted_text`] does, in the italics that mark an estimate.
-pub fn fitted_italics(
-    painter: &Painter,
-    text: &str,
-    width: f32,
-    size: f32,
-    color: Color32,
-) -> Option<Arc<Galley>> {
-    let format = TextFormat { italics: true, ..TextFormat::simple(FontId::proportional(size), color) };
-    fitted(painter, text, width, format)
-}
-
 /// One line of text that is no wider than `width`, unless too little of it fits.
 fn fitted(painter: &Painter, text: &str, width: f32, format: TextFormat) -> Option<Arc<Galley>> {
     const NARROWEST_LETTER: f32 = 2.0;
-    if width < 1.5 * format.font_id.size {
+    if width < MIN_WIDTH_IN_SIZES * format.font_id.size {
         return None;
     }
     // A name may be very long, so only the letters that could fit are laid out.
@@ -74,8 +65,18 @@ fn fitted(painter: &Painter, text: &str, width: f32, format: TextFormat) -> Opti
     Some(galley)
 }
 
-/// Lays out a sampled function's name after `prefix`, in italics. A name that is too long loses its parameters, then
-/// its outer scopes, and only then its end.
+/// Lays out the longest of a name's [`shorter_labels`] that fits `width`, or else the start of the shortest.
+pub fn span_label(
+    painter: &Painter,
+    name: &str,
+    width: f32,
+    size: f32,
+    color: Color32,
+) -> Option<Arc<Galley>> {
+    shortened(painter, "", name, width, TextFormat::simple(FontId::proportional(size), color))
+}
+
+/// Like [`span_label`] for a sampled function, after `prefix` and in the italics that mark an estimate.
 pub fn sampled_label(
     painter: &Painter,
     prefix: &str,
@@ -84,41 +85,35 @@ pub fn sampled_label(
     size: f32,
     color: Color32,
 ) -> Option<Arc<Galley>> {
-    let fit = |name: &str| fitted_italics(painter, &format!("{prefix}{name}"), width, size, color);
-    let short_name = short_function_name(name);
-    let mut galley = fit(&short_name)?;
-    let mut shorter = Some(without_parameters(&short_name));
-    while galley.elided
-        && let Some(name) = shorter
-    {
-        galley = fit(name)?;
-        shorter = without_first_scope(name);
-    }
-    Some(galley)
+    let format = TextFormat { italics: true, ..TextFormat::simple(FontId::proportional(size), color) };
+    shortened(painter, prefix, name, width, format)
 }
 
-/// A function's name without the list of parameters that ends it, if it has one.
-fn without_parameters(name: &str) -> &str {
-    let list_end = name.strip_suffix(" const").unwrap_or(name);
-    let mut depth = 0;
-    for (at, letter) in list_end.char_indices().rev() {
-        depth += i32::from(letter == ')') - i32::from(letter == '(');
-        if depth <= 0 {
-            return if letter == '(' && at > 0 { &name[..at] } else { name };
-        }
+fn shortened(
+    painter: &Painter,
+    prefix: &str,
+    name: &str,
+    width: f32,
+    format: TextFormat,
+) -> Option<Arc<Galley>> {
+    /// Hardly any name has letters that are narrower than this part of the font's size, on average.
+    const NARROW_LETTER: f32 = 0.36;
+    if width < MIN_WIDTH_IN_SIZES * format.font_id.size {
+        return None;
     }
-    name
+    let most_letters = (width / (NARROW_LETTER * format.font_id.size)) as usize;
+    let labels = shorter_labels(name);
+    let (shortest, longer) = labels.split_last()?;
+    let fit = |label: &str| fitted(painter, &format!("{prefix}{label}"), width, format.clone());
+    let may_fit = longer.iter().filter(|label| label.chars().count() <= most_letters);
+    may_fit.filter_map(|label| fit(label)).find(|galley| !galley.elided).or_else(|| fit(shortest))
 }
 
-/// A function's name without its outermost namespace or class, if it has one. Nameless code loses its binary.
-fn without_first_scope(name: &str) -> Option<&str> {
-    if let Some(plus) = name.rfind("+0x") {
-        return Some(&name[plus + 1..]);
-    }
-    let (scope, rest) = name.split_once("::")?;
-    // The colons may be within a template's or a function's arguments.
-    let is_closed = |open: char, close: char| scope.matches(open).count() == scope.matches(close).count();
-    (is_closed('<', '>') && is_closed('(', ')') && !rest.is_empty()).then_some(rest)
+/// Paints a line that has been laid out, from `left` and centred on `y`. Returns where it is.
+pub fn paint_line(painter: &Painter, galley: Arc<Galley>, left: f32, y: f32, color: Color32) -> Rect {
+    let rect = Rect::from_min_size(pos2(left, y - galley.size().y / 2.0), galley.size());
+    painter.galley(rect.min, galley, color);
+    rect
 }
 
 /// A small triangle that points along the unit vector `toward`.
@@ -127,6 +122,14 @@ pub fn triangle(center: Pos2, toward: Vec2, color: Color32) -> Shape {
     let side = 4.0 * toward.rot90();
     let tip = center + 3.0 * toward;
     Shape::convex_polygon(vec![base + side, tip, base - side], color, Stroke::NONE)
+}
+
+/// Adds a label that is cut short to fit its row, or nothing if that has no room left.
+pub fn label_if_room(ui: &mut Ui, text: RichText) {
+    // With less room, even the ellipsis would lie on the buttons.
+    if ui.available_width() > 30.0 {
+        ui.add(Label::new(text).truncate());
+    }
 }
 
 /// Adds a square of a region's colour.

@@ -4,11 +4,12 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use eframe::NativeOptions;
-use egui::{Theme, ViewportBuilder};
+use egui::{Theme, Vec2, ViewportBuilder, vec2};
 
-use crate::app::App;
+use crate::app::{App, RecordDemo};
 use crate::data::Loading;
 use crate::folders::Folders;
+use crate::preferences::Preferences;
 
 const ICON: &[u8] = include_bytes!("../../assets/icon.png");
 
@@ -34,21 +35,26 @@ impl eframe::App for App {
 
 /// Shows the window until it is closed, or says why there can be none.
 ///
-/// The theme defaults to the desktop's.
+/// The theme defaults to the one that the user has last picked, or else the desktop's.
 pub fn show_window(
     loading: Option<Loading>,
     folders: Folders,
     theme: Option<Theme>,
+    record_demo: Option<RecordDemo>,
 ) -> Result<(), WindowError> {
+    let options = native_options(Preferences::load(folders.preferences.as_deref()).look.window_size);
     let create_app = |context: &eframe::CreationContext| {
         HAS_OPENED.store(true, Ordering::Relaxed);
+        let mut app = App::new(&context.egui_ctx, loading, folders);
         if let Some(theme) = theme {
             context.egui_ctx.set_theme(theme);
         }
-        let app: Box<dyn eframe::App> = Box::new(App::new(&context.egui_ctx, loading, folders));
+        if let Some(record_demo) = record_demo {
+            app.offer_demo(record_demo);
+        }
+        let app: Box<dyn eframe::App> = Box::new(app);
         Ok(app)
     };
-    let options = native_options();
     silence_panics_until_opened();
     let run = AssertUnwindSafe(|| eframe::run_native("rtrace", options, Box::new(create_app)));
     match panic::catch_unwind(run) {
@@ -58,11 +64,15 @@ pub fn show_window(
     }
 }
 
-fn native_options() -> NativeOptions {
+fn native_options(last_size: Option<[f32; 2]>) -> NativeOptions {
+    const LEAST_SIZE: Vec2 = vec2(720.0, 420.0);
+    const GREATEST_SIZE: Vec2 = Vec2::splat(8192.0);
+    let size =
+        last_size.map_or(vec2(1440.0, 900.0), |size| Vec2::from(size).clamp(LEAST_SIZE, GREATEST_SIZE));
     let viewport = ViewportBuilder::default()
         .with_app_id("rtrace")
-        .with_inner_size([1440.0, 900.0])
-        .with_min_inner_size([720.0, 420.0])
+        .with_inner_size(size)
+        .with_min_inner_size(LEAST_SIZE)
         .with_icon(eframe::icon_data::from_png_bytes(ICON).unwrap_or_default());
     NativeOptions {
         viewport,

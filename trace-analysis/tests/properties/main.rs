@@ -9,6 +9,7 @@ mod model;
 mod nonsense;
 mod program;
 mod rates;
+mod roles;
 mod sampled_runs;
 mod sampled_trees;
 #[path = "../../../trace-core/tests/properties/script.rs"]

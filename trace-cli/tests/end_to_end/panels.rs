@@ -2,18 +2,19 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 
 use egui_kittest::kittest::{NodeT, Queryable};
 use serde_json::Value;
 use trace_core::codec::builder::Builder;
 use trace_core::{Category, Detail, Event, Paradigm, TrackKind, meta};
-use trace_report::units::{count as commas, duration, exact, percent, signed};
+use trace_report::units::{count as commas, duration, exact, percent, signed, size};
 use trace_source::{RunLocation, Setup};
 use trace_viewer::OpenRequest;
 
 use crate::support::headless::Window;
-use crate::support::{Execute, RTRACE, Sandbox, count};
+use crate::support::mpi::Family;
+use crate::support::{Execute, RTRACE, Sandbox, count, signal};
 
 const RANKS: u32 = 4;
 const STEPS: u64 = 40;
@@ -159,7 +160,7 @@ fn the_call_tree_and_the_flame_graph_have_the_commands_figures() {
         [&all, &format!("+{over:.0}%"), &format!("{most} (2)"), &mean, &all, &calls].map(String::as_str)
     );
     window.press("Under solve");
-    assert!(window.text("force").is_none());
+    assert!(window.0.query_by_label("force").is_none());
     window.press("From the bottom up");
     let bottom_up = of_part(&sandbox, &["profile", "--bottom-up"], "nodes");
     assert_eq!(window.row("solve")[1], time(named(&bottom_up, "solve"), "exclusive_ns"));
@@ -225,22 +226,32 @@ fn the_matrix_has_the_messages_that_info_counts() {
     window.press("Messages");
     let info = sandbox.json(&["info", "job"]);
     window.assert_shows(&format!(
-        "In all: {} messages, {} bytes",
+        "In all: {} messages, {}",
         info["messages"],
-        commas(count(&info, "message_bytes"))
+        size(count(&info, "message_bytes"))
     ));
     let matrix = window.0.get_by_label("Matrix").rect();
     window.0.hover_at(matrix.lerp_inside([0.9, 0.1]));
     window.wait_until(|window| window.text("From rank 0 to rank 3: 0 messages").is_some());
-    window.press("From rank 3 to rank 0: 40 messages, 160,000 bytes");
-    assert!(window.text("Rank 3").is_some() && window.text("Rank 1").is_none());
+    assert_eq!(window.row("rank 3"), ["0", "160 kB", "40", "4.00 kB"]);
+    let top_of = |window: &Window, label: &str| window.0.get_by_label(label).rect().top();
+    assert!(top_of(&window, "rank 3") < top_of(&window, "rank 0"));
+    window.press("From");
+    assert!(top_of(&window, "rank 3") > top_of(&window, "rank 0"));
+
+    // Rank 3 receives from rank 2, and waits for no other.
+    window.press("By waiting time");
+    let ranks = sandbox.json(&["analyze", "job"])["ranks"].clone();
+    assert_eq!(window.row("rank 2")[4], time(&ranks[3], "waited_ns"));
+    window.press("rank 3");
+    assert!(window.text("Track 3:0").is_some() && window.text("Track 1:0").is_none());
 
     // Of ranks 1 to 3 there, rank 3 sends to one that is not shown.
     let (sandbox, window) = showing_part("Messages");
     sandbox.rtrace(&["convert", "job", "part.rtrace"]).args(PART).succeeds();
     let sent = |part: &str| {
         let label = window.text(part).unwrap();
-        let (_, figures) = label.split_once(": ").unwrap();
+        let (_, figures) = label.split_once(&format!("{part}: ")).unwrap();
         figures.split(' ').next().unwrap().parse::<u64>().unwrap()
     };
     assert_eq!(
@@ -286,8 +297,9 @@ fn the_comparison_has_the_figures_of_diff() {
 fn a_copied_command_draws_the_picture_that_the_window_exports() {
     let (sandbox, mut window) = showing_part("Critical path");
     window.fill("Search", "/for.e|it's/");
-    for label in ["Waits", "Rank 3", "Track 2:0", "Pin to the top", "Rows:", "Sort by time in force", "Share"]
-    {
+    window.0.get_by_label("Track 2:0").click_secondary();
+    window.wait_until_idle();
+    for label in ["Pin to the top", "Waits", "Rank 3", "force", "Rows:", "Sort by time in force", "Share"] {
         window.press(label);
     }
     let command = window.press("Copy as command for a picture").unwrap();
@@ -333,4 +345,50 @@ pub fn follow(sandbox: &Sandbox, place: RunLocation) {
     window.wait_until(|window| {
         window.text("Incomplete").is_none() && window.0.query_by_label("Follow").is_none()
     });
+}
+
+#[test]
+#[ignore = "needs Open MPI"]
+fn a_followed_deadlock_is_named_and_drawn_and_grows_until_the_job_is_said_to_have_died() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build_faults(Family::OpenMpi);
+    let job = KilledOnDrop(sandbox.record_ranks(Family::OpenMpi, 4, &[], &program).arg("hang-cycle").start());
+    let place = RunLocation { paths: vec![sandbox.cwd()], ..RunLocation::default() };
+    let mut window = Window::start(&sandbox, OpenRequest { place, follow: true, ..OpenRequest::default() });
+    let verdict = "Deadlock: rank 0 waits for rank 1, which waits for rank 2, which waits for rank 0.";
+    window
+        .wait_until(|window| window.text(verdict).is_some() && window.text(": rank 2, for rank 0").is_some());
+    window.assert_shows("The job is still running.");
+
+    let hung_for =
+        |window: &Window| window.painted().into_iter().find(|text| text.starts_with("unfinished after"));
+    window.wait_until(|window| hung_for(window).is_some());
+    let earlier = hung_for(&window);
+    window.wait_until(|window| hung_for(window).is_some_and(|text| Some(text) != earlier));
+    window.0.get_by_label("Findings").click();
+    window.wait_until(|window| window.text("Rank 1 waits in MPI_").is_some());
+
+    drop(job);
+    window.wait_until(|window| {
+        window.text("The job died").is_some() && window.0.query_by_label("Follow").is_none()
+    });
+    assert!(window.text("still running").is_none() && window.text(verdict).is_some());
+}
+
+/// A launcher, which is told to end its job even if the test fails.
+struct KilledOnDrop(Child);
+
+impl Drop for KilledOnDrop {
+    fn drop(&mut self) {
+        signal(self.0.id() as i32, libc::SIGTERM);
+        // Open MPI's launcher may stay after it has ended its ranks.
+        for _ in 0..100 {
+            if let Ok(Some(_)) = self.0.try_wait() {
+                return;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
 }

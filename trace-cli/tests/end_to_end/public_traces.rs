@@ -3,6 +3,8 @@
 //! No other test needs that folder. Without it, run the tests with `--skip public_traces`.
 
 mod devices;
+#[cfg(feature = "viewer")]
+mod first_screens;
 
 use std::path::Path;
 

@@ -6,6 +6,7 @@ use std::net::TcpListener;
 use std::process::Child;
 
 use trace_source::{RunLocation, Ssh};
+use trace_viewer::OpenRequest;
 
 use crate::panels::{follow, write_job};
 use crate::support::headless::Window;
@@ -105,12 +106,12 @@ fn a_run_is_read_through_sshd_and_a_dropped_connection_can_be_taken_up_again() {
     window.wait_until(|window| window.text("the connection to 127.0.0.1 is lost").is_some());
     window.press("Rank 1");
     window.press("Findings");
-    assert!(window.text("sends late").is_none());
+    assert!(window.text("Receivers lose").is_none());
     window.press("Reconnect");
     window.wait_until(|window| window.text("is lost").is_none() && window.text("Opening").is_none());
     here.press("Findings");
     window.press("Findings");
-    assert_eq!(window.text("sends late").unwrap(), here.text("sends late").unwrap());
+    assert_eq!(window.text("Receivers lose").unwrap(), here.text("Receivers lose").unwrap());
     // The window has come back to the same view.
     assert!(window.text("Track 0:0").is_some() && window.text("Track 1:0").is_none());
 }
@@ -123,6 +124,34 @@ fn a_job_on_another_machine_is_followed() {
         &sandbox,
         RunLocation { host: Some("far".into()), paths: vec![sandbox.cwd()], ssh, ..RunLocation::default() },
     );
+}
+
+#[test]
+fn the_overview_the_summaries_and_a_comparison_are_the_same_from_another_machine() {
+    let sandbox = Sandbox::new();
+    let before = write_job(&sandbox, "before", 1).place.paths.remove(0);
+    let mut request = OpenRequest { compare: Some(before), ..write_job(&sandbox, "job", 4) };
+    let mut here = Window::open(&sandbox, request.clone());
+    request.place.host = Some("far".into());
+    request.place.ssh = Ssh { command: SHELL.map(String::from).into(), rtrace: RTRACE.into() };
+    let mut there = Window::open(&sandbox, request);
+    for (label, expected) in [
+        ("Differential flames", "Before: 40.0 ms"),
+        ("Summary", "Own time of recorded calls, exact"),
+        ("By rank", "rank 3"),
+        ("Over time", "100%: 4 threads"),
+        ("Message sizes", "2 KiB"),
+        ("Messages", "160 kB"),
+        ("By waiting time", "Waited for"),
+        ("Evidence of Late sender", "Back to the first view"),
+    ] {
+        let [local, remote] = [&mut here, &mut there].map(|window| {
+            window.press(label);
+            Vec::from_iter(window.painted().into_iter().filter(|text| !text.ends_with("job")))
+        });
+        assert_eq!(local, remote, "{label}");
+        assert!(remote.iter().any(|text| text == expected), "{expected} is not in {remote:?}");
+    }
 }
 
 #[test]
@@ -142,7 +171,7 @@ fn samples_look_the_same_from_another_machine() {
     assert_mentions(&picture("there.svg"), &[">~main<"]);
 
     let place = RunLocation { paths: vec![path.into()], ..RunLocation::default() };
-    let mut request = trace_viewer::OpenRequest { place, ..Default::default() };
+    let mut request = OpenRequest { place, ..Default::default() };
     let mut here = Window::open(&sandbox, request.clone());
     request.place.host = Some("far".into());
     request.place.ssh = Ssh { command: SHELL.map(String::from).into(), rtrace: RTRACE.into() };
@@ -171,7 +200,7 @@ fn what_goes_wrong_on_the_other_machine_is_explained() {
         &["far has rtrace 0.0.1", env!("CARGO_PKG_VERSION")],
     );
     let garbage = format!(
-        "printf 'rtrace serves version {}+protocol.4\\n\\5\\0\\0\\0hello'; :",
+        "printf 'rtrace serves version {}+protocol.5\\n\\5\\0\\0\\0hello'; :",
         env!("CARGO_PKG_VERSION")
     );
     assert_mentions(&through(&garbage), &["the connection to far is lost: a message is garbled"]);

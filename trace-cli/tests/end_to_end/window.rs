@@ -25,7 +25,7 @@ fn the_demo_opens_a_window_that_answers_the_pointer_and_the_keys() {
     screen.drive("click 1");
     screen.wait_until(|screen| screen.span_pixels() > 26 * 1440 * 2);
     // The margin after the run's end, where there are no spans.
-    screen.drive("mousemove 1420 300 keydown w");
+    screen.drive("mousemove 1085 300 keydown w");
     let pixels_of_legend = 300;
     screen.wait_until(|screen| screen.span_pixels() < pixels_of_legend);
     screen.drive("keyup w key ctrl+q");
@@ -59,6 +59,8 @@ fn a_search_typed_into_the_window_is_remembered_and_a_still_window_uses_no_proce
     });
     screen.drive("key ctrl+q");
     assert!(Outcome::of(viewer).status.success());
+    let preferences = std::fs::read_to_string(sandbox.path("state/rtrace/window.json")).unwrap();
+    assert_mentions(&preferences, &[r#""window_size":[1440.0,900.0]"#, r#"/job"]"#]);
     let saved_views = files_in(&sandbox.path("state/rtrace/views"), "json");
     let kept = std::fs::read_to_string(&saved_views[0]).unwrap();
     assert_mentions(&kept, &[r#""search":"force""#, r#""layout":"Dense""#]);

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use egui::{OutputCommand, Role};
+use egui::{OutputCommand, Role, Shape};
 use egui_kittest::Harness;
 use egui_kittest::kittest::{NodeT, Queryable};
 use trace_viewer::{App, Folders, Loading, OpenRequest};
@@ -58,9 +58,18 @@ impl Window {
     }
 
     /// Every text in the window.
-    fn labels(&self) -> Vec<String> {
+    pub fn labels(&self) -> Vec<String> {
         let text = |node: egui_kittest::Node| node.accesskit_node().label().or(node.value());
         self.0.root().children_recursive().filter_map(text).collect()
+    }
+
+    /// All that is painted as text, which includes what is no widget.
+    pub fn painted(&self) -> Vec<String> {
+        let texts = self.0.output().shapes.iter().filter_map(|clipped| match &clipped.shape {
+            Shape::Text(text) => Some(text.galley.text().to_owned()),
+            _ => None,
+        });
+        texts.collect()
     }
 
     /// The first label that has `part` in it.
@@ -74,11 +83,12 @@ impl Window {
         assert!(self.text(part).is_some(), "{part:?} is not in {:?}", self.labels());
     }
 
-    /// Clicks what has this label, and returns any text that this copies.
+    /// Clicks what has this label, or else the first that holds it, and returns any text that this copies.
     #[track_caller]
     pub fn press(&mut self, label: &str) -> Option<String> {
         self.assert_shows(label);
-        self.0.get_all_by_label_contains(label).next()?.click();
+        let whole = self.0.query_all_by_label(label).next();
+        whole.or_else(|| self.0.get_all_by_label_contains(label).next())?.click();
         self.0.step();
         let copied = self.copied_text();
         self.wait_until_idle();
@@ -114,7 +124,7 @@ impl Window {
         let Some(&(named, _)) = labels.iter().find(|(_, text)| text == name) else {
             panic!("no {name} in {:?}", self.labels())
         };
-        let details_edge = self.0.get_by_label("Details").rect().left() - 4.0;
+        let details_edge = self.0.get_by_label("What to fix").rect().left() - 4.0;
         let is_in_details = |rect: &egui::Rect| rect.left() >= details_edge;
         labels.retain(|(rect, _)| {
             let is_on_same_line = named.y_range().contains(rect.center().y);

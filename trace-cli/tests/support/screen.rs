@@ -17,8 +17,10 @@ pub struct Screen {
 impl Screen {
     const WIDTH: usize = 1440;
     const HEIGHT: usize = 900;
-    /// Above this row of pixels are the buttons and the overview.
+    /// Above this row of pixels are the buttons and the minimap.
     const RULER: usize = 110;
+    /// From this column of pixels on is the overview.
+    const OVERVIEW: usize = 1090;
 
     /// Starts a server on a free display. Fails if Xvfb is not installed.
     pub fn start(sandbox: &Sandbox) -> io::Result<Self> {
@@ -38,7 +40,7 @@ impl Screen {
         let (pixels, _) = bytes[bytes.len() - 4 * Self::WIDTH * Self::HEIGHT..].as_chunks::<4>();
         let timeline = &pixels[Self::WIDTH * Self::RULER..Self::WIDTH * Self::HEIGHT / 2];
         let has_hue = |&&[b, g, r, _]: &&[u8; 4]| r.max(g).max(b) - r.min(g).min(b) > 40;
-        timeline.iter().filter(has_hue).count()
+        timeline.chunks(Self::WIDTH).flat_map(|row| &row[..Self::OVERVIEW]).filter(has_hue).count()
     }
 
     /// Waits until `done` holds, and panics if that takes as long as a hang.

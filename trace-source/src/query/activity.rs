@@ -1,9 +1,9 @@
-//! All tracks of a process, summed into one row.
+//! All tracks of a process but its devices' streams, summed into one row.
 
 use serde::{Deserialize, Serialize};
-use trace_core::Category;
 use trace_core::read::{Run, TrackIndex};
 use trace_core::zoom::{BINS, TileKey};
+use trace_core::{Category, TrackKind};
 
 use crate::samples::{SampleCache, SampledTrack};
 
@@ -30,6 +30,10 @@ impl Activity {
             touched: vec![false; BINS],
         };
         for (track_index, track) in process.tracks.iter().enumerate() {
+            // Each device has a row of its own.
+            if track.meta.kind == TrackKind::Device {
+                continue;
+            }
             if track.depth() == 0
                 && !process.is_dormant(track)
                 && let Some(sampled) =
@@ -39,6 +43,9 @@ impl Activity {
                 continue;
             }
             let Some((start, end)) = track.extent() else { continue };
+            if track.depth() == 0 {
+                continue;
+            }
             let tile = track.tile(key);
             for bin in 0..BINS {
                 let has_span = tile.depths[bin] > 0;

@@ -11,6 +11,7 @@ use trace_core::text::mix;
 use trace_core::zoom::{Tile, TileKey};
 use trace_core::{Category, NameId, RunNs};
 
+use super::ribbon::{Ribbon, precedence_of};
 use crate::samples::{Bin, SampleCache, SampledTrack, ShownFunction};
 
 /// The most cells that one query may ask for.
@@ -19,9 +20,9 @@ const MAX_CELLS: usize = 1 << 24;
 /// Asks for some rows of the picture of many tracks.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Band {
-    /// The tracks, from the top.
-    pub tracks: Arc<[TrackIndex]>,
-    /// How many tracks share a row.
+    /// The ribbons, from the top.
+    pub ribbons: Arc<[Ribbon]>,
+    /// How many ribbons share a row.
     pub per_row: usize,
     /// A column is two to this power nanoseconds wide.
     pub level: u32,
@@ -46,7 +47,7 @@ pub struct BandImage {
     /// Each region or sampled function that is in the image.
     pub regions: Vec<BandRegion>,
     /// The innermost region of one of the row's tracks at one instant, both picked without bias: an index in
-    /// `regions`, or one of the two constants.
+    /// `regions`, or one of the constants.
     pub snapshots: Vec<u16>,
     /// The exact share of the cell's time, out of 255, in which its busiest track is neither in MPI nor in
     /// OpenMP's runtime. Where a thread has no events, it is the share in which the thread runs.
@@ -54,7 +55,9 @@ pub struct BandImage {
 }
 
 impl BandImage {
-    /// The track is in no region.
+    /// A device has no work, or a sampled thread is blocked outside any region.
+    pub const IDLE: u16 = u16::MAX - 2;
+    /// The thread is in no region.
     pub const OUTSIDE: u16 = u16::MAX - 1;
     /// No track of the row has begun, or all have ended.
     pub const ABSENT: u16 = u16::MAX;
@@ -89,9 +92,21 @@ impl<'a> RegionNumbers<'a> {
 
 /// Adds a region, and returns its number.
 fn push_region(regions: &mut Vec<BandRegion>, region: BandRegion) -> u16 {
-    const LAST_NUMBER: usize = BandImage::OUTSIDE as usize - 1;
+    const LAST_NUMBER: usize = BandImage::IDLE as usize - 1;
     regions.push(region);
     (regions.len() - 1).min(LAST_NUMBER) as u16
+}
+
+/// One ribbon's cells, as [`BandImage`] has them.
+struct RibbonCells {
+    snapshots: Vec<u16>,
+    busy: Vec<u8>,
+}
+
+impl RibbonCells {
+    fn absent(columns: usize) -> Self {
+        Self { snapshots: vec![BandImage::ABSENT; columns], busy: vec![0; columns] }
+    }
 }
 
 /// One track in one column.
@@ -108,7 +123,7 @@ struct Cell<'a> {
 impl Band {
     /// How many rows the band has.
     pub fn rows(&self) -> usize {
-        self.tracks.len().div_ceil(self.per_row.max(1))
+        self.ribbons.len().div_ceil(self.per_row.max(1))
     }
 
     /// When a column begins.
@@ -124,73 +139,132 @@ impl Band {
         self.per_row > 0
             && self.level <= TileKey::ROOT.level()
             && self.rows().saturating_mul(self.columns) <= MAX_CELLS
-            && self.tracks.iter().all(|&track| run.has(track))
+            && self.ribbons.iter().all(|ribbon| run.has(ribbon.track()))
     }
 
     pub(super) fn image(&self, run: &Run, samples: &SampleCache) -> BandImage {
-        let cells = self.rows() * self.columns;
-        let mut snapshots = vec![BandImage::ABSENT; cells];
-        let mut busiest = vec![0; cells];
+        let mut snapshots = Vec::with_capacity(self.rows() * self.columns);
+        let mut busiest = Vec::with_capacity(self.rows() * self.columns);
         let mut regions = RegionNumbers::default();
-        for (row, tracks) in self.tracks.chunks(self.per_row).enumerate() {
-            // Each track draws a hashed priority in each column, and the column shows the track with the highest.
+        for ribbons in self.ribbons.chunks(self.per_row) {
+            let mut row = RibbonCells::absent(self.columns);
+            // Each ribbon draws a hashed priority in each column, and the column shows the ribbon with the highest.
             let mut best_priorities = vec![0; self.columns];
-            for &index in tracks {
-                let (_, track) = run.track(index);
-                let names = track.names();
-                let mut number_by_slot = vec![BandImage::ABSENT; names.all().len()];
-                let seed = mix((index.process as u64) << 32 | index.track as u64);
-                let sampled = samples.track(run, index);
-                let mut has_events = vec![false; if sampled.is_some() { self.columns } else { 0 }];
-                self.visit_cells(run, index, |Cell { column, tile, bin, busy }| {
-                    if let Some(has_events) = has_events.get_mut(column) {
-                        *has_events = true;
+            for &ribbon in ribbons {
+                let cells = match ribbon {
+                    Ribbon::Track(index) => self.cells_of_track(run, samples, index, &mut regions),
+                    Ribbon::Device(_) => self.cells_of_device(run, ribbon, &mut regions),
+                };
+                for (column, best_priority) in best_priorities.iter_mut().enumerate() {
+                    row.busy[column] = row.busy[column].max(cells.busy[column]);
+                    let priority = self.lot_of(ribbon.track(), column);
+                    if cells.snapshots[column] != BandImage::ABSENT && priority >= *best_priority {
+                        *best_priority = priority;
+                        row.snapshots[column] = cells.snapshots[column];
                     }
-                    let cell = row * self.columns + column;
-                    busiest[cell] = busiest[cell].max(busy);
-                    let priority = mix(seed ^ self.start_of(column) as u64);
-                    if priority < best_priorities[column] {
-                        return;
-                    }
-                    best_priorities[column] = priority;
-                    let Some(&innermost) = tile.path(bin).iter().rfind(|&&name| name != NameId::NONE) else {
-                        snapshots[cell] = BandImage::OUTSIDE;
-                        return;
-                    };
-                    let number = &mut number_by_slot[names.slot(innermost)];
-                    if *number == BandImage::ABSENT {
-                        *number = regions.number_of(index.process, innermost, names.get(innermost));
-                    }
-                    snapshots[cell] = *number;
-                });
-
-                let Some(sampled) = sampled else { continue };
-                let mut number_by_path = FxHashMap::default();
-                self.visit_sampled_cells(&sampled, |column, bin| {
-                    let cell = row * self.columns + column;
-                    let priority = mix(seed ^ self.start_of(column) as u64);
-                    if !has_events[column] {
-                        busiest[cell] = busiest[cell].max(bin.states.running());
-                        if priority >= best_priorities[column] {
-                            best_priorities[column] = priority;
-                            snapshots[cell] = BandImage::OUTSIDE;
-                        }
-                    }
-                    // A cell has no paler colour for a thread that runs in a part of it, so that part is its chance.
-                    let has_run = mix(priority) % 255 < u64::from(bin.strength);
-                    let is_vacant =
-                        priority == best_priorities[column] && snapshots[cell] == BandImage::OUTSIDE;
-                    if is_vacant
-                        && has_run
-                        && let Some(path) = bin.path()
-                    {
-                        let number = number_by_path.entry(path);
-                        snapshots[cell] = *number.or_insert_with(|| regions.number_of_path(&sampled, path));
-                    }
-                });
+                }
             }
+            snapshots.extend(row.snapshots);
+            busiest.extend(row.busy);
         }
         BandImage { regions: regions.regions, snapshots, busiest }
+    }
+
+    /// A hash of a track and a column, which is the same in every band.
+    #[inline]
+    fn lot_of(&self, index: TrackIndex, column: usize) -> u64 {
+        let seed = mix((index.process as u64) << 32 | index.track as u64);
+        mix(seed ^ self.start_of(column) as u64)
+    }
+
+    fn cells_of_track<'a>(
+        &self,
+        run: &'a Run,
+        samples: &'a SampleCache,
+        index: TrackIndex,
+        regions: &mut RegionNumbers<'a>,
+    ) -> RibbonCells {
+        let (_, track) = run.track(index);
+        let names = track.names();
+        let between_calls = if track.is_nested() { BandImage::OUTSIDE } else { BandImage::IDLE };
+        let mut cells = RibbonCells::absent(self.columns);
+        let mut number_by_slot = vec![BandImage::ABSENT; names.all().len()];
+        self.visit_cells(run, index, |Cell { column, tile, bin, busy }| {
+            cells.busy[column] = busy;
+            let Some(&innermost) = tile.path(bin).iter().rfind(|&&name| name != NameId::NONE) else {
+                cells.snapshots[column] = between_calls;
+                return;
+            };
+            let number = &mut number_by_slot[names.slot(innermost)];
+            if *number == BandImage::ABSENT {
+                *number = regions.number_of(index.process, innermost, names.get(innermost));
+            }
+            cells.snapshots[column] = *number;
+        });
+        if let Some(sampled) = samples.track(run, index) {
+            self.fill_with_samples(&mut cells, &sampled, regions);
+        }
+        cells
+    }
+
+    /// Gives the cells in which a thread is in no region its sampled function, or its sleep.
+    fn fill_with_samples<'a>(
+        &self,
+        cells: &mut RibbonCells,
+        track: &SampledTrack<'a>,
+        regions: &mut RegionNumbers<'a>,
+    ) {
+        let mut number_by_path = FxHashMap::default();
+        self.visit_sampled_cells(track, |column, bin| {
+            let snapshot = &mut cells.snapshots[column];
+            match *snapshot {
+                BandImage::ABSENT => cells.busy[column] = bin.states.running(),
+                BandImage::OUTSIDE => {}
+                _ => return,
+            }
+            // A cell has no paler colour for a thread that runs in a part of it, so that part is its chance.
+            let lot = (mix(self.lot_of(track.index, column)) % 255) as u8;
+            *snapshot = match bin.path() {
+                Some(path) if lot < bin.strength => {
+                    *number_by_path.entry(path).or_insert_with(|| regions.number_of_path(track, path))
+                }
+                _ if lot >= u8::MAX - bin.states.blocked => BandImage::IDLE,
+                _ => BandImage::OUTSIDE,
+            };
+        });
+    }
+
+    fn cells_of_device<'a>(
+        &self,
+        run: &'a Run,
+        ribbon: Ribbon,
+        regions: &mut RegionNumbers<'a>,
+    ) -> RibbonCells {
+        let (process, _) = run.track(ribbon.track());
+        let names = process.names();
+        let mut cells = RibbonCells::absent(self.columns);
+        if let Some((start, end)) = process.lifetime() {
+            let life = process.run_from_local(start)..process.run_from_local(end);
+            for column in (0..self.columns).filter(|&column| life.contains(&self.middle_of(column))) {
+                cells.snapshots[column] = BandImage::IDLE;
+            }
+        }
+        let mut precedences = vec![0; self.columns];
+        for index in ribbon.tracks(run) {
+            self.visit_cells(run, index, |Cell { column, tile, bin, busy }| {
+                cells.busy[column] = cells.busy[column].max(busy);
+                for &id in tile.path(bin) {
+                    let name = names.get(id);
+                    if let Some(precedence) = precedence_of(name.meaning)
+                        && precedence > precedences[column]
+                    {
+                        precedences[column] = precedence;
+                        cells.snapshots[column] = regions.number_of(index.process, id, name);
+                    }
+                }
+            });
+        }
+        cells
     }
 
     /// Visits each column in which a sampled thread exists, with the bin at the column's middle.

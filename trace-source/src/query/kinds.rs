@@ -1,11 +1,13 @@
 //! Every query and its answer. They are enums, since the viewer keeps all answers in one cache with one budget.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
-use trace_analysis::lookup::{details_of, neighbour};
+use trace_analysis::lookup::{details_of, neighbour, work_period};
 use trace_analysis::{Call, Direction, Point, SeriesId};
 use trace_core::read::{Cancelled, Run, TrackIndex};
 use trace_core::zoom::{Tile, TileKey};
-use trace_core::{Detail, NameId, Span, TIME_LIMIT};
+use trace_core::{Detail, NameId, RunNs, Span, TIME_LIMIT};
 
 use super::activity::Activity;
 use super::band::{Band, BandImage};
@@ -32,6 +34,8 @@ pub enum Query {
     Points(SeriesId, TileKey),
     /// The call behind a pixel.
     Span(Probe),
+    /// The work behind a pixel of a [`Ribbon::Device`](super::Ribbon). The probe's track is any stream of the device.
+    DeviceWork(Probe),
     /// The call next to another.
     Neighbour(Call, Direction),
     /// What is attached to a span.
@@ -42,6 +46,8 @@ pub enum Query {
     Samples(TrackIndex, TileKey, StackView),
     /// What is known of a sampled box, or of a piece of a thread's states.
     Stretch(Stretch),
+    /// The part of the run between MPI's start-up and its end.
+    WorkPeriod,
 }
 
 /// What the [`Query`] of the same name asks for.
@@ -54,10 +60,12 @@ pub enum Answer {
     Points(Vec<Point>),
     /// The answer to [`Query::Span`] and to [`Query::Neighbour`].
     Span(Option<Span>),
+    DeviceWork(Option<Call>),
     Details(Vec<Detail>),
     Lines(SourceLines),
     Samples(SampleTile),
     Stretch(StretchFacts),
+    WorkPeriod(Option<Range<RunNs>>),
 }
 
 impl Query {
@@ -68,7 +76,8 @@ impl Query {
             Self::Points(series, key) => run.has(series.track) && key.is_valid(),
             Self::Activity(process, key) => process < run.processes().len() && key.is_valid(),
             Self::Band(ref band) => band.is_valid(run),
-            Self::Span(probe) => probe.is_valid(run),
+            Self::Span(probe) | Self::DeviceWork(probe) => probe.is_valid(run),
+            Self::WorkPeriod => true,
             Self::Neighbour(Call { track, span }, _) | Self::Details(Call { track, span }) => {
                 run.has(track) && span.start <= span.end && span.end < TIME_LIMIT && span.depth < u32::MAX
             }
@@ -97,6 +106,8 @@ impl Query {
                 None => Answer::Points(Vec::new()),
             },
             Self::Span(probe) => Answer::Span(probe.find_span(track_at(probe.track))),
+            Self::DeviceWork(probe) => Answer::DeviceWork(probe.find_device_work(run)),
+            Self::WorkPeriod => Answer::WorkPeriod(work_period(run)),
             Self::Neighbour(call, direction) => {
                 Answer::Span(neighbour(track_at(call.track), call.span, direction)?)
             }
@@ -123,7 +134,7 @@ impl Answer {
             Self::Activity(activity) => activity.heap_bytes(),
             Self::Band(image) => image.heap_bytes(),
             Self::Points(points) => size_of_val(&points[..]),
-            Self::Span(_) => 0,
+            Self::Span(_) | Self::DeviceWork(_) | Self::WorkPeriod(_) => 0,
             Self::Details(details) => size_of_val(&details[..]),
             Self::Lines(lines) => lines.iter().map(|(_, text)| text.len()).sum(),
             Self::Samples(tile) => tile.heap_bytes(),

@@ -1,8 +1,9 @@
 //! A run that is open on another machine.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use trace_core::read::{Cancel, Run};
+use trace_core::read::{Cancel, Pick, Run};
 
 use super::connection::{Connection, Exchange};
 use super::protocol::{Command, Reply, RunId};
@@ -41,6 +42,17 @@ impl Remote {
             Err(Failure::Refused(text)) => Err(Failure::Refused(format!("{host}: {text}"))),
             Err(failure) => Err(failure),
         }
+    }
+
+    /// Opens the newest run at `path` on the same machine, through the same connection.
+    pub fn open_other(&self, path: &Path) -> Result<Self, Failure> {
+        let command = Command::Open {
+            paths: vec![path.into()],
+            pick: Pick::Newest,
+            may_be_rough: false,
+            wait_for_files: false,
+        };
+        Self::open_by(self.connection.clone(), &command, None)?.ok_or_else(unexpected_reply)
     }
 
     /// The run as it is now, unless nothing has changed.

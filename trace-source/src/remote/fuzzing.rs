@@ -9,7 +9,7 @@ use trace_core::zoom::TileKey;
 
 use super::protocol::{Command, Reply, encode, receive};
 use crate::local::{Local, Timing};
-use crate::query::{Band, Probe, Query, StackView, Stretch, Subject};
+use crate::query::{Band, Probe, Query, Ribbon, StackView, Stretch, Subject};
 use crate::request::{self, AnyRequest};
 
 /// A server with one run open, and a client.
@@ -74,7 +74,13 @@ impl Ends {
         let mut queries = vec![
             Query::Tile(track, TileKey::ROOT),
             Query::Activity(0, TileKey::ROOT),
-            Query::Band(Band { tracks: [track].into(), per_row: 1, level, first: 0, columns: 32 }),
+            Query::Band(Band {
+                ribbons: [Ribbon::Track(track), Ribbon::Device(track)].into(),
+                per_row: 1,
+                level,
+                first: 0,
+                columns: 32,
+            }),
             Query::Samples(track, key, StackView::Compact),
             Query::Samples(track, TileKey::ROOT, StackView::Whole),
             Query::Stretch(Stretch { track, first, last, subject: Subject::Innermost }),
@@ -85,6 +91,8 @@ impl Ends {
             let probe = Probe { track, depth: None, instant: span.start, from: span.start, to: span.end };
             queries.extend([
                 Query::Span(probe),
+                Query::DeviceWork(probe),
+                Query::WorkPeriod,
                 Query::Neighbour(call, Direction::Child),
                 Query::Details(call),
             ]);
@@ -96,6 +104,7 @@ impl Ends {
 fn seed_requests() -> Vec<AnyRequest> {
     let within = 0..50_000;
     let pattern = Pattern::Typed("a".into());
+    let series = trace_analysis::SeriesId { track: TrackIndex::default(), counter: None };
     vec![
         request::Summary.into(),
         request::Series.into(),
@@ -107,8 +116,18 @@ fn seed_requests() -> Vec<AnyRequest> {
         request::SourceProfile { scope: Scope::default(), function: None }.into(),
         request::StackDepths { view: StackView::Whole }.into(),
         request::SampledMatches { pattern: pattern.clone(), scope: Scope::default() }.into(),
+        request::Highlights {
+            pattern: pattern.clone(),
+            scope: Scope::default(),
+            level: 8,
+            with_long_matches: true,
+        }
+        .into(),
         request::NextSampledMatch { pattern, ranks: Ranks::default(), past: (0, None), forward: true }.into(),
-        request::Traffic { scope: Scope::default() }.into(),
+        request::Traffic { scope: Scope::default(), with_waits: true }.into(),
+        request::Roles { scope: Scope::default() }.into(),
+        request::CounterMap { scope: Scope::default(), series: vec![series] }.into(),
+        request::Hang.into(),
         request::Files { scope: Scope::default() }.into(),
         request::Locks { scope: Scope::default() }.into(),
         request::Analyze { scope: Scope::default() }.into(),

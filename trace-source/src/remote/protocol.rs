@@ -19,7 +19,7 @@ use crate::request::{AnyAnswer, AnyRequest};
 /// What the server's first line starts with. Its version follows.
 pub const GREETING: &str = "rtrace serves version ";
 /// Both ends must have the same version. Raise the last number whenever a message's layout changes.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+protocol.4");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+protocol.5");
 const MAX_MESSAGE_BYTES: usize = 1 << 30;
 /// LZ4 packs no more than this many bytes into one.
 const MAX_LZ4_RATIO: usize = 255;

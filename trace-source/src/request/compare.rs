@@ -9,6 +9,7 @@ use trace_convert::Progress;
 use trace_core::read::{Options, Pick, Run};
 
 use super::context::Context;
+use super::diff_flame::{self, DiffNode};
 use crate::failure::Failure;
 use crate::location::expand_home;
 use crate::open::open;
@@ -56,6 +57,10 @@ pub struct Comparison {
     pub paths: usize,
     /// The sampled paths that changed most, if both runs have samples.
     pub sampled_changes: Vec<SampledPathChange>,
+    /// The exact paths of the threads, as a tree.
+    pub tree: Vec<DiffNode>,
+    /// The sampled paths as a tree, if both runs have samples.
+    pub sampled_tree: Vec<DiffNode>,
     /// Whether events are missing from the baseline.
     pub is_incomplete: bool,
 }
@@ -86,6 +91,8 @@ impl Compare {
             changes: changes.collect(),
             paths: diff.changes.len(),
             sampled_changes,
+            tree: diff_flame::exact_nodes(&diff),
+            sampled_tree: diff.sampled.as_ref().map(diff_flame::sampled_nodes).unwrap_or_default(),
             is_incomplete: baseline.problems().iter().any(|problem| problem.is_incomplete()),
         })
     }

@@ -90,10 +90,26 @@ impl Messages {
 pub struct Traffic {
     /// The part of the run to count.
     pub scope: Scope,
+    /// Whether to find the waits too, which takes as long as `rtrace analyze`.
+    pub with_waits: bool,
+}
+
+/// The answer to [`Traffic`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Matrices {
+    /// The messages.
+    pub traffic: analysis::Traffic,
+    /// If they were asked for, the waits: a row for each block that is waited for, with a cell for each that waits.
+    pub waits: Option<Vec<Vec<u64>>>,
 }
 
 impl Traffic {
-    pub(super) fn answer(&self, context: &Context) -> Result<analysis::Traffic, Failure> {
-        Ok(analysis::comms::traffic(context.run, &self.scope, MAX_MATRIX_SIDE)?)
+    pub(super) fn answer(&self, context: &Context) -> Result<Matrices, Failure> {
+        let traffic = analysis::comms::traffic(context.run, &self.scope, MAX_MATRIX_SIDE)?;
+        let mut waits = None;
+        if self.with_waits {
+            waits = Some(analysis::causality::waits_by_pair(context.run, &self.scope, MAX_MATRIX_SIDE)?);
+        }
+        Ok(Matrices { traffic, waits })
     }
 }

@@ -14,6 +14,9 @@
 
 mod compare;
 mod context;
+mod counter_map;
+mod diff_flame;
+mod hang;
 mod messages;
 mod overview;
 mod profiles;
@@ -26,11 +29,14 @@ mod waits;
 
 pub use compare::{Compare, Comparison, PathChange, SampledPathChange};
 pub(crate) use context::Context;
-pub use messages::{Arrows, Flight, Launches, Messages, Traffic};
+pub use counter_map::{CounterMap, HeatMap};
+pub use diff_flame::DiffNode;
+pub use hang::{Hang, Standstill};
+pub use messages::{Arrows, Flight, Launches, Matrices, Messages, Traffic};
 pub use overview::{Series, SimilarRanks, Summary};
-pub use profiles::{Files, Locks, Profile, Profiles, Tree};
+pub use profiles::{CallPaths, Files, Locks, Profile, Profiles, Roles, Tree};
 pub use sample_search::{NextSampledMatch, SampledMatch, SampledMatches, SampledTotals};
-pub use search::{Matches, NextMatch};
+pub use search::{Highlights, Matches, NextMatch};
 pub use source_profile::{AnnotatedSource, LineTime, SourceProfile};
 pub use stack_depths::StackDepths;
 pub use table::{AnyAnswer, AnyRequest, Request};

@@ -23,7 +23,7 @@ pub struct Series;
 impl Series {
     pub(super) fn answer(&self, context: &Context) -> Result<Vec<analysis::Series>, Failure> {
         let series = analysis::lookup::series(context.run)?;
-        context.points.fill(context.run, &series)?;
+        context.points.fill(context.run, series.iter().map(|one| one.id))?;
         Ok(series)
     }
 }

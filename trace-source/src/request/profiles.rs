@@ -1,7 +1,10 @@
 //! Requests for the time in each region or on each call path.
 
 use serde::{Deserialize, Serialize};
-use trace_analysis::{self as analysis, FunctionProfile, RegionProfile, Scope, ThreadTime, View};
+use trace_analysis::{
+    self as analysis, FunctionProfile, RegionKind, RegionProfile, RoleGroup, Scope, ThreadTime, View,
+};
+use trace_core::Category;
 
 use super::context::Context;
 use crate::failure::Failure;
@@ -22,6 +25,33 @@ pub struct Profiles {
     pub regions: Vec<RegionProfile>,
     /// The estimated time in each sampled function, without its lines.
     pub sampled: FunctionProfile,
+}
+
+impl Profiles {
+    /// The regions, and then the threads' time outside them as one more, unless there is none or samples tell of it.
+    pub fn regions_and_outside(&self) -> Vec<RegionProfile> {
+        let on_threads = self.regions.iter().filter(|region| region.kind == RegionKind::Host);
+        let outside_ns = on_threads
+            .fold(self.time.total_ns(), |rest_ns, region| rest_ns.saturating_sub(region.exclusive_ns));
+        let mut rows = self.regions.clone();
+        if outside_ns > 0 && !self.sampled.is_sampled() {
+            rows.push(RegionProfile {
+                name: RoleGroup::Outside.label().into(),
+                kind: RegionKind::Host,
+                category: Category::User,
+                calls: 0,
+                throttled: 0,
+                total_ns: 0,
+                inclusive_ns: outside_ns,
+                exclusive_ns: outside_ns,
+                min_ns: 0,
+                max_ns: 0,
+                unfinished: 0,
+                bytes: 0,
+            });
+        }
+        rows
+    }
 }
 
 impl Profile {
@@ -45,9 +75,37 @@ pub struct Tree {
     pub view: View,
 }
 
+/// The answer to [`Tree`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CallPaths {
+    /// The paths.
+    pub tree: analysis::Tree,
+    /// The threads' time on no path. It is 0 where samples tell of that time, and from the bottom up.
+    pub outside_ns: u64,
+}
+
 impl Tree {
-    pub(super) fn answer(&self, context: &Context) -> Result<analysis::Tree, Failure> {
-        Ok(analysis::profiles::tree(context.run, &self.scope, self.view)?)
+    pub(super) fn answer(&self, context: &Context) -> Result<CallPaths, Failure> {
+        let tree = analysis::profiles::tree(context.run, &self.scope, self.view)?;
+        let mut outside_ns = 0;
+        if self.view == View::TopDown && tree.sampling.is_none() {
+            outside_ns = analysis::profiles::time_outside_tree(context.run, &self.scope, &tree)?;
+        }
+        Ok(CallPaths { tree, outside_ns })
+    }
+}
+
+/// Asks for the time in each group of roles, by rank and over time.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Roles {
+    /// The part of the run to count.
+    pub scope: Scope,
+}
+
+impl Roles {
+    pub(super) fn answer(&self, context: &Context) -> Result<analysis::RoleTimes, Failure> {
+        const BINS: usize = 400;
+        Ok(analysis::profiles::role_times(context.run, &self.scope, BINS)?)
     }
 }
 

@@ -10,7 +10,8 @@ use trace_core::read::TrackIndex;
 
 use super::context::Context;
 use super::{
-    compare, messages, overview, profiles, sample_search, search, source_profile, stack_depths, waits,
+    compare, counter_map, hang, messages, overview, profiles, sample_search, search, source_profile,
+    stack_depths, waits,
 };
 use crate::failure::Failure;
 
@@ -76,15 +77,19 @@ requests! {
     overview::SimilarRanks => Vec<Vec<usize>>,
     messages::Launches => Vec<analysis::Launch>,
     messages::Messages => messages::Arrows,
-    messages::Traffic => analysis::Traffic,
+    messages::Traffic => messages::Matrices,
     search::Matches => analysis::Matches,
+    search::Highlights => BTreeMap<TrackIndex, Vec<analysis::Highlight>>,
     search::NextMatch => Option<analysis::Call>,
     sample_search::SampledMatches => sample_search::SampledTotals,
     sample_search::NextSampledMatch => Option<sample_search::SampledMatch>,
     stack_depths::StackDepths => BTreeMap<TrackIndex, usize>,
     profiles::Profile => profiles::Profiles,
     source_profile::SourceProfile => source_profile::AnnotatedSource,
-    profiles::Tree => analysis::Tree,
+    profiles::Tree => profiles::CallPaths,
+    profiles::Roles => analysis::RoleTimes,
+    counter_map::CounterMap => counter_map::HeatMap,
+    hang::Hang => hang::Standstill,
     profiles::Files => Vec<analysis::FileUse>,
     profiles::Locks => analysis::LockProfile,
     waits::Overlay => analysis::Overlay,

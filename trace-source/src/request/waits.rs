@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use trace_analysis::{self as analysis, Accounting, Efficiency, Finding, Scope, Symptom};
+use trace_analysis::{self as analysis, Accounting, Efficiency, Finding, Scope, Stuck, Symptom};
 use trace_core::RunNs;
 
 use super::context::Context;
+use super::hang::Hang;
 use crate::failure::Failure;
 
 /// Asks for the waits and the critical path, to draw over the timeline.
@@ -44,12 +45,20 @@ pub struct Findings {
     pub efficiency: Option<Efficiency>,
     /// How many receives have no known send.
     pub unexplained_receives: u64,
+    /// Who waits for whom at the run's end, if the scope reaches that and some process has not finished.
+    pub stuck: Option<Box<Stuck>>,
 }
 
 impl Analyze {
     pub(super) fn answer(&self, context: &Context) -> Result<Findings, Failure> {
         let analysis = analysis::causality::analyze(context.run, &self.scope, analysis::USUAL_THRESHOLD)?;
+        let reaches_end = self.scope.time_in(context.run).end == context.run.duration();
+        let mut stuck = None;
+        if reaches_end && context.run.processes().iter().any(|process| !process.finished) {
+            stuck = Some(Box::new(Hang.answer(context)?.stuck));
+        }
         Ok(Findings {
+            stuck,
             accounting: analysis.accounting,
             findings: analysis.findings,
             symptoms: analysis.symptoms,

@@ -13,7 +13,7 @@ use trace_core::text::mix;
 use trace_core::zoom::TileKey;
 
 use crate::{
-    Answer, Band, BandImage, BandRegion, Progress, Query, RunLocation, SampleTile, Source, StackView,
+    Answer, Band, BandImage, BandRegion, Progress, Query, Ribbon, RunLocation, SampleTile, Source, StackView,
     Stretch, Subject, request,
 };
 
@@ -235,7 +235,13 @@ fn a_search_finds_each_run_of_samples_and_its_facts_count_them() {
 fn a_band_shows_a_thread_that_has_only_samples() {
     let ticks = simulate(9, 100);
     let (_dir, source) = open_ticks(&ticks);
-    let band = Band { tracks: Arc::new([TRACK]), per_row: 1, level: 10, first: 0, columns: ticks.len() + 5 };
+    let band = Band {
+        ribbons: Arc::new([Ribbon::Track(TRACK)]),
+        per_row: 1,
+        level: 10,
+        first: 0,
+        columns: ticks.len() + 5,
+    };
     let Answer::Band(image) = source.answer(&Query::Band(band)).unwrap() else { panic!() };
     for (column, &(state, leaf)) in ticks.iter().enumerate() {
         let shown = match image.regions.get(usize::from(image.snapshots[column])) {

@@ -17,7 +17,7 @@ pub enum Layout {
     Nested,
     /// One row, with a chart of the process's categories.
     Collapsed,
-    /// As little as fits all processes on the screen, coloured by region.
+    /// As little as fits all processes on the screen, coloured by the innermost region.
     Dense,
     /// As little as [`Layout::Dense`], shaded by how busy the busiest rank in each pixel is.
     Stragglers,
@@ -60,10 +60,12 @@ impl FromStr for Layout {
 /// The order of the rows.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
-    /// Processes by host and rank, and tracks as their process has them.
+    /// Processes by rank, and tracks as their process has them.
     #[default]
     Rank,
-    /// Processes by host and rank, and tracks by name.
+    /// Processes by host and then by rank.
+    Host,
+    /// Processes by rank, and tracks by name.
     Name,
     /// Processes and their tracks by their time in this region over the whole run, from the most.
     Time(String),
@@ -75,6 +77,7 @@ impl FromStr for Order {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text {
             "rank" => Ok(Self::Rank),
+            "host" => Ok(Self::Host),
             "name" => Ok(Self::Name),
             _ => {
                 let region = text.strip_prefix("time:").ok_or(ParseSetupError::Order)?;
@@ -90,7 +93,7 @@ impl FromStr for Order {
 pub struct Arrangement {
     /// The ranks to show.
     pub ranks: Ranks,
-    /// The layout. By default it is dense for more than [`Arrangement::MANY`] processes, and else nested.
+    /// The layout. By default it is nested if that fits the height, and else dense.
     pub layout: Option<Layout>,
     /// The processes that are collapsed among nested ones, or the reverse.
     pub flipped: BTreeSet<RowKey>,
@@ -119,7 +122,7 @@ pub struct Arrangement {
 }
 
 impl Arrangement {
-    /// More processes than this are too many to scroll through.
+    /// More processes than this are too many for a nested layout, even where any height will do.
     pub const MANY: usize = 100;
 
     /// How much of its stacks the thread with this key shows.

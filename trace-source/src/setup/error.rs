@@ -7,7 +7,7 @@ pub enum ParseSetupError {
     #[error("write nested, collapsed, dense or stragglers")]
     Layout,
     /// The value of `--sort`.
-    #[error("write rank, name or time:REGION")]
+    #[error("write rank, host, name or time:REGION")]
     Order,
     /// A process or a track.
     #[error("write a rank, or a rank and the number of one of its tracks, such as 3:0")]

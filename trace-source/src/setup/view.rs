@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use trace_analysis::{Matcher, Ranks, Scope};
 use trace_core::RunNs;
+use trace_core::read::Run;
 use trace_report::units::typed_time;
 
 use super::arrangement::{Arrangement, Order};
@@ -40,6 +42,16 @@ impl Setup {
         Self { from, to, rows, ..Self::default() }
     }
 
+    /// The view in which a run is first shown: its `work` if start-up and end take a quarter of it or more, and else all.
+    pub fn opening(run: &Run, work: Option<&Range<RunNs>>) -> Self {
+        match work {
+            Some(work) if work.end.saturating_sub(work.start) <= run.duration() / 4 * 3 => {
+                Self { from: Some(work.start), to: Some(work.end), ..Self::default() }
+            }
+            _ => Self::default(),
+        }
+    }
+
     /// The flags of `rtrace view` and `rtrace render` that give this view, each as one word.
     pub fn flags(&self) -> Vec<String> {
         let rows = &self.rows;
@@ -56,6 +68,7 @@ impl Setup {
         flags.keys("unfold", &rows.unfolded);
         match &rows.order {
             Order::Rank => {}
+            Order::Host => flags.value("sort", "host"),
             Order::Name => flags.value("sort", "name"),
             Order::Time(region) => flags.value("sort", format!("time:{region}")),
         }

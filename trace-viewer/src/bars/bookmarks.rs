@@ -46,6 +46,9 @@ impl BookmarksMenu {
     fn new_bookmark_ui(&mut self, ui: &mut Ui, timeline: &Timeline) -> Option<Bookmark> {
         let field = ui.add(TextEdit::singleline(&mut self.typed_name).hint_text("Name").desired_width(190.0));
         set_accessible_name(&field, "Name of the bookmark");
+        if ui.memory(|memory| memory.focused().is_none()) && !field.lost_focus() {
+            field.request_focus();
+        }
         let button = ui.button("Add this view");
         if !button.clicked() && !was_submitted(ui, &field) {
             return None;

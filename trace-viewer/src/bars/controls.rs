@@ -1,7 +1,10 @@
 //! The strip that searches the run and arranges its rows.
 
+use std::ops::Range;
+
 use egui::{Button, Id, Ui};
 use trace_analysis::{Pattern, Ranks};
+use trace_core::RunNs;
 use trace_core::read::Run;
 use trace_core::text::brief;
 
@@ -12,12 +15,20 @@ use crate::timeline::Timeline;
 /// The name and the id of the field for ranks.
 const RANKS_FIELD: &str = "Ranks";
 
-/// Adds the controls. Without `has_keys`, the keyboard is someone else's.
-pub fn ui(ui: &mut Ui, timeline: &mut Timeline, has_keys: bool) {
+/// Adds the controls. `work` is the run without MPI's start-up and end. Without `has_keys`, the keyboard is someone else's.
+pub fn ui(ui: &mut Ui, timeline: &mut Timeline, work: Option<&Range<RunNs>>, has_keys: bool) {
     ui.horizontal_wrapped(|ui| {
         ui.spacing_mut().item_spacing.x = 6.0;
         if ui.button("Whole run").on_hover_text("Home").clicked() {
             timeline.viewport.time.show_all();
+        }
+        if let Some(work) = work
+            && ui
+                .button("The work")
+                .on_hover_text("From the end of MPI_Init to the start of MPI_Finalize")
+                .clicked()
+        {
+            timeline.viewport.time.show(work.start, work.end);
         }
         rows_menu::ui(ui, timeline);
         if has_several_ranks(&timeline.run) {

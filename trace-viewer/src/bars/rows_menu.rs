@@ -24,7 +24,7 @@ fn hint_of(layout: Layout) -> &'static str {
     match layout {
         Layout::Nested => "All tracks, with their nesting",
         Layout::Collapsed => "The share of each category (C)",
-        Layout::Dense => "A pixel row or less for each, coloured fairly by time (R)",
+        Layout::Dense => "The innermost call of each thread or rank, and each GPU's work (R)",
         Layout::Stragglers => "Each pixel shows how busy its busiest rank is (R twice)",
     }
 }
@@ -41,10 +41,14 @@ pub fn ui(ui: &mut Ui, timeline: &mut Timeline) {
 }
 
 fn menu_ui(ui: &mut Ui, timeline: &mut Timeline) {
+    let automatic = ui.radio(timeline.options.rows.layout.is_none(), "Fit the window");
+    if automatic.on_hover_text("Every call if that fits, and else all ranks").clicked() {
+        timeline.set_layout(None);
+    }
     for layout in LAYOUTS {
-        let choice = ui.radio(timeline.rows.layout == layout, label_of(layout));
+        let choice = ui.radio(timeline.options.rows.layout == Some(layout), label_of(layout));
         if choice.on_hover_text(hint_of(layout)).clicked() {
-            timeline.set_layout(layout);
+            timeline.set_layout(Some(layout));
         }
     }
     if timeline.has_samples {
@@ -67,6 +71,7 @@ fn menu_ui(ui: &mut Ui, timeline: &mut Timeline) {
 
 fn order_ui(ui: &mut Ui, order: &mut Order, selected_region: Option<&str>) {
     ui.radio_value(order, Order::Rank, "Sort by rank");
+    ui.radio_value(order, Order::Host, "Sort by host");
     ui.radio_value(order, Order::Name, "Sort tracks by name");
 
     let mut regions: Vec<String> = Vec::new();

@@ -13,7 +13,7 @@ use trace_report::wording;
 use trace_source::{RunLocation, request};
 
 use crate::data::Analyses;
-use crate::widgets::{SEPARATOR, counted};
+use crate::widgets::{SEPARATOR, counted, label_if_room};
 
 /// The menu lists at most this many warnings.
 const MAX_LISTED_WARNINGS: usize = 200;
@@ -96,12 +96,5 @@ fn warning_list_ui(ui: &mut Ui, warnings: &[&String]) {
     }
     if warnings.len() > MAX_LISTED_WARNINGS {
         ui.weak("`rtrace info` lists the rest.");
-    }
-}
-
-fn label_if_room(ui: &mut Ui, text: RichText) {
-    // With less room, even the ellipsis would lie on the buttons.
-    if ui.available_width() > 30.0 {
-        ui.add(Label::new(text).truncate());
     }
 }

@@ -69,6 +69,17 @@ impl Analyses {
         &self.source
     }
 
+    /// Starts over on `source`, if that is a later state of the run.
+    ///
+    /// A run may grow faster than it is analysed, so what is under way ends first, unless it `is_outdated`.
+    pub fn keep_up_with(&mut self, source: &Source, is_outdated: bool) {
+        let is_behind = !Arc::ptr_eq(self.source.run(), source.run());
+        if is_behind && (self.is_settled() || self.source.is_rough() || is_outdated) {
+            self.ctx.request_repaint();
+            *self = Self::new(source, &self.ctx);
+        }
+    }
+
     /// Takes in the analyses that have ended.
     pub fn begin_frame(&mut self) {
         self.frame += 1;

@@ -1,9 +1,11 @@
 //! Opening a run in the background.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use trace_core::RunNs;
 use trace_core::read::{Cancel, Run};
 use trace_source::{Failure, Progress, RunLocation, Setup, Source};
 
@@ -14,7 +16,7 @@ use super::task::Task;
 pub struct OpenRequest {
     /// Where the run is.
     pub place: RunLocation,
-    /// The first view. The default is the run's last saved view.
+    /// The first view. The default is the run's last saved view, or else [`Setup::opening`].
     pub setup: Option<Setup>,
     /// Whether to keep up with the run as it grows.
     pub follow: bool,
@@ -22,12 +24,26 @@ pub struct OpenRequest {
     pub compare: Option<PathBuf>,
 }
 
+/// A run that has been opened.
+pub struct Opened {
+    pub source: Source,
+    /// The part of the run between MPI's start-up and its end, if it has those.
+    pub work: Option<Range<RunNs>>,
+}
+
+impl Opened {
+    /// Finds the work of `source`, which blocks for a moment.
+    pub fn of(source: Source) -> Result<Self, Failure> {
+        Ok(Self { work: source.work_period()?, source })
+    }
+}
+
 /// A run that is being opened.
 pub struct Loading {
     pub(crate) request: OpenRequest,
     /// How far an import has got.
     pub(crate) progress: Arc<Progress>,
-    pub(crate) task: Task<Result<Source, Failure>>,
+    pub(crate) task: Task<Result<Opened, Failure>>,
     /// Ends the wait for a followed job's first file.
     cancel: Cancel,
 }
@@ -41,7 +57,9 @@ impl Loading {
             let place = request.place.clone();
             let progress = progress.clone();
             let wait_for_job = request.follow.then(|| cancel.clone());
-            Task::start(move || Source::open_soon(&place, cache, wait_for_job.as_ref(), &progress))
+            Task::start(move || {
+                Opened::of(Source::open_soon(&place, cache, wait_for_job.as_ref(), &progress)?)
+            })
         };
         Self { request, progress, task, cancel }
     }
@@ -49,7 +67,7 @@ impl Loading {
     /// The run or the reason why there is none, if either is known within `patience`.
     pub fn peek(&mut self, patience: Duration) -> Result<Option<&Run>, Failure> {
         match self.task.wait(patience) {
-            Some(Ok(source)) => Ok(Some(source.run())),
+            Some(Ok(opened)) => Ok(Some(opened.source.run())),
             Some(Err(failure)) => Err(failure.clone()),
             None => Ok(None),
         }

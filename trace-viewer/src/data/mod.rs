@@ -10,6 +10,6 @@ mod task;
 mod workers;
 
 pub use analyses::Analyses;
-pub use loading::{Loading, OpenRequest};
+pub use loading::{Loading, OpenRequest, Opened};
 pub use queries::Queries;
 pub use task::{Task, TaskState};

@@ -21,12 +21,7 @@ pub fn pane_ui(ui: &mut Ui, timeline: &mut Timeline) {
         stretch::pane_ui(ui, timeline, stretch);
         return;
     }
-    let Some(call) = timeline.selection.call else {
-        ui.heading("Details");
-        let what = if timeline.has_samples { "a span, a sampled box or a thread's strip" } else { "a span" };
-        ui.weak(format!("Click {what} to see it here."));
-        return;
-    };
+    let Some(call) = timeline.selection.call else { return };
     // The links change the timeline while names are borrowed from its run.
     let run = timeline.run.clone();
     let (_, track) = run.track(call.track);

@@ -1,9 +1,10 @@
 //! The list of keys, and of colours.
 
-use egui::{Frame, Grid, Id, Modal, RichText, ScrollArea, Ui};
+use egui::{Frame, Grid, Id, Label, Modal, RichText, ScrollArea, Ui};
+use trace_analysis::RoleGroup;
 use trace_core::Category;
 
-use crate::theme::{Palette, STATE_NAMES, SampledColors, category_color};
+use crate::theme::{Palette, STATE_NAMES, SampledColors, role_color};
 use crate::widgets::{sampled_swatch, swatch};
 
 /// Each key or gesture, and what it does.
@@ -27,21 +28,8 @@ const KEYS: [(&str, &str); 21] = [
     ("Z", "Show only the selected ranks, or all again"),
     ("M", "Hide or show the messages"),
     ("X", "Whole sampled stacks, or only their innermost frames"),
-    ("Click a name", "Collapse a rank; pin or hide a track"),
+    ("Click, double-click, right-click a name", "Select or collapse a rank; show only it; pin or hide"),
     ("Ctrl+O, Ctrl+Q, Ctrl+Plus / Minus", "Open; quit; scale the interface"),
-];
-
-/// The legend of colours.
-const COLORS: [(Category, &str); 9] = [
-    (Category::Mpi, "MPI"),
-    (Category::OpenMp, "OpenMP"),
-    (Category::Kernel, "Kernels"),
-    (Category::Copy, "Copies"),
-    (Category::DeviceApi, "Device calls"),
-    (Category::Io, "Files"),
-    (Category::Lock, "Locks"),
-    (Category::Idle, "Idle"),
-    (Category::User, "Pale: your code"),
 ];
 
 /// Shows the dialog for one frame. Returns whether it stays open.
@@ -50,10 +38,10 @@ pub fn show(ctx: &egui::Context) -> bool {
     let modal = Modal::new(Id::unique("help")).frame(frame).show(ctx, |ui| {
         ui.set_width(620.0);
         ui.heading("Keys and pointer");
-        let height = ctx.content_rect().height() - 215.0;
+        let height = ctx.content_rect().height() - 260.0;
         ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, keys_ui);
         ui.separator();
-        ui.horizontal(legend_ui);
+        ui.horizontal_wrapped(legend_ui);
         sampled_legend_ui(ui);
         ui.separator();
         ui.button("Close").clicked()
@@ -73,9 +61,10 @@ fn keys_ui(ui: &mut Ui) {
 }
 
 fn legend_ui(ui: &mut Ui) {
-    for (category, label) in COLORS {
-        swatch(ui, category_color(category));
-        ui.label(label);
+    let palette = Palette::of(ui.ctx().theme());
+    for group in RoleGroup::ALL {
+        swatch(ui, role_color(group, palette));
+        ui.add(Label::new(group.label()).extend());
     }
 }
 

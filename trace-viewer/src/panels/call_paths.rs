@@ -1,9 +1,10 @@
 //! What the call tree and the flame graph have in common.
 
 use trace_analysis::profiles::FEW_SAMPLES;
-use trace_analysis::{Tree, TreeNode, View};
+use trace_analysis::{RoleGroup, Tree, TreeNode, View};
 use trace_core::text::{mix, stable_hash};
 use trace_report::tables::leading_time;
+use trace_report::units::duration;
 
 /// A path is pointed out once its slowest rank is this far above the mean.
 const NOTABLE_IMBALANCE: f64 = 0.2;
@@ -38,4 +39,9 @@ pub fn path_hashes(tree: &Tree) -> Vec<u64> {
         hashes.push(mix(parent_hash) ^ stable_hash(node.frame.label().as_bytes()));
     }
     hashes
+}
+
+/// Says how much of the threads' time is on no path.
+pub fn describe_outside(outside_ns: u64) -> String {
+    format!("{}: {}", RoleGroup::Outside.label(), duration(outside_ns))
 }

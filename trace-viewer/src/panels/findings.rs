@@ -1,8 +1,8 @@
 //! Why the range was slow.
 
-use egui::{Label, Sense, Ui};
+use egui::{Label, RichText, Sense, Ui};
 use trace_analysis::{Finding, RankedFinding, Scope};
-use trace_core::text::printable;
+use trace_core::text::{brief, printable};
 use trace_report::units::{count, duration};
 use trace_report::wording;
 use trace_source::{Findings, request};
@@ -11,10 +11,15 @@ use super::panel::{Action, Panel, PanelContext};
 use crate::timeline::Timeline;
 use crate::widgets::filling_scroll_area;
 
+/// So many causes of a hang are listed, and so many of its waits. The Stuck panel has them all.
+const MAX_HANG_TEXTS: usize = 4;
+
 #[derive(Default)]
 pub struct FindingsPanel {
     /// Each finding in words.
     texts: Vec<String>,
+    /// Why the job hangs, and who waits for whom.
+    hang_texts: Vec<String>,
 }
 
 impl Panel for FindingsPanel {
@@ -28,17 +33,29 @@ impl Panel for FindingsPanel {
         let findings = RankedFinding::list(&answer.findings, &answer.symptoms);
         self.texts =
             findings.into_iter().map(|finding| printable(&wording::finding(finding)).into()).collect();
+        self.hang_texts.clear();
+        if let Some(stuck) = &answer.stuck {
+            let mut texts = wording::verdicts(stuck);
+            texts.truncate(MAX_HANG_TEXTS);
+            if !texts.is_empty() {
+                texts.extend(stuck.waits.iter().take(MAX_HANG_TEXTS).map(wording::blocked));
+            }
+            self.hang_texts = texts.iter().map(|text| brief(text, 1000)).collect();
+        }
     }
 
     /// A click on a finding shows its longest wait.
     fn ui(&mut self, ui: &mut Ui, answer: &Findings, _: &PanelContext<request::Analyze>) -> Option<Action> {
         let mut action = None;
         filling_scroll_area().id_salt("findings").show(ui, |ui| {
+            for text in &self.hang_texts {
+                ui.add(Label::new(RichText::new(text).color(ui.visuals().warn_fg_color)).wrap());
+            }
             if let Some(efficiency) = &answer.efficiency {
                 ui.weak(wording::efficiency(efficiency));
             }
             let findings = RankedFinding::list(&answer.findings, &answer.symptoms);
-            if findings.is_empty() {
+            if findings.is_empty() && self.hang_texts.is_empty() {
                 ui.label(wording::without_findings(&answer.accounting));
             }
             for (finding, text) in findings.into_iter().zip(&self.texts) {

@@ -56,7 +56,9 @@ fn filter_and_sort(
     let mut rows = Vec::from_iter(0..table.len());
     if !filter.is_empty() {
         let filter = filter.to_lowercase();
-        rows.retain(|&row| style.region(row).is_some_and(|name| name.to_lowercase().contains(&filter)));
+        rows.retain(|&row| {
+            style.filtered_text(row).is_some_and(|name| name.to_lowercase().contains(&filter))
+        });
     }
     order.sort(table, &mut rows, columns[0].key());
     rows

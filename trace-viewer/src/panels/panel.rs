@@ -1,11 +1,16 @@
 //! What a panel is.
 
+use std::ops::Range;
+use std::path::Path;
+
 use egui::Ui;
 use trace_analysis::{Call, Finding, Ranks, Scope};
+use trace_core::RunNs;
+use trace_core::read::Run;
 use trace_source::Request;
 
 use crate::data::OpenRequest;
-use crate::timeline::Timeline;
+use crate::timeline::{Timeline, Viewport};
 
 /// The type of the answer that the panel `P` shows.
 pub type AnswerOf<P> = <<P as Panel>::Request as Request>::Answer;
@@ -35,6 +40,19 @@ pub trait Panel: Default + 'static {
         context: &PanelContext<Self::Request>,
     ) -> Option<Action>;
 
+    /// Whether the panel has a tab for `run`.
+    fn is_offered(_run: &Run) -> bool {
+        true
+    }
+
+    /// Notes what the panel's controls need to know of the timeline. This runs in every frame, before all else.
+    fn observe(&mut self, _timeline: &Timeline) {}
+
+    /// The path of a run whose timeline the panel wants shown under this run's.
+    fn compared_run(&self) -> Option<&Path> {
+        None
+    }
+
     /// Adds the panel's own controls, in a row above the answer.
     fn options_ui(&mut self, _ui: &mut Ui) {}
 
@@ -58,6 +76,8 @@ pub struct PanelContext<'a, R> {
     pub request: &'a R,
     /// The region that is selected in the timeline or in a panel.
     pub selected_region: Option<&'a str>,
+    /// Where the timeline has each time on the screen. A chart over time uses the same places.
+    pub viewport: &'a Viewport,
 }
 
 /// What a click in a panel asks of the timeline.
@@ -67,6 +87,10 @@ pub enum Action {
     /// Go to the longest call of the region with this name, within the panel's scope.
     GoToLongest(String),
     GoToCall(Call),
+    /// Select the region or the function with this name, and search for it. If that is the search already, end it.
+    Light(String),
+    /// Zoom to this time. The panel follows.
+    ShowTime(Range<RunNs>),
     /// Show only these ranks.
     ShowRanks(Ranks),
     /// Show a finding's longest wait.

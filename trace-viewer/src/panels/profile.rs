@@ -1,9 +1,8 @@
 //! Where all thread time went, with the tables of time per sampled function and per region.
 
-use egui::{Label, RichText, TextEdit, Ui};
-use trace_analysis::{RegionKind, Scope};
+use egui::{Color32, Label, RichText, TextEdit, Ui};
+use trace_analysis::{RegionKind, RegionProfile, Scope};
 use trace_core::Category;
-use trace_core::text::brief;
 use trace_report::{tables, wording};
 use trace_source::request::{self, Profiles};
 
@@ -39,6 +38,8 @@ const FUNCTIONS_SHARE: f32 = 0.58;
 
 pub struct ProfilePanel {
     filter: String,
+    /// The regions, and then the time outside them as one more if there is any.
+    rows: Vec<RegionProfile>,
     regions: Listing,
     functions: Listing,
 }
@@ -47,6 +48,7 @@ impl Default for ProfilePanel {
     fn default() -> Self {
         Self {
             filter: String::new(),
+            rows: Vec::new(),
             regions: Listing::by("exclusive_ns"),
             functions: Listing::by("self_ns"),
         }
@@ -69,7 +71,8 @@ impl Panel for ProfilePanel {
         }
     }
 
-    fn prepare(&mut self, _: &request::Profile, _: &Profiles) {
+    fn prepare(&mut self, _: &request::Profile, profiles: &Profiles) {
+        self.rows = profiles.regions_and_outside();
         self.forget_rows();
     }
 
@@ -103,8 +106,9 @@ impl ProfilePanel {
     }
 
     fn regions_ui(&mut self, ui: &mut Ui, profiles: &Profiles, selected: Option<&str>) -> Option<Action> {
-        let table = tables::regions(&profiles.regions);
-        self.regions.show(ui, (&table, &REGION_COLUMNS), &self.filter, selected, &mut RegionRows(profiles))
+        let table = tables::regions(&self.rows);
+        let mut style = RegionRows { profiles, rows: &self.rows, palette: Palette::of(ui.ctx().theme()) };
+        self.regions.show(ui, (&table, &REGION_COLUMNS), &self.filter, selected, &mut style)
     }
 
     fn functions_ui(&mut self, ui: &mut Ui, profiles: &Profiles, selected: Option<&str>) -> Option<Action> {
@@ -114,24 +118,52 @@ impl ProfilePanel {
     }
 }
 
-struct RegionRows<'a>(&'a Profiles);
+struct RegionRows<'a> {
+    profiles: &'a Profiles,
+    rows: &'a [RegionProfile],
+    palette: &'a Palette,
+}
+
+impl RegionRows<'_> {
+    fn is_outside(&self, row: usize) -> bool {
+        row >= self.profiles.regions.len()
+    }
+
+    fn color(&self, row: usize) -> Color32 {
+        let region = &self.rows[row];
+        if self.is_outside(row) { self.palette.outside } else { region_color(&region.name, region.category) }
+    }
+}
 
 impl RowStyle for RegionRows<'_> {
     fn region(&self, row: usize) -> Option<&str> {
-        Some(&self.0.regions[row].name)
+        Some(&self.profiles.regions.get(row)?.name)
+    }
+
+    fn filtered_text(&self, row: usize) -> Option<String> {
+        let region = &self.rows[row];
+        Some(region.name.clone() + &wording::region_remarks(region))
+    }
+
+    fn is_blank(&self, row: usize, key: &str) -> bool {
+        key == "calls" && self.is_outside(row)
     }
 
     fn name_ui(&mut self, ui: &mut Ui, row: usize, _: &dyn Fn() -> String) {
-        let region = &self.0.regions[row];
-        swatch(ui, region_color(&region.name, region.category));
-        ui.add(Label::new(brief(&region.name, 400) + &wording::region_remarks(region)).truncate());
+        let region = &self.rows[row];
+        swatch(ui, self.color(row));
+        let label = wording::short_function_name(&region.name) + &wording::region_remarks(region);
+        ui.add(Label::new(label).truncate());
     }
 
     /// Work that is on no thread has no share of the threads' time.
     fn share_bar(&self, row: usize) -> Option<ShareBar> {
-        let region = &self.0.regions[row];
-        let color = region_color(&region.name, region.category);
-        let bar = ShareBar { share: self.0.time.share(region.exclusive_ns), color, is_estimate: false };
+        let region = &self.rows[row];
+        let bar = ShareBar {
+            share: self.profiles.time.share(region.exclusive_ns),
+            color: self.color(row),
+            is_estimate: false,
+        };
         (region.kind == RegionKind::Host).then_some(bar)
     }
 }

@@ -53,6 +53,15 @@ impl PanelScope {
         self.is_still
     }
 
+    /// Adds the check box that says whether the scope follows the view.
+    pub fn switch_ui(&mut self, ui: &mut Ui, timeline: &Timeline) {
+        ui.checkbox(&mut self.follows_view, "Follow the view")
+            .on_hover_text("Study the measured range, or else the visible one");
+        if self.is_behind(timeline) {
+            ui.ctx().request_repaint();
+        }
+    }
+
     /// Stops following the view, and stays at `scope`.
     pub fn hold(&mut self, scope: Scope) {
         self.follows_view = false;
@@ -65,8 +74,12 @@ pub fn describe_scope(Scope { ranks, from, to }: &Scope) -> String {
     let times = if from.is_none() && to.is_none() {
         "whole run".into()
     } else {
-        let from = from.map_or("start".into(), |time| exact(time as u64));
-        let to = to.map_or("end".into(), |time| exact(time.max(0) as u64));
+        // The ends keep the digits that tell a thousandth of the range.
+        let length_ns = to.or(*from).unwrap_or(0).abs_diff(if to.is_some() { from.unwrap_or(0) } else { 0 });
+        let unit_ns = 10_u64.pow(length_ns.max(1).ilog10().saturating_sub(3));
+        let rounded = |time: i64| exact((time.max(0) as u64 + unit_ns / 2) / unit_ns * unit_ns);
+        let from = from.map_or("start".into(), rounded);
+        let to = to.map_or("end".into(), rounded);
         format!("{from} to {to}")
     };
     if *ranks == Ranks::default() { times } else { format!("{}, {times}", brief(&wording::ranks(ranks), 30)) }

@@ -1,8 +1,9 @@
 //! What is done for every panel: asking for its answer, saying how far that has got, and carrying out its actions.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use egui::{Align, Label, Layout, RichText, Ui};
+use egui::{Align, Layout, RichText, Ui};
 use trace_analysis::{Call, Pattern, Scope};
 use trace_core::read::Run;
 use trace_core::text::brief;
@@ -12,7 +13,7 @@ use super::panel::{Action, AnswerOf, Panel, PanelContext};
 use super::scope::{PanelScope, describe_scope};
 use crate::data::{Analyses, OpenRequest};
 use crate::timeline::{Timeline, Zoom, same_call};
-use crate::widgets::SEPARATOR;
+use crate::widgets::{SEPARATOR, label_if_room};
 
 /// The opacity of an answer that stands in for the next.
 const STAND_IN_OPACITY: f32 = 0.45;
@@ -20,7 +21,9 @@ const STAND_IN_OPACITY: f32 = 0.45;
 /// A row of the table of panels.
 pub struct PanelEntry {
     pub title: &'static str,
-    pub uses_scope: bool,
+    /// What the panel's tab says. Panels that share a tab are chosen in a second row.
+    pub tab: &'static str,
+    pub is_offered: fn(&Run) -> bool,
     pub create: fn() -> Box<dyn AnyTab>,
 }
 
@@ -29,9 +32,15 @@ impl PanelEntry {
     pub const fn of<P: Panel>(title: &'static str) -> Self {
         Self {
             title,
-            uses_scope: P::USES_SCOPE,
+            tab: title,
+            is_offered: P::is_offered,
             create: || Box::new(Tab { panel: P::default(), last: None }),
         }
+    }
+
+    /// The same row for a panel that shares `tab` with others.
+    pub const fn under(self, tab: &'static str) -> Self {
+        Self { tab, ..self }
     }
 }
 
@@ -48,8 +57,17 @@ pub trait AnyTab {
     /// See [`Panel::take_open_request`].
     fn take_open_request(&mut self, request: &OpenRequest) -> bool;
 
-    /// Draws all that is under the row of tabs.
-    fn ui(&mut self, ui: &mut Ui, shared: &mut SharedByTabs, timeline: &mut Timeline);
+    /// See [`Panel::compared_run`].
+    fn compared_run(&self) -> Option<&Path>;
+
+    /// Draws all that is under the row of tabs. `lead_ui` adds what comes before the panel's own controls.
+    fn ui(
+        &mut self,
+        ui: &mut Ui,
+        shared: &mut SharedByTabs,
+        timeline: &mut Timeline,
+        lead_ui: &mut dyn FnMut(&mut Ui),
+    );
 }
 
 /// An answer, and what it is of.
@@ -83,7 +101,18 @@ impl<P: Panel> AnyTab for Tab<P> {
         self.panel.take_open_request(request)
     }
 
-    fn ui(&mut self, ui: &mut Ui, shared: &mut SharedByTabs, timeline: &mut Timeline) {
+    fn compared_run(&self) -> Option<&Path> {
+        self.panel.compared_run()
+    }
+
+    fn ui(
+        &mut self,
+        ui: &mut Ui,
+        shared: &mut SharedByTabs,
+        timeline: &mut Timeline,
+        lead_ui: &mut dyn FnMut(&mut Ui),
+    ) {
+        self.panel.observe(timeline);
         let request = self.panel.request(&shared.scope.current, timeline);
         let state = match &request {
             Some(request) => self.ask(request, shared),
@@ -96,8 +125,12 @@ impl<P: Panel> AnyTab for Tab<P> {
 
         ui.horizontal(|ui| {
             ui.set_min_height(24.0);
+            lead_ui(ui);
             self.panel.options_ui(ui);
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+                if P::USES_SCOPE {
+                    shared.scope.switch_ui(ui, timeline);
+                }
                 if state == RequestState::Reading && ui.button("Cancel").clicked() {
                     shared.cancelled = request.clone().map(Into::into);
                 }
@@ -105,7 +138,7 @@ impl<P: Panel> AnyTab for Tab<P> {
                     shared.cancelled = None;
                 }
                 let scope = shown.and_then(|shown| shown.scope.as_ref());
-                ui.add(Label::new(RichText::new(status_text(scope, &state)).weak()).truncate());
+                label_if_room(ui, RichText::new(status_text(scope, &state)).weak());
             });
         });
 
@@ -118,6 +151,7 @@ impl<P: Panel> AnyTab for Tab<P> {
             let context = PanelContext {
                 request: &shown.request,
                 selected_region: timeline.selection.region.as_deref(),
+                viewport: &timeline.viewport,
             };
             if let Some(action) = self.panel.ui(ui, &shown.answer, &context) {
                 carry_out(action, shown, &mut shared.scope, timeline);
@@ -188,8 +222,8 @@ fn carry_out<P: Panel>(
     timeline: &mut Timeline,
 ) {
     // A panel that followed the view which it moves would lose what was clicked in it.
-    let moves_view = !matches!(action, Action::SelectRegion(_));
-    if moves_view && let Some(scope) = &shown.scope {
+    let holds_scope = !matches!(action, Action::SelectRegion(_) | Action::Light(_) | Action::ShowTime(_));
+    if holds_scope && let Some(scope) = &shown.scope {
         panel_scope.hold(scope.clone());
     }
     match action {
@@ -199,6 +233,12 @@ fn carry_out<P: Panel>(
             timeline.selection.go_to_longest(Pattern::Exact(region), scope);
         }
         Action::GoToCall(call) => go_to_call(timeline, call, &shown.run),
+        Action::Light(name) => timeline.toggle_light(&name),
+        Action::ShowTime(time) => {
+            timeline.selection.measurement = None;
+            timeline.viewport.time.show(time.start, time.end);
+            panel_scope.follows_view = true;
+        }
         Action::ShowRanks(ranks) => timeline.show_ranks(ranks),
         Action::ShowEvidence(finding) => timeline.show_evidence(&finding),
     }

@@ -61,6 +61,22 @@ pub trait RowStyle {
         None
     }
 
+    /// The text that a filter looks in.
+    fn filtered_text(&self, row: usize) -> Option<String> {
+        self.region(row).map(String::from)
+    }
+
+    /// What a click on a row does.
+    fn action(&self, row: usize, is_double_click: bool) -> Option<Action> {
+        let region = self.region(row)?.to_owned();
+        Some(if is_double_click { Action::GoToLongest(region) } else { Action::SelectRegion(region) })
+    }
+
+    /// Whether a row has no figure in the column `key`, whatever the table says.
+    fn is_blank(&self, _row: usize, _key: &str) -> bool {
+        false
+    }
+
     /// Draws a row's first cell. `text` gives what the table has there.
     fn name_ui(&mut self, ui: &mut Ui, _row: usize, text: &dyn Fn() -> String) {
         ui.add(Label::new(brief(&text(), 400)).truncate());
@@ -101,7 +117,7 @@ impl SortOrder {
 
     fn usual_direction(self, table: &Table) -> Direction {
         match table.columns()[table.column_index(self.key)].unit() {
-            Unit::Text | Unit::CallPath => Direction::Ascending,
+            Unit::Text | Unit::CallPath | Unit::Ranks => Direction::Ascending,
             _ => Direction::Descending,
         }
     }
@@ -248,6 +264,10 @@ impl<'a, 't> TableView<'a, 't> {
                     style.name_ui(ui, row, &|| self.table.text(row, column.index));
                     return;
                 }
+                if style.is_blank(row, column.shown.key) {
+                    ui.label("–");
+                    return;
+                }
                 self.figure_ui(ui, row, column.index, style.is_warning(row, column.shown.key));
                 if position == 1
                     && let Some(bar) = style.share_bar(row)
@@ -261,12 +281,7 @@ impl<'a, 't> TableView<'a, 't> {
         if !response.clicked() {
             return None;
         }
-        let region = style.region(row)?.to_owned();
-        Some(if response.double_clicked() {
-            Action::GoToLongest(region)
-        } else {
-            Action::SelectRegion(region)
-        })
+        style.action(row, response.double_clicked())
     }
 
     fn figure_ui(&self, ui: &mut Ui, row: usize, column: usize, is_warning: bool) {

@@ -25,7 +25,7 @@ fn color_of(kind: TimeKind, palette: &Palette) -> Color32 {
         TimeKind::Lock => category_color(Category::Lock),
         TimeKind::Idle => blocked,
         TimeKind::Preempted => preempted,
-        TimeKind::Unseen => palette.raised,
+        TimeKind::Unseen => palette.outside,
     }
 }
 

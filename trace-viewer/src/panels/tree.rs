@@ -7,9 +7,9 @@ use trace_analysis::{Scope, Tree, View};
 use trace_core::text::brief;
 use trace_report::units::count;
 use trace_report::{tables, wording};
-use trace_source::request;
+use trace_source::request::{self, CallPaths};
 
-use super::call_paths::{has_enough_samples, is_notably_imbalanced, path_hashes};
+use super::call_paths::{describe_outside, has_enough_samples, is_notably_imbalanced, path_hashes};
 use super::panel::{Action, Panel, PanelContext};
 use super::table::{RowStyle, ShareBar, ShownColumn, TableView};
 use crate::theme::{Palette, SampledColors, region_color};
@@ -54,13 +54,26 @@ impl Panel for TreePanel {
         ui.checkbox(&mut self.is_bottom_up, "From the bottom up");
     }
 
-    fn prepare(&mut self, request: &request::Tree, tree: &Tree) {
+    fn prepare(&mut self, request: &request::Tree, CallPaths { tree, .. }: &CallPaths) {
         self.hashes = path_hashes(tree);
         self.shares = tables::tree_shares(tree, request.view);
         self.rows = self.visible_nodes(tree, request.view);
     }
 
-    fn ui(&mut self, ui: &mut Ui, tree: &Tree, context: &PanelContext<request::Tree>) -> Option<Action> {
+    fn ui(
+        &mut self,
+        ui: &mut Ui,
+        paths: &CallPaths,
+        context: &PanelContext<request::Tree>,
+    ) -> Option<Action> {
+        let CallPaths { tree, outside_ns } = paths;
+        if *outside_ns > 0 {
+            ui.horizontal(|ui| {
+                swatch(ui, Palette::of(ui.ctx().theme()).outside);
+                ui.label(describe_outside(*outside_ns));
+                ui.weak("The shares below are of the time in calls.");
+            });
+        }
         let view = context.request.view;
         let mut style = NodeRows { panel: self, tree, view, toggled: None };
         let response = TableView::new(&tables::tree_nodes(tree, view), &columns(tree, view))

@@ -8,7 +8,7 @@ use trace_source::{Failure, Setup, Source};
 use super::textures::Textures;
 use super::{raster, svg};
 use crate::theme::{self, Palette};
-use crate::timeline::{Geometry, RULER_HEIGHT, RowContent, Timeline};
+use crate::timeline::{FOOTER_HEIGHT, Geometry, RULER_HEIGHT, Room, RowContent, Timeline};
 
 /// A dense layout is fitted into this many points, unless a height is given.
 const DEFAULT_DENSE_HEIGHT: f32 = 1028.0;
@@ -33,7 +33,7 @@ pub struct Picture {
     pub setup: Setup,
     /// The width in points.
     pub width: u32,
-    /// The height in points. By default it is what the tracks need, up to 4096.
+    /// The height in points, which the rows are fitted into. By default it is what the tracks need, up to 4096.
     pub height: Option<u32>,
     /// How many pixels of a PNG make a point.
     pub scale: f32,
@@ -128,10 +128,13 @@ fn paint_until_complete(
 
 /// Arranges the rows, and makes the timeline fill the picture. Returns the picture's height.
 fn lay_out(timeline: &mut Timeline, picture: &Picture) -> u32 {
-    let body_height = picture.height.map_or(DEFAULT_DENSE_HEIGHT, |height| height as f32 - RULER_HEIGHT);
-    timeline.arrange_rows(body_height);
+    let margins = RULER_HEIGHT + FOOTER_HEIGHT;
+    timeline.arrange_rows(match picture.height {
+        Some(height) => Room { height: height as f32 - margins, is_fixed: true },
+        None => Room { height: DEFAULT_DENSE_HEIGHT, is_fixed: false },
+    });
     let pinned_height = timeline.rows.pinned_height();
-    let needed = RULER_HEIGHT + pinned_height + timeline.rows.height();
+    let needed = margins + pinned_height + timeline.rows.height();
     let automatic = needed.clamp(MIN_AUTOMATIC_HEIGHT, MAX_AUTOMATIC_HEIGHT).ceil() as u32;
     let height = picture.height.unwrap_or(automatic);
 

@@ -15,12 +15,12 @@ use trace_core::read::TrackIndex;
 use trace_source::{RunLocation, Setup};
 
 use super::runs::{self, Trace};
-use crate::timeline::{Geometry, LEVEL_HEIGHT, RowContent, TRACK_PADDING, Timeline, TimelineRow};
+use crate::timeline::{Geometry, RowContent, TRACK_PADDING, Timeline, TimelineRow};
 use crate::{App, Folders, Loading, OpenRequest};
 
 const WINDOW_SIZE: [f32; 2] = [1200.0, 800.0];
 /// In a window of that size, the pane of details is right of this.
-const DETAILS_LEFT: f32 = 800.0;
+const DETAILS_LEFT: f32 = 900.0;
 
 pub struct Driver {
     pub harness: Harness<'static, Option<App>>,
@@ -48,8 +48,12 @@ impl Driver {
         let place = RunLocation { paths, ..RunLocation::default() };
         let request = OpenRequest { place, setup, ..OpenRequest::default() };
         let mut loading = has_run.then(|| Loading::start(request, None));
-        let folders =
-            Folders { cache: None, views: Some(dir.path().join("views")), pictures: dir.path().into() };
+        let folders = Folders {
+            cache: None,
+            views: Some(dir.path().join("views")),
+            preferences: Some(dir.path().join("views/window.json")),
+            pictures: dir.path().into(),
+        };
         let draw_frame = move |ui: &mut egui::Ui, app: &mut Option<App>| {
             let app = app.get_or_insert_with(|| App::new(ui.ctx(), loading.take(), folders.clone()));
             app.ui(ui);
@@ -57,9 +61,23 @@ impl Driver {
         let builder =
             Harness::builder().with_size(WINDOW_SIZE).with_step_dt(1.0 / 60.0).allow_missing_glyphs();
         let mut driver = Self { harness: builder.build_ui_state(draw_frame, None), dir };
-        driver.wait_for(if has_run { "Filter by name" } else { "Open a trace…" });
+        driver.wait_for(if has_run { "Whole run" } else { "Open a trace…" });
         driver.settle();
         driver
+    }
+
+    /// Closes the window, and opens its run in a new one.
+    pub fn reopened(self, setup: Option<Setup>) -> Self {
+        let Self { harness, dir } = self;
+        drop(harness);
+        Self::open(vec![dir.path().into()], setup, dir)
+    }
+
+    /// Shows every call of a run in which each of `ranks` processes did the same, though the rows then scroll.
+    pub fn scrolling(ranks: u32, fill: fn(&mut Trace)) -> Self {
+        let mut window = Self::showing(ranks, fill);
+        window.pick("Rows:", "Every call");
+        window
     }
 
     #[track_caller]
@@ -103,6 +121,11 @@ impl Driver {
             _ => None,
         };
         self.harness.output().shapes.iter().filter_map(text_of).collect()
+    }
+
+    /// Whether exactly `text` is painted anywhere.
+    pub fn paints(&self, text: &str) -> bool {
+        self.painted().iter().any(|painted| painted == text)
     }
 
     /// The value beside a label in the pane of details.
@@ -163,7 +186,7 @@ impl Driver {
         let row =
             self.visible_rows().into_iter().find(|row| row.content == RowContent::Track(track)).unwrap();
         let top = self.geometry().y_of(row.y).min;
-        pos2(self.x_of(time), top + TRACK_PADDING + (depth as f32 + 0.5) * LEVEL_HEIGHT)
+        pos2(self.x_of(time), top + TRACK_PADDING + (depth as f32 + 0.5) * self.timeline().rows.heights.level)
     }
 
     /// Checks the process, the name and the start of the selected call.
@@ -208,6 +231,18 @@ impl Driver {
         self.harness.get_by_label_contains(menu).click();
         self.harness.run_steps(3);
         self.press(item);
+    }
+
+    /// Opens the menu of a row's name, and clicks one of its items.
+    pub fn pick_for_row(&mut self, name: &str, item: &str) {
+        self.harness.get_by_label(name).click_secondary();
+        self.harness.run_steps(3);
+        self.press(item);
+    }
+
+    pub fn resize(&mut self, width: f32, height: f32) {
+        self.harness.set_size(vec2(width, height));
+        self.settle();
     }
 
     pub fn click(&mut self, pos: Pos2) {

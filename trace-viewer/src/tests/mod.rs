@@ -4,12 +4,16 @@
 mod driver;
 pub mod runs;
 
+mod comparing;
+mod fitting;
 mod navigation;
 mod opening;
+mod overview;
 mod panels;
 mod pictures;
 mod ranks;
 mod sampled;
 mod saved_views;
 mod selection;
+mod summaries;
 mod tracks;

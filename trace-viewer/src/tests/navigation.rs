@@ -64,7 +64,7 @@ fn keys_and_a_right_drag_pan() {
 
 #[test]
 fn the_plain_wheel_scrolls_rows() {
-    let mut window = Driver::showing(20, steps);
+    let mut window = Driver::scrolling(20, steps);
     let view = window.timeline().viewport.time;
     assert!(window.shows("Rank 0") && !window.shows("Rank 19"));
     window.wheel(window.at(500 * MS, 0), -100.0, Modifiers::NONE);
@@ -74,7 +74,7 @@ fn the_plain_wheel_scrolls_rows() {
 
 #[test]
 fn ranks_collapse() {
-    let mut window = Driver::showing(12, steps);
+    let mut window = Driver::scrolling(12, steps);
     let height = window.timeline().rows.height();
     window.press("Rank 0");
     let timeline = window.timeline();
@@ -103,7 +103,7 @@ fn a_narrow_window_shows_each_column_whole_or_not_at_all() {
     for width in [900.0, 800.0, 720.0] {
         window.harness.set_size(vec2(width, 420.0));
         window.harness.run_steps(5);
-        let edge = window.harness.get_by_label("Details").rect().left();
+        let edge = window.harness.get_by_label("What to fix").rect().left();
         for title in ["Inclusive", "Calls", "Mean", "Min", "Max"] {
             let right = window.harness.query_by_label(title).map(|node| node.rect().right());
             assert!(right.is_none_or(|right| right <= edge), "{title} at {width}");
@@ -158,9 +158,9 @@ fn arrows_go_to_the_parent_the_child_and_the_neighbours() {
 }
 
 #[test]
-fn the_overview_zooms_to_a_drag_and_then_moves_the_view() {
+fn the_minimap_zooms_to_a_drag_and_then_moves_the_view() {
     let mut window = Driver::showing(1, steps);
-    let y = window.harness.get_by_label("Overview").rect().center().y;
+    let y = window.harness.get_by_label("Minimap").rect().center().y;
     let from = pos2(window.x_of(200 * MS), y);
     let to = pos2(window.x_of(300 * MS), y);
     let later = pos2(window.x_of(800 * MS), y);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use egui::{Key, Modifiers, Role, Theme};
+use egui::{Key, Modifiers, PointerButton, Role, Theme, vec2};
 use egui_kittest::kittest::Queryable;
 
 use super::driver::Driver;
@@ -100,7 +100,20 @@ fn check_change_of_file(what: &str, change: fn(&[u8]) -> Vec<u8>, is_damage: boo
 #[test]
 fn a_run_with_no_events_has_every_panel_and_layout() {
     let mut window = Driver::showing(2, |_| {});
-    for label in ["Waits", "Critical path", "Call tree", "Flame graph", "Histogram", "Messages", "Findings"] {
+    for label in [
+        "Waits",
+        "Critical path",
+        "Call tree",
+        "Flame graph",
+        "Histogram",
+        "Messages",
+        "Summary",
+        "By rank",
+        "Over time",
+        "Counters",
+        "Message sizes",
+        "Findings",
+    ] {
         window.press(label);
     }
     for key in [Key::G, Key::C, Key::R, Key::R, Key::E] {
@@ -112,10 +125,59 @@ fn a_run_with_no_events_has_every_panel_and_layout() {
 }
 
 #[test]
-fn the_theme_switches() {
+fn the_theme_and_the_layout_of_the_panels_outlast_the_window() {
     let mut window = Driver::showing(1, steps);
+    let usual = window.geometry().whole;
     window.press("Light");
+    window.press("Call tree");
+    window.drag(PointerButton::Primary, usual.center_bottom(), usual.center_bottom() - vec2(0.0, 100.0));
+    window.drag(PointerButton::Primary, usual.right_center(), usual.right_center() - vec2(80.0, 0.0));
+    let dragged = window.geometry().whole;
+    assert!((usual.size() - dragged.size() - vec2(80.0, 100.0)).length() < 3.0, "{usual:?} {dragged:?}");
+
+    let mut window = window.reopened(None);
     assert_eq!(window.harness.ctx.theme(), Theme::Light);
+    assert_eq!(window.geometry().whole, dragged);
+    assert!(window.shows("From the bottom up"));
     window.press("Dark");
-    assert_eq!(window.harness.ctx.theme(), Theme::Dark);
+    assert_eq!(window.reopened(None).harness.ctx.theme(), Theme::Dark);
+}
+
+#[test]
+fn the_start_page_lists_the_recent_runs_and_says_when_one_is_gone() {
+    let mut window = Driver::showing(0, steps);
+    assert!(window.shows("Drop a trace") && !window.shows("Recent runs"));
+    for rank in [3, 5, 3] {
+        let trace = runs::write(window.dir.path(), rank, steps);
+        drop_file(&mut window, trace);
+        window.wait_for(&format!("Rank {rank}"));
+    }
+    let Driver { harness, dir } = window;
+    drop(harness);
+    let mut window = Driver::open(Vec::new(), None, dir);
+    let top_of = |name: &str| window.harness.get_by_label(&format!("Open {name} again")).rect().top();
+    assert!(top_of("r3.rtrace") < top_of("r5.rtrace"));
+    assert!(window.shows("1 process  ·  1.00 s") && window.shows("just now"));
+    window.press("Open r5.rtrace again");
+    window.wait_for("Rank 5");
+
+    window.press("Start page");
+    std::fs::remove_file(window.dir.path().join("r3.rtrace")).unwrap();
+    window.press("Open r3.rtrace again");
+    window.wait_for("r3.rtrace: No such file");
+    assert!(window.shows("Recent runs"));
+}
+
+#[test]
+fn preferences_that_cannot_be_read_are_passed_over() {
+    for contents in
+        ["", "[1", r#"{"look":{"panels":{"side_width":-1e30,"panels_height":1e30,"open_panel":"gone"}}}"#]
+    {
+        let window = Driver::showing(1, steps);
+        let Driver { harness, dir } = window;
+        drop(harness);
+        std::fs::write(dir.path().join("views/window.json"), contents).unwrap();
+        let window = Driver::open(vec![dir.path().into()], None, dir);
+        assert!(window.shows("Filter by name") && window.shows("What to fix"), "{contents}");
+    }
 }

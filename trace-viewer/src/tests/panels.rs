@@ -4,7 +4,7 @@ use egui::{Key, PointerButton};
 use egui_kittest::kittest::Queryable;
 
 use super::driver::Driver;
-use super::runs::{MS, steps};
+use super::runs::{MS, launched, ring, steps};
 
 /// The regions of `steps` that the profile lists, from the top.
 fn listed_regions(window: &Driver) -> Vec<&'static str> {
@@ -38,7 +38,8 @@ fn the_profile_sorts_and_filters() {
 fn the_panels_follow_the_measured_range_or_the_view_unless_told_not_to() {
     let mut window = Driver::showing(1, steps);
     window.drag(PointerButton::Primary, window.at(195 * MS, 0), window.at(395 * MS, 0));
-    assert!(window.shows("120 ms") && !window.shows("needle"));
+    assert!(window.shows("120 ms"));
+    assert_eq!(listed_regions(&window), ["compute", "exchange", "solve"]);
     window.press("Follow the view");
     window.key(Key::Escape);
     assert!(window.shows("120 ms") && !window.shows("whole run"));
@@ -75,4 +76,29 @@ fn a_panel_with_nothing_to_ask_says_what_it_needs() {
 
     window.press("Compare");
     assert!(window.shows("The run before") && !window.shows("Follow the view"));
+}
+
+#[test]
+fn the_profile_filters_by_all_that_a_row_says() {
+    let mut window = Driver::showing(1, launched);
+    window.fill("Filter by name", "[device]");
+    assert!(window.shows("saxpy [device]") && window.harness.query_by_label("solve").is_none());
+}
+
+#[test]
+fn the_time_outside_recorded_calls_has_a_row_in_each_panel_of_time() {
+    // The first call begins at 0, and the last ends at 300 ms. They take 200 ms.
+    let mut window = Driver::showing_each(4, |trace, rank| ring(trace, rank, 2));
+    window.fill("Ranks", "0");
+    assert!(window.harness.query_by_label("outside recorded calls").is_some() && window.shows("33.3%"));
+    for (tab, text) in [
+        ("Call tree", "outside recorded calls: 100 ms"),
+        ("Flame graph", "outside recorded calls: 100 ms"),
+        ("Summary", "outside recorded calls takes 100 ms (33.3%)"),
+        ("By rank", "outside recorded calls 100 ms (33.3%)"),
+        ("Over time", "outside recorded calls 33.3%"),
+    ] {
+        window.press(tab);
+        assert!(window.shows(text), "{tab}");
+    }
 }

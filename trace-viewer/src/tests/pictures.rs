@@ -3,19 +3,21 @@
 use std::io::Cursor;
 
 use egui::{Color32, Pos2, Rect, vec2};
+use trace_analysis::RoleGroup;
 use trace_core::{Category, Detail, TrackKind};
 use trace_source::{Layout, Setup, Source};
 
 use super::runs::{self, MS, NEEDLE, call, detail, interval};
-use crate::theme::{GHOST, Palette, category_color, match_color, region_color};
-use crate::timeline::{Geometry, LEVEL_HEIGHT, TRACK_PADDING};
+use crate::theme::{GHOST, Palette, match_color, region_color, role_color};
+use crate::timeline::{Geometry, Heights, TRACK_PADDING};
 use crate::{Format, Picture, Theme, render};
 
 const WIDTH: u32 = 1600;
-/// The height of a rank's heading, which is the first row.
+/// The height of a rank's heading, which is the first row unless the rank has one thread.
 pub const HEADING: usize = 26;
-/// Where the first level of the first track begins.
-const FIRST_LEVEL: usize = HEADING + TRACK_PADDING as usize;
+/// Where the first level of a rank's only thread begins.
+const FIRST_LEVEL: usize = TRACK_PADDING as usize;
+const LEVEL_HEIGHT: f32 = Heights::USUAL.level;
 
 pub fn picture(format: Format, from: u64, to: u64) -> Picture {
     let setup = Setup { from: Some(from as i64), to: Some(to as i64), ..Setup::default() };
@@ -41,7 +43,9 @@ pub fn plot_pixels(source: &Source, picture: &Picture) -> Vec<Vec<Color32>> {
 /// The top row of pixels of a level of the first track, which no label reaches.
 fn level_pixels(source: &Source, depth: usize, from: u64, to: u64) -> Vec<Color32> {
     let mut rows = plot_pixels(source, &picture(Format::Png, from, to));
-    rows.swap_remove(FIRST_LEVEL + depth * LEVEL_HEIGHT as usize)
+    let tracks = &source.run().processes()[0].tracks;
+    let heading = if matches!(&tracks[..], [only] if only.is_nested()) { 0 } else { HEADING };
+    rows.swap_remove(heading + FIRST_LEVEL + depth * LEVEL_HEIGHT as usize)
 }
 
 pub fn svg(source: &Source, from: u64, to: u64) -> String {
@@ -131,8 +135,10 @@ fn only_an_unfinished_call_trails_off() {
 fn names_stay_text_in_svg() {
     let (_dir, source) = runs::open(|trace| {
         let name = trace.name("</text><script>a&b\u{1b}\u{ffff} 求解", Category::User);
-        let main = trace.track("<main>", TrackKind::Thread);
-        call(trace, main, name, 0, MS, |_| {});
+        for track in ["<main>", "other"] {
+            let track = trace.track(track, TrackKind::Thread);
+            call(trace, track, name, 0, MS, |_| {});
+        }
     });
     let svg = svg(&source, 0, MS);
     let document = roxmltree::Document::parse(&svg).unwrap();
@@ -152,7 +158,7 @@ fn tracks_that_do_not_fit_are_counted() {
     let (_dir, source) = runs::open(runs::hung);
     let hidden =
         |height| render(&source, &Picture { height, ..picture(Format::Png, 0, MS) }).unwrap().hidden_tracks;
-    assert_eq!([hidden(None), hidden(Some(100))], [0, 1]);
+    assert_eq!([hidden(None), hidden(Some(122))], [0, 1]);
 }
 
 #[test]
@@ -182,15 +188,15 @@ impl Arrows {
         let (_dir, source) = runs::open_each(4, |trace, rank| runs::ring(trace, rank, messages));
         let text = svg(&source, 0, to);
         let note = text.split_once("arrows: ").map(|(_, rest)| rest.split('<').next().unwrap().to_owned());
-        Self { drawn: text.matches("shape-rendering=\"auto\"").count(), note }
+        // Each arrow has a head, and so has each rank's name.
+        Self { drawn: text.matches("<polygon").count() - 4, note }
     }
 }
 
 #[test]
 fn many_ranks_are_coloured_fairly_and_one_straggler_among_them_stays_visible() {
     let (_dir, source) = runs::open_each(1200, |trace, rank| runs::lopsided(trace, rank, 1200, 901, 50));
-    let mut picture = Picture { height: Some(230), ..picture(Format::Png, 0, 500 * MS) };
-    // The corner has a note.
+    let mut picture = Picture { height: Some(252), ..picture(Format::Png, 0, 500 * MS) };
     let fair = plot_pixels(&source, &picture)[..170].concat();
     assert!((share(&fair, region_color("MPI_Barrier", Category::Mpi)) - 0.4).abs() < 0.01);
 
@@ -221,7 +227,7 @@ fn a_wait_is_shaded_and_the_critical_path_runs_through_the_slow_rank() {
     picture.setup.waits = true;
     picture.setup.critical_path = true;
     let pixels = plot_pixels(&source, &picture);
-    let rank_height = HEADING + LEVEL_HEIGHT as usize + 2 * TRACK_PADDING as usize;
+    let rank_height = LEVEL_HEIGHT as usize + 2 * TRACK_PADDING as usize;
     let percent_in_each_rank =
         |y: usize, color| [y, y + rank_height].map(|y| (share(&pixels[y], color) * 100.0).round());
     let shaded = region_color("MPI_Barrier", Category::Mpi).blend(Color32::from_white_alpha(120));
@@ -267,7 +273,7 @@ fn twice_the_scale_gives_twice_the_pixels_of_the_same_picture() {
 }
 
 #[test]
-fn the_fixed_hues_stay_apart_without_red_green_or_blue_cones() {
+fn the_roles_stay_apart_without_red_green_or_blue_cones() {
     // Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
     let eyes = [
         [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]],
@@ -275,19 +281,81 @@ fn the_fixed_hues_stay_apart_without_red_green_or_blue_cones() {
         [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
         [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
     ];
-    let categories = [Category::User, Category::Mpi, Category::OpenMp, Category::Kernel, Category::Copy];
+    use RoleGroup::*;
+    let groups = [StartUp, PointToPoint, Wait, Collective, Io, Lock, Nccl, Kernel, OpenMp];
     for eye in eyes {
-        let seen = |category| {
-            let color = egui::Rgba::from(category_color(category));
+        let seen = |group| {
+            let color = egui::Rgba::from(role_color(group, Palette::of(Theme::Dark)));
             eye.map(|row: [f32; 3]| {
                 f32::from(egui::ecolor::gamma_u8_from_linear_f32((0..3).map(|i| row[i] * color[i]).sum()))
             })
         };
-        for (index, &one) in categories.iter().enumerate() {
-            for &other in &categories[..index] {
+        for (index, &one) in groups.iter().enumerate() {
+            for &other in &groups[..index] {
                 let distance = (0..3).map(|i| (seen(one)[i] - seen(other)[i]).powi(2)).sum::<f32>().sqrt();
-                assert!(distance > 50.0, "{one:?} and {other:?} are {distance} apart for {eye:?}");
+                assert!(distance > 65.0, "{one:?} and {other:?} are {distance} apart for {eye:?}");
             }
         }
+    }
+}
+
+#[test]
+fn the_calls_of_one_role_share_a_hue_and_those_of_two_do_not() {
+    let distance = |one: &str, other: &str| {
+        let [one, other] = [one, other].map(|name| region_color(name, Category::Mpi));
+        (0..3).map(|channel| one[channel].abs_diff(other[channel])).max().unwrap()
+    };
+    let roles = [
+        ["MPI_Init", "MPI_Finalize"],
+        ["MPI_Send", "MPI_Irecv"],
+        ["MPI_Wait", "MPI_Waitall"],
+        ["MPI_Bcast", "MPI_Allreduce"],
+    ];
+    for (index, [one, other]) in roles.into_iter().enumerate() {
+        assert!(distance(one, other) < 30, "{one} and {other}");
+        assert!(roles[..index].iter().all(|[earlier, _]| distance(one, earlier) > 45), "{one}");
+    }
+}
+
+/// In each of 100 steps of 10 ms, `MPI_Wait` takes 100 ns and then `MPI_Send` 4 ms. The rest is in no call.
+fn brief_waits(trace: &mut runs::Trace) {
+    let wait = trace.name("MPI_Wait", Category::Mpi);
+    let send = trace.name("MPI_Send", Category::Mpi);
+    let main = trace.track("main", TrackKind::Thread);
+    for start in (0..=100).map(|step| step * 10 * MS) {
+        call(trace, main, wait, start, start + 100, |_| {});
+        call(trace, main, send, start + 100, start + 4 * MS, |_| {});
+    }
+}
+
+#[test]
+fn the_time_outside_recorded_calls_has_its_paint_in_every_layout() {
+    let (_dir, source) = runs::open(brief_waits);
+    for layout in [Layout::Nested, Layout::Collapsed, Layout::Dense] {
+        let mut picture = picture(Format::Png, 0, 1000 * MS);
+        picture.setup.rows.layout = Some(layout);
+        let outside =
+            share(&plot_pixels(&source, &picture)[FIRST_LEVEL + 8], Palette::of(Theme::Dark).outside);
+        assert!((outside - 0.6).abs() < 0.08, "{layout:?}: {outside}");
+    }
+    // The legend has the name once, and a long gap has it again.
+    let names_up_to = |to| svg(&source, 0, to).matches(">outside recorded calls<").count();
+    assert_eq!([names_up_to(1000 * MS), names_up_to(12 * MS)], [1, 2]);
+}
+
+#[test]
+fn every_match_stands_out_in_every_layout_however_short_it_is() {
+    let (_dir, source) = runs::open(brief_waits);
+    let palette = Palette::of(Theme::Dark);
+    let lit = match_color("MPI_Wait", Category::Mpi);
+    for layout in [Layout::Nested, Layout::Collapsed, Layout::Dense] {
+        let mut picture = picture(Format::Png, 5 * MS, 1005 * MS);
+        picture.setup.rows.layout = Some(layout);
+        picture.setup.search = "MPI_Wait".into();
+        let pixels = &plot_pixels(&source, &picture)[FIRST_LEVEL + 8];
+        let marks = pixels.chunk_by(|one, other| one == other).filter(|equal| equal[0] == lit).count();
+        assert_eq!(marks, 100, "{layout:?}");
+        assert!(share(pixels, lit) < 0.15 && share(pixels, palette.dimmed) > 0.25, "{layout:?}");
+        assert_eq!(share(pixels, region_color("MPI_Send", Category::Mpi)), 0.0, "{layout:?}");
     }
 }

@@ -1,6 +1,6 @@
 //! Hosts, ranks and the messages between them.
 
-use egui::{Key, Modifiers, PointerButton, pos2};
+use egui::{Key, Modifiers, PointerButton, Shape, pos2};
 use egui_kittest::kittest::Queryable;
 use trace_core::read::TrackIndex;
 use trace_source::Setup;
@@ -16,6 +16,9 @@ fn headings(window: &Driver) -> String {
     let name = |row: &TimelineRow| match row.content {
         RowContent::Host(first) => Some(meta(first).host.clone()),
         RowContent::Heading(process) => Some(meta(process).rank.to_string()),
+        RowContent::Track(index) if timeline.rows.is_one_row(index.process) => {
+            Some(meta(index.process).rank.to_string())
+        }
         _ => None,
     };
     window.all_rows().iter().filter_map(name).collect::<Vec<_>>().join(" ")
@@ -23,13 +26,29 @@ fn headings(window: &Driver) -> String {
 
 /// Clicks beside a row's name.
 fn select(window: &mut Driver, name: &str, modifiers: Modifiers) {
-    let y = window.harness.get_by_label(name).rect().center().y;
-    window.click_with(pos2(600.0, y), modifiers);
+    let name = window.harness.get_by_label(name).rect();
+    window.click_with(pos2(name.right() + 50.0, name.center().y), modifiers);
 }
 
 #[test]
-fn ranks_are_grouped_by_host_and_can_be_zoomed_to() {
+fn ranks_are_in_their_order_and_have_rows_of_hosts_only_where_that_keeps_them_so() {
     let mut window = Driver::showing_each(4, |trace, rank| ring(trace, rank, 2));
+    assert_eq!(headings(&window), "0 1 2 3");
+    window.fill("Ranks", "0,2,3");
+    assert_eq!(headings(&window), "even 0 2 odd 3");
+    window.fill("Ranks", "");
+    window.key(Key::Escape);
+    window.key(Key::R);
+    assert_eq!(
+        Vec::from_iter(window.timeline().rows.ribbons.iter().map(|ribbon| ribbon.track().process)),
+        [0, 1, 2, 3]
+    );
+}
+
+#[test]
+fn ranks_can_be_grouped_by_host_and_zoomed_to() {
+    let mut window = Driver::showing_each(4, |trace, rank| ring(trace, rank, 2));
+    window.pick("Rows:", "Sort by host");
     assert_eq!(headings(&window), "even 0 2 odd 1 3");
     select(&mut window, "Rank 2", Modifiers::NONE);
     select(&mut window, "Rank 1", Modifiers::SHIFT);
@@ -50,11 +69,46 @@ fn ranks_are_grouped_by_host_and_can_be_zoomed_to() {
 #[test]
 fn one_key_gives_one_row_a_rank_and_back() {
     let mut window = Driver::showing_each(4, |trace, rank| ring(trace, rank, 2));
-    assert_eq!(window.all_rows().len(), 10);
+    let headings = |window: &Driver| {
+        window.all_rows().iter().filter(|row| matches!(row.content, RowContent::Heading(_))).count()
+    };
+    assert_eq!((window.all_rows().len(), headings(&window)), (4, 0));
     window.key(Key::C);
-    assert_eq!(window.all_rows().len(), 6);
+    assert_eq!((window.all_rows().len(), headings(&window)), (4, 4));
     window.key(Key::C);
-    assert_eq!(window.all_rows().len(), 10);
+    assert_eq!((window.all_rows().len(), headings(&window)), (4, 0));
+}
+
+#[test]
+fn arrows_pass_behind_names_and_fade_in_a_search() {
+    // Rank 3's messages to rank 0 cross the starts of the calls of ranks 1 and 2, where their names are.
+    let mut window = Driver::showing_each(4, |trace, rank| ring(trace, rank, 4));
+    let arrows = |window: &Driver| {
+        let plot = window.geometry().plot;
+        let shapes = window.harness.output().shapes.iter().filter(|clipped| clipped.clip_rect == plot);
+        Vec::from_iter(shapes.filter_map(|clipped| match clipped.shape {
+            Shape::LineSegment { points, stroke } => Some((points, stroke.color.a())),
+            _ => None,
+        }))
+    };
+    let names =
+        Vec::from_iter(window.harness.output().shapes.iter().filter_map(|clipped| match &clipped.shape {
+            Shape::Text(text) if text.galley.text().contains("Sendrecv") => Some(text.visual_bounding_rect()),
+            _ => None,
+        }));
+    let bright = arrows(&window);
+    assert!(
+        names.len() >= 16 && bright.len() > 16,
+        "{} names, {} pieces of arrows",
+        names.len(),
+        bright.len()
+    );
+    for ([from, to], _) in &bright {
+        let mut points = (0..=500).map(|step| from.lerp(*to, step as f32 / 500.0));
+        assert!(!points.any(|point| names.iter().any(|name| name.contains(point))), "{from:?} to {to:?}");
+    }
+    window.fill("Search", "Sendrecv");
+    assert!(arrows(&window).iter().all(|&(_, opacity)| opacity < bright[0].1 / 5));
 }
 
 #[test]
@@ -107,18 +161,18 @@ fn many_ranks_share_the_screen_and_can_be_zoomed_in_rank() {
     let pointer = pos2(window.x_of(8 * MS), first.min + 777.5 * first.span());
     window.harness.hover_at(pointer);
     window.harness.key_down(Key::E);
-    window.harness.run_steps(100);
+    window.harness.run_steps(130);
     window.harness.key_up(Key::E);
     window.settle();
     let zoomed = window.y_of_process(777);
-    assert!(zoomed.span() == 26.0 && zoomed.contains(pointer.y), "{zoomed:?}");
+    assert!(zoomed.span() == 64.0 && zoomed.contains(pointer.y), "{zoomed:?}");
     window.wait_for("Rank 777  ·  9.00 ms");
 
-    let from = pos2(50.0, window.y_of_process(775).center());
+    let from = pos2(50.0, window.y_of_process(776).center());
     let to = pos2(50.0, window.y_of_process(778).center());
     window.drag(PointerButton::Primary, from, to);
     window.key(Key::Z);
-    assert_eq!(headings(&window), "775 776 777 778");
+    assert_eq!(headings(&window), "776 777 778");
 }
 
 #[test]

@@ -185,3 +185,36 @@ pub fn lopsided(trace: &mut Trace, rank: u32, ranks: u32, slow: u32, steps: u64)
         });
     }
 }
+
+/// `MPI_Init` takes `start_up_ns`. Then `solve` takes 10 ms, and `MPI_Finalize` 1 ms.
+pub fn slow_to_start(trace: &mut Trace, ranks: u32, start_up_ns: u64) {
+    trace.define(&world((0..ranks).collect()));
+    let init = trace.name("MPI_Init", Category::Mpi);
+    let solve = trace.name("solve", Category::User);
+    let finalize = trace.name("MPI_Finalize", Category::Mpi);
+    let main = trace.track("main", TrackKind::Thread);
+    call(trace, main, init, 0, start_up_ns, |_| {});
+    call(trace, main, solve, start_up_ns, start_up_ns + 10 * MS, |_| {});
+    call(trace, main, finalize, start_up_ns + 10 * MS, start_up_ns + 11 * MS, |_| {});
+}
+
+/// Two threads that are twenty calls deep for a second. One stream has `gemm` from 100 to 400 ms, and another an all-reduce
+/// of NCCL's from 300 to 800 ms.
+pub fn training(trace: &mut Trace) {
+    let layer = trace.name("layer", Category::User);
+    for name in ["main", "autograd"] {
+        let thread = trace.track(name, TrackKind::Thread);
+        for (time, event) in [(0, Event::Enter(layer)), (1000 * MS, Event::Leave(layer))] {
+            for _ in 0..20 {
+                trace.event(thread, time, event).unwrap();
+            }
+        }
+    }
+    for (stream, kernel, from, to) in
+        [("stream 20", "ncclDevKernel_AllReduce", 300, 800), ("stream 7", "gemm", 100, 400)]
+    {
+        let kernel = trace.name(kernel, Category::Kernel);
+        let stream = trace.track(stream, TrackKind::Device);
+        interval(trace, stream, kernel, 0, from * MS, to * MS);
+    }
+}

@@ -14,7 +14,7 @@ use super::driver::Driver;
 use super::pictures::{HEADING, picture, plot_pixels, share, svg};
 use super::runs::{self, MS, Trace, call};
 use crate::theme::{Palette, SampledColors, match_color, region_color};
-use crate::timeline::{RowContent, SampledRow};
+use crate::timeline::{Heights, RowContent, SampledRow};
 use crate::{Format, Picture, Theme};
 
 const PERIOD: u64 = 4 * MS;
@@ -88,7 +88,7 @@ fn fill_of(name: &str, theme: Theme) -> Color32 {
 /// The top row of pixels of the strip and of each of three levels, for a first thread that has no events.
 fn row_pixels(source: &Source, picture: &Picture) -> [Vec<Color32>; 4] {
     let rows = plot_pixels(source, picture);
-    let row = SampledRow::at(Rangef::new(HEADING as f32, 1000.0), true);
+    let row = SampledRow::at(Rangef::new(0.0, 1000.0), Heights::USUAL.frame, true);
     [row.strip, row.y_of_level(0), row.y_of_level(1), row.y_of_level(2)].map(|y| rows[y.min as usize].clone())
 }
 
@@ -102,12 +102,8 @@ fn assert_share(pixels: &[Color32], color: Color32, expected: f64) {
 fn at(window: &Driver, ms: u64, level: Option<usize>) -> Pos2 {
     let rows = &window.timeline().rows;
     let y = window.geometry().y_of(rows.y_of_samples(MAIN).unwrap());
-    let row = SampledRow::at(y, rows.y_of_track(MAIN).is_none());
+    let row = SampledRow::at(y, rows.heights.frame, rows.y_of_track(MAIN).is_none());
     pos2(window.x_of(ms * MS), level.map_or(row.strip, |level| row.y_of_level(level)).center())
-}
-
-fn is_painted(window: &Driver, text: &str) -> bool {
-    window.painted().iter().any(|painted| painted == text)
 }
 
 #[test]
@@ -158,8 +154,7 @@ fn a_close_view_marks_the_samples_and_says_how_little_they_tell() {
     assert!(!svg(&source, 0, 1000 * MS).contains(note));
     assert!(svg(&source, 590 * MS, 610 * MS).contains(note));
 
-    // The height keeps the note off the row.
-    let close = Picture { height: Some(200), ..picture(Format::Png, 590 * MS, 610 * MS) };
+    let close = picture(Format::Png, 590 * MS, 610 * MS);
     let [strip, .., leaves] = row_pixels(&source, &close);
     let pixel_at = |ms: f64| ((ms - 590.0) / 20.0 * strip.len() as f64) as usize;
     let tick = Palette::of(Theme::Dark).text;
@@ -189,11 +184,11 @@ fn no_layout_is_blank_for_processes_with_only_samples() {
 fn a_dormant_thread_has_a_row_only_when_asked_for() {
     let mut window = Driver::showing(1, unmodified);
     let contents = |window: &Driver| Vec::from_iter(window.all_rows().iter().map(|row| row.content));
-    assert_eq!(contents(&window), [RowContent::Heading(0), RowContent::Samples(MAIN)]);
+    assert_eq!(contents(&window), [RowContent::Samples(MAIN)]);
     assert!(window.painted().iter().any(|text| text.ends_with("1 dormant thread hidden")));
-    assert!(is_painted(&window, "~ estimated from samples") && window.shows("150 samples"));
+    assert!(window.paints("~ estimated from samples") && window.shows("150 samples"));
     window.pick("Rows:", "Show dormant threads");
-    assert!(is_painted(&window, "sleeper"));
+    assert!(window.paints("sleeper"));
     assert_eq!(window.timeline().setup().flags(), ["--dormant"]);
 }
 
@@ -201,11 +196,11 @@ fn a_dormant_thread_has_a_row_only_when_asked_for() {
 fn a_row_shows_the_inner_frames_until_it_is_expanded_and_nothing_within_mpi() {
     let mut window = Driver::showing(1, with_mpi);
     for name in ["MPI_Wait", "~force", "~step", "… ~f6"] {
-        assert!(is_painted(&window, name), "{name} is not in {:?}", window.painted());
+        assert!(window.paints(name), "{name} is not in {:?}", window.painted());
     }
-    assert!(!is_painted(&window, "~main"));
+    assert!(!window.paints("~main"));
     window.press("Stacks of 0:0");
-    assert!(is_painted(&window, "~main") && is_painted(&window, "~force"));
+    assert!(window.paints("~main") && window.paints("~force"));
     assert_eq!(window.timeline().setup().flags(), ["--flip-stacks=0:0"]);
     window.click(at(&window, 80, Some(11)));
     assert_eq!(window.timeline().selection.region.as_deref(), Some("MPI_Wait"));
@@ -213,9 +208,9 @@ fn a_row_shows_the_inner_frames_until_it_is_expanded_and_nothing_within_mpi() {
 
     window.key(Key::X);
     window.key(Key::X);
-    assert!(!is_painted(&window, "~main"));
+    assert!(!window.paints("~main"));
     window.press("Stacks");
-    assert!(!is_painted(&window, "~force") && is_painted(&window, "MPI_Wait"));
+    assert!(!window.paints("~force") && window.paints("MPI_Wait"));
 }
 
 #[test]

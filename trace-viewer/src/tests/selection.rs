@@ -20,7 +20,7 @@ fn hovering_names_a_call_and_clicking_selects_it() {
     assert_eq!(details, ["260 ms", "290 ms", "30 ms", "1", "main, rank 1 (pid 101)"]);
 
     window.click(window.at(295 * MS, 1));
-    assert!(window.shows("Click a span"));
+    assert!(!window.shows("Details"));
 }
 
 #[test]

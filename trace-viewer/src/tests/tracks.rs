@@ -7,7 +7,7 @@ use trace_core::samples::{PathId, SampledCounter, SampledThread, Sampling, State
 use trace_core::{Category, Detail, TrackKind};
 
 use super::driver::Driver;
-use super::runs::{MS, Trace, detail, interval, steps};
+use super::runs::{MS, Trace, detail, interval, launched, steps};
 use crate::timeline::RowContent;
 
 /// Two streams, and a thread with a counter and a mark.
@@ -60,8 +60,8 @@ fn tracks_are_sorted_filtered_and_hidden() {
 
 #[test]
 fn a_pinned_track_stays_at_the_top_and_can_be_clicked() {
-    let mut window = Driver::showing(20, steps);
-    window.pick("Track 2:0", "Pin to the top");
+    let mut window = Driver::scrolling(20, steps);
+    window.pick_for_row("Track 2:0", "Pin to the top");
     window.wheel(window.at(500 * MS, 0), -100.0, Modifiers::NONE);
     assert_eq!(rows(&window).first().unwrap(), "2 main");
     assert_eq!(rows(&window).last().unwrap(), "19 main");
@@ -104,4 +104,13 @@ fn counters_and_marks_answer_the_pointer_exactly() {
     assert!(window.shows("depth = 1152921504606846977") && window.shows("since 20 ms"));
     hover(&mut window, 1, 70 * MS);
     assert!(window.shows("saved") && window.shows("at 70 ms"));
+}
+
+#[test]
+fn the_filter_of_tracks_takes_all_that_a_name_says() {
+    let mut window = Driver::showing(1, launched);
+    for text in ["device", "stream 7 device 0", "/^device 0$/"] {
+        window.fill("Tracks", text);
+        assert_eq!(rows(&window), ["0 stream 7"], "{text}");
+    }
 }

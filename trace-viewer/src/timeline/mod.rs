@@ -25,10 +25,11 @@ mod widget;
 
 pub use caches::launches::is_launched_work;
 pub use caches::messages::is_end_in_call;
-pub use rows::RowContent;
+pub use paint::short_number;
 #[cfg(test)]
-pub use rows::{LEVEL_HEIGHT, SampledRow, TRACK_PADDING, TimelineRow};
+pub use rows::{Heights, SampledRow, TRACK_PADDING, TimelineRow};
+pub use rows::{Room, RowContent};
 pub use selection::{Zoom, same_call};
 pub use state::Timeline;
-pub use viewport::{Geometry, RULER_HEIGHT};
+pub use viewport::{FOOTER_HEIGHT, Geometry, RULER_HEIGHT, TimeView, Viewport};
 pub use widget::Tooltips;

@@ -1,7 +1,7 @@
 //! A read-only view of the timeline's parts, and where it puts things on the screen.
 
 use egui::Rangef;
-use trace_analysis::Call;
+use trace_analysis::{Call, RoleGroup};
 use trace_core::read::{Process, Run, TrackIndex};
 use trace_core::zoom::TileKey;
 use trace_core::{LocalNs, RunNs};
@@ -9,7 +9,7 @@ use trace_source::{RowKey, Setup, StackView};
 
 use super::caches::cover::Piece;
 use super::caches::sampled::Columns;
-use super::rows::{LEVEL_HEIGHT, RowContent, Rows, SampledRow, TRACK_PADDING, TimelineRow};
+use super::rows::{RowContent, Rows, SampledRow, TRACK_PADDING, TimelineRow};
 use super::selection::Selection;
 use super::viewport::{Geometry, Viewport};
 use crate::data::Queries;
@@ -29,6 +29,8 @@ pub struct Scene<'a> {
     pub palette: &'static Palette,
     /// Whether any process of the run was sampled.
     pub has_samples: bool,
+    /// The groups of roles that the run's regions have.
+    pub roles: &'a [RoleGroup],
 }
 
 impl<'a> Scene<'a> {
@@ -52,8 +54,9 @@ impl<'a> Scene<'a> {
 
     /// Where the spans at `depth` are on the screen, in a track that is at `track_y` there.
     pub fn y_of_level(&self, track_y: Rangef, depth: usize) -> Rangef {
-        let top = track_y.min + TRACK_PADDING + depth as f32 * LEVEL_HEIGHT;
-        Rangef::new(self.geometry().snap(top), self.geometry().snap(top + LEVEL_HEIGHT - 1.0))
+        let height = self.rows.heights.level;
+        let top = track_y.min + TRACK_PADDING + depth as f32 * height;
+        Rangef::new(self.geometry().snap(top), self.geometry().snap(top + height - 1.0))
     }
 
     /// Where a track is on the screen, if it has a row.
@@ -61,9 +64,9 @@ impl<'a> Scene<'a> {
         Some(self.geometry().y_of(self.rows.y_of_track(track)?))
     }
 
-    /// Where a process's heading, or its part of the dense row, is on the screen.
-    pub fn y_of_process(&self, process: usize) -> Option<Rangef> {
-        Some(self.geometry().y_of(self.rows.y_of_process(process)?))
+    /// The middle of the row or the ribbon that stands in for a track with no row of its own, on the screen.
+    pub fn y_of_stand_in(&self, track: TrackIndex) -> Option<f32> {
+        Some(self.geometry().y_of(self.rows.y_of_stand_in(track)?).center())
     }
 
     /// The rows that are scrolled into view, and then the pinned ones.
@@ -85,7 +88,7 @@ impl<'a> Scene<'a> {
                             self.rows.y_of_process(process).is_some_and(|y| y.intersects(scrolled));
                     }
                 }
-                RowContent::Host(_) | RowContent::Series(_) => {}
+                RowContent::Host(_) | RowContent::Device(_) | RowContent::Series(_) => {}
             }
         }
         is_visible
@@ -119,7 +122,7 @@ impl Scene<'_> {
     /// The parts of the row of a track's samples, which is at `y` on the screen.
     pub fn sampled_row(&self, index: TrackIndex, y: Rangef) -> SampledRow {
         let (_, track) = self.run.track(index);
-        SampledRow::at(y, track.depth() == 0)
+        SampledRow::at(y, self.rows.heights.frame, track.depth() == 0)
     }
 
     /// The tiles that the view needs of a track's samples.

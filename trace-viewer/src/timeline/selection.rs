@@ -103,6 +103,11 @@ impl Selection {
         self.processes = shown[first..=last].iter().copied().collect();
     }
 
+    /// Whether a call or a stretch is selected, of which there are details to show.
+    pub fn has_details(&self) -> bool {
+        self.call.is_some() || self.stretch.is_some()
+    }
+
     /// Deselects all but the region, which the panels go on showing.
     pub fn clear(&mut self) {
         self.call = None;

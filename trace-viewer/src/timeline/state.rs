@@ -1,17 +1,20 @@
 //! The timeline's parts, and the changes that concern several of them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use egui::Painter;
-use trace_analysis::{Call, Finding, Instance, Launch, Matcher, Message, Pattern, Ranks, Scope, Waited};
+use trace_analysis::{
+    Call, Finding, Instance, Launch, Matcher, Message, Pattern, Ranks, RoleGroup, Scope, Waited,
+};
 use trace_core::RunNs;
 use trace_core::read::{Run, TrackIndex};
 use trace_source::{Layout, Query, RowKey, SampledMatch, Setup, Source, StackView, request};
 
 use super::caches::Caches;
 use super::caches::messages::messages_of_call;
-use super::paint::{paint_frame, paint_overview};
-use super::rows::{RowAnalyses, Rows};
+use super::paint::{paint_frame, paint_minimap};
+use super::rows::{Room, RowAnalyses, Rows, passes};
 use super::scene::Scene;
 use super::selection::{Selection, Zoom};
 use super::viewport::Viewport;
@@ -29,6 +32,22 @@ pub struct Timeline {
     pub caches: Caches,
     /// Whether any process of the run was sampled.
     pub has_samples: bool,
+    /// What the minimap calls the run, before its length.
+    pub title: &'static str,
+    /// The groups of roles that the run's regions have.
+    roles: Vec<RoleGroup>,
+}
+
+/// The groups of roles that the regions of `run` have. The ranks of a large run have much the same, so a few stand for all.
+fn roles_in(run: &Run) -> Vec<RoleGroup> {
+    const PROCESSES_READ: usize = 64;
+    let step = run.processes().len().div_ceil(PROCESSES_READ).max(1);
+    let names = run.processes().iter().step_by(step).flat_map(|process| process.names().all());
+    let mut roles = BTreeSet::from_iter(names.map(|name| RoleGroup::of(name.meaning)));
+    // Call sites and the keys of attributes are names too, so no name tells whether there are own regions.
+    roles.remove(&RoleGroup::Code);
+    roles.insert(RoleGroup::Outside);
+    roles.into_iter().collect()
 }
 
 /// Frames.
@@ -42,6 +61,8 @@ impl Timeline {
             rows: Rows::default(),
             caches: Caches::new(source, ctx),
             has_samples: source.run().processes().iter().any(|process| process.samples.is_some()),
+            title: "Run of",
+            roles: roles_in(source.run()),
         }
     }
 
@@ -59,16 +80,16 @@ impl Timeline {
         self.caches.end_frame();
     }
 
-    /// Lays the rows out for a body of this height, if anything that they depend on has changed.
-    pub fn arrange_rows(&mut self, body_height: f32) {
+    /// Lays the rows out for `room`, if anything that they depend on has changed.
+    pub fn arrange_rows(&mut self, room: Room) {
         let analyses = RowAnalyses::ask(&mut self.caches.analyses, &self.options.rows, self.has_samples);
-        self.rows.update(&self.run, &self.options.rows, analyses, body_height);
+        self.rows.update(&self.run, &self.options.rows, analyses, room);
     }
 
     /// Lends out the parts that painting only reads, and the caches, which it changes.
     pub fn scene_and_caches(&mut self, palette: &'static Palette) -> (Scene<'_>, &mut Caches) {
-        let Self { run, options, viewport, selection, rows, caches, has_samples } = self;
-        (Scene { run, options, viewport, selection, rows, palette, has_samples: *has_samples }, caches)
+        let Self { run, options, viewport, selection, rows, caches, has_samples, roles, .. } = self;
+        (Scene { run, options, viewport, selection, rows, palette, has_samples: *has_samples, roles }, caches)
     }
 
     /// Paints the ruler and the rows with the answers that are here, and asks for the others.
@@ -78,14 +99,15 @@ impl Timeline {
     }
 
     /// Paints the strip above the ruler.
-    pub fn paint_overview(&mut self, painter: &Painter, palette: &'static Palette) {
+    pub fn paint_minimap(&mut self, painter: &Painter, palette: &'static Palette) {
         let matches = self.search_request().and_then(|request| self.caches.analyses.get(&request));
         let sampled = self.sampled_search_request().and_then(|request| self.caches.analyses.get(&request));
         let mut places = Vec::new();
         places.extend(matches.as_ref().map(|matches| &matches.places[..]));
         places.extend(sampled.as_ref().map(|sampled| &sampled.places[..]));
+        let title = self.title;
         let (scene, caches) = self.scene_and_caches(palette);
-        paint_overview(painter, &scene, caches, &places);
+        paint_minimap(painter, &scene, caches, title, &places);
     }
 }
 
@@ -108,8 +130,9 @@ impl Timeline {
         self.options = setup;
     }
 
-    pub fn set_layout(&mut self, layout: Layout) {
-        self.options.rows.layout = Some(layout);
+    /// Changes the layout. With `None`, it is the one that fits the window.
+    pub fn set_layout(&mut self, layout: Option<Layout>) {
+        self.options.rows.layout = layout;
         self.options.rows.flipped.clear();
         self.viewport.scroll_target = Some(0.0);
     }
@@ -153,6 +176,7 @@ impl Timeline {
     pub fn show_evidence(&mut self, finding: &Finding) {
         let Instance { track: waiting, awaited, .. } = finding.worst;
         let mut setup = Setup::of(finding.evidence());
+        setup.rows.layout = Some(Layout::Nested);
         setup.waits = true;
         setup.critical_path = self.options.critical_path;
         if self.run.has(waiting) {
@@ -187,6 +211,13 @@ impl Timeline {
     pub fn search(&self) -> Option<Pattern> {
         let text = &self.options.search;
         if text.is_empty() { None } else { Some(Pattern::Typed(text.clone())) }
+    }
+
+    /// Selects the region or the function called `name`, and searches for it. If that is the search already, ends it.
+    pub fn toggle_light(&mut self, name: &str) {
+        let search = Pattern::typed_for(name);
+        self.options.search = if self.options.search == search { String::new() } else { search };
+        self.selection.region = Some(name.into());
     }
 
     /// The request for the search's matches in the shown ranks, over the whole run.
@@ -288,7 +319,7 @@ impl Timeline {
         if !arrangement.ranks.contains(process.meta.rank) {
             arrangement.ranks = Ranks::default();
         }
-        if Matcher::of_field(&arrangement.filter).is_some_and(|filter| !filter.takes(&track.meta.name)) {
+        if Matcher::of_field(&arrangement.filter).is_some_and(|filter| !passes(&filter, track)) {
             arrangement.filter.clear();
         }
         if self.rows.y_of_process(index.process).is_none() {
@@ -335,6 +366,7 @@ impl Timeline {
             setup.to = setup.from.map(|from| from + width);
         }
         self.show(setup);
+        self.title = earlier.title;
         self.viewport.inherit(&earlier.viewport);
         self.selection.inherit(&self.run, &earlier.selection, &earlier.run);
         // The pane of details would else blink.

@@ -8,11 +8,12 @@ use trace_source::{Layout, Probe, Query, Stretch};
 use super::input::headings::Headings;
 use super::input::keys::{self, Command};
 use super::input::pointer::{self, Target, show_tooltip};
-use super::input::{navigation, overview, series_tooltip};
+use super::input::{minimap, navigation, series_tooltip};
 use super::paint::paint_selection;
+use super::rows::Room;
 use super::selection::Zoom;
 use super::state::Timeline;
-use super::viewport::{Geometry, OVERVIEW_HEIGHT, RULER_HEIGHT};
+use super::viewport::{FOOTER_HEIGHT, Geometry, MINIMAP_HEIGHT, RULER_HEIGHT};
 use crate::theme::Palette;
 
 /// The functions that fill the tooltips.
@@ -42,8 +43,8 @@ impl Timeline {
         }
         self.viewport.record_move(None);
 
-        let whole = area.with_min_y(area.top() + OVERVIEW_HEIGHT);
-        self.arrange_rows(whole.height() - RULER_HEIGHT);
+        let whole = area.with_min_y(area.top() + MINIMAP_HEIGHT);
+        self.arrange_rows(Room { height: whole.height() - RULER_HEIGHT - FOOTER_HEIGHT, is_fixed: true });
         let scroll = self.viewport.geometry.scroll;
         self.viewport.geometry =
             Geometry::new(whole, scroll, self.rows.pinned_height(), ui.pixels_per_point());
@@ -52,7 +53,7 @@ impl Timeline {
         }
         self.viewport.scroll_to_revealed(&self.rows);
 
-        ui.add_space(OVERVIEW_HEIGHT + RULER_HEIGHT);
+        ui.add_space(MINIMAP_HEIGHT + RULER_HEIGHT);
         self.scroll_area(ui).show_viewport(ui, |ui, scrolled| {
             ui.set_height(self.rows.height() + self.viewport.geometry.pinned_height);
             self.viewport.geometry.scroll = scrolled.top();
@@ -68,10 +69,10 @@ impl Timeline {
             paint_selection(&painter, &scene);
         });
 
-        overview::interact(ui, &mut self.viewport);
+        minimap::interact(ui, &mut self.viewport);
         let drag_time = ui.input(|input| input.pointer.any_down().then_some(input.time));
         self.viewport.record_move(drag_time);
-        self.paint_overview(&painter, palette);
+        self.paint_minimap(&painter, palette);
         if self.options != options_before || self.viewport.is_revealing() {
             ui.ctx().request_repaint();
         }
@@ -83,13 +84,13 @@ impl Timeline {
             Command::ShowWholeRun => self.viewport.time.show_all(),
             Command::UndoMove => self.viewport.undo_move(),
             Command::ToggleCollapsed => self.set_layout(match self.rows.layout {
-                Layout::Collapsed => Layout::Nested,
-                _ => Layout::Collapsed,
+                Layout::Collapsed => None,
+                _ => Some(Layout::Collapsed),
             }),
             Command::CycleDenseLayouts => self.set_layout(match self.rows.layout {
-                Layout::Dense => Layout::Stragglers,
-                Layout::Stragglers => Layout::Nested,
-                Layout::Nested | Layout::Collapsed => Layout::Dense,
+                Layout::Dense => Some(Layout::Stragglers),
+                Layout::Stragglers => Some(Layout::Nested),
+                Layout::Nested | Layout::Collapsed => Some(Layout::Dense),
             }),
             Command::ToggleFolding => self.options.rows.fold = !self.options.rows.fold,
             Command::ZoomToSelectedRanks => self.zoom_to_selected_ranks(),
@@ -110,11 +111,11 @@ impl Timeline {
             self.viewport.end_rank_zoom();
             return;
         };
-        let anchor = self.viewport.rank_zoom_anchor(zoom.anchor_offset, self.rows.dense_process_height());
+        let anchor = self.viewport.rank_zoom_anchor(zoom.anchor_offset, self.rows.ribbon_height());
         let doublings = self.options.rows.rank_zoom + zoom.doublings;
         self.options.rows.rank_zoom = doublings.clamp(0.0, self.rows.max_rank_zoom());
-        self.arrange_rows(self.viewport.geometry.body.height());
-        let scroll = anchor * self.rows.dense_process_height() - zoom.anchor_offset;
+        self.arrange_rows(Room { height: self.viewport.geometry.body.height(), is_fixed: true });
+        let scroll = anchor * self.rows.ribbon_height() - zoom.anchor_offset;
         self.viewport.scroll_target = Some(scroll.clamp(0.0, self.max_scroll()));
     }
 
@@ -127,7 +128,12 @@ impl Timeline {
         // With Alt, the wheel zooms in rank.
         let mouse_wheel = !ui.input(|input| input.modifiers.alt);
         let source = ScrollSource { mouse_wheel, ..ScrollSource::SCROLL_BAR };
-        let area = ScrollArea::vertical().auto_shrink(false).scroll_source(source).animated(false);
+        let area = ScrollArea::vertical()
+            .max_height(self.viewport.geometry.body.height())
+            .min_scrolled_height(0.0)
+            .auto_shrink(false)
+            .scroll_source(source)
+            .animated(false);
         let Some(target) = self.viewport.scroll_target else { return area };
 
         // A target beyond the last row is kept while more rows may be coming, unless the user takes over.
@@ -201,6 +207,11 @@ impl Timeline {
         match target {
             Some(Target::Call(call)) => self.select(call, zoom),
             Some(Target::Unlisted(probe)) => self.selection.go_to_probed(probe, zoom),
+            Some(work @ Target::DeviceWork(_)) => {
+                if let Some(call) = work.call(&mut self.caches.queries) {
+                    self.select(call, zoom);
+                }
+            }
             Some(Target::Stretch(_) | Target::Series { .. }) | None => {}
         }
     }

@@ -47,7 +47,7 @@ pub struct ViewArgs {
     /// Show what has changed since this run, which is on the same machine
     #[arg(long, value_name = "RUN", requires = "paths")]
     pub compare: Option<PathBuf>,
-    /// The colours [default: the desktop's]
+    /// The colours [default: the last that you picked, or else the desktop's]
     #[arg(long)]
     pub theme: Option<Theme>,
     #[command(flatten)]
@@ -62,7 +62,7 @@ pub struct RenderArgs {
     /// The width in pixels
     #[arg(long, default_value_t = DEFAULT_WIDTH, value_parser = clap::value_parser!(u32).range(400..=8192))]
     pub width: u32,
-    /// The height in pixels [default: what the tracks need, up to 4096]
+    /// The height in pixels, which the rows are fitted into [default: what the tracks need, up to 4096]
     #[arg(long, value_parser = clap::value_parser!(u32).range(100..=16384))]
     pub height: Option<u32>,
     /// Multiply a PNG's pixels by this, from 1 to 4, for a sharp screen or for print

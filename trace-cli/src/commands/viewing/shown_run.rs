@@ -31,7 +31,7 @@ pub struct ShownRunArgs {
 #[derive(Args, Default)]
 #[command(next_help_heading = "The view, which \"Copy as command\" writes for you")]
 struct TimelineArgs {
-    /// nested, collapsed, dense or stragglers [default: dense past 100 processes, else nested]
+    /// nested, collapsed, dense or stragglers [default: nested if that fits, else dense]
     #[arg(long)]
     layout: Option<Layout>,
     /// The same as --layout collapsed: one row for each rank
@@ -64,7 +64,7 @@ struct TimelineArgs {
     /// Let one rank stand for all that behave like it
     #[arg(long)]
     fold: bool,
-    /// The order of the rows: rank, name or time:REGION [default: rank]
+    /// The order of the rows: rank, host, name or time:REGION [default: rank]
     #[arg(long, value_name = "ORDER")]
     sort: Option<Order>,
     /// Only the tracks whose names hold this text, or match this /regular expression/

@@ -1,11 +1,13 @@
 //! `rtrace view`.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use trace_source::Setup;
-use trace_viewer::{Folders, Loading, OpenRequest};
+use trace_core::read::user_cache_dir;
+use trace_source::{Failure, Setup};
+use trace_viewer::{Folders, Loading, OpenRequest, RecordDemo};
 
 use super::args::ViewArgs;
 use crate::args::index_cache;
@@ -23,8 +25,15 @@ pub fn view(args: &ViewArgs) -> Result<()> {
     if !can_show_window() {
         bail!("there is no display. {WITHOUT_A_WINDOW}");
     }
-    let folders = Folders { cache: index_cache(), views: saved_views_folder(), pictures: PathBuf::new() };
-    if let Err(cause) = trace_viewer::show_window(loading, folders, args.theme.map(Into::into)) {
+    let state = state_folder();
+    let folders = Folders {
+        cache: index_cache(),
+        views: state.as_ref().map(|folder| folder.join("views")),
+        preferences: state.map(|folder| folder.join("window.json")),
+        pictures: PathBuf::new(),
+    };
+    let demo = cfg!(target_os = "linux").then_some(record_demo as RecordDemo);
+    if let Err(cause) = trace_viewer::show_window(loading, folders, args.theme.map(Into::into), demo) {
         bail!("cannot open a window: {cause}. {WITHOUT_A_WINDOW}");
     }
     Ok(())
@@ -57,11 +66,32 @@ fn start_loading(args: &ViewArgs) -> Result<Loading> {
     Ok(loading)
 }
 
-/// The folder for bookmarks and last views. It is not in the cache, which may be emptied at any time.
-fn saved_views_folder() -> Option<PathBuf> {
+/// Records the sample solver into the user's cache. Another `rtrace` does that, since a recording takes over its signals.
+fn record_demo() -> Result<PathBuf, Failure> {
+    let cache =
+        user_cache_dir().ok_or_else(|| Failure::refused("there is no home folder to record the demo in"))?;
+    let folder = cache.join("demo");
+    let cannot_run = |cause| Failure::Refused(format!("cannot run the demo: {cause}"));
+    // Only the newest demo is kept. A folder that cannot be removed only holds one run more.
+    let _ = std::fs::remove_dir_all(&folder);
+    let rtrace = std::env::current_exe().map_err(cannot_run)?;
+    let mut command = Command::new(&rtrace);
+    command.args(["record", "-o"]).arg(&folder).arg("--").arg(&rtrace).arg("demo-solver");
+    let output = command.output().map_err(cannot_run)?;
+    if !output.status.success() {
+        return Err(Failure::Refused(format!(
+            "the demo failed: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        )));
+    }
+    Ok(folder)
+}
+
+/// The folder for bookmarks, last views and the window's preferences. It is not in the cache, which may be emptied at any time.
+fn state_folder() -> Option<PathBuf> {
     let state_home = match std::env::var_os("XDG_STATE_HOME").map(PathBuf::from) {
         Some(folder) if folder.is_absolute() => folder,
         _ => std::env::home_dir()?.join(".local/state"),
     };
-    Some(state_home.join("rtrace/views"))
+    Some(state_home.join("rtrace"))
 }

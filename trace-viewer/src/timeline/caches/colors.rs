@@ -7,7 +7,7 @@ use trace_core::meta::Name;
 use trace_core::read::Run;
 use trace_source::ShownFunction;
 
-use crate::theme::{GHOST, Palette, SampledColors, match_color, name_color};
+use crate::theme::{GHOST, Palette, SampledColors, match_color, name_color, name_match_color};
 
 pub struct Colors {
     search: String,
@@ -67,6 +67,16 @@ impl Colors {
         })
     }
 
+    /// Whether there is a search, which dims all that it does not match.
+    pub fn is_searching(&self) -> bool {
+        self.matcher.is_some()
+    }
+
+    /// The colour of a thread's time outside recorded calls.
+    pub fn outside(&self) -> Color32 {
+        if self.is_searching() { self.palette.grid } else { self.palette.outside }
+    }
+
     /// The colour of calls that a snapshot has missed, which must not outshine a dimmed span.
     pub fn ghost(&self) -> Color32 {
         let opacity = if self.matcher.is_some() { 0.35 } else { 1.0 };
@@ -77,7 +87,7 @@ impl Colors {
 fn color_of(name: &Name, search: Option<&Matcher>, palette: &Palette) -> Color32 {
     match search {
         None => name_color(name),
-        Some(matcher) if matcher.takes(&name.text) => match_color(&name.text, name.category),
+        Some(matcher) if matcher.takes(&name.text) => name_match_color(name),
         Some(_) => palette.dimmed,
     }
 }

@@ -4,6 +4,7 @@
 
 pub mod colors;
 pub mod cover;
+pub mod highlights;
 pub mod launches;
 pub mod messages;
 pub mod overlay;
@@ -16,6 +17,7 @@ use trace_source::Source;
 use crate::data::{Analyses, Queries};
 use crate::theme::Palette;
 use colors::Colors;
+use highlights::HighlightCache;
 use launches::LaunchCache;
 use overlay::OverlayCache;
 use sheets::Sheets;
@@ -27,6 +29,7 @@ pub struct Caches {
     pub analyses: Analyses,
     pub colors: Colors,
     pub sheets: Sheets,
+    pub highlights: HighlightCache,
     pub launches: LaunchCache,
     pub overlay: OverlayCache,
 }
@@ -39,6 +42,7 @@ impl Caches {
             analyses: Analyses::new(source, ctx),
             colors: Colors::new("", false, Palette::of(ctx.theme())),
             sheets: Sheets::default(),
+            highlights: HighlightCache::default(),
             launches: LaunchCache::default(),
             overlay: OverlayCache::default(),
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use trace_analysis::{Call, Leg, Overlay, Waited};
 use trace_core::Category;
-use trace_core::read::Run;
+use trace_core::read::{Run, TrackIndex};
 use trace_source::{Setup, request};
 
 use crate::data::Analyses;
@@ -50,6 +50,13 @@ impl OverlayCache {
     /// The known legs of the critical path, in the order of time.
     pub fn critical_path(&self) -> &[Leg] {
         self.get().map_or(&[], |overlay| &overlay.path)
+    }
+
+    /// The known waits of a track, in the order of time.
+    pub fn waits_on(&self, track: TrackIndex) -> &[Waited] {
+        let waits = self.get().map_or(&[][..], |overlay| &overlay.waits);
+        let from_first = &waits[waits.partition_point(|wait| wait.track < track)..];
+        &from_first[..from_first.partition_point(|wait| wait.track == track)]
     }
 
     /// The known waits of a call.

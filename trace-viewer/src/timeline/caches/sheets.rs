@@ -1,22 +1,21 @@
-//! The pictures of a dense layout.
+//! The pictures of ribbons: those of a dense layout, or of the devices' rows.
 //!
-//! A sheet is the picture of all processes for one view, cut into bands of a few tracks each. Until its bands have
+//! A sheet is the picture of all ribbons for one view, cut into bands of a few ribbons each. Until its bands have
 //! come, earlier sheets show through, stretched to the view.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
 use egui::Rangef;
-use trace_core::read::TrackIndex;
 use trace_core::text::mix;
 use trace_core::zoom::TileKey;
-use trace_source::{Band, Query};
+use trace_source::{Band, Query, Ribbon};
 
 use crate::data::Queries;
 use crate::timeline::viewport::TimeView;
 
-/// A band has about this many tracks, so that the cores share a picture of a few dozen.
-const TRACKS_PER_BAND: usize = 16;
+/// A band has about this many ribbons, so that the cores share a picture of a few dozen.
+const RIBBONS_PER_BAND: usize = 16;
 /// A sheet's edges are at multiples of this many columns, so that a small move needs no new one.
 const COLUMN_ALIGNMENT: i64 = 32;
 /// How many earlier sheets are kept that were complete, and how many that were only begun.
@@ -24,39 +23,39 @@ const KEPT_OF_EACH_KIND: usize = 3;
 
 #[derive(Clone, PartialEq)]
 pub struct Sheet {
-    /// The sheet as one band of all its tracks.
+    /// The sheet as one band of all its ribbons.
     pub whole: Band,
 }
 
 /// One band of a sheet.
 pub struct PlacedBand {
-    /// The position of the band's first track among the sheet's.
+    /// The position of the band's first ribbon among the sheet's.
     pub first_position: usize,
     pub band: Band,
 }
 
 impl Sheet {
-    /// The sheet for `view` on so many pixels, in which `per_row` tracks share a row of texels.
-    pub fn new(tracks: Arc<[TrackIndex]>, per_row: usize, view: &TimeView, pixels: u32) -> Self {
+    /// The sheet for `view` on so many pixels, in which `per_row` ribbons share a row of texels.
+    pub fn new(ribbons: Arc<[Ribbon]>, per_row: usize, view: &TimeView, pixels: u32) -> Self {
         let (from, to) = view.range();
         let level = TileKey::level_for(to.abs_diff(from), pixels);
         let first_block = (from >> level).div_euclid(COLUMN_ALIGNMENT);
         let end_block = (to >> level).div_euclid(COLUMN_ALIGNMENT) + 1;
         let first = first_block * COLUMN_ALIGNMENT;
         let columns = ((end_block - first_block) * COLUMN_ALIGNMENT) as usize;
-        Self { whole: Band { tracks, per_row, level, first, columns } }
+        Self { whole: Band { ribbons, per_row, level, first, columns } }
     }
 
-    /// The bands that have any of the tracks at `positions`.
+    /// The bands that have any of the ribbons at `positions`.
     pub fn bands(&self, positions: Rangef) -> impl Iterator<Item = PlacedBand> {
         let per_row = self.whole.per_row;
-        let band_size = per_row * (TRACKS_PER_BAND / per_row).max(1);
+        let band_size = per_row * (RIBBONS_PER_BAND / per_row).max(1);
         let first = positions.min as usize / band_size;
         let last = positions.max as usize / band_size;
-        let in_range = self.whole.tracks.chunks(band_size).enumerate().take(last + 1).skip(first);
-        in_range.map(move |(index, tracks)| PlacedBand {
+        let in_range = self.whole.ribbons.chunks(band_size).enumerate().take(last + 1).skip(first);
+        in_range.map(move |(index, ribbons)| PlacedBand {
             first_position: index * band_size,
-            band: Band { tracks: tracks.into(), ..self.whole },
+            band: Band { ribbons: ribbons.into(), ..self.whole },
         })
     }
 
@@ -99,7 +98,7 @@ pub struct Sheets {
 }
 
 impl Sheets {
-    /// The sheets to paint for the tracks at `positions`, from the bottom up. It asks for what is missing.
+    /// The sheets to paint for the ribbons at `positions`, from the bottom up. It asks for what is missing.
     ///
     /// The last is `current`. Until that is complete, `whole_run` and the recent sheets lie under it, the coarsest
     /// lowest.
@@ -115,8 +114,8 @@ impl Sheets {
             queries.prefetch(query);
         }
         self.recent.retain(|RecentSheet { sheet, .. }| {
-            let has_same_tracks = Arc::ptr_eq(&sheet.whole.tracks, &current.whole.tracks);
-            has_same_tracks && *sheet != current && sheet.count_arrived(queries, positions) > 0
+            let has_same_ribbons = Arc::ptr_eq(&sheet.whole.ribbons, &current.whole.ribbons);
+            has_same_ribbons && *sheet != current && sheet.count_arrived(queries, positions) > 0
         });
         self.drop_oldest(false);
         self.drop_oldest(true);

@@ -14,6 +14,9 @@ use crate::timeline::rows::{RowContent, Rows, SampledRow, TimelineRow};
 use crate::timeline::selection::Selection;
 use crate::timeline::viewport::Geometry;
 
+/// The width of the part of a name that has its triangle.
+const TRIANGLE_WIDTH: f32 = 22.0;
+
 /// The parts of the timeline that the names of its rows act on.
 pub struct Headings<'a> {
     pub run: &'a Run,
@@ -39,10 +42,11 @@ impl Headings<'_> {
                 RowContent::Heading(process) => {
                     wants_zoom |= self.heading(ui, row, &[process], &rows.title_of(run, process));
                 }
-                RowContent::Track(track) => self.track_name(ui, row, track),
-                RowContent::Samples(track) => self.samples_name(ui, row, track),
+                RowContent::Device(_) => {}
+                RowContent::Track(track) => wants_zoom |= self.track_name(ui, row, track),
+                RowContent::Samples(track) => wants_zoom |= self.samples_name(ui, row, track),
                 RowContent::Series(series) => self.series_name(ui, row, series.id),
-                RowContent::Dense => self.dense_names(ui, row),
+                RowContent::Dense => wants_zoom |= self.dense_names(ui, row),
             }
         }
         wants_zoom
@@ -110,23 +114,50 @@ impl Headings<'_> {
         }
     }
 
-    fn track_name(&mut self, ui: &Ui, row: TimelineRow, track: TrackIndex) {
+    /// Returns whether a double click has selected the track's process.
+    fn track_name(&mut self, ui: &Ui, row: TimelineRow, track: TrackIndex) -> bool {
         let name = self.sense_name(ui, row, ("track", track), Sense::click());
         let label = || format!("Track {}", RowKey::of_track(self.run, track));
         name.widget_info(|| WidgetInfo::labeled(Role::Button, true, label()));
-        self.track_menu(name, track, "");
+        if self.rows.is_one_row(track.process) {
+            return self.name_of_one_row(ui, row, name, track);
+        }
+        let opens_menu = name.clicked() || name.secondary_clicked();
+        self.track_menu(name, opens_menu, track, "");
+        false
     }
 
-    /// The name of a thread that has only samples, and the switch between compact and whole stacks.
-    fn samples_name(&mut self, ui: &Ui, row: TimelineRow, index: TrackIndex) {
+    /// The name of a process that is one row. Its triangle collapses it, a click selects it, and a right-click has its
+    /// thread's menu. Returns whether a double click has selected it.
+    fn name_of_one_row(&mut self, ui: &Ui, row: TimelineRow, name: Response, track: TrackIndex) -> bool {
+        let process = track.process;
+        let left = self.geometry.whole.left();
+        let triangle =
+            self.sense(ui, row, Rangef::new(left, left + TRIANGLE_WIDTH), ("fold", process), Sense::click());
+        let title = self.rows.title_of(self.run, process);
+        triangle.widget_info(|| WidgetInfo::labeled(Role::DisclosureTriangle, true, &title));
+        if triangle.on_hover_cursor(CursorIcon::PointingHand).clicked() {
+            self.toggle_collapsed(&[process]);
+        }
+        if name.clicked() {
+            let extends_selection = ui.input(|input| input.modifiers.shift);
+            self.selection.select_processes(self.rows.processes(), &[process], extends_selection);
+            ui.ctx().request_repaint();
+        }
+        let wants_zoom = name.double_clicked();
+        let opens_menu = name.secondary_clicked();
+        self.track_menu(name, opens_menu, track, "");
+        wants_zoom
+    }
+
+    /// The name of a thread that has only samples, and the switch between compact and whole stacks. Returns whether a double
+    /// click has selected the thread's process.
+    fn samples_name(&mut self, ui: &Ui, row: TimelineRow, index: TrackIndex) -> bool {
         let (_, track) = self.run.track(index);
         let is_first = track.depth() == 0;
-        if is_first {
-            self.track_name(ui, row, index);
-        }
-        let Some(y) = SampledRow::at(self.geometry.y_of(row.y), is_first).y_of_switch(is_first) else {
-            return;
-        };
+        let wants_zoom = is_first && self.track_name(ui, row, index);
+        let sampled_row = SampledRow::at(self.geometry.y_of(row.y), self.rows.heights.frame, is_first);
+        let Some(y) = sampled_row.y_of_switch(is_first) else { return wants_zoom };
         let rect = Rect::from_x_y_ranges(self.geometry.whole.left()..=self.geometry.plot.left(), y);
         let rect = rect.intersect(self.geometry.clip_of(row.y));
         let switch = ui.interact(rect, ui.scope_id().with(("stacks", index)), Sense::click());
@@ -137,6 +168,7 @@ impl Headings<'_> {
         if switch.on_hover_cursor(CursorIcon::PointingHand).on_hover_text(hint).clicked() {
             toggle(&mut self.arrangement.flipped_stacks, key);
         }
+        wants_zoom
     }
 
     /// A counter and marks are pinned and hidden with their track.
@@ -144,16 +176,16 @@ impl Headings<'_> {
         let (process, _) = self.run.track(series.track);
         let text = series.counter.map_or("Marks".into(), |counter| counter.name(process));
         let name = self.sense_name(ui, row, ("series", series), Sense::click());
-        self.track_menu(name, series.track, &format!("{} of ", brief(&text, 400)));
+        let opens_menu = name.clicked() || name.secondary_clicked();
+        self.track_menu(name, opens_menu, series.track, &format!("{} of ", brief(&text, 400)));
     }
 
-    /// The menu that either button opens on `name`. Its title is `prefix` and then the track's name.
-    fn track_menu(&mut self, name: Response, index: TrackIndex, prefix: &str) {
+    /// The menu of `name`, which opens now if `opens`. Its title is `prefix` and then the track's name.
+    fn track_menu(&mut self, name: Response, opens: bool, index: TrackIndex, prefix: &str) {
         let key = RowKey::of_track(self.run, index);
         let (process, track) = self.run.track(index);
         let title = || format!("{prefix}{}, {}", brief(&track.meta.name, 400), process.label());
-        let was_clicked = name.clicked() || name.secondary_clicked();
-        let open_command = was_clicked.then_some(SetOpenCommand::Bool(true));
+        let open_command = opens.then_some(SetOpenCommand::Bool(true));
         Popup::context_menu(&name).open_memory(open_command).show(|ui| {
             ui.weak(title());
             let pin_label = if self.arrangement.pinned.contains(&key) { "Unpin" } else { "Pin to the top" };
@@ -166,27 +198,41 @@ impl Headings<'_> {
         });
         name.on_hover_cursor(CursorIcon::PointingHand).on_hover_ui(|ui| {
             ui.label(title());
+            ui.weak(brief(&self.rows.facts_of(self.run, index.process), 400));
         });
     }
 
-    /// A click or a drag beside a dense layout selects ranks.
-    fn dense_names(&mut self, ui: &Ui, row: TimelineRow) {
+    /// A click or a drag beside a dense layout selects ranks. Returns whether a double click has selected one.
+    fn dense_names(&mut self, ui: &Ui, row: TimelineRow) -> bool {
         let names = self.sense_name(ui, row, "dense", Sense::click_and_drag());
         names.widget_info(|| WidgetInfo::labeled(Role::Canvas, true, "Ranks in rows"));
-        if !names.dragged() && !names.clicked() {
-            return;
-        }
-        let Some(pointer) = names.interact_pointer_pos() else { return };
-        let origin = ui.input(|input| input.pointer.press_origin()).unwrap_or(pointer);
         let top = self.geometry.y_of(row.y).min;
-        let shown = self.rows.processes();
-        let process_at = |y: f32| {
-            let position = ((y - top) / self.rows.dense_process_height()) as usize;
-            shown[position.min(shown.len() - 1)]
-        };
-        let ends = [process_at(origin.y), process_at(pointer.y)];
-        self.selection.select_processes(shown, &ends, ui.input(|input| input.modifiers.shift));
+        let ribbons = &self.rows.ribbons;
+        let ribbon_at =
+            |y: f32| ribbons[(((y - top) / self.rows.ribbon_height()) as usize).min(ribbons.len() - 1)];
+        if let Some(pointer) = names.hover_pos() {
+            let ribbon = ribbon_at(pointer.y);
+            let process = ribbon.track().process;
+            names.clone().on_hover_ui_at_pointer(|ui| {
+                let name = brief(&Rows::name_of_ribbon(self.run, ribbon), 200);
+                ui.label(format!("{}, {name}", self.rows.title_of(self.run, process)));
+                ui.weak(brief(&self.rows.facts_of(self.run, process), 400));
+                ui.weak("Double-click to show only this rank.");
+            });
+        }
+        if !names.dragged() && !names.clicked() {
+            return false;
+        }
+        let Some(pointer) = names.interact_pointer_pos() else { return false };
+        let origin = ui.input(|input| input.pointer.press_origin()).unwrap_or(pointer);
+        let ends = [origin.y, pointer.y].map(|y| ribbon_at(y).track().process);
+        self.selection.select_processes(
+            self.rows.processes(),
+            &ends,
+            ui.input(|input| input.modifiers.shift),
+        );
         ui.ctx().request_repaint();
+        names.double_clicked()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The timeline's keys. `dialogs::help` lists them for users.
 
-use egui::{Event, Key, Ui};
+use egui::{Event, Key, Popup, Ui};
 use trace_analysis::Direction;
 
 /// A tap counts as a hold of this many seconds.
@@ -28,9 +28,10 @@ pub enum Command {
     ClearSelection,
 }
 
-/// Whether the keys are free: no text field has them, and no modifier makes them a shortcut.
+/// Whether the keys are free: no text field or open menu has them, and no modifier makes them a shortcut.
 pub fn are_free(ui: &Ui) -> bool {
-    !ui.text_edit_focused() && !ui.input(|input| input.modifiers.command || input.modifiers.alt)
+    let are_taken = ui.text_edit_focused() || Popup::is_any_open(ui.ctx());
+    !are_taken && !ui.input(|input| input.modifiers.command || input.modifiers.alt)
 }
 
 /// The commands of the keys that were pressed in this frame, in order.

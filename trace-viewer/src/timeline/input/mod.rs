@@ -5,7 +5,7 @@
 
 pub mod headings;
 pub mod keys;
+pub mod minimap;
 pub mod navigation;
-pub mod overview;
 pub mod pointer;
 pub mod series_tooltip;

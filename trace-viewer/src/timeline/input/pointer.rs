@@ -3,11 +3,11 @@
 use egui::{PointerButton, PopupAnchor, Pos2, Rangef, Response, Tooltip, Ui};
 use trace_analysis::{Call, Series};
 use trace_core::read::{Run, TrackIndex};
-use trace_source::{Probe, Query, Stretch, Subject};
+use trace_source::{Answer, Probe, Query, Ribbon, Stretch, Subject};
 
 use crate::data::Queries;
 use crate::timeline::caches::cover::Piece;
-use crate::timeline::rows::{LEVEL_HEIGHT, RowContent, TRACK_PADDING};
+use crate::timeline::rows::{RowContent, TRACK_PADDING};
 use crate::timeline::scene::{Scene, TAIL_WIDTH};
 use crate::timeline::selection::{Measurement, Selection};
 use crate::timeline::viewport::Viewport;
@@ -22,6 +22,8 @@ pub enum Target {
     Call(Call),
     /// A call too short to be listed, or nothing. The probe's answer tells which.
     Unlisted(Probe),
+    /// An instant of a device's ribbon. The probe's answer tells what work is there.
+    DeviceWork(Probe),
     /// A sampled box, or a piece of a thread's states.
     Stretch(Stretch),
     /// The row of a counter or of marks, at `x` on the screen.
@@ -37,6 +39,10 @@ impl Target {
                 let span = queries.ask_for_span(&Query::Span(probe)).flatten()?;
                 Some(Call { track: probe.track, span })
             }
+            Self::DeviceWork(probe) => match queries.ask(&Query::DeviceWork(probe))? {
+                Answer::DeviceWork(call) => *call,
+                _ => None,
+            },
             Self::Stretch(_) | Self::Series { .. } => None,
         }
     }
@@ -89,20 +95,25 @@ pub fn target(plot: &Response, scene: &Scene, queries: &Queries) -> Option<Targe
     let Pos2 { x, .. } = pointer;
     match row.content {
         RowContent::Track(track) if y.shrink(TRACK_PADDING).contains(pointer.y) => {
-            let depth = ((pointer.y - y.min - TRACK_PADDING) / LEVEL_HEIGHT) as u32;
+            let depth = ((pointer.y - y.min - TRACK_PADDING) / scene.rows.heights.level) as u32;
             match listed_call_at(scene, queries, track, depth, x) {
                 Some(call) => Some(Target::Call(call)),
                 None => probe_at(scene, track, Some(depth), x).map(Target::Unlisted),
             }
         }
         RowContent::Samples(track) => stretch_at(scene, queries, track, y, pointer).map(Target::Stretch),
-        RowContent::Dense => {
-            let position = ((pointer.y - y.min) / scene.rows.dense_process_height()) as usize;
-            let &track = scene.rows.dense_tracks.get(position)?;
-            probe_at(scene, track, None, x).map(Target::Unlisted)
-        }
+        RowContent::Dense => in_ribbon(scene, ((pointer.y - y.min) / scene.rows.ribbon_height()) as usize, x),
+        RowContent::Device(position) => in_ribbon(scene, position, x),
         RowContent::Series(series) => Some(Target::Series { series, x }),
         _ => None,
+    }
+}
+
+/// What is at `x` in the ribbon at `position`.
+fn in_ribbon(scene: &Scene, position: usize, x: f32) -> Option<Target> {
+    match *scene.rows.ribbons.get(position)? {
+        Ribbon::Track(track) => probe_at(scene, track, None, x).map(Target::Unlisted),
+        Ribbon::Device(stream) => probe_at(scene, stream, None, x).map(Target::DeviceWork),
     }
 }
 

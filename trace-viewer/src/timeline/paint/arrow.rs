@@ -1,6 +1,6 @@
 //! An arrow between two instants, however far outside the screen they are.
 
-use egui::{Color32, Painter, Rangef, Shape, Stroke, pos2};
+use egui::{Color32, Painter, Pos2, Rangef, Rect, Shape, Stroke, pos2, vec2};
 use trace_core::RunNs;
 
 use crate::timeline::viewport::Viewport;
@@ -45,8 +45,8 @@ impl Way {
 }
 
 impl Arrow {
-    /// Paints the part of the arrow that is near the screen.
-    pub fn paint(self, painter: &Painter, viewport: &Viewport, color: Color32) {
+    /// Paints the part of the arrow that is near the screen. It passes behind `labels`.
+    pub fn paint(self, painter: &Painter, viewport: &Viewport, labels: &[Rect], color: Color32) {
         let plot = viewport.geometry.plot;
         let x_of = |time| f64::from(plot.left()) + viewport.time.position_of(time) * f64::from(plot.width());
         let x = Way { from: x_of(self.tail.time), to: x_of(self.head.time) };
@@ -59,10 +59,48 @@ impl Arrow {
         let leaves = 1.0_f64.min(leaves_x).min(leaves_y);
         let tail = pos2(x.at(enters), y.at(enters));
         let head = pos2(x.at(leaves), y.at(leaves));
-        if enters < leaves && tail != head {
-            let toward = (head - tail).normalized();
-            painter.add(Shape::line_segment([tail, head - 4.0 * toward], Stroke::new(1.0, color)));
-            painter.add(triangle(head - 3.0 * toward, toward, color));
+        if enters >= leaves || tail == head {
+            return;
+        }
+        let toward = (head - tail).normalized();
+        for [from, to] in uncovered_parts(tail, head - 4.0 * toward, labels) {
+            painter.add(Shape::line_segment([from, to], Stroke::new(1.0, color)));
+        }
+        let tip = head - 3.0 * toward;
+        if !labels.iter().any(|label| label.expand(2.0).contains(tip)) {
+            painter.add(triangle(tip, toward, color));
         }
     }
+}
+
+/// The parts of a line that are outside all of `labels`.
+fn uncovered_parts(from: Pos2, to: Pos2, labels: &[Rect]) -> Vec<[Pos2; 2]> {
+    let bounds = Rect::from_two_pos(from, to);
+    let x = Way { from: from.x.into(), to: to.x.into() };
+    let y = Way { from: from.y.into(), to: to.y.into() };
+    let mut covered = Vec::new();
+    for label in
+        labels.iter().map(|label| label.expand2(vec2(2.0, 0.0))).filter(|label| label.intersects(bounds))
+    {
+        let (enters_x, leaves_x) = x.crossing(label.x_range());
+        let (enters_y, leaves_y) = y.crossing(label.y_range());
+        let enters = enters_x.max(enters_y);
+        let leaves = leaves_x.min(leaves_y);
+        if enters < leaves {
+            covered.push((enters, leaves));
+        }
+    }
+    covered.sort_by(|one, other| one.0.total_cmp(&other.0));
+    covered.push((1.0, 1.0));
+
+    let point_at = |part: f64| pos2(x.at(part), y.at(part));
+    let mut parts = Vec::new();
+    let mut reached = 0.0;
+    for (enters, leaves) in covered {
+        if enters.min(1.0) > reached {
+            parts.push([point_at(reached), point_at(enters.min(1.0))]);
+        }
+        reached = leaves.max(reached);
+    }
+    parts
 }

@@ -7,7 +7,8 @@ use trace_core::zoom::{BINS, Tile, TileKey};
 use trace_core::{Category, NameId};
 use trace_source::{Activity, BandImage};
 
-use crate::theme::{GHOST, Palette, category_color};
+use crate::theme::{Palette, category_color};
+use crate::timeline::caches::colors::Colors;
 
 /// The height of an activity image, in texels.
 const ACTIVITY_ROWS: usize = 20;
@@ -85,19 +86,20 @@ pub fn tile_image(
     Some(ColorImage::new([BINS, rows], pixels))
 }
 
-/// A stacked chart of the exact time in each category, and of the running of threads that have only samples. It
-/// is full where all tracks that exist are busy.
-pub fn activity_image(activity: &Activity, key: TileKey, palette: &Palette) -> Option<ColorImage> {
-    if !activity.touched.contains(&true) {
-        return None;
-    }
+/// A stacked chart of the exact time in each category, and of the running of threads that have only samples. The rest of
+/// the tracks that exist is outside recorded calls. A search dims all of it.
+pub fn activity_image(activity: &Activity, key: TileKey, all_colors: &Colors) -> Option<ColorImage> {
+    let palette = all_colors.palette();
     let mut colors = Category::ALL.map(category_color).to_vec();
     colors.push(palette.states[0]);
+    if all_colors.is_searching() {
+        colors.fill(palette.dimmed);
+    }
     let snapshots = key.snapshot_times();
     let bin_ns = key.bin_ns() as f64;
     let mut pixels = vec![Color32::TRANSPARENT; BINS * ACTIVITY_ROWS];
     for (bin, shares) in activity.shares.iter().enumerate() {
-        if !activity.touched[bin] {
+        if activity.tracks[bin] == 0 {
             continue;
         }
         let running_ns = activity.running.get(bin).unwrap_or(&0);
@@ -111,8 +113,10 @@ pub fn activity_image(activity: &Activity, key: TileKey, palette: &Palette) -> O
             let row = ACTIVITY_ROWS - 1 - height;
             pixels[row * BINS + bin] = match stacked_share_at(&shares, ns_below) {
                 Some(category) => colors[category],
-                None if height == 0 => GHOST,
-                None => Color32::TRANSPARENT,
+                None if height == 0 && activity.touched[bin] => {
+                    all_colors.outside().blend(all_colors.ghost())
+                }
+                None => all_colors.outside(),
             };
         }
     }
@@ -130,16 +134,18 @@ fn stacked_share_at(shares: &[f64], mut height: f64) -> Option<usize> {
     None
 }
 
-/// Each cell in the colour of the region at its snapshot. `colors` has one for each of the band's regions.
+/// Each cell in the colour of the region at its snapshot. `region_colors` has one for each of the band's regions.
 pub fn band_image(
     band: &BandImage,
     columns: usize,
-    colors: &[Color32],
-    palette: &Palette,
+    region_colors: &[Color32],
+    colors: &Colors,
 ) -> Option<ColorImage> {
-    let color_of = |&cell: &u16| match colors.get(usize::from(cell)) {
+    let palette = colors.palette();
+    let color_of = |&cell: &u16| match region_colors.get(usize::from(cell)) {
         Some(&color) => color,
-        None if cell == BandImage::OUTSIDE => palette.raised,
+        None if cell == BandImage::OUTSIDE => colors.outside(),
+        None if cell == BandImage::IDLE => palette.raised,
         None => palette.canvas,
     };
     checked_image(columns, band.snapshots.iter().map(color_of).collect())

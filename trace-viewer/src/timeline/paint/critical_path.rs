@@ -60,7 +60,7 @@ fn paint_joined_legs(painter: &Painter, scene: &Scene, legs: &[Leg]) {
 fn y_of_leg(scene: &Scene, leg: &Leg) -> Option<f32> {
     match scene.y_of_track(leg.track) {
         Some(track_y) => Some(track_y.min + 2.0),
-        None => Some(scene.y_of_process(leg.track.process)?.center()),
+        None => scene.y_of_stand_in(leg.track),
     }
 }
 

@@ -1,126 +1,49 @@
-//! Thousands of ranks on one screen.
-//!
-//! A process's position is its index among the shown processes, from the top.
+//! The dense row: up to thousands of ranks on one screen, with their names.
 
-use egui::{Color32, ColorImage, Mesh, Painter, Rangef, Rect, TextureId};
-use trace_core::RunNs;
-use trace_core::read::Run;
-use trace_source::{Answer, Band, BandImage, BandRegion, Layout, Query};
+use egui::{Painter, Rangef, Rect};
+use trace_source::{Layout, Ribbon};
 
-use super::cells;
 use super::notes::Notes;
+use super::ribbons::{MIN_HEIGHT_FOR_LABELS, RibbonPicture, RibbonPlaces, label_size};
 use crate::timeline::caches::Caches;
-use crate::timeline::caches::colors::Colors;
-use crate::timeline::caches::sheets::{PlacedBand, Sheet};
+use crate::timeline::rows::Rows;
 use crate::timeline::scene::Scene;
-use crate::timeline::viewport::TimeView;
 use crate::widgets::paint_fitted_text;
 
-/// Ranks are named at least this many points apart.
-const MIN_LABEL_SPACING: f32 = 15.0;
-/// Processes of this height have lines between them.
+/// Where not every ribbon has room for a name, names are at least this many points apart.
+const MIN_LABEL_SPACING: f32 = 22.0;
+/// Ribbons of this height have lines between them.
 const MIN_HEIGHT_FOR_LINES: f32 = 6.0;
-
-/// What the colours of a band mean.
-#[derive(Clone, Copy, PartialEq)]
-pub enum BandColoring {
-    Regions,
-    /// How busy the busiest track of each cell is.
-    Stragglers,
-}
+/// Ribbons of this height have a wider gap between one process and the next.
+const MIN_HEIGHT_FOR_GAPS: f32 = 16.0;
 
 /// Paints the dense row, which is at `y` on the screen.
 pub fn paint_dense(painter: &Painter, scene: &Scene, caches: &mut Caches, y: Rangef, notes: &mut Notes) {
     let geometry = scene.geometry();
-    let view = &scene.viewport.time;
-    let process_height = scene.rows.dense_process_height();
-    let per_row = (geometry.pixel() / process_height).ceil().max(1.0) as usize;
+    let height = scene.rows.ribbon_height();
+    let per_row = (geometry.pixel() / height).ceil().max(1.0) as usize;
     let scrolled = geometry.scrolled();
-    let positions = Rangef::new(scrolled.min / process_height, scrolled.max / process_height);
-
-    let sheet_of =
-        |view: &TimeView| Sheet::new(scene.rows.dense_tracks.clone(), per_row, view, geometry.columns());
-    let stack =
-        caches.sheets.stack(&mut caches.queries, sheet_of(view), sheet_of(&view.whole_run()), positions);
-
-    let plot = painter.with_clip_rect(geometry.plot);
-    let coloring = match scene.rows.layout {
-        Layout::Stragglers => BandColoring::Stragglers,
-        _ => BandColoring::Regions,
-    };
-    for PlacedBand { first_position, band } in stack.iter().flat_map(|sheet| sheet.bands(positions)) {
-        let end_position = first_position + band.rows() * band.per_row;
-        let top = y.min + first_position as f32 * process_height;
-        let bottom = y.min + end_position as f32 * process_height;
-        let rect = Rect::from_x_y_ranges(geometry.plot.x_range(), top..=bottom);
-        paint_band(&plot, scene.run, caches, band, coloring, view, rect);
-    }
+    let end = ((scrolled.max / height) as usize + 1).min(scene.rows.ribbons.len());
+    let places =
+        RibbonPlaces { positions: ((scrolled.min / height) as usize).min(end)..end, origin: y.min, height };
+    let picture = RibbonPicture::ask(scene, caches, &places.positions, per_row);
+    picture.paint(&painter.with_clip_rect(geometry.plot), scene, caches, &places, notes);
 
     if per_row > 1 {
-        notes.add(&format!("{per_row} ranks a row"));
+        let noun = if scene.rows.ribbons.len() == scene.rows.processes().len() {
+            "ranks"
+        } else {
+            "threads and GPUs"
+        };
+        notes.add(&format!("{per_row} {noun} a row"));
     }
-    if coloring == BandColoring::Stragglers {
-        let strongest = if scene.palette.hot.r() > 128 { "brighter" } else { "darker" };
-        notes.add(&format!("{strongest}: more time outside MPI and OpenMP"));
-    } else if scene.has_samples {
-        notes.add("faint colours: estimated from samples");
+    notes.has_estimates |= scene.has_samples && scene.rows.layout != Layout::Stragglers;
+    paint_selection_and_lines(painter, scene, &places);
+    if height >= MIN_HEIGHT_FOR_LABELS {
+        paint_all_names(painter, scene, &places);
+    } else {
+        paint_some_names(painter, scene, &places);
     }
-    paint_selection_and_lines(painter, scene, y, positions);
-    paint_rank_labels(painter, scene, y, positions);
-}
-
-/// Paints a band, if it has arrived, into a `rect` whose width stands for `view`.
-pub fn paint_band(
-    painter: &Painter,
-    run: &Run,
-    caches: &mut Caches,
-    band: Band,
-    coloring: BandColoring,
-    view: &TimeView,
-    rect: Rect,
-) {
-    let Band { columns, level, .. } = band;
-    let band_start = band.start_of(0);
-    let (view_from, view_to) = view.range();
-    let from = view_from.max(band_start);
-    let to = view_to.min(band.start_of(columns));
-
-    let colors = &caches.colors;
-    let draw = |answer: &Answer| {
-        let Answer::Band(cells) = answer else { return None };
-        match coloring {
-            BandColoring::Regions => image_by_region(cells, columns, run, colors),
-            BandColoring::Stragglers => cells::stragglers_image(cells, columns, colors.palette()),
-        }
-    };
-    let Some(texture) = caches.queries.texture(&Query::Band(band), draw) else { return };
-    if from >= to {
-        return;
-    }
-    let x_of = |time: RunNs| rect.left() + view.position_of(time) as f32 * rect.width();
-    let u_of = |time: RunNs| ((time - band_start) as f64 / (1_u64 << level) as f64 / columns as f64) as f32;
-    let on_screen = Rect::from_x_y_ranges(x_of(from)..=x_of(to), rect.y_range());
-    let in_texture = Rect::from_x_y_ranges(u_of(from)..=u_of(to), 0.0..=1.0);
-    painter.add(textured_rect(texture.id, on_screen, in_texture));
-}
-
-fn textured_rect(texture: TextureId, rect: Rect, uv: Rect) -> Mesh {
-    let mut mesh = Mesh::with_texture(texture);
-    mesh.add_rect_with_uv(rect, uv, Color32::WHITE);
-    mesh
-}
-
-fn image_by_region(band: &BandImage, columns: usize, run: &Run, colors: &Colors) -> Option<ColorImage> {
-    let mut region_colors = Vec::with_capacity(band.regions.len());
-    for region in &band.regions {
-        region_colors.push(match *region {
-            BandRegion::Exact(process, name) => {
-                colors.of_name(run.processes().get(process)?.names().get(name))
-            }
-            BandRegion::Sampled(ref function) => colors.of_function(function).fill,
-        });
-    }
-    cells::band_image(band, columns, &region_colors, colors.palette())
 }
 
 /// The column of names, without the line at its right.
@@ -129,47 +52,104 @@ fn names_x(scene: &Scene) -> Rangef {
     Rangef::new(geometry.whole.left(), geometry.plot.left() - geometry.pixel())
 }
 
-/// Highlights the selected processes beside the plot, and parts the processes if they are tall enough.
-fn paint_selection_and_lines(painter: &Painter, scene: &Scene, y: Rangef, positions: Rangef) {
+fn process_at(scene: &Scene, position: usize) -> usize {
+    scene.rows.ribbons[position].track().process
+}
+
+fn begins_process(scene: &Scene, position: usize) -> bool {
+    position == 0 || process_at(scene, position - 1) != process_at(scene, position)
+}
+
+/// Highlights the selected processes beside the plot, and parts the ribbons if they are tall enough.
+fn paint_selection_and_lines(painter: &Painter, scene: &Scene, places: &RibbonPlaces) {
     let geometry = scene.geometry();
-    let process_height = scene.rows.dense_process_height();
-    let all = scene.rows.processes().iter().enumerate();
-    for (position, process) in all.take(positions.max as usize + 1).skip(positions.min as usize) {
-        let top = y.min + position as f32 * process_height;
-        if scene.selection.processes.contains(process) {
+    let has_several_ribbons_each = scene.rows.ribbons.len() > scene.rows.processes().len();
+    for position in places.positions.clone() {
+        let y = places.y_of(position);
+        if scene.selection.processes.contains(&process_at(scene, position)) {
             let highlight =
-                Rect::from_x_y_ranges(names_x(scene), top..=top + process_height.max(geometry.pixel()));
+                Rect::from_x_y_ranges(names_x(scene), y.min..=y.max.max(y.min + geometry.pixel()));
             painter.rect_filled(highlight, 0, scene.palette.heading_fill(true));
         }
-        if process_height >= MIN_HEIGHT_FOR_LINES {
-            let top = geometry.snap(top);
-            let line = Rect::from_x_y_ranges(geometry.plot.x_range(), top..=top + geometry.pixel());
-            painter.rect_filled(line, 0, scene.palette.canvas);
+        if places.height < MIN_HEIGHT_FOR_LINES {
+            continue;
+        }
+        let top = geometry.snap(y.min);
+        let line = Rect::from_x_y_ranges(geometry.plot.x_range(), top..=top + geometry.pixel());
+        painter.rect_filled(line, 0, scene.palette.canvas);
+        if has_several_ribbons_each && position > 0 && begins_process(scene, position) {
+            if places.height >= MIN_HEIGHT_FOR_GAPS {
+                painter.rect_filled(line.expand2([0.0, 2.0].into()), 0, scene.palette.canvas);
+            }
+            painter.rect_filled(line.with_min_x(geometry.whole.left()), 0, scene.palette.line);
         }
     }
 }
 
-/// Names every process if there is room, and else those whose positions are multiples of a power of two.
-fn paint_rank_labels(painter: &Painter, scene: &Scene, y: Rangef, positions: Rangef) {
-    let geometry = scene.geometry();
+/// Names each process at its first ribbon, and each ribbon where a process has several.
+fn paint_all_names(painter: &Painter, scene: &Scene, places: &RibbonPlaces) {
     let palette = scene.palette;
-    let process_height = scene.rows.dense_process_height();
-    let x = names_x(scene);
-    let mut step = ((MIN_LABEL_SPACING / process_height).ceil() as usize).next_power_of_two();
-    if process_height < MIN_LABEL_SPACING {
-        step *= 2;
+    let size = label_size(places.height);
+    let x = Rangef::new(names_x(scene).min + 10.0, names_x(scene).max - 4.0);
+    let is_only_process = scene.rows.processes().len() == 1;
+    for position in places.positions.clone() {
+        let ribbon = scene.rows.ribbons[position];
+        let middle = places.y_of(position).center();
+        let mut left = x.min;
+        let is_alone = begins_process(scene, position)
+            && (position + 1 == scene.rows.ribbons.len() || begins_process(scene, position + 1));
+        if begins_process(scene, position) && (is_alone || !is_only_process) {
+            left = paint_title(painter, scene, position, x, middle, size) + 6.0;
+            if matches!(ribbon, Ribbon::Track(_)) {
+                continue;
+            }
+        } else if !is_only_process {
+            left += 10.0;
+        }
+        let color = if is_only_process { palette.text } else { palette.weak };
+        paint_fitted_text(
+            painter,
+            &Rows::name_of_ribbon(scene.run, ribbon),
+            Rangef::new(left, x.max),
+            middle,
+            size,
+            color,
+        );
     }
-    let first = positions.min as usize / step * step;
-    let end = scene.rows.dense_tracks.len().min(positions.max as usize + 1);
-    for position in (first..end).step_by(step) {
-        let top = geometry.snap(y.min + position as f32 * process_height);
-        let tick = Rect::from_x_y_ranges(x.max - 6.0..=x.max, top..=top + geometry.pixel());
-        painter.rect_filled(tick, 0, palette.weak);
+}
 
-        let process = scene.rows.dense_tracks[position].process;
-        let color = if scene.run.processes()[process].finished { palette.text } else { palette.warning };
-        let room = Rangef::new(x.min + 24.0, x.max - 8.0);
-        let middle = top + process_height.max(MIN_LABEL_SPACING) / 2.0;
-        paint_fitted_text(painter, &scene.rows.title_of(scene.run, process), room, middle, 12.0, color);
+/// Names the ribbons at multiples of a power of two, each beside a tick.
+fn paint_some_names(painter: &Painter, scene: &Scene, places: &RibbonPlaces) {
+    let geometry = scene.geometry();
+    let x = names_x(scene);
+    let room = Rangef::new(x.min + 10.0, x.max - 8.0);
+    let step = ((MIN_LABEL_SPACING / places.height).ceil() as usize).next_power_of_two();
+    for position in (places.positions.start / step * step..places.positions.end).step_by(step) {
+        let top = geometry.snap(places.y_of(position).min);
+        let tick = Rect::from_x_y_ranges(x.max - 6.0..=x.max, top..=top + geometry.pixel());
+        painter.rect_filled(tick, 0, scene.palette.weak);
+
+        let ribbon = scene.rows.ribbons[position];
+        let middle = top + 7.0;
+        let end = paint_title(painter, scene, position, room, middle, 12.0);
+        if !begins_process(scene, position) || matches!(ribbon, Ribbon::Device(_)) {
+            let name = Rows::name_of_ribbon(scene.run, ribbon);
+            paint_fitted_text(
+                painter,
+                &name,
+                Rangef::new(end + 6.0, room.max),
+                middle,
+                11.0,
+                scene.palette.weak,
+            );
+        }
     }
+}
+
+/// Paints the title of a ribbon's process, and returns where it ends.
+fn paint_title(painter: &Painter, scene: &Scene, position: usize, x: Rangef, middle: f32, size: f32) -> f32 {
+    let process = process_at(scene, position);
+    let color =
+        if scene.run.processes()[process].finished { scene.palette.text } else { scene.palette.warning };
+    paint_fitted_text(painter, &scene.rows.title_of(scene.run, process), x, middle, size, color)
 }

@@ -1,6 +1,6 @@
 //! Arrows from calls to the work that they launched on a device.
 
-use egui::Painter;
+use egui::{Painter, Rect};
 use trace_analysis::Launch;
 use trace_core::LocalNs;
 use trace_core::read::TrackIndex;
@@ -14,7 +14,7 @@ use crate::timeline::scene::Scene;
 /// With more work of a process in view than this, only the selected and the hovered call have arrows.
 const MAX_ARROWS_PER_PROCESS: usize = 12;
 
-pub fn paint_launches(painter: &Painter, scene: &Scene, caches: &mut Caches) {
+pub fn paint_launches(painter: &Painter, scene: &Scene, caches: &mut Caches, labels: &[Rect]) {
     let faint = scene.palette.weak.gamma_multiply(0.6);
     let mut last_process = None;
     for row in scene.visible_rows() {
@@ -27,14 +27,14 @@ pub fn paint_launches(painter: &Painter, scene: &Scene, caches: &mut Caches) {
         let in_view = starting_in_view(scene, process, &launches);
         if in_view.len() <= MAX_ARROWS_PER_PROCESS {
             for arrow in in_view.iter().filter_map(|launch| arrow_of(scene, process, launch)) {
-                arrow.paint(painter, scene.viewport, faint);
+                arrow.paint(painter, scene.viewport, labels, faint);
             }
         }
     }
     for call in scene.highlighted_calls() {
         let launches = caches.launches.of_call(&mut caches.analyses, scene.run, call);
         for arrow in launches.iter().filter_map(|launch| arrow_of(scene, call.track.process, launch)) {
-            arrow.paint(painter, scene.viewport, scene.palette.text);
+            arrow.paint(painter, scene.viewport, labels, scene.palette.text);
         }
     }
 }

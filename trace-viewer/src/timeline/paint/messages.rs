@@ -9,40 +9,48 @@ use trace_source::Layout;
 
 use super::arrow::{Arrow, ArrowEnd};
 use super::notes::Notes;
-use crate::data::Analyses;
+use crate::timeline::caches::Caches;
 use crate::timeline::caches::messages::{KnownMessages, messages_of_call};
 use crate::timeline::scene::Scene;
 
 /// Arrows are thinned until they are this many points apart, on average.
-const MIN_SPACING: f32 = 14.0;
+const MIN_SPACING: f32 = 20.0;
 /// No more than this many messages in view are counted.
 const MAX_COUNTED: u64 = 10_000;
-/// A dense layout has arrows once each process has this many points.
+/// A dense layout has arrows once each ribbon has this many points.
 const MIN_DENSE_HEIGHT: f32 = 12.0;
 
 /// Paints faint arrows for the messages in view, and strong ones for those of the highlighted calls.
-pub fn paint_messages(painter: &Painter, scene: &Scene, analyses: &mut Analyses, notes: &mut Notes) {
+pub fn paint_messages(painter: &Painter, scene: &Scene, caches: &mut Caches, notes: &mut Notes) {
+    let is_searching = caches.colors.is_searching();
+    let analyses = &mut caches.analyses;
     let view = &scene.viewport.time;
     let has_room = match scene.rows.layout {
         Layout::Nested | Layout::Collapsed => true,
-        Layout::Dense => scene.rows.dense_process_height() >= MIN_DENSE_HEIGHT,
+        Layout::Dense => scene.rows.ribbon_height() >= MIN_DENSE_HEIGHT,
         Layout::Stragglers => false,
     };
     if has_room
         && !scene.options.no_messages
         && let Some(known) = KnownMessages::near(analyses, scene.run, view)
     {
-        paint_messages_in_view(painter, scene, &known, notes);
+        paint_messages_in_view(painter, scene, &known, is_searching, notes);
     }
     for call in scene.highlighted_calls() {
         let messages = messages_of_call(analyses, scene.run, view, call);
         for arrow in messages.iter().filter_map(|message| arrow_of(scene, message)) {
-            arrow.paint(painter, scene.viewport, scene.palette.accent);
+            arrow.paint(painter, scene.viewport, &notes.labels, scene.palette.accent);
         }
     }
 }
 
-fn paint_messages_in_view(painter: &Painter, scene: &Scene, known: &KnownMessages, notes: &mut Notes) {
+fn paint_messages_in_view(
+    painter: &Painter,
+    scene: &Scene,
+    known: &KnownMessages,
+    is_searching: bool,
+    notes: &mut Notes,
+) {
     let visible_processes = scene.visible_processes();
     let is_visible = |&process: &u32| visible_processes.get(process as usize) == Some(&true);
     let max_arrows = (scene.geometry().plot.width() / MIN_SPACING) as usize;
@@ -69,10 +77,14 @@ fn paint_messages_in_view(painter: &Painter, scene: &Scene, known: &KnownMessage
     } else if is_thinned {
         notes.add(&format!("arrows: {} of {} messages", count(drawn), count(in_view)));
     }
-    let opacity = if is_thinned { 0.3 } else { 0.65 };
+    let opacity = match (is_searching, is_thinned) {
+        (true, _) => 0.08,
+        (false, true) => 0.2,
+        (false, false) => 0.6,
+    };
     let color = scene.palette.text.gamma_multiply(opacity);
     for arrow in arrows {
-        arrow.paint(painter, scene.viewport, color);
+        arrow.paint(painter, scene.viewport, &notes.labels, color);
     }
 }
 
@@ -85,7 +97,7 @@ fn arrow_of(scene: &Scene, message: &Message) -> Option<Arrow> {
 fn arrow_end(scene: &Scene, end: MessageEnd) -> Option<ArrowEnd> {
     let y = match scene.y_of_track(end.track) {
         Some(track_y) => scene.y_of_level(track_y, end.depth as usize).center().min(track_y.max),
-        None => scene.y_of_process(end.track.process)?.center(),
+        None => scene.y_of_stand_in(end.track)?,
     };
     Some(ArrowEnd { time: end.time_in(scene.run), y })
 }

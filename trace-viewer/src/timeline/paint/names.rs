@@ -2,16 +2,16 @@
 
 use egui::{Painter, Rangef, Rect, Vec2, pos2};
 use trace_analysis::Ranks;
-use trace_core::TrackKind;
-use trace_core::read::{Process, TrackIndex};
-use trace_core::text::brief;
+use trace_core::read::{Track, TrackIndex};
 use trace_report::units::{count, duration};
-use trace_report::wording;
 use trace_source::StackView;
 
-use crate::timeline::rows::{LEVEL_HEIGHT, TRACK_PADDING};
+use crate::timeline::rows::{Rows, TRACK_PADDING, device_label};
 use crate::timeline::scene::Scene;
 use crate::widgets::{SEPARATOR, counted, paint_fitted_text, triangle};
+
+/// The height of the line that has a track's name.
+const NAME_HEIGHT: f32 = 26.0;
 
 /// Paints a host's name, its ranks, and how well its clock is aligned.
 pub fn paint_host(painter: &Painter, scene: &Scene, first_process: usize, y: Rangef) {
@@ -42,57 +42,72 @@ pub fn paint_host(painter: &Painter, scene: &Scene, first_process: usize, y: Ran
 
 /// Paints the background of a process's heading, its triangle and its title.
 pub fn paint_heading(painter: &Painter, scene: &Scene, index: usize, y: Rangef, is_collapsed: bool) {
+    let fill = scene.palette.heading_fill(scene.selection.processes.contains(&index));
+    painter.rect_filled(Rect::from_x_y_ranges(scene.geometry().whole.x_range(), y), 0, fill);
+    paint_title(painter, scene, index, y.center(), is_collapsed);
+}
+
+fn paint_title(painter: &Painter, scene: &Scene, index: usize, middle: f32, is_collapsed: bool) {
     let geometry = scene.geometry();
     let palette = scene.palette;
-    let fill = palette.heading_fill(scene.selection.processes.contains(&index));
-    painter.rect_filled(Rect::from_x_y_ranges(geometry.whole.x_range(), y), 0, fill);
-
-    let center = pos2(geometry.whole.left() + 13.0, y.center());
+    let center = pos2(geometry.whole.left() + 13.0, middle);
     let toward = if is_collapsed { Vec2::RIGHT } else { Vec2::DOWN };
     painter.add(triangle(center, toward, palette.weak));
 
     let title_x = Rangef::new(center.x + 11.0, geometry.plot.left() - 4.0);
-    let color = if scene.run.processes()[index].finished { palette.text } else { palette.warning };
-    paint_fitted_text(painter, &scene.rows.title_of(scene.run, index), title_x, y.center(), 13.0, color);
+    let is_usual = Rows::unusual_state_of(scene.run, index).is_none();
+    let color = if is_usual { palette.text } else { palette.warning };
+    paint_fitted_text(painter, &scene.rows.title_of(scene.run, index), title_x, middle, 13.0, color);
 }
 
-/// Paints what the heading of an expanded process says in the plot: its program, pid, host, group and state. Returns
-/// where that ends.
-pub fn paint_process_facts(painter: &Painter, scene: &Scene, index: usize, y: Rangef) -> f32 {
+/// How many of a process's threads are left out since they did next to nothing but sleep.
+pub fn hidden_dormant_threads(scene: &Scene, index: usize) -> u64 {
     let process = &scene.run.processes()[index];
-    let meta = &process.meta;
-    let pid = if meta.pid == 0 { String::new() } else { format!("pid {}", meta.pid) };
-    let group = scene.rows.groups.get(&index).map_or(String::new(), |group| {
-        let relation = if group.is_folded { "stands for" } else { "is typical of" };
-        format!("{relation} {}", brief(&wording::ranks(&group.ranks), 80))
-    });
-    let dormant = process.tracks.iter().filter(|track| process.is_dormant(track)).count() as u64;
-    let hidden = if dormant == 0 || scene.options.rows.dormant {
-        String::new()
-    } else {
-        counted(dormant, "dormant thread hidden", "dormant threads hidden")
-    };
-    let mut facts = vec![meta.program(), &pid, &meta.host, &group, &hidden];
-    facts.retain(|fact| !fact.is_empty());
-
-    let x = scene.geometry().plot.x_range().shrink(8.0);
-    let end = paint_fitted_text(painter, &facts.join(SEPARATOR), x, y.center(), 12.0, scene.palette.weak);
-    let Some(state) = unusual_state(process) else { return end };
-    paint_fitted_text(painter, state, Rangef::new(end + 14.0, x.max), y.center(), 12.0, scene.palette.warning)
+    let is_hidden = |track: &&Track| !scene.options.rows.dormant && process.is_dormant(track);
+    process.tracks.iter().filter(is_hidden).count() as u64
 }
 
-/// Why a process lacks events that one would expect.
-fn unusual_state(process: &Process) -> Option<&'static str> {
-    if !process.finished {
-        Some(if process.running { "still running" } else { "did not finish" })
-    } else if process.table_ns.is_some() {
-        Some("a time table, with no events")
-    } else {
-        None
+/// Paints what the heading of an expanded process says in the plot: its program, pid, host, group and state.
+pub fn paint_process_facts(painter: &Painter, scene: &Scene, index: usize, y: Rangef) {
+    let mut facts = scene.rows.facts_of(scene.run, index);
+    let dormant = hidden_dormant_threads(scene, index);
+    if dormant > 0 {
+        facts += SEPARATOR;
+        facts += &counted(dormant, "dormant thread hidden", "dormant threads hidden");
+    }
+    let x = scene.geometry().plot.x_range().shrink(8.0);
+    let end = paint_fitted_text(painter, &facts, x, y.center(), 12.0, scene.palette.weak);
+    if let Some(state) = Rows::unusual_state_of(scene.run, index) {
+        paint_fitted_text(
+            painter,
+            state,
+            Rangef::new(end + 14.0, x.max),
+            y.center(),
+            12.0,
+            scene.palette.warning,
+        );
     }
 }
 
-/// Paints a track's name, its device, and a warning if its row has no room for all its levels.
+/// Paints the name of a device's row. It has its rank too, since the row stays in sight when the heading does not.
+pub fn paint_device_name(painter: &Painter, scene: &Scene, position: usize, y: Rangef) {
+    let geometry = scene.geometry();
+    let ribbon = scene.rows.ribbons[position];
+    let x = Rangef::new(geometry.whole.left() + 24.0, geometry.plot.left() - 4.0);
+    let end = paint_fitted_text(
+        painter,
+        &Rows::name_of_ribbon(scene.run, ribbon),
+        x,
+        y.center(),
+        12.5,
+        scene.palette.text,
+    );
+    let rank = format!("rank {}", scene.run.processes()[ribbon.track().process].meta.rank);
+    paint_fitted_text(painter, &rank, Rangef::new(end + 6.0, x.max), y.center(), 11.0, scene.palette.weak);
+}
+
+/// Paints a track's name, its device, and a warning if its row has no room for all its levels. The only thread of a
+/// process has the process's title instead.
 pub fn paint_track_name(painter: &Painter, scene: &Scene, index: TrackIndex, y: Rangef, is_pinned: bool) {
     let geometry = scene.geometry();
     let palette = scene.palette;
@@ -100,25 +115,31 @@ pub fn paint_track_name(painter: &Painter, scene: &Scene, index: TrackIndex, y: 
     let indent = if is_pinned { 8.0 } else { 24.0 };
     let x = Rangef::new(geometry.whole.left() + indent, geometry.plot.left() - 6.0);
     // The name of a tall track stays in sight.
-    let top = y.min.max(painter.clip_rect().top()).min(y.max - LEVEL_HEIGHT - 2.0 * TRACK_PADDING);
-    let middle = top + TRACK_PADDING + LEVEL_HEIGHT / 2.0;
+    let name_height = NAME_HEIGHT.min(y.span());
+    let top = y.min.max(painter.clip_rect().top()).min(y.max - name_height);
+    let middle = top + name_height / 2.0;
 
-    let name = if is_pinned {
-        &format!("Rank {}: {}", process.meta.rank, track.meta.name)
+    if scene.rows.is_one_row(index.process) {
+        if scene.selection.processes.contains(&index.process) {
+            let names = Rect::from_x_y_ranges(geometry.whole.left()..=geometry.plot.left(), y);
+            painter.rect_filled(names, 0, palette.heading_fill(true));
+        }
+        paint_title(painter, scene, index.process, middle, false);
+    } else if is_pinned {
+        let name = format!("Rank {}: {}", process.meta.rank, track.meta.name);
+        paint_fitted_text(painter, &name, x, middle, 12.5, palette.text);
     } else {
-        &track.meta.name
-    };
-    let end = paint_fitted_text(painter, name, x, middle, 12.5, palette.text);
-    if track.meta.kind == TrackKind::Device && x.max - end > 56.0 {
-        let device = format!("device {}", track.meta.device);
-        paint_fitted_text(painter, &device, Rangef::new(end + 6.0, x.max), middle, 11.0, palette.weak);
+        let end = paint_fitted_text(painter, &track.meta.name, x, middle, 12.5, palette.text);
+        if let Some(device) = device_label(track).filter(|_| x.max - end > 56.0) {
+            paint_fitted_text(painter, &device, Rangef::new(end + 6.0, x.max), middle, 11.0, palette.weak);
+        }
     }
 
-    let shown_levels = ((y.span() - 2.0 * TRACK_PADDING) / LEVEL_HEIGHT).round() as u64;
+    let shown_levels = ((y.span() - 2.0 * TRACK_PADDING) / scene.rows.heights.level).round() as u64;
     let all_levels = u64::from(track.depth());
     if all_levels > shown_levels {
         let warning = format!("{} of {} levels", count(shown_levels), count(all_levels));
-        paint_fitted_text(painter, &warning, x, middle + LEVEL_HEIGHT, 11.0, palette.warning);
+        paint_fitted_text(painter, &warning, x, middle + 18.0, 11.0, palette.warning);
     }
 }
 

@@ -1,33 +1,28 @@
-//! What a frame says about itself: what it leaves out, and what it still waits for.
+//! What the painting of a frame's rows leaves for its last steps: its notes, and where its labels are.
 
-use egui::{FontId, Painter, Rect, pos2, vec2};
+use egui::Rect;
 use trace_report::units::duration;
 use trace_source::Setup;
 
 use crate::timeline::caches::overlay::OverlayCache;
-use crate::timeline::scene::Scene;
-use crate::widgets::{SEPARATOR, paint_fitted_text};
 
-/// The notes of one frame, for the plot's bottom right corner.
 #[derive(Default)]
 pub struct Notes {
-    line: String,
-    /// Whether a heading has the key to the sampled rows.
-    pub has_legend: bool,
+    /// What the frame leaves out or still waits for, for the footer.
+    pub texts: Vec<String>,
+    /// The names on the rows, which arrows must not strike through.
+    pub labels: Vec<Rect>,
+    /// Whether any row has a thread's states.
+    pub has_states: bool,
+    /// Whether any row has estimates from samples.
+    pub has_estimates: bool,
 }
 
 impl Notes {
+    /// Adds a note, unless it is there already.
     pub fn add(&mut self, note: &str) {
-        if !self.line.is_empty() {
-            self.line += SEPARATOR;
-        }
-        self.line += note;
-    }
-
-    /// Adds a note that many rows may have.
-    pub fn add_once(&mut self, note: &str) {
-        if !self.line.contains(note) {
-            self.add(note);
+        if !self.texts.iter().any(|text| text == note) {
+            self.texts.push(note.into());
         }
     }
 
@@ -46,24 +41,5 @@ impl Notes {
         if options.critical_path && overlay.is_cut {
             self.add("zoom in for the rest of the critical path");
         }
-    }
-
-    /// Paints the notes, and says so if the plot is empty.
-    pub fn paint(self, painter: &Painter, scene: &Scene) {
-        let plot = scene.geometry().plot;
-        let palette = scene.palette;
-        if scene.visible_rows().next().is_none() {
-            let x = plot.x_range().shrink(12.0);
-            paint_fitted_text(painter, "No track is shown.", x, plot.top() + 20.0, 13.0, palette.weak);
-        }
-        if self.line.is_empty() {
-            return;
-        }
-        let galley = painter.layout_no_wrap(self.line, FontId::proportional(11.5), palette.weak);
-        let size = galley.size();
-        let label =
-            Rect::from_min_size(pos2(plot.right() - size.x - 22.0, plot.bottom() - size.y - 6.0), size);
-        painter.rect_filled(label.expand2(vec2(6.0, 2.0)), 0, palette.raised);
-        painter.galley(label.min, galley, palette.weak);
     }
 }

@@ -22,14 +22,20 @@ pub fn paint_ruler(painter: &Painter, scene: &Scene) {
         let x = Rangef::new(whole.left() + 10.0, plot.left());
         paint_fitted_text(painter, &exact(ticks.base as u64), x, middle, 12.0, palette.text);
     }
-    paint_vertical_line(painter, geometry, plot.left() - geometry.pixel(), whole.y_range(), palette.line);
+    paint_vertical_line(
+        painter,
+        geometry,
+        plot.left() - geometry.pixel(),
+        Rangef::new(whole.top(), plot.bottom()),
+        palette.line,
+    );
     let bottom_edge = Rect::from_x_y_ranges(whole.x_range(), bottom - geometry.pixel()..=bottom);
     painter.rect_filled(bottom_edge, 0, palette.line);
 
     let painter = painter.with_clip_rect(whole.with_min_x(plot.left()));
     let minor_y = Rangef::new(bottom - MINOR_TICK_HEIGHT, bottom);
     let major_y = Rangef::new(bottom - MAJOR_TICK_HEIGHT, bottom);
-    let grid_y = Rangef::new(bottom, whole.bottom());
+    let grid_y = geometry.body.y_range();
     let subdivisions = ticks.subdivisions();
     for Tick { time, label } in ticks.labelled {
         for part in 1..subdivisions {

@@ -52,6 +52,8 @@ pub fn paint_samples(
     let period_width =
         (period_ns as f64 / scene.viewport.time.width()) as f32 * scene.geometry().plot.width();
     let row = RowPainter { painter, scene, track, row: scene.sampled_row(track, y), period_width };
+    notes.has_states = true;
+    notes.has_estimates |= row.row.levels > 0;
     let view = scene.stack_view(track);
     let pieces =
         cover(&mut caches.queries, &scene.sample_keys(track), |key| Query::Samples(track, key, view));
@@ -74,11 +76,12 @@ pub fn paint_samples(
     for (level, boxes) in &levels {
         let places = Vec::from_iter(boxes.iter().map(|found| row.x_of_box(&columns, found)));
         row.paint_ends(&columns, boxes, &places, *level);
-        paint_labels(painter, &caches.colors, boxes, &places, &sampled_before, row.y_of_level(*level));
+        let y = row.y_of_level(*level);
+        notes.labels.extend(paint_labels(painter, &caches.colors, boxes, &places, &sampled_before, y));
     }
     if period_width >= MIN_PERIOD_FOR_MARKS && row.row.levels > 0 {
         row.paint_sample_marks(caches, &pieces);
-        notes.add_once(&format!(
+        notes.add(&format!(
             "a sample every {} of running: each stack is known only at its tick",
             duration(period_ns)
         ));

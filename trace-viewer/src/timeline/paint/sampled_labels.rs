@@ -7,7 +7,7 @@ use egui::{Color32, Painter, Rangef, Rect, Shape, pos2};
 use rustc_hash::FxHashMap;
 use trace_source::FrameId;
 
-use crate::theme::LABEL;
+use crate::theme::label_color_on;
 use crate::timeline::caches::colors::Colors;
 use crate::timeline::caches::sampled::FrameBox;
 use crate::widgets::sampled_label;
@@ -33,7 +33,7 @@ struct Crowd {
 }
 
 /// Paints the names of a level's boxes. `places` says where each box is, and `sampled_before` how many columns
-/// before each have any sample.
+/// before each have any sample. Returns where the names are.
 pub fn paint_labels(
     painter: &Painter,
     colors: &Colors,
@@ -41,7 +41,7 @@ pub fn paint_labels(
     places: &[Rangef],
     sampled_before: &[usize],
     y: Rangef,
-) {
+) -> Vec<Rect> {
     let mut named_until = f32::NEG_INFINITY;
     let mut is_named = vec![false; boxes.len()];
     let mut taken = Vec::new();
@@ -69,14 +69,17 @@ pub fn paint_labels(
             is_named[index] |= boxes[index].frame.id == boxes[first].frame.id;
         }
     }
+    let mut labels = taken.clone();
     for (index, &x) in places.iter().enumerate() {
         if x.span() >= MIN_WIDTH
             && !is_named[index]
             && !taken.iter().any(|used| used.intersects(x.shrink(MARGIN)))
         {
-            paint_label(painter, colors, &boxes[index], x, y, false);
+            labels.extend(paint_label(painter, colors, &boxes[index], x, y, false));
         }
     }
+    let text_y = Rangef::point(y.center()).expand(FONT_SIZE / 2.0 + 1.0);
+    labels.into_iter().map(|x| Rect::from_x_y_ranges(x, text_y)).collect()
 }
 
 /// The crowds of a level, in the order of their first boxes.
@@ -111,7 +114,7 @@ fn paint_label(
     let function = named.function;
     let fill = colors.of_function(function).fill;
     let color: Color32 = if colors.is_match(&function.name) {
-        LABEL
+        label_color_on(fill)
     } else if fill == palette.dimmed {
         palette.weak
     } else {

@@ -41,7 +41,7 @@ fn outline_of(scene: &Scene, call: Call) -> Option<Outline> {
         row = track_row;
         y = scene.y_of_level(geometry.y_of(row), call.span.depth as usize);
     } else if scene.rows.layout.is_dense() {
-        row = scene.rows.y_of_process(call.track.process)?;
+        row = scene.rows.y_of_stand_in(call.track)?;
         y = geometry.y_of(row);
     } else {
         return None;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use egui::{Color32, Mesh, Painter, Rangef, Rect, Shape, TextureId};
-use trace_analysis::Call;
+use trace_analysis::{Call, RoleGroup};
 use trace_core::read::{Process, TrackIndex};
 use trace_core::zoom::BINS;
 use trace_core::{LocalNs, Span};
@@ -11,13 +11,14 @@ use trace_report::units::duration;
 use trace_source::{Answer, Query};
 
 use super::cells;
-use crate::data::Queries;
-use crate::theme::{LABEL, WEAK_LABEL};
+use super::highlights::paint_highlights;
+use super::notes::Notes;
+use crate::theme::{LABEL, label_color_on};
 use crate::timeline::caches::Caches;
 use crate::timeline::caches::cover::{Piece, cover};
-use crate::timeline::rows::{LEVEL_HEIGHT, TRACK_PADDING};
+use crate::timeline::rows::TRACK_PADDING;
 use crate::timeline::scene::{Scene, TAIL_WIDTH};
-use crate::widgets::paint_fitted_text;
+use crate::widgets::{paint_fitted_text, paint_line, span_label};
 
 /// One of the dashes in which an unfinished span trails off.
 struct Dash {
@@ -39,6 +40,9 @@ const MIN_PIXELS_FOR_GAP: f32 = 12.0;
 /// A span shows its duration if this many points are left after its name.
 const MIN_ROOM_FOR_DURATION: f32 = 70.0;
 
+/// A narrower stretch with no call has no name.
+pub const MIN_WIDTH_FOR_OUTSIDE_LABEL: f32 = 150.0;
+
 /// A horizontal strip of a texture, and where it goes.
 pub struct TextureStrip {
     pub screen_y: Rangef,
@@ -46,12 +50,23 @@ pub struct TextureStrip {
 }
 
 /// Paints the calls of a track whose row is at `y` on the screen.
-pub fn paint_track(painter: &Painter, scene: &Scene, caches: &mut Caches, index: TrackIndex, y: Rangef) {
-    let (_, track) = scene.run.track(index);
+pub fn paint_track(
+    painter: &Painter,
+    scene: &Scene,
+    caches: &mut Caches,
+    index: TrackIndex,
+    y: Rangef,
+    notes: &mut Notes,
+) {
+    let (process, track) = scene.run.track(index);
     let names = track.names();
-    let ghost = caches.colors.ghost();
+    let pieces = cover(&mut caches.queries, &scene.tile_keys(process), |key| Query::Tile(index, key));
+    if track.is_nested() {
+        paint_outside(painter, scene, caches, index, &pieces, scene.y_of_level(y, 0), notes);
+    }
+    let spans = paint_tiles(painter, scene, caches, index, &pieces, y);
+    paint_highlights(painter, scene, caches, index, |depth| scene.y_of_level(y, depth));
     let colors = caches.colors.of_process(scene.run, index.process);
-    let spans = paint_tiles(painter, scene, &mut caches.queries, index, y, colors, ghost);
 
     // One mesh holds all the boxes. Its place in the paint order is reserved now, under their labels.
     let mut boxes = Mesh::default();
@@ -79,25 +94,70 @@ pub fn paint_track(painter: &Painter, scene: &Scene, caches: &mut Caches, index:
                 add_wait_shading(&mut boxes, waited_x, level_y);
             }
         }
-        paint_labels(painter, scene, span, &names.get(span.name).text, rect, color);
+        notes.labels.extend(paint_labels(painter, scene, span, &names.get(span.name).text, rect, color));
     }
     painter.set(slot, boxes);
 }
 
+/// Paints a thread's time from its first event to its last at `y`, to show wherever no call covers it. Long stretches with no
+/// call get a name.
+fn paint_outside(
+    painter: &Painter,
+    scene: &Scene,
+    caches: &Caches,
+    index: TrackIndex,
+    pieces: &[Piece],
+    y: Rangef,
+    notes: &mut Notes,
+) {
+    let (process, track) = scene.run.track(index);
+    let Some((start, end)) = track.extent().filter(|_| track.depth() > 0) else { return };
+    let x_of =
+        |time: LocalNs| scene.geometry().snap(scene.x_of(process.run_from_local(time.clamp(start, end))));
+    let mut background = Mesh::default();
+    let mut gaps: Vec<Range<LocalNs>> = Vec::new();
+    for &Piece { source, part } in pieces {
+        let x = Rangef::new(x_of(part.start()), x_of(part.end()));
+        background.add_colored_rect(Rect::from_x_y_ranges(x, y), caches.colors.outside());
+        let Some(tile) = caches.queries.tile(&Query::Tile(index, source)) else { continue };
+        let bins = source.bin_of(part.start())..=source.bin_of(part.end() - 1);
+        for bin in bins.filter(|&bin| tile.depths.get(bin) == Some(&0)) {
+            let time = source.bin_start(bin).max(part.start())..source.bin_start(bin + 1).min(part.end());
+            match gaps.last_mut() {
+                Some(gap) if gap.end == time.start => gap.end = time.end,
+                _ => gaps.push(time),
+            }
+        }
+    }
+    painter.add(background);
+
+    let color = scene.palette.weak;
+    for gap in gaps {
+        let x = Rangef::new(x_of(gap.start), x_of(gap.end)).intersection(scene.geometry().plot.x_range());
+        if x.span() >= MIN_WIDTH_FOR_OUTSIDE_LABEL
+            && let Some(galley) = span_label(painter, RoleGroup::Outside.label(), x.span(), 11.0, color)
+        {
+            notes.labels.push(paint_line(painter, galley, x.min + 4.0, y.center(), color));
+        }
+    }
+}
+
 /// Paints the textures of a track's tiles, which show its short calls. Returns the visible spans that the tiles
-/// list, which are wide enough to be shapes, in order. `colors` has a colour for the slot of each name.
+/// list, which are wide enough to be shapes, in order.
 fn paint_tiles(
     painter: &Painter,
     scene: &Scene,
-    queries: &mut Queries,
+    caches: &mut Caches,
     index: TrackIndex,
+    pieces: &[Piece],
     y: Rangef,
-    colors: &[Color32],
-    ghost: Color32,
 ) -> Vec<Span> {
     let (process, track) = scene.run.track(index);
     let names = track.names();
-    let depths = visible_depths(painter, y);
+    let depths = visible_depths(painter, y, scene.rows.heights.level);
+    let ghost = caches.colors.ghost();
+    let colors = caches.colors.of_process(scene.run, index.process);
+    let queries = &mut caches.queries;
     let draw = |answer: &Answer| match answer {
         Answer::Tile(tile) => {
             cells::tile_image(tile, track.is_nested(), ghost, |name| colors[names.slot(name)])
@@ -106,7 +166,7 @@ fn paint_tiles(
     };
 
     let mut spans: Vec<Span> = Vec::new();
-    for piece in cover(queries, &scene.tile_keys(process), |key| Query::Tile(index, key)) {
+    for &piece in pieces {
         let query = Query::Tile(index, piece.source);
         if let Some(texture) = queries.texture(&query, draw) {
             // Each row of texels is stretched to the height of its level.
@@ -130,8 +190,8 @@ fn paint_tiles(
 }
 
 /// The levels of a track at `y` that are within the painter's clip.
-fn visible_depths(painter: &Painter, y: Rangef) -> Range<usize> {
-    let depth_at = |screen_y: f32| ((screen_y - y.min - TRACK_PADDING) / LEVEL_HEIGHT) as usize;
+fn visible_depths(painter: &Painter, y: Rangef, level_height: f32) -> Range<usize> {
+    let depth_at = |screen_y: f32| ((screen_y - y.min - TRACK_PADDING) / level_height) as usize;
     let visible = painter.clip_rect().y_range().intersection(y.shrink(TRACK_PADDING + 1.0));
     depth_at(visible.min)..depth_at(visible.max) + 1
 }
@@ -144,44 +204,57 @@ fn add_tail(boxes: &mut Mesh, span_end: f32, y: Rangef, color: Color32) {
 }
 
 /// Lightens and underlines the part of a span in which it waits.
-fn add_wait_shading(boxes: &mut Mesh, x: Rangef, y: Rangef) {
+pub fn add_wait_shading(boxes: &mut Mesh, x: Rangef, y: Rangef) {
     boxes.add_colored_rect(Rect::from_x_y_ranges(x, y), Color32::from_white_alpha(120));
     boxes.add_colored_rect(Rect::from_x_y_ranges(x, y.max - 2.0..=y.max), LABEL.gamma_multiply(0.7));
 }
 
-/// Paints a span's name and duration on its box, as far as they fit.
-fn paint_labels(painter: &Painter, scene: &Scene, span: Span, name: &str, rect: Rect, fill: Color32) {
+/// Paints a span's name and duration on its box, as far as they fit. Returns where they are.
+fn paint_labels(
+    painter: &Painter,
+    scene: &Scene,
+    span: Span,
+    name: &str,
+    rect: Rect,
+    fill: Color32,
+) -> Option<Rect> {
     let palette = scene.palette;
     let plot = scene.geometry().plot;
-    let is_dimmed = fill == palette.dimmed;
+    let size = scene.rows.heights.label_size();
     let middle = rect.y_range().center();
     let room = rect.x_range().intersection(plot.x_range()).shrink(4.0);
-    let name_color = if is_dimmed { palette.weak } else { LABEL };
-    let name_end = paint_fitted_text(painter, name, room, middle, 12.0, name_color);
+    let color = if fill == palette.dimmed { palette.weak } else { label_color_on(fill) };
+    let galley = span_label(painter, name, room.span(), size, color);
 
     // The call in which a thread hangs is often its last event, and so has no width. Its name follows its tail.
-    if !span.finished && name_end >= room.max {
-        let after_tail = Rangef::new(rect.right() + TAIL_WIDTH + 6.0, plot.right() - 4.0);
-        paint_fitted_text(painter, name, after_tail, middle, 12.0, palette.text);
+    if !span.finished && galley.as_ref().is_none_or(|galley| galley.elided) {
+        let left = rect.right() + TAIL_WIDTH + 6.0;
+        let galley = span_label(painter, name, plot.right() - 4.0 - left, size, palette.text)?;
+        return Some(paint_line(painter, galley, left, middle, palette.text));
     }
-    if room.max - name_end > MIN_ROOM_FOR_DURATION {
-        let length = if span.finished { duration(span.duration()) } else { "unfinished".into() };
-        let color = if is_dimmed { palette.weak } else { WEAK_LABEL };
-        paint_fitted_text(painter, &length, Rangef::new(name_end + 8.0, room.max), middle, 11.0, color);
+    let mut label = paint_line(painter, galley?, room.min, middle, color);
+    if room.max - label.right() > MIN_ROOM_FOR_DURATION {
+        let length = if span.finished {
+            duration(span.duration())
+        } else {
+            format!("unfinished after {}", duration(span.duration()))
+        };
+        let x = Rangef::new(label.right() + 8.0, room.max);
+        label.max.x = paint_fitted_text(painter, &length, x, middle, size - 1.0, color.gamma_multiply(0.85));
     }
+    Some(label)
 }
 
 /// Paints how busy a collapsed process is.
-pub fn paint_activity(painter: &Painter, scene: &Scene, queries: &mut Queries, index: usize, y: Rangef) {
+pub fn paint_activity(painter: &Painter, scene: &Scene, caches: &mut Caches, index: usize, y: Rangef) {
     let process = &scene.run.processes()[index];
-    for piece in
-        cover(queries, &scene.keys_within(process, process.lifetime()), |key| Query::Activity(index, key))
-    {
+    let keys = scene.keys_within(process, process.lifetime());
+    for piece in cover(&mut caches.queries, &keys, |key| Query::Activity(index, key)) {
         let draw = |answer: &Answer| match answer {
-            Answer::Activity(activity) => cells::activity_image(activity, piece.source, scene.palette),
+            Answer::Activity(activity) => cells::activity_image(activity, piece.source, &caches.colors),
             _ => None,
         };
-        if let Some(texture) = queries.texture(&Query::Activity(index, piece.source), draw) {
+        if let Some(texture) = caches.queries.texture(&Query::Activity(index, piece.source), draw) {
             let whole = TextureStrip { screen_y: y, texture_v: Rangef::new(0.0, 1.0) };
             painter.add(textured_mesh(scene, process, piece, texture.id, [whole]));
         }

@@ -1,289 +1,228 @@
-//! Where each row is.
-
-use std::collections::HashMap;
-use std::sync::Arc;
+//! Choosing the layout that suits the run and the room, and giving each row its place.
 
 use egui::Rangef;
-use trace_core::read::{Run, TrackIndex};
-use trace_core::zoom::MAX_ROWS;
-use trace_report::units::count;
-use trace_source::{Arrangement, Layout, Order, RowKey};
+use trace_source::{Arrangement, Layout, Ribbon, RowKey};
 
-use super::plan::{Plan, RankGroup, RowAnalyses};
-use super::row::{
-    COUNTER_HEIGHT, HEADING_HEIGHT, HOST_HEIGHT, LEVEL_HEIGHT, RowContent, TRACK_PADDING, TimelineRow,
-};
-use super::sampled::SampledRow;
+use super::heights::Heights;
+use super::placed::{ProcessRows, Rows};
+use super::plan::Plan;
+use super::ribbons::{dense_ribbons, device_ribbons};
+use super::row::{HEADING_HEIGHT, RowContent, TRACK_PADDING, TimelineRow};
 
 /// Pinned tracks lose their deepest levels to stay within this share of the body's height.
 const MAX_PINNED_SHARE: f32 = 0.5;
+/// A lone process with no more tracks than this shows every call, even if it then has to scroll.
+const FEW_TRACKS: usize = 3;
+/// The most that a dense layout gives a ribbon in a room of fixed height.
+const TALLEST_RIBBON: f32 = 64.0;
 
-/// Where the rows of one process are.
-struct ProcessRows {
-    /// The process's heading, or its part of the dense row.
-    heading: Option<Rangef>,
-    tracks: Vec<Option<Rangef>>,
-    /// The rows of the tracks' samples.
-    samples: Vec<Option<Rangef>>,
+/// The height that the rows have.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Room {
+    pub height: f32,
+    /// Whether the rows should fit the height. If not, the room grows with them, and only a dense layout heeds `height`.
+    pub is_fixed: bool,
 }
 
-/// What the rows were last laid out from.
-struct Inputs {
-    arrangement: Arrangement,
-    analyses: RowAnalyses,
-    body_height: f32,
-}
-
-/// The rows, laid out.
-pub struct Rows {
-    pub layout: Layout,
-    /// In a dense layout, the track that stands for each of the processes.
-    pub dense_tracks: Arc<[TrackIndex]>,
-    /// The groups of processes that behave alike, by the process that leads each.
-    pub groups: HashMap<usize, RankGroup>,
-    /// The processes that are shown, from the top.
-    processes: Vec<usize>,
-    pinned: Vec<TimelineRow>,
-    scrolling: Vec<TimelineRow>,
-    by_process: Vec<ProcessRows>,
-    inputs: Option<Inputs>,
-}
-
-impl Default for Rows {
-    fn default() -> Self {
-        Self {
-            layout: Layout::Dense,
-            dense_tracks: Arc::default(),
-            groups: HashMap::new(),
-            processes: Vec::new(),
-            pinned: Vec::new(),
-            scrolling: Vec::new(),
-            by_process: Vec::new(),
-            inputs: None,
-        }
+impl Room {
+    /// The most that a dense layout gives a ribbon.
+    pub(super) fn tallest_ribbon(self) -> f32 {
+        if self.is_fixed { TALLEST_RIBBON } else { HEADING_HEIGHT }
     }
 }
 
-impl Rows {
-    /// Lays the rows out for a body of this height, unless nothing has changed.
-    pub fn update(&mut self, run: &Run, arrangement: &Arrangement, analyses: RowAnalyses, body_height: f32) {
-        let is_unchanged = self.inputs.as_ref().is_some_and(|last| {
-            last.arrangement == *arrangement && last.analyses == analyses && last.body_height == body_height
-        });
-        if is_unchanged {
-            return;
-        }
-        let mut rows = Self::lay_out(&Plan::new(run, arrangement, &analyses), body_height);
-        // The dense layout's sheets stay of use for as long as this is the same allocation.
-        if rows.dense_tracks == self.dense_tracks {
-            rows.dense_tracks = self.dense_tracks.clone();
-        }
-        rows.inputs = Some(Inputs { arrangement: arrangement.clone(), analyses, body_height });
-        *self = rows;
-    }
-
-    fn lay_out(plan: &Plan, body_height: f32) -> Self {
-        let chosen = plan.choose_processes();
-        let has_many = chosen.processes.len() > Arrangement::MANY;
-        let default_layout = if has_many { Layout::Dense } else { Layout::Nested };
-        let by_process = plan.run.processes().iter().map(|process| ProcessRows {
-            heading: None,
-            tracks: vec![None; process.tracks.len()],
-            samples: vec![None; process.tracks.len()],
-        });
-        let mut rows = Self {
-            layout: plan.arrangement.layout.unwrap_or(default_layout),
-            groups: chosen.groups,
-            processes: chosen.processes,
-            by_process: by_process.collect(),
-            ..Self::default()
-        };
-        rows.add_pinned_rows(plan, body_height);
-        if rows.layout.is_dense() {
-            rows.add_dense_row(plan, body_height);
-        } else {
-            rows.add_process_rows(plan, chosen.is_grouped_by_host);
-        }
-        for row in rows.pinned.iter().chain(&rows.scrolling) {
-            match row.content {
-                RowContent::Track(index) => rows.by_process[index.process].tracks[index.track] = Some(row.y),
-                RowContent::Samples(index) => {
-                    rows.by_process[index.process].samples[index.track] = Some(row.y)
-                }
-                _ => {}
-            }
-        }
-        rows
-    }
-
-    fn add_pinned_rows(&mut self, plan: &Plan, body_height: f32) {
-        let room = MAX_PINNED_SHARE * body_height;
-        let most_rows = (room / COUNTER_HEIGHT).max(1.0) as usize;
-        let contents = Vec::from_iter(plan.pinned_contents().take(most_rows));
-        for &content in &contents {
-            let height = height_of(plan, content, room / contents.len() as f32);
-            append(&mut self.pinned, content, height);
-        }
-        // Pinned rows end where the others begin, at 0.
-        let total_height = bottom_of(&self.pinned);
-        for row in &mut self.pinned {
-            row.y = Rangef::new(row.y.min - total_height, row.y.max - total_height);
-        }
-    }
-
-    fn add_process_rows(&mut self, plan: &Plan, is_grouped_by_host: bool) {
-        let mut last_host = None;
-        for &process in &self.processes {
-            let host = &plan.run.processes()[process].meta.host;
-            if is_grouped_by_host && last_host != Some(host) {
-                append(&mut self.scrolling, RowContent::Host(process), HOST_HEIGHT);
-            }
-            last_host = Some(host);
-
-            let heading = append(&mut self.scrolling, RowContent::Heading(process), HEADING_HEIGHT);
-            self.by_process[process].heading = Some(heading);
-            if is_collapsed_in(self.layout, plan.arrangement, RowKey::of_process(plan.run, process)) {
-                continue;
-            }
-            for content in plan.contents_of(process) {
-                let is_pinned = self.pinned.iter().any(|row| row.content == content);
-                if !is_pinned {
-                    append(&mut self.scrolling, content, height_of(plan, content, f32::INFINITY));
-                }
-            }
-        }
-    }
-
-    fn add_dense_row(&mut self, plan: &Plan, body_height: f32) {
-        self.dense_tracks =
-            self.processes.iter().filter_map(|&process| plan.dense_track_of(process)).collect();
-        self.processes = self.dense_tracks.iter().map(|track| track.process).collect();
-        if self.processes.is_empty() {
-            return;
-        }
-        let process_count = self.processes.len() as f32;
-        let zoomed_room = self.dense_room(body_height) * plan.arrangement.rank_zoom.max(0.0).exp2();
-        let each = (zoomed_room / process_count).min(HEADING_HEIGHT);
-        append(&mut self.scrolling, RowContent::Dense, each * process_count + TRACK_PADDING);
-        for (position, &process) in self.processes.iter().enumerate() {
-            self.by_process[process].heading =
-                Some(Rangef::new(position as f32 * each, (position + 1) as f32 * each));
-        }
-    }
-
-    /// The height that the processes of a dense layout share before any zoom in rank.
-    fn dense_room(&self, body_height: f32) -> f32 {
-        (body_height - self.pinned_height() - TRACK_PADDING).max(HEADING_HEIGHT)
-    }
-
-    /// Whether the rows' folding or their order still waits for an analysis.
-    pub fn is_provisional(&self) -> bool {
-        let Some(Inputs { arrangement, analyses, .. }) = &self.inputs else { return false };
-        let lacks_groups = arrangement.fold && analyses.similar_ranks.is_none();
-        let lacks_times = matches!(arrangement.order, Order::Time(_)) && analyses.sort_times.is_none();
-        lacks_groups || lacks_times
-    }
-
-    /// The height that a dense layout gives each process.
-    pub fn dense_process_height(&self) -> f32 {
-        (self.height() - TRACK_PADDING) / self.dense_tracks.len().max(1) as f32
-    }
-
-    /// The zoom in rank past which a dense layout's processes grow no more.
-    pub fn max_rank_zoom(&self) -> f32 {
-        let body_height = self.inputs.as_ref().map_or(0.0, |inputs| inputs.body_height);
-        let full_height = HEADING_HEIGHT * self.dense_tracks.len() as f32;
-        (full_height / self.dense_room(body_height)).log2().max(0.0)
-    }
-
-    /// The processes that are shown, from the top.
-    pub fn processes(&self) -> &[usize] {
-        &self.processes
-    }
-
-    /// The shown processes that are on the same host as `process`.
-    pub fn on_host_of<'a>(&'a self, run: &'a Run, process: usize) -> impl Iterator<Item = usize> + 'a {
-        let host_of = |index: usize| &run.processes()[index].meta.host;
-        self.processes.iter().copied().filter(move |&other| host_of(other) == host_of(process))
-    }
-
-    /// Whether a process has only its heading, with no rows under it.
-    pub fn is_collapsed(&self, run: &Run, process: usize) -> bool {
-        let Some(inputs) = &self.inputs else { return false };
-        is_collapsed_in(self.layout, &inputs.arrangement, RowKey::of_process(run, process))
-    }
-
-    /// What a process's heading calls it.
-    pub fn title_of(&self, run: &Run, process: usize) -> String {
-        let rank = run.processes()[process].meta.rank;
-        match self.groups.get(&process) {
-            Some(group) if group.is_folded => format!("Rank {rank} + {} alike", count(group.size as u64 - 1)),
-            _ => format!("Rank {rank}"),
-        }
-    }
-
-    /// The height of all the rows that scroll.
-    pub fn height(&self) -> f32 {
-        bottom_of(&self.scrolling)
-    }
-
-    pub fn pinned_height(&self) -> f32 {
-        self.pinned.first().map_or(0.0, |row| -row.y.min)
-    }
-
-    /// Where a process's heading is among the rows, or its part of the dense row.
-    pub fn y_of_process(&self, process: usize) -> Option<Rangef> {
-        self.by_process.get(process)?.heading
-    }
-
-    /// Where a track is among the rows, if it has one.
-    pub fn y_of_track(&self, index: TrackIndex) -> Option<Rangef> {
-        *self.by_process.get(index.process)?.tracks.get(index.track)?
-    }
-
-    /// Where a thread's samples are among the rows, if they have one.
-    pub fn y_of_samples(&self, index: TrackIndex) -> Option<Rangef> {
-        *self.by_process.get(index.process)?.samples.get(index.track)?
-    }
-
-    /// The rows that scroll and reach into `y`, and then the pinned ones.
-    pub fn within(&self, y: Rangef) -> impl DoubleEndedIterator<Item = TimelineRow> {
-        let first = self.scrolling.partition_point(|row| row.y.max <= y.min);
-        let from_first = &self.scrolling[first..];
-        let in_range = &from_first[..from_first.partition_point(|row| row.y.min < y.max)];
-        in_range.iter().chain(&self.pinned).copied()
-    }
-}
-
-fn is_collapsed_in(layout: Layout, arrangement: &Arrangement, process: RowKey) -> bool {
+/// Whether a process has only its heading and its devices.
+pub(super) fn is_collapsed_in(layout: Layout, arrangement: &Arrangement, process: RowKey) -> bool {
     (layout == Layout::Collapsed) != arrangement.flipped.contains(&process)
 }
 
-/// The height of a row under a heading. A track loses its deepest levels to stay within `max_height`.
-fn height_of(plan: &Plan, content: RowContent, max_height: f32) -> f32 {
-    let levels = match content {
-        RowContent::Track(index) => {
-            let (_, track) = plan.run.track(index);
-            (track.depth() as usize).min(MAX_ROWS) as f32
-        }
-        RowContent::Samples(index) => {
-            let (_, track) = plan.run.track(index);
-            return SampledRow::height(plan.stack_levels_of(index), track.depth() == 0, max_height);
-        }
-        RowContent::Series(series) if series.id.counter.is_some() => return COUNTER_HEIGHT,
-        _ => 1.0,
+/// Lays out the rows that `plan` asks for.
+pub(super) fn lay_out(plan: &Plan, room: Room) -> Rows {
+    let chosen = plan.choose_processes();
+    let mut rows = Rows {
+        layout: plan.arrangement.layout.unwrap_or(Layout::Nested),
+        groups: chosen.groups,
+        processes: chosen.processes,
+        by_process: plan
+            .run
+            .processes()
+            .iter()
+            .map(|process| ProcessRows::new(process.tracks.len()))
+            .collect(),
+        ..Rows::default()
     };
-    let levels_that_fit = ((max_height - 2.0 * TRACK_PADDING) / LEVEL_HEIGHT).floor();
-    levels.min(levels_that_fit).max(1.0) * LEVEL_HEIGHT + 2.0 * TRACK_PADDING
+    let is_automatic = plan.arrangement.layout.is_none();
+    if is_automatic && rows.processes.len() > Arrangement::MANY {
+        rows.layout = Layout::Dense;
+    }
+    let most_pinned = (MAX_PINNED_SHARE * room.height / Heights::USUAL.counter).max(1.0) as usize;
+    let pinned = Vec::from_iter(plan.pinned_contents().take(most_pinned));
+
+    let mut contents = Vec::new();
+    if !rows.layout.is_dense() {
+        let lister =
+            ContentLister { plan, rows: &rows, pinned: &pinned, has_hosts: chosen.is_grouped_by_host };
+        let mut ribbons;
+        (contents, ribbons) = lister.list(false);
+        let fitting = Heights::fitting(plan, &[&pinned[..], &contents].concat(), room.height);
+        match fitting {
+            _ if !room.is_fixed => {}
+            Some(heights) => rows.heights = heights,
+            None if is_automatic && !is_worth_scrolling(plan, &rows.processes) => rows.layout = Layout::Dense,
+            None => (contents, ribbons) = lister.list(true),
+        }
+        rows.ribbons = ribbons.into();
+    }
+    place_pinned_rows(&mut rows, plan, &pinned, room);
+    if rows.layout.is_dense() {
+        place_dense_row(&mut rows, plan, room);
+    } else {
+        place_scrolling_rows(&mut rows, plan, &contents);
+    }
+    note_places_of_tracks(&mut rows);
+    rows
 }
 
-fn bottom_of(rows: &[TimelineRow]) -> f32 {
-    rows.last().map_or(0.0, |row| row.y.max)
+/// Whether a nested layout that does not fit is still the best: it has few tracks, or the user has opened or closed some.
+fn is_worth_scrolling(plan: &Plan, processes: &[usize]) -> bool {
+    let arrangement = plan.arrangement;
+    if arrangement.whole_stacks || !arrangement.flipped_stacks.is_empty() || !arrangement.flipped.is_empty() {
+        return true;
+    }
+    let &[only] = processes else { return processes.is_empty() };
+    let mut tracks = Vec::from_iter(plan.contents_of(only).iter().filter_map(RowContent::track));
+    tracks.dedup();
+    tracks.len() <= FEW_TRACKS
+}
+
+/// Lists the rows of a layout that is not dense.
+struct ContentLister<'a> {
+    plan: &'a Plan<'a>,
+    rows: &'a Rows,
+    pinned: &'a [RowContent],
+    has_hosts: bool,
+}
+
+impl ContentLister<'_> {
+    /// The rows that scroll, and the ribbons of the devices' rows. A collapsed process has those, and the others if
+    /// `may_lose_sight` of their streams.
+    fn list(&self, may_lose_sight: bool) -> (Vec<RowContent>, Vec<Ribbon>) {
+        let plan = self.plan;
+        let mut contents = Vec::new();
+        let mut ribbons = Vec::new();
+        let mut last_host = None;
+        for &process in &self.rows.processes {
+            let host = &plan.run.processes()[process].meta.host;
+            if self.has_hosts && last_host != Some(host) {
+                contents.push(RowContent::Host(process));
+            }
+            last_host = Some(host);
+
+            let is_collapsed =
+                is_collapsed_in(self.rows.layout, plan.arrangement, RowKey::of_process(plan.run, process));
+            let own = plan.contents_of(process);
+            if is_collapsed || !self.is_one_row(process, &own) {
+                contents.push(RowContent::Heading(process));
+            }
+            if is_collapsed || may_lose_sight {
+                for ribbon in device_ribbons(plan, &own) {
+                    contents.push(RowContent::Device(ribbons.len()));
+                    ribbons.push(ribbon);
+                }
+            }
+            if !is_collapsed {
+                contents.extend(own.into_iter().filter(|content| !self.pinned.contains(content)));
+            }
+        }
+        (contents, ribbons)
+    }
+
+    /// Whether a process needs no heading, since its one thread's row can have its name.
+    fn is_one_row(&self, process: usize, contents: &[RowContent]) -> bool {
+        let Some(&first @ (RowContent::Track(index) | RowContent::Samples(index))) = contents.first() else {
+            return false;
+        };
+        self.plan.run.track(index).1.is_nested()
+            && contents.iter().all(|content| content.track() == Some(index))
+            && !self.pinned.contains(&first)
+            && !self.rows.groups.contains_key(&process)
+    }
+}
+
+fn place_pinned_rows(rows: &mut Rows, plan: &Plan, contents: &[RowContent], room: Room) {
+    let max_height = MAX_PINNED_SHARE * room.height / contents.len().max(1) as f32;
+    let mut total_height = 0.0;
+    for &content in contents {
+        total_height = append(&mut rows.pinned, content, rows.heights.of_row(plan, content, max_height)).max;
+    }
+    // Pinned rows end where the others begin, at 0.
+    for row in &mut rows.pinned {
+        row.y = Rangef::new(row.y.min - total_height, row.y.max - total_height);
+    }
+}
+
+fn place_scrolling_rows(rows: &mut Rows, plan: &Plan, contents: &[RowContent]) {
+    for &content in contents {
+        let y = append(&mut rows.scrolling, content, rows.heights.of_row(plan, content, f32::INFINITY));
+        let Some(process) = rows.process_of(content) else { continue };
+        let of_process = &mut rows.by_process[process];
+        of_process.bottom = y.max;
+        if of_process.heading.is_none() {
+            of_process.heading = Some(y);
+            of_process.is_one_row = !matches!(content, RowContent::Heading(_));
+        }
+        if let RowContent::Device(position) = content {
+            of_process.devices.push(TimelineRow { content, y });
+            note_ribbon(of_process, plan, rows.ribbons[position], y);
+        }
+    }
+}
+
+fn place_dense_row(rows: &mut Rows, plan: &Plan, room: Room) {
+    let dense_room = rows.dense_room(room);
+    rows.ribbons = dense_ribbons(plan, &rows.processes, rows.layout, dense_room).into();
+    if !rows.ribbons.is_empty() {
+        let ribbon_count = rows.ribbons.len() as f32;
+        let zoomed_room = dense_room * plan.arrangement.rank_zoom.max(0.0).exp2();
+        let each = (zoomed_room / ribbon_count).min(room.tallest_ribbon());
+        append(&mut rows.scrolling, RowContent::Dense, each * ribbon_count + TRACK_PADDING);
+        for (position, &ribbon) in rows.ribbons.iter().enumerate() {
+            let y = Rangef::new(position as f32 * each, (position + 1) as f32 * each);
+            let of_process = &mut rows.by_process[ribbon.track().process];
+            match &mut of_process.heading {
+                Some(earlier) if earlier.max == y.min => earlier.max = y.max,
+                Some(_) => {}
+                none => *none = Some(y),
+            }
+            note_ribbon(of_process, plan, ribbon, y);
+        }
+    }
+    rows.processes.retain(|&process| rows.by_process[process].heading.is_some());
+}
+
+fn note_ribbon(of_process: &mut ProcessRows, plan: &Plan, ribbon: Ribbon, y: Rangef) {
+    for index in ribbon.tracks(plan.run) {
+        of_process.tracks[index.track].ribbon = Some(y);
+    }
+}
+
+fn note_places_of_tracks(rows: &mut Rows) {
+    for row in rows.pinned.iter().chain(&rows.scrolling) {
+        match row.content {
+            RowContent::Track(index) => {
+                rows.by_process[index.process].tracks[index.track].calls = Some(row.y)
+            }
+            RowContent::Samples(index) => {
+                rows.by_process[index.process].tracks[index.track].samples = Some(row.y)
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Adds a row under the others, and returns where it is.
 fn append(rows: &mut Vec<TimelineRow>, content: RowContent, height: f32) -> Rangef {
-    let top = bottom_of(rows);
+    let top = rows.last().map_or(0.0, |row| row.y.max);
     let y = Rangef::new(top, top + height);
     rows.push(TimelineRow { content, y });
     y

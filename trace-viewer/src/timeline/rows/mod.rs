@@ -1,14 +1,22 @@
-//! The timeline from top to bottom: pinned tracks, then a heading for each process with its tracks and counters.
-//! If there are several hosts, each has a row above its processes. A dense layout has one row for all processes.
+//! The timeline from top to bottom: pinned tracks, then a heading for each process with its devices, tracks and counters.
+//! A process with one thread has no heading. If hosts have their ranks in blocks, each has a row above those. A dense
+//! layout has one row, with a ribbon for each thread or process and for each device.
 //!
-//! `plan` decides which processes and tracks are shown, and in what order. `layout` gives each its height and place.
+//! `plan` decides which processes and tracks are shown, and in what order. `layout` picks the layout that fits, and gives
+//! each row its place, with the help of `heights` and `ribbons`. `placed` answers where things are.
 
+mod heights;
 mod layout;
+mod placed;
 mod plan;
+mod ribbons;
 mod row;
 mod sampled;
 
-pub use layout::Rows;
-pub use plan::RowAnalyses;
-pub use row::{LEVEL_HEIGHT, RowContent, TRACK_PADDING, TimelineRow};
-pub use sampled::{FRAME_HEIGHT, SampledRow};
+#[cfg(test)]
+pub use heights::Heights;
+pub use layout::Room;
+pub use placed::Rows;
+pub use plan::{RowAnalyses, device_label, passes};
+pub use row::{RowContent, TRACK_PADDING, TimelineRow};
+pub use sampled::SampledRow;

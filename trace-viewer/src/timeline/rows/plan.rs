@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use trace_analysis::{Counter, Matcher, Matches, Pattern, Ranks, Scope, Series};
+use trace_core::TrackKind;
 use trace_core::read::{Run, Track, TrackIndex};
 use trace_core::text::natural_order;
 use trace_source::{Arrangement, Order, RowKey, SampledTotals, StackView, request};
@@ -51,7 +52,7 @@ impl RowAnalyses {
                 let pattern = Pattern::Exact(region.clone());
                 analyses.get(&request::Matches { pattern, scope: Scope::default() })
             }
-            Order::Rank | Order::Name => None,
+            Order::Rank | Order::Host | Order::Name => None,
         };
         let similar_ranks = if arrangement.fold { analyses.get(&request::SimilarRanks) } else { None };
         Self {
@@ -115,6 +116,19 @@ pub struct ChosenProcesses {
     pub is_grouped_by_host: bool,
 }
 
+/// What stands beside the name of a device's stream, and nothing for any other track.
+pub fn device_label(track: &Track) -> Option<String> {
+    (track.meta.kind == TrackKind::Device).then(|| format!("device {}", track.meta.device))
+}
+
+/// Whether `filter` takes any of the text that a track's row shows.
+pub fn passes(filter: &Matcher, track: &Track) -> bool {
+    let name = &track.meta.name;
+    filter.takes(name)
+        || device_label(track)
+            .is_some_and(|device| filter.takes(&device) || filter.takes(&format!("{name} {device}")))
+}
+
 /// What the rows are made from.
 pub struct Plan<'a> {
     pub run: &'a Run,
@@ -138,7 +152,10 @@ impl<'a> Plan<'a> {
         if let Order::Time(_) = self.arrangement.order {
             processes.sort_by_cached_key(|&process| Reverse(self.sort_ns_of_process(process)));
         } else if groups.is_empty() {
-            is_grouped_by_host = self.sort_by_host(&mut processes);
+            if self.arrangement.order == Order::Host {
+                self.sort_by_host(&mut processes);
+            }
+            is_grouped_by_host = self.has_hosts_in_blocks(&processes);
         }
         ChosenProcesses { processes, groups, is_grouped_by_host }
     }
@@ -174,16 +191,23 @@ impl<'a> Plan<'a> {
         self.tracks_of(process).map(|track| u128::from(self.analyses.sort_ns_of(track))).sum()
     }
 
-    /// Puts each host's processes together, with the hosts in the order of their first processes. Returns whether
-    /// the run has several hosts.
-    fn sort_by_host(&self, processes: &mut [usize]) -> bool {
+    /// Puts each host's processes together, with the hosts in the order of their first processes.
+    fn sort_by_host(&self, processes: &mut [usize]) {
         let all = self.run.processes();
         let mut first_on_host = HashMap::new();
         for (index, process) in all.iter().enumerate() {
             first_on_host.entry(&process.meta.host).or_insert(index);
         }
         processes.sort_by_cached_key(|&process| first_on_host[&all[process].meta.host]);
-        first_on_host.len() > 1
+    }
+
+    /// Whether the run has several hosts, and each host's part of `processes` is in one piece.
+    fn has_hosts_in_blocks(&self, processes: &[usize]) -> bool {
+        let all = self.run.processes();
+        let mut hosts = Vec::from_iter(processes.iter().map(|&process| &all[process].meta.host));
+        hosts.dedup();
+        let has_several_hosts = all.iter().any(|process| process.meta.host != all[0].meta.host);
+        has_several_hosts && BTreeSet::from_iter(&hosts).len() == hosts.len()
     }
 
     /// The rows under a process's heading, pinned ones included.
@@ -192,7 +216,7 @@ impl<'a> Plan<'a> {
         for index in self.sorted_tracks_of(process) {
             let track = self.track(index);
             let all_series = self.analyses.series_of(index);
-            let track_passes = self.passes_filter(&track.meta.name);
+            let track_passes = self.track_filter.as_ref().is_none_or(|filter| passes(filter, track));
             let has_other_rows = !all_series.is_empty() || track.sampled.is_some();
             if track_passes && (track.depth() > 0 || !has_other_rows) {
                 contents.push(RowContent::Track(index));
@@ -235,18 +259,9 @@ impl<'a> Plan<'a> {
         depth.unwrap_or(StackView::Compact.max_levels()).min(view.max_levels())
     }
 
-    /// The track that stands for a process in a dense layout: its first with spans, or else its most sampled.
-    pub fn dense_track_of(&self, process: usize) -> Option<TrackIndex> {
-        let contents = self.contents_of(process);
-        let with_spans = contents.iter().find_map(|&content| match content {
-            RowContent::Track(index) if self.track(index).depth() > 0 => Some(index),
-            _ => None,
-        });
-        let sampled = contents.iter().filter_map(|&content| match content {
-            RowContent::Samples(index) => Some((index, self.track(index).sampled.as_ref()?.summary.samples)),
-            _ => None,
-        });
-        with_spans.or_else(|| sampled.min_by_key(|&(_, samples)| Reverse(samples)).map(|(index, _)| index))
+    /// Whether only the tracks that pass a filter are shown.
+    pub fn has_filter(&self) -> bool {
+        self.track_filter.is_some()
     }
 
     /// A process's tracks that are not hidden, from the top.
@@ -257,7 +272,7 @@ impl<'a> Plan<'a> {
             tracks.retain(|&track| !self.run.processes()[process].is_dormant(self.track(track)));
         }
         match self.arrangement.order {
-            Order::Rank => {}
+            Order::Rank | Order::Host => {}
             Order::Name => {
                 tracks.sort_by_cached_key(|&index| natural_order(self.track(index).meta.name.as_bytes()))
             }

@@ -4,14 +4,13 @@ use egui::Rangef;
 use trace_analysis::Series;
 use trace_core::read::TrackIndex;
 
-/// The height of one level of nesting, or of one lane of a device's track.
-pub const LEVEL_HEIGHT: f32 = 18.0;
 /// The space above and below a track's levels.
 pub const TRACK_PADDING: f32 = 4.0;
-/// The height of a process's heading, and the most that a dense layout gives a process.
+/// The height of a process's heading.
 pub const HEADING_HEIGHT: f32 = 26.0;
 pub const HOST_HEIGHT: f32 = 22.0;
-pub const COUNTER_HEIGHT: f32 = 44.0;
+/// The height of a device's row under a heading.
+pub const DEVICE_HEIGHT: f32 = 24.0;
 
 /// What a row shows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +19,8 @@ pub enum RowContent {
     Host(usize),
     /// The process with this index.
     Heading(usize),
+    /// All streams of one device, as the ribbon at this position among [`super::Rows::ribbons`].
+    Device(usize),
     Track(TrackIndex),
     /// A sampled thread's states and stacks. It follows the row of the thread's calls, if there are any.
     Samples(TrackIndex),
@@ -35,7 +36,7 @@ impl RowContent {
         match *self {
             Self::Track(track) | Self::Samples(track) => Some(track),
             Self::Series(series) => Some(series.id.track),
-            Self::Host(_) | Self::Heading(_) | Self::Dense => None,
+            Self::Host(_) | Self::Heading(_) | Self::Device(_) | Self::Dense => None,
         }
     }
 }

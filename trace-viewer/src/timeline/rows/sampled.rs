@@ -2,10 +2,10 @@
 
 use egui::Rangef;
 
-use super::row::{LEVEL_HEIGHT, TRACK_PADDING};
+use super::row::TRACK_PADDING;
 
-/// The height of one level of sampled frames. It is less than that of a level of exact calls.
-pub const FRAME_HEIGHT: f32 = 16.0;
+/// A row that has its thread's name is at least this tall.
+const ROOM_FOR_NAME: f32 = 24.0;
 const STRIP_HEIGHT: f32 = 6.0;
 /// The space between the strip and the first level, which has the marks of single samples.
 const STRIP_GAP: f32 = 3.0;
@@ -16,30 +16,35 @@ pub struct SampledRow {
     pub strip: Rangef,
     /// How many levels the row has room for.
     pub levels: usize,
+    frame_height: f32,
 }
 
 impl SampledRow {
     /// The parts of a row at `y`. If `is_first`, the thread has no row of calls above it.
-    pub fn at(y: Rangef, is_first: bool) -> Self {
+    pub fn at(y: Rangef, frame_height: f32, is_first: bool) -> Self {
         let top = y.min + top_padding(is_first);
         let room = y.max - TRACK_PADDING - (top + STRIP_HEIGHT + STRIP_GAP);
         // Half a point allows for rounding.
-        Self { strip: Rangef::new(top, top + STRIP_HEIGHT), levels: ((room + 0.5) / FRAME_HEIGHT) as usize }
+        Self {
+            strip: Rangef::new(top, top + STRIP_HEIGHT),
+            levels: ((room + 0.5) / frame_height) as usize,
+            frame_height,
+        }
     }
 
     /// The height of a row with so many levels, or with as many as fit into `max_height`.
-    pub fn height(levels: usize, is_first: bool, max_height: f32) -> f32 {
+    pub fn height(levels: usize, frame_height: f32, is_first: bool, max_height: f32) -> f32 {
         let bare = top_padding(is_first) + STRIP_HEIGHT + STRIP_GAP + TRACK_PADDING;
-        let levels_that_fit = ((max_height - bare) / FRAME_HEIGHT).floor().max(0.0);
-        let height = bare + (levels as f32).min(levels_that_fit) * FRAME_HEIGHT;
-        let room_for_name = if is_first { LEVEL_HEIGHT + 2.0 * TRACK_PADDING } else { 0.0 };
+        let levels_that_fit = ((max_height - bare) / frame_height).floor().max(0.0);
+        let height = bare + (levels as f32).min(levels_that_fit) * frame_height;
+        let room_for_name = if is_first { ROOM_FOR_NAME } else { 0.0 };
         height.max(room_for_name)
     }
 
     /// Where a level is, without the line of space under it.
     pub fn y_of_level(&self, level: usize) -> Rangef {
-        let top = self.strip.max + STRIP_GAP + level as f32 * FRAME_HEIGHT;
-        Rangef::new(top, top + FRAME_HEIGHT - 1.0)
+        let top = self.strip.max + STRIP_GAP + level as f32 * self.frame_height;
+        Rangef::new(top, top + self.frame_height - 1.0)
     }
 
     /// Where the switch between compact and whole stacks is, among the names. It is under the thread's own name.
@@ -51,7 +56,7 @@ impl SampledRow {
     /// The level at `y`, which may be past the last. Above the first there is none.
     pub fn level_at(&self, y: f32) -> Option<usize> {
         let offset = y - self.y_of_level(0).min;
-        (offset >= 0.0).then_some((offset / FRAME_HEIGHT) as usize)
+        (offset >= 0.0).then_some((offset / self.frame_height) as usize)
     }
 }
 

@@ -1,9 +1,10 @@
 //! The parts of the timeline on the screen.
 //!
 //! ```text
-//!          | overview |
+//!          | minimap |
 //!          |  ruler   |  \
-//!  | names |   plot   |  / whole; its part under the ruler is the body
+//!  | names |   plot   |  | whole; its part between the ruler and the footer is the body
+//!  |      footer      |  /
 //! ```
 //!
 //! Rows have coordinates of their own: 0 is the top of the first row that scrolls, and pinned rows are above that.
@@ -11,14 +12,16 @@
 use egui::{Rangef, Rect};
 
 pub const RULER_HEIGHT: f32 = 26.0;
+/// The height of the strip under the rows, which has the legend and the notes.
+pub const FOOTER_HEIGHT: f32 = 22.0;
 /// The height of the strip above the ruler, which only a window has.
-pub const OVERVIEW_HEIGHT: f32 = 26.0;
+pub const MINIMAP_HEIGHT: f32 = 26.0;
 
 #[derive(Clone, Copy)]
 pub struct Geometry {
-    /// The ruler and the body.
+    /// The ruler, the body and the footer.
     pub whole: Rect,
-    /// All below the ruler.
+    /// The rows.
     pub body: Rect,
     /// The body without the names at its left: where spans are painted.
     pub plot: Rect,
@@ -32,8 +35,8 @@ pub struct Geometry {
 impl Geometry {
     pub fn new(whole: Rect, scroll: f32, pinned_height: f32, pixels_per_point: f32) -> Self {
         let body_top = whole.top() + RULER_HEIGHT;
-        let body = whole.with_min_y(body_top).with_max_y(whole.bottom().max(body_top));
-        let names_width = (whole.width() / 8.0).clamp(100.0, 190.0).round();
+        let body = whole.with_min_y(body_top).with_max_y((whole.bottom() - FOOTER_HEIGHT).max(body_top));
+        let names_width = (whole.width() / 8.0).clamp(124.0, 190.0).round();
         let mut plot = body.with_min_x(whole.left() + names_width);
         plot.max.x = plot.max.x.max(plot.min.x + 1.0);
         Self { whole, body, plot, scroll, pinned_height, pixels_per_point }
@@ -80,9 +83,14 @@ impl Geometry {
         Rangef::new(self.scroll, self.scroll + self.body.height() - self.pinned_height)
     }
 
-    /// The part of the overview that shows the run, which is above the plot.
-    pub fn overview_strip(&self) -> Rect {
-        let top = self.whole.top() - OVERVIEW_HEIGHT;
-        Rect::from_x_y_ranges(self.plot.x_range(), top + 3.0..=top + OVERVIEW_HEIGHT - 3.0)
+    /// The strip under the rows.
+    pub fn footer(&self) -> Rect {
+        self.whole.with_min_y(self.body.bottom())
+    }
+
+    /// The part of the minimap that shows the run, which is above the plot.
+    pub fn minimap_strip(&self) -> Rect {
+        let top = self.whole.top() - MINIMAP_HEIGHT;
+        Rect::from_x_y_ranges(self.plot.x_range(), top + 3.0..=top + MINIMAP_HEIGHT - 3.0)
     }
 }

@@ -9,8 +9,8 @@ use trace_core::RunNs;
 use trace_core::read::{Run, TrackIndex};
 use trace_source::Setup;
 
-use super::rows::{FRAME_HEIGHT, LEVEL_HEIGHT, Rows, TRACK_PADDING};
-pub use geometry::{Geometry, OVERVIEW_HEIGHT, RULER_HEIGHT};
+use super::rows::{Rows, TRACK_PADDING};
+pub use geometry::{FOOTER_HEIGHT, Geometry, MINIMAP_HEIGHT, RULER_HEIGHT};
 use history::History;
 pub use time_view::TimeView;
 
@@ -124,12 +124,13 @@ impl Viewport {
         let Some(TrackLevel { track, depth, is_sampled }) = self.revealed.take() else { return };
         let row = if is_sampled { rows.y_of_samples(track) } else { rows.y_of_track(track) };
         let Some(row) = row else { return };
-        let level_height = if is_sampled { FRAME_HEIGHT } else { LEVEL_HEIGHT };
+        let level_height = if is_sampled { rows.heights.frame } else { rows.heights.level };
         let is_pinned = row.min < 0.0;
         let top = row.min + TRACK_PADDING + depth as f32 * level_height;
         let in_view = self.geometry.scrolled();
-        if !is_pinned && (top < in_view.min || top + 3.0 * LEVEL_HEIGHT > in_view.max) {
-            self.scroll_target = Some((top - in_view.span() / 4.0).max(0.0));
+        let first_uncovered = rows.sticky(in_view).last().map_or(in_view.min, |row| row.y.max);
+        if !is_pinned && (top < first_uncovered || top + 3.0 * level_height > in_view.max) {
+            self.scroll_target = Some((top - in_view.span() / 2.5).max(0.0));
         }
     }
 

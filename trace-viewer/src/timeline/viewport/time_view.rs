@@ -84,6 +84,24 @@ impl TimeView {
         }
     }
 
+    /// Makes the whole run reach over all that `other` can show, whose times are later by `shift_ns`.
+    pub fn extend_over(&mut self, other: &Self, shift_ns: RunNs) {
+        let was_whole = self.ends() == (None, None);
+        self.earliest = self.earliest.min(other.earliest.saturating_sub(shift_ns));
+        self.run_end = self.run_end.max(other.run_end.saturating_sub(shift_ns));
+        self.latest = self.latest.max(self.run_end);
+        if was_whole {
+            self.show_all();
+        }
+    }
+
+    /// The same view on an axis whose times are later by `shift_ns`.
+    pub fn shifted(&self, shift_ns: RunNs) -> Self {
+        let [start, earliest, latest, run_end] =
+            [self.start, self.earliest, self.latest, self.run_end].map(|time| time.saturating_add(shift_ns));
+        Self { start, earliest, latest, run_end, ..*self }
+    }
+
     /// The view of the whole run.
     pub fn whole_run(&self) -> Self {
         let mut whole = *self;

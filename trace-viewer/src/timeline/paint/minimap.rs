@@ -4,43 +4,43 @@ use egui::{Painter, Rangef, Rect, StrokeKind};
 use trace_analysis::Matches;
 use trace_core::RunNs;
 use trace_report::units::duration;
-use trace_source::Query;
+use trace_source::{Query, Ribbon};
 
-use super::dense::{BandColoring, paint_band};
+use super::ribbons::{BandColoring, paint_band};
 use crate::timeline::caches::Caches;
 use crate::timeline::caches::sheets::Sheet;
 use crate::timeline::scene::Scene;
 use crate::timeline::viewport::TimeView;
 use crate::widgets::paint_fitted_text;
 
-/// The overview shows this many tracks, spread evenly over all.
+/// The minimap shows this many tracks, spread evenly over all.
 const TRACKS: usize = 10;
 /// The outline of the part in view is at least this many points wide.
 const MIN_OUTLINE_WIDTH: f32 = 4.0;
 
 /// The strip, and the whole run that it stands for.
-struct OverviewStrip {
+struct MinimapStrip {
     rect: Rect,
     whole_run: TimeView,
 }
 
-impl OverviewStrip {
+impl MinimapStrip {
     fn x_of(&self, time: RunNs) -> f32 {
         self.rect.left() + self.whole_run.position_of(time).clamp(0.0, 1.0) as f32 * self.rect.width()
     }
 }
 
-/// Paints the overview. `places` say where the search's matches are, for calls and for samples.
-pub fn paint_overview(painter: &Painter, scene: &Scene, caches: &mut Caches, places: &[&[bool]]) {
+/// Paints the minimap, with `title` before the run's length. `places` say where the search's matches are, for calls and for samples.
+pub fn paint_minimap(painter: &Painter, scene: &Scene, caches: &mut Caches, title: &str, places: &[&[bool]]) {
     let palette = scene.palette;
     let strip =
-        OverviewStrip { rect: scene.geometry().overview_strip(), whole_run: scene.viewport.time.whole_run() };
+        MinimapStrip { rect: scene.geometry().minimap_strip(), whole_run: scene.viewport.time.whole_run() };
     let background =
         Rect::from_x_y_ranges(scene.geometry().whole.x_range(), strip.rect.y_range().expand(3.0));
     let painter = painter.with_clip_rect(background);
     painter.rect_filled(background, 0, palette.panel);
 
-    let title = format!("Run of {}", duration(scene.run.duration() as u64));
+    let title = format!("{title} {}", duration(scene.run.duration() as u64));
     let title_x = Rangef::new(background.left() + 10.0, strip.rect.left() - 4.0);
     paint_fitted_text(&painter, &title, title_x, strip.rect.center().y, 11.5, palette.weak);
     paint_tracks(&painter, scene, caches, &strip);
@@ -59,16 +59,21 @@ pub fn paint_overview(painter: &Painter, scene: &Scene, caches: &mut Caches, pla
     painter.rect_stroke(outline, 1, (1.5, palette.accent), StrokeKind::Outside);
 }
 
-fn paint_tracks(painter: &Painter, scene: &Scene, caches: &mut Caches, strip: &OverviewStrip) {
+fn paint_tracks(painter: &Painter, scene: &Scene, caches: &mut Caches, strip: &MinimapStrip) {
     let run = scene.run;
     let has_paint = |&index: &_| {
         let (process, track) = run.track(index);
         let has_samples = track.sampled.as_ref().is_some_and(|thread| thread.summary.samples > 0);
         track.depth() > 0 || (has_samples && !process.is_dormant(track))
     };
-    let all_tracks = Vec::from_iter(run.track_indexes().filter(has_paint));
+    let mut all_tracks = Vec::from_iter(run.track_indexes().filter(has_paint));
+    // Streams are idle for most of the time, and would leave the strip blank.
+    let is_thread = |&index: &_| run.track(index).1.is_nested();
+    if all_tracks.iter().any(is_thread) {
+        all_tracks.retain(is_thread);
+    }
     let step = all_tracks.len().div_ceil(TRACKS).max(1);
-    let tracks = all_tracks.into_iter().step_by(step).collect();
+    let tracks = all_tracks.into_iter().step_by(step).map(Ribbon::Track).collect();
     let band = Sheet::new(tracks, 1, &strip.whole_run, scene.geometry().columns() / 2).whole;
     if caches.queries.touch(&Query::Band(band.clone())) {
         let painter = painter.with_clip_rect(strip.rect);
@@ -79,7 +84,7 @@ fn paint_tracks(painter: &Painter, scene: &Scene, caches: &mut Caches, strip: &O
 }
 
 /// Underlines the stretches of the run that have a match.
-fn paint_matches(painter: &Painter, scene: &Scene, strip: &OverviewStrip, places: &[bool], y: Rangef) {
+fn paint_matches(painter: &Painter, scene: &Scene, strip: &MinimapStrip, places: &[bool], y: Rangef) {
     let x_of_slot = |slot: usize| {
         let time = scene.run.duration() as f64 * slot as f64 / Matches::PLACES as f64;
         strip.x_of(time as RunNs)

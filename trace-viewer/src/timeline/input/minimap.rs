@@ -7,9 +7,9 @@ use crate::timeline::viewport::Viewport;
 
 /// A click or a drag moves the view there. With the whole run in view, a drag zooms to its range.
 pub fn interact(ui: &Ui, viewport: &mut Viewport) {
-    let strip = viewport.geometry.overview_strip();
-    let response = ui.interact(strip, ui.scope_id().with("overview"), Sense::click_and_drag());
-    response.widget_info(|| WidgetInfo::labeled(Role::Canvas, true, "Overview"));
+    let strip = viewport.geometry.minimap_strip();
+    let response = ui.interact(strip, ui.scope_id().with("minimap"), Sense::click_and_drag());
+    response.widget_info(|| WidgetInfo::labeled(Role::Canvas, true, "Minimap"));
     let response = response.on_hover_cursor(CursorIcon::ResizeHorizontal);
     let Some(pointer) = response.interact_pointer_pos() else { return };
 

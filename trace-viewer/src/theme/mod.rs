@@ -1,13 +1,16 @@
-//! Colours and widget styles.
+//! The colours of the two themes, and widget styles. `regions` has the colours of calls, which both themes share.
+
+mod regions;
 
 use std::sync::Arc;
 
 use egui::style::WidgetVisuals;
-use egui::{Color32, FontId, Rgba, Shadow, Stroke, Style, TextStyle, Theme, vec2};
+use egui::{Color32, FontId, Shadow, Stroke, Style, TextStyle, Theme, vec2};
 use egui_system_font_provider::SystemFontProvider;
-use trace_core::Category;
-use trace_core::meta::Name;
-use trace_core::text::stable_hash;
+pub use regions::{
+    SampledColors, category_color, label_color_on, match_color, name_color, name_match_color, region_color,
+    role_color,
+};
 
 /// The colours of one theme.
 pub struct Palette {
@@ -28,6 +31,12 @@ pub struct Palette {
     pub warning: Color32,
     /// A span that does not match the search.
     pub dimmed: Color32,
+    /// A thread's time outside recorded calls.
+    pub outside: Color32,
+    /// What is well, or has got faster.
+    pub good: Color32,
+    /// What is broken, or has got slower.
+    pub bad: Color32,
     /// The critical path.
     pub critical: Color32,
     /// The top of the scale of [`Palette::heat`].
@@ -56,6 +65,9 @@ const DARK: Palette = Palette {
     accent: rgb(0x62a8ff),
     warning: rgb(0xf2b84b),
     dimmed: rgb(0x2c313c),
+    outside: rgb(0x27493f),
+    good: rgb(0x5fd39a),
+    bad: rgb(0xff7a70),
     critical: rgb(0xff5fd2),
     hot: rgb(0xffe36e),
     states: [rgb(0x35a36f), rgb(0x6f8cff), rgb(0xf5cf5b), rgb(0x424a5a)],
@@ -73,16 +85,17 @@ const LIGHT: Palette = Palette {
     accent: rgb(0x1667d9),
     warning: rgb(0x9a5b00),
     dimmed: rgb(0xe3e6eb),
+    outside: rgb(0xcbe6d9),
+    good: rgb(0x12734a),
+    bad: rgb(0xbb2a24),
     critical: rgb(0xb0007c),
     hot: rgb(0x1d1147),
     states: [rgb(0x2a9463), rgb(0x3f4fd0), rgb(0xf2c037), rgb(0xcfd4dd)],
     sampled_tint: 0.32,
 };
 
-/// Text on a span. Spans are light in both themes, so that a region has one colour everywhere.
+/// Text on a light span.
 pub const LABEL: Color32 = rgb(0x0b0e14);
-/// Secondary text on a span.
-pub const WEAK_LABEL: Color32 = rgb(0x232a36);
 
 /// Marks a bin whose calls are so short that its snapshot missed them all.
 pub const GHOST: Color32 = Color32::from_rgba_premultiplied(44, 48, 57, 88);
@@ -110,118 +123,6 @@ impl Palette {
     pub fn heading_fill(&self, is_selected: bool) -> Color32 {
         let accent_part = if is_selected { 0.35 } else { 0.0 };
         self.raised.lerp_to_gamma(self.accent, accent_part)
-    }
-}
-
-/// A colour in Oklab's polar form. There, equal lightness looks equal whatever the hue, so no region stands out
-/// by accident.
-#[derive(Clone, Copy)]
-struct Oklch {
-    lightness: f32,
-    chroma: f32,
-    hue_degrees: f32,
-}
-
-/// The middle of the colours of the program's own regions.
-const PALE_USER_TONE: Oklch = Oklch::new(0.82, 0.07, 215.0);
-/// The middle of the colours of the program's own regions where they match a search.
-const VIVID_USER_TONE: Oklch = Oklch::new(0.74, 0.16, 215.0);
-
-impl Oklch {
-    const fn new(lightness: f32, chroma: f32, hue_degrees: f32) -> Self {
-        Self { lightness, chroma, hue_degrees }
-    }
-
-    /// The hues are near Okabe and Ito's, and the lightnesses keep them apart for those who confuse hues.
-    fn of_category(category: Category) -> Self {
-        match category {
-            Category::User => Self::new(0.82, 0.05, 240.0),
-            Category::Mpi => Self::new(0.64, 0.17, 42.0),
-            Category::OpenMp => Self::new(0.91, 0.17, 103.0),
-            Category::DeviceApi => Self::new(0.70, 0.12, 340.0),
-            Category::Kernel => Self::new(0.70, 0.13, 170.0),
-            Category::Copy => Self::new(0.61, 0.17, 280.0),
-            Category::Io => Self::new(0.77, 0.15, 75.0),
-            Category::Tracer => Self::new(0.76, 0.16, 0.0),
-            Category::Lock => Self::new(0.62, 0.22, 12.0),
-            Category::Idle => Self::new(0.66, 0.02, 260.0),
-        }
-    }
-
-    fn shifted(self, lightness: f32, hue_degrees: f32) -> Self {
-        Self::new(self.lightness + lightness, self.chroma, self.hue_degrees + hue_degrees)
-    }
-
-    /// Converts to the responses of the eye's long, medium and short cones, and those to linear RGB.
-    fn to_color(self) -> Color32 {
-        let (b, a) = self.hue_degrees.to_radians().sin_cos();
-        let cone =
-            |from_a: f32, from_b: f32| (self.lightness + self.chroma * (from_a * a + from_b * b)).powi(3);
-        let long = cone(0.39634, 0.21580);
-        let medium = cone(-0.10556, -0.06385);
-        let short = cone(-0.08948, -1.29149);
-        let channel = |from_long: f32, from_medium: f32, from_short: f32| {
-            (from_long * long + from_medium * medium + from_short * short).clamp(0.0, 1.0)
-        };
-        let red = channel(4.07674, -3.30771, 0.23097);
-        let green = channel(-1.26844, 2.60976, -0.34132);
-        let blue = channel(-0.00420, -0.70342, 1.70761);
-        Rgba::from_rgb(red, green, blue).into()
-    }
-}
-
-/// A region's colour. It depends on the name alone, so it is the same in every rank and run.
-///
-/// A category has one hue, in a few shades. The program's own regions have any hue, but are pale.
-pub fn region_color(text: &str, category: Category) -> Color32 {
-    hashed_color(text, category, PALE_USER_TONE)
-}
-
-/// The colour of a region that matches a search. Unlike [`region_color`], it is never pale.
-pub fn match_color(text: &str, category: Category) -> Color32 {
-    hashed_color(text, category, VIVID_USER_TONE)
-}
-
-/// Varies a category's tone by a hash of the region's name.
-fn hashed_color(text: &str, category: Category, user_tone: Oklch) -> Color32 {
-    let hash = stable_hash(text.as_bytes());
-    // `shade` is -1, 0 or 1, and `turn` is between -0.5 and 0.5.
-    let shade = ((hash >> 32) % 3) as f32 - 1.0;
-    let turn = f32::from(hash as u16) / 65536.0 - 0.5;
-    let tone = match category {
-        Category::User => user_tone.shifted(0.045 * shade, 240.0 * turn),
-        _ => Oklch::of_category(category).shifted(0.03 * shade, 10.0 * turn),
-    };
-    tone.to_color()
-}
-
-/// The [`region_color`] of a name in a trace.
-pub fn name_color(name: &Name) -> Color32 {
-    region_color(&name.text, name.category)
-}
-
-/// The colour that stands for a whole category.
-pub fn category_color(category: Category) -> Color32 {
-    Oklch::of_category(category).to_color()
-}
-
-/// The colours of a sampled box. Where an exact call is solid, that is a tint of the background with a thin edge.
-#[derive(Clone, Copy)]
-pub struct SampledColors {
-    pub fill: Color32,
-    pub edge: Color32,
-}
-
-impl SampledColors {
-    /// The colours of a function, which has the hue that a region of its name would.
-    pub fn of(name: &str, category: Category, palette: &Palette) -> Self {
-        let vivid = match_color(name, category);
-        let tinted = |part| palette.canvas.lerp_to_gamma(vivid, part);
-        Self { fill: tinted(palette.sampled_tint), edge: tinted(0.9) }
-    }
-
-    pub fn plain(color: Color32) -> Self {
-        Self { fill: color, edge: color }
     }
 }
 

@@ -1,9 +1,12 @@
 //! What has changed since another run, by call path.
 
+mod flame;
+
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use egui::{Label, RichText, TextEdit, Ui};
+use flame::DiffFlame;
 use trace_analysis::{Frame, Scope};
 use trace_core::text::brief;
 use trace_report::tables::{self, BeforeAndAfter};
@@ -44,6 +47,12 @@ pub struct ComparePanel {
     typed_path: String,
     /// Whether the user has asked for the sampled paths in place of the regions.
     wants_sampled_paths: bool,
+    /// Whether the answer has both exact and sampled paths.
+    has_both_kinds: bool,
+    shows_flame_graph: bool,
+    hides_timeline: bool,
+    /// The graph of the exact paths, and that of the sampled ones.
+    flames: [DiffFlame; 2],
 }
 
 impl Panel for ComparePanel {
@@ -58,19 +67,46 @@ impl Panel for ComparePanel {
         true
     }
 
+    const HINT: Option<&'static str> = Some(
+        "Name an earlier run, to see its timeline under this one's and what has changed on each call path.",
+    );
+
+    fn compared_run(&self) -> Option<&Path> {
+        if self.hides_timeline { None } else { self.baseline.as_deref() }
+    }
+
+    fn prepare(&mut self, _: &request::Compare, comparison: &Comparison) {
+        self.has_both_kinds = !comparison.changes.is_empty() && !comparison.sampled_changes.is_empty();
+        self.flames[0].prepare(&comparison.tree);
+        self.flames[1].prepare(&comparison.sampled_tree);
+    }
+
     fn request(&self, _: &Scope, _: &Timeline) -> Option<request::Compare> {
         Some(request::Compare { baseline: self.baseline.clone()? })
     }
 
     fn options_ui(&mut self, ui: &mut Ui) {
         let label = ui.weak("The run before");
-        let width = (ui.available_width() - 240.0).clamp(60.0, 360.0);
+        let width = (ui.available_width() - 560.0).clamp(60.0, 360.0);
         let field = TextEdit::singleline(&mut self.typed_path).hint_text("The path of a file or a folder");
         let field = ui.add(field.desired_width(width)).labelled_by(label.id);
         if ui.button("Read it").clicked() || was_submitted(ui, &field) {
             let path = self.typed_path.trim();
             self.baseline = if path.is_empty() { None } else { Some(path.into()) };
             ui.ctx().request_repaint();
+        }
+        if self.baseline.is_none() {
+            return;
+        }
+        let mut shows_timeline = !self.hides_timeline;
+        if ui.checkbox(&mut shows_timeline, "Its timeline").changed() {
+            self.hides_timeline = !shows_timeline;
+            ui.ctx().request_repaint();
+        }
+        ui.radio_value(&mut self.shows_flame_graph, false, "Table");
+        ui.radio_value(&mut self.shows_flame_graph, true, "Differential flames");
+        if self.has_both_kinds {
+            ui.checkbox(&mut self.wants_sampled_paths, "Sampled paths");
         }
     }
 
@@ -87,7 +123,13 @@ impl Panel for ComparePanel {
                 "The run before is incomplete; `rtrace info` says why.",
             );
         }
-        if self.shows_sampled_paths(ui, comparison) {
+        let shows_sampled_paths =
+            if self.has_both_kinds { self.wants_sampled_paths } else { comparison.changes.is_empty() };
+        if self.shows_flame_graph {
+            let nodes = if shows_sampled_paths { &comparison.sampled_tree } else { &comparison.tree };
+            return self.flames[usize::from(shows_sampled_paths)].ui(ui, nodes);
+        }
+        if shows_sampled_paths {
             let changes = &comparison.sampled_changes;
             let table =
                 tables::sampled_changes(changes, |row| Cow::Borrowed(&row.path[..]), |row| &row.change);
@@ -103,20 +145,6 @@ impl Panel for ComparePanel {
         TableView::new(&table, &COLUMNS)
             .show(ui, &mut ChangeRows { path_of: &|row| &changes[row].path })
             .action
-    }
-}
-
-impl ComparePanel {
-    /// Whether the table has the sampled paths. Where there are both kinds, the user chooses.
-    fn shows_sampled_paths(&mut self, ui: &mut Ui, comparison: &Comparison) -> bool {
-        if comparison.sampled_changes.is_empty() {
-            return false;
-        }
-        if comparison.changes.is_empty() {
-            return true;
-        }
-        ui.checkbox(&mut self.wants_sampled_paths, "Sampled paths");
-        self.wants_sampled_paths
     }
 }
 

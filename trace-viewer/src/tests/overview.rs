@@ -1,0 +1,113 @@
+//! The overview beside the timeline, and the ways from it to the evidence.
+
+use egui_kittest::kittest::Queryable;
+use trace_core::{Category, Detail, Paradigm, TrackKind, meta};
+
+use super::driver::Driver;
+use super::runs::{MS, Trace, call, detail, hung, lopsided, steps};
+
+#[test]
+fn the_first_screen_names_the_late_rank_and_one_click_shows_it() {
+    // In each of 10 steps of 10 ms, three ranks work for 6 ms and wait for 3, and all are in MPI for 1 more.
+    let mut window = Driver::showing_each(4, |trace, rank| lopsided(trace, rank, 4, 2, 10));
+    for text in [
+        "Late to collectives",
+        "Rank 2 comes late to collectives",
+        "gain ~30.0 ms (30%)",
+        "work takes 270 ms (67.5%)",
+    ] {
+        assert!(window.shows(text), "{text} is not in {:?}", window.painted());
+    }
+    let key =
+        ["useful work", "waits in collectives", "other time in MPI"].map(|account| window.detail(account));
+    assert_eq!(key, ["67.5%", "22.5%", "10.0%"]);
+    assert!(
+        window.paints("75.0%") && window.paints("90.0%"),
+        "the load balance and the communication efficiency"
+    );
+
+    window.press("Evidence of Late to collectives");
+    let setup = window.timeline().setup();
+    assert!(setup.waits && setup.rows.ranks.contains(2) && window.timeline().rows.processes().len() == 2);
+    assert!(window.time_width() < 10.0 * MS as f64 && window.shows("Move work off rank 2"));
+    window.press("Back to the first view");
+    assert_eq!(window.timeline().setup(), Default::default());
+}
+
+/// Ranks 0 and 2 each work for 8 ms of every 10, and then send to the next rank, which waits for that.
+fn two_late_senders(trace: &mut Trace, rank: u32) {
+    let members = vec![0, 1, 2, 3];
+    let paradigm = Paradigm::Mpi;
+    trace.define(&meta::Communicator {
+        id: 1,
+        parent: 0,
+        key: 1,
+        name: String::new(),
+        members,
+        remote_members: vec![],
+        paradigm,
+    });
+    let work = trace.name("work", Category::User);
+    let send = trace.name("MPI_Send", Category::Mpi);
+    let receive = trace.name("MPI_Recv", Category::Mpi);
+    let main = trace.track("main", TrackKind::Thread);
+    for start in (0..10).map(|step| step * 10 * MS) {
+        let sent = start + 8 * MS;
+        let end = start + 10 * MS;
+        if rank.is_multiple_of(2) {
+            call(trace, main, work, start, sent, |_| {});
+            let message = Detail::Send { communicator: 1, peer: rank + 1, tag: 0, bytes: 8, request: 0 };
+            call(trace, main, send, sent, end, |trace| detail(trace, main, sent, message));
+        } else {
+            let message = Detail::Receive { communicator: 1, peer: rank - 1, tag: 0, bytes: 8, request: 0 };
+            call(trace, main, receive, start, end, |trace| detail(trace, main, end, message));
+        }
+    }
+}
+
+#[test]
+fn findings_of_one_kind_are_one_card() {
+    let mut window = Driver::showing_each(4, two_late_senders);
+    assert_eq!(window.harness.query_all_by_label("Evidence of Late sender").count(), 1);
+    assert!(window.shows("Each of ranks 0,2 sends late"), "{:?}", window.painted());
+    window.press("Findings");
+    assert!(window.shows("Rank 0 sends late") && window.shows("Rank 2 sends late"));
+
+    window.press("Evidence of Slow transfers");
+    assert!(window.shows("Own time of recorded calls"));
+}
+
+#[test]
+fn the_matrix_says_who_waits_for_whom() {
+    let mut window = Driver::showing_each(4, two_late_senders);
+    window.press("Messages");
+    window.press("By waiting time");
+    let matrix = window.harness.get_by_label("Matrix").rect();
+    window.harness.hover_at(matrix.lerp_inside([0.85, 0.6]));
+    window.wait_for("From rank 2 to rank 3: 10 messages, 80 B\nWaits of rank 3 for rank 2: 80.0 ms");
+    window.harness.hover_at(matrix.lerp_inside([0.6, 0.85]));
+    window.wait_for("Waits of rank 2 for rank 3: 0 ns");
+}
+
+#[test]
+fn a_hot_function_is_lit_by_a_click_and_no_longer_after_another() {
+    let mut window = Driver::showing(1, steps);
+    window.press("compute takes 600 ms (60.0%)");
+    assert!(window.shows("10 matches"));
+    window.press("compute takes 600 ms (60.0%)");
+    assert_eq!(window.timeline().setup().search, "");
+}
+
+#[test]
+fn only_a_job_that_has_not_finished_has_a_state_and_the_panel_of_hangs() {
+    let mut window = Driver::showing(1, hung);
+    assert!(!window.shows("Stuck") && !window.shows("the job died"));
+
+    let trace = window.dir.path().join("r0.rtrace");
+    let bytes = std::fs::read(&trace).unwrap();
+    std::fs::write(&trace, &bytes[..bytes.len() - 1]).unwrap();
+    window = window.reopened(None);
+    assert!(window.shows("The trace of rank 0 has no end: the job died"), "{:?}", window.painted());
+    window.press("Stuck");
+    assert!(window.shows("stuck in solve"), "{:?}", window.painted());
+}
