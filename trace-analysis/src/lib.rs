@@ -10,6 +10,7 @@
 //! | [`training`] | How does a training job spend its steps? | `base`, `comms` |
 //! | [`causality`] | Who waited for whom, and why does the job hang? | `base`, `comms`, `profiles`, `training` |
 //! | [`health`] | What does the run hold, and what is wrong with it? | `base`, `comms` |
+//! | [`scaling`] | How much faster is the program with more workers, and what holds it back? | `base`, `profiles`, `causality` |
 //!
 //! An analysis is a function of its module. The types that analyses take and give are also here at the root.
 //!
@@ -27,6 +28,7 @@ pub mod comms;
 pub mod health;
 pub mod lookup;
 pub mod profiles;
+pub mod scaling;
 pub mod training;
 
 pub use base::{Frame, Ranks, RanksError, RegionKind, RoleGroup, Scope};

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::commands::{
-    analyze, check, convert, diff, dump, info, merge, profile, repair, serve, stuck, viewing,
+    analyze, check, convert, diff, dump, info, merge, profile, repair, report, serve, stuck, viewing,
 };
 #[cfg(target_os = "linux")]
 use crate::{
@@ -60,6 +60,9 @@ pub enum Command {
     /// Say which call paths got slower or faster from one run to another
     #[command(before_help = diff::EXAMPLES)]
     Diff(diff::DiffArgs),
+    /// Write one HTML page about a run, or a scaling study of several
+    #[command(before_help = report::EXAMPLES)]
+    Report(report::ReportArgs),
     /// Print every event as a line of JSON, track by track
     #[command(before_help = dump::EXAMPLES)]
     Dump(dump::DumpArgs),
@@ -120,6 +123,7 @@ impl Command {
             Self::Analyze(args) => analyze::run(&args)?,
             Self::Stuck(args) => stuck::run(&args)?,
             Self::Diff(args) => return diff::run(&args),
+            Self::Report(args) => report::run(&args)?,
             Self::Dump(args) => dump::run(&args)?,
             Self::Convert(args) => convert::run(&args)?,
             Self::Merge(args) => merge::run(&args)?,

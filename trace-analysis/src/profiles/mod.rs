@@ -31,4 +31,5 @@ pub use outside::time_outside_tree;
 pub use roles::{NsByRole, RoleSums, RoleTimes, role_times};
 pub use similar_ranks::similar_ranks;
 pub use suggest::{FilterSuggestion, suggest_filter};
+pub(crate) use tree::OFFSET_MARK;
 pub use tree::{Content, Estimate, Spread, Tree, TreeNode, TreeSampling, View, tree, tree_of};

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use trace_analysis::base::{SpanEnd, SpanStream, SpanVisitor};
 use trace_analysis::{Direction, Listing, Pattern, Ranks, Scope, SeriesIndex, View};
-use trace_analysis::{causality, comms, health, lookup, profiles};
+use trace_analysis::{causality, comms, health, lookup, profiles, scaling};
 use trace_core::Event;
 use trace_core::read::{Cancel, Cancelled, Run};
 use trace_core::zoom::TileKey;
@@ -40,6 +40,7 @@ fn errors_of_all_analyses(run: &Run, index: &SeriesIndex) -> Vec<(&'static str, 
         ("role_times", profiles::role_times(run, &all, 8).err()),
         ("time_outside_tree", profiles::time_outside_tree(run, &all, &Default::default()).err()),
         ("highlights", lookup::highlights(run, &all, &matcher, 8, 1000).err()),
+        ("Measurement::of", scaling::Measurement::of(run, None).err()),
         ("stuck", causality::stuck(run, None).err()),
         ("matches", lookup::matches(run, &all, &matcher).err()),
         ("next_match", lookup::next_match(run, &Ranks::default(), &matcher, (0, None), true).err()),

@@ -1,6 +1,7 @@
 //! Call trees and comparisons of runs whose samples are written down one stack at a time.
 
 mod diff;
+mod scaling;
 mod trees;
 
 use tempfile::TempDir;

@@ -16,6 +16,7 @@ pub mod merge;
 pub mod package;
 pub mod profile;
 pub mod repair;
+pub mod report;
 pub mod serve;
 pub mod stuck;
 #[cfg(target_os = "linux")]

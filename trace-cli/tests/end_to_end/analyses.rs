@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use trace_core::codec::builder::Builder;
 use trace_core::{Category, Detail, Event, TrackKind, meta};
 
+use crate::report::page::Html;
 use crate::support::mpi::FAMILIES;
 use crate::support::{Execute, Outcome, Sandbox, assert_mentions, signal};
 
@@ -177,6 +178,8 @@ fn a_deadlock_and_a_skipped_collective_are_named_while_they_last_and_after_a_kil
                 killed["groups"][0]["state"] == "stopped" && killed["groups"][0]["stack"][0] == "solve",
                 "{killed:#}"
             );
+            let report = Html::report(&sandbox, ". --plain-timeline");
+            assert_mentions(&report.section("verdict").text(), &[verdict]);
         }
     }
 }

@@ -49,6 +49,7 @@ mod ranges;
 mod real_codes;
 #[cfg(feature = "viewer")]
 mod remote;
+mod report;
 mod sampler;
 mod samples;
 mod scorep_gpu;

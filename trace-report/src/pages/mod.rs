@@ -25,4 +25,5 @@ pub use profile::{callers, profile};
 pub use stuck::stuck;
 pub use summary::{summary, verification};
 pub use tree::{tree, tree_notes};
+pub(crate) use waits::add_training;
 pub use waits::{AnalysisPageOptions, analysis, analysis_notes};

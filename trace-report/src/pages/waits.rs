@@ -81,7 +81,7 @@ pub fn analysis_notes(run: &Run, analysis: &Analysis) -> Vec<String> {
 }
 
 /// Adds each rank's figures, each step's straggler, and the collectives.
-fn add_training<'a>(page: &mut Page<'a>, training: &'a Training, limit: RowLimit) {
+pub(crate) fn add_training<'a>(page: &mut Page<'a>, training: &'a Training, limit: RowLimit) {
     let steps = training.steps.chunk_by(|a, b| a.step == b.step).count() as u64;
     page.line(match steps {
         0 => "Training, from each rank's first work to its last:".into(),

@@ -5,6 +5,7 @@
 pub mod csv;
 pub mod events;
 mod exported;
+pub mod html;
 pub mod json;
 pub mod samples;
 pub mod text;

@@ -9,6 +9,7 @@ mod job_state;
 mod profiles;
 mod rank_sets;
 mod sampling;
+pub(crate) mod scaling;
 mod symptoms;
 mod training;
 mod tree_nodes;

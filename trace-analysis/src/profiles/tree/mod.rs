@@ -23,7 +23,8 @@ pub(super) use across_ranks::TreeSums;
 pub(super) use awake_time::has_unfinished_spans;
 pub use result::{Content, Estimate, Tree, TreeNode, TreeSampling, View};
 pub use spread::Spread;
-pub(super) use steps::{OFFSET_MARK, file_name};
+pub(crate) use steps::OFFSET_MARK;
+pub(super) use steps::file_name;
 
 /// The call-path profile of `scope`, with any samples. Spans count as in [`crate::profiles::profile`].
 pub fn tree(run: &Run, scope: &Scope, view: View) -> Result<Tree, Cancelled> {

@@ -1,7 +1,5 @@
 //! `rtrace render`.
 
-use std::fs::File;
-use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -45,7 +43,7 @@ pub fn render(args: &RenderArgs) -> Result<()> {
             rendered.hidden_tracks
         ));
     }
-    save(path, &rendered.bytes).with_context(|| format!("cannot write {}", path.display()))?;
+    output::save(path, &rendered.bytes).with_context(|| format!("cannot write {}", path.display()))?;
     output::say(&format!("drew {}", output::typed_path(path)));
     Ok(())
 }
@@ -61,18 +59,4 @@ fn format_of(path: &Path) -> Result<Format> {
 fn largest_pixel_count(args: &RenderArgs) -> f32 {
     let height = args.height.unwrap_or(TALLEST_AUTOMATIC_HEIGHT);
     args.width as f32 * height as f32 * args.scale * args.scale
-}
-
-/// Replaces an earlier picture only with a whole new one, and never writes through a link.
-fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = match path.parent() {
-        Some(parent) if !parent.as_os_str().is_empty() => parent,
-        _ => Path::new("."),
-    };
-    // If the folder is missing, this error says so without naming a temporary file.
-    folder.metadata()?;
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
 }
