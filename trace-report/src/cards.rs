@@ -55,7 +55,7 @@ fn ranks_of_waits(waits: &[&Finding]) -> String {
     let named = wording::ranks(&waits.iter().map(|finding| finding.cause_rank).collect());
     match waits.iter().map(|finding| finding.other_cause_ranks).sum() {
         0 => named,
-        others => format!("{named} and {others} more"),
+        others => format!("{named}, with {}", wording::counted(others as u64, "other")),
     }
 }
 
@@ -67,7 +67,7 @@ fn ranks_of_symptom(symptom: &Symptom) -> String {
             wording::ranks(&binding.ranks)
         }
         SymptomKind::UnmatchedCommunication { suspect: Some(rank) } => only(*rank),
-        SymptomKind::Io { is_funnelled: true, .. } => only(symptom.rank),
+        SymptomKind::Io { is_funnelled: true, .. } | SymptomKind::UnevenWork { .. } => only(symptom.rank),
         _ => format!("most on rank {}", symptom.rank),
     }
 }
@@ -89,6 +89,7 @@ fn name_of(finding: RankedFinding) -> &'static str {
         SymptomKind::Io { is_funnelled: true, .. } => "I/O on one rank",
         SymptomKind::Io { .. } => "Slow I/O",
         SymptomKind::SmallMessages { .. } => "Small messages",
+        SymptomKind::UnevenWork { .. } => "Uneven work",
         SymptomKind::Transfer => "Slow transfers",
         SymptomKind::ExposedTransfer => "Exposed transfers",
         SymptomKind::UnmatchedCommunication { .. } => "Long communication",

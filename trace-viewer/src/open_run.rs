@@ -299,6 +299,14 @@ impl OpenRun {
                 first_view.rows.layout = Some(Layout::Nested);
                 timeline.show(first_view);
             }
+            Evidence::Straggler(rank) => {
+                first_view.rows.layout = Some(Layout::Stragglers);
+                timeline.show(first_view);
+                timeline.selection.clear();
+                let process = timeline.run.processes().iter().position(|process| process.meta.rank == rank);
+                timeline.selection.processes.extend(process);
+                return self.panels.open(titles::BY_RANK);
+            }
             Evidence::Source(function) => {
                 timeline.show(first_view);
                 timeline.toggle_light(&function);

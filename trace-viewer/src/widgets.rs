@@ -132,6 +132,17 @@ pub fn label_if_room(ui: &mut Ui, text: RichText) {
     }
 }
 
+/// Adds a paragraph of advice, in which the commands between backticks are set as code.
+pub fn advice_ui(ui: &mut Ui, text: &str, color: Color32) {
+    let mut layout = LayoutJob::default();
+    for (index, piece) in text.split('`').enumerate() {
+        let is_code = index % 2 == 1;
+        let font = if is_code { FontId::monospace(11.5) } else { FontId::proportional(12.5) };
+        layout.append(piece, 0.0, TextFormat::simple(font, color));
+    }
+    ui.add(Label::new(layout).wrap());
+}
+
 /// Adds a square of a region's colour.
 pub fn swatch(ui: &mut Ui, color: Color32) {
     let (rect, _) = ui.allocate_exact_size(vec2(10.0, 10.0), Sense::hover());

@@ -8,11 +8,13 @@ mod diff;
 mod gaps;
 mod gil;
 mod meanings;
+mod pools;
 mod sampled;
 mod simulated;
 mod states;
 mod stuck;
 mod threads;
+mod uneven_work;
 
 use std::collections::HashMap;
 use std::fs::File;

@@ -233,17 +233,17 @@ fn the_matrix_has_the_messages_that_info_counts() {
     let matrix = window.0.get_by_label("Matrix").rect();
     window.0.hover_at(matrix.lerp_inside([0.9, 0.1]));
     window.wait_until(|window| window.text("From rank 0 to rank 3: 0 messages").is_some());
-    assert_eq!(window.row("rank 3"), ["0", "160 kB", "40", "4.00 kB"]);
-    let top_of = |window: &Window, label: &str| window.0.get_by_label(label).rect().top();
-    assert!(top_of(&window, "rank 3") < top_of(&window, "rank 0"));
-    window.press("From");
-    assert!(top_of(&window, "rank 3") > top_of(&window, "rank 0"));
+    let rows = |window: &Window| Vec::from_iter((0..4).map(|row| window.row_under("From rank", row)));
+    assert_eq!(rows(&window)[0], ["3", "0", "160 kB", "40", "4.00 kB"]);
+    window.press("From rank");
+    assert_eq!(Vec::from_iter(rows(&window).iter().map(|row| row[0].clone())), ["0", "1", "2", "3"]);
 
     // Rank 3 receives from rank 2, and waits for no other.
     window.press("By waiting time");
     let ranks = sandbox.json(&["analyze", "job"])["ranks"].clone();
-    assert_eq!(window.row("rank 2")[4], time(&ranks[3], "waited_ns"));
-    window.press("rank 3");
+    let to_rank_3 = rows(&window).into_iter().find(|row| row[1] == "3").unwrap();
+    assert_eq!(to_rank_3[..3], ["2".into(), "3".into(), time(&ranks[3], "waited_ns")]);
+    window.press("160 kB");
     assert!(window.text("Track 3:0").is_some() && window.text("Track 1:0").is_none());
 
     // Of ranks 1 to 3 there, rank 3 sends to one that is not shown.

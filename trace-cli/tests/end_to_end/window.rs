@@ -19,10 +19,10 @@ fn the_demo_opens_a_window_that_answers_the_pointer_and_the_keys() {
     let sandbox = Sandbox::new();
     let screen = Screen::start(&sandbox).expect("Xvfb starts");
     let viewer = screen.show(&mut sandbox.rtrace(&["demo"]));
-    // The rank's heading, which folds its tracks away.
-    screen.drive("mousemove 50 136 sleep 0.2 click 1");
+    // C folds the rank's tracks away, and a click on its heading brings them back.
+    screen.drive("mousemove 700 250 key c sleep 0.5");
     screen.wait_until(|screen| screen.span_pixels() < 26 * 1440);
-    screen.drive("click 1");
+    screen.drive("mousemove 50 136 sleep 0.2 click 1");
     screen.wait_until(|screen| screen.span_pixels() > 26 * 1440 * 2);
     // The margin after the run's end, where there are no spans.
     screen.drive("mousemove 1085 300 keydown w");

@@ -133,4 +133,20 @@ impl Window {
         labels.sort_by(|(one, _), (other, _)| one.left().total_cmp(&other.left()));
         labels.into_iter().map(|(_, text)| text).collect()
     }
+
+    /// The cells of one row of the table in a panel whose first column has this `title`. The top row has the index 0.
+    pub fn row_under(&self, title: &str, index: usize) -> Vec<String> {
+        let title = self.0.get_by_label(title).rect();
+        let overview_edge = self.0.get_by_label("What to fix").rect().left();
+        let mut cells = Vec::new();
+        for node in self.0.get_all_by_role(Role::Label) {
+            let middle = node.rect().center();
+            if middle.y > title.bottom() && (title.left()..overview_edge).contains(&middle.x) {
+                cells.push((middle.y.round() as i32, middle.x as i32, node.value().unwrap_or_default()));
+            }
+        }
+        cells.sort();
+        let row = cells.chunk_by(|one, other| one.0 == other.0).nth(index).unwrap();
+        row.iter().map(|(_, _, text)| text.clone()).collect()
+    }
 }

@@ -48,8 +48,8 @@ pub fn rank_pairs(traffic: &Traffic, waits: Option<&[Vec<u64>]>) -> Vec<RankPair
 /// A row for each of the [`rank_pairs`] of `traffic`.
 pub fn traffic<'a>(traffic: &'a Traffic, pairs: &'a [RankPair]) -> Table<'a> {
     let mut table = TableBuilder::of_slice(pairs);
-    table.column("from_ranks", "From", Unit::Ranks, |pair| Cell::ranks(&traffic.blocks[pair.sender]));
-    table.column("to_ranks", "To", Unit::Ranks, |pair| Cell::ranks(&traffic.blocks[pair.receiver]));
+    table.column("from_ranks", "From rank", Unit::Ranks, |pair| Cell::ranks(&traffic.blocks[pair.sender]));
+    table.column("to_ranks", "To rank", Unit::Ranks, |pair| Cell::ranks(&traffic.blocks[pair.receiver]));
     table.column("messages", "Messages", Unit::Count, |pair| pair.messages);
     table.column("bytes", "Bytes", Unit::Size, |pair| pair.bytes);
     table.derived("mean_bytes", "Mean size", Unit::Size, |pair| pair.bytes.checked_div(pair.messages));

@@ -45,7 +45,8 @@ pub fn shorter_labels(name: &str) -> Vec<String> {
     let emptied = emptied_below(name.strip_prefix("void ").unwrap_or(name), 0);
     let without_templates = emptied.replace("<…>", "");
     let mut labels = vec![short_function_name(name), without_templates.clone()];
-    let mut rest = Some(without_parameters(&without_templates));
+    let plain = without_trait(without_parameters(&without_templates));
+    let mut rest = Some(plain.as_str());
     while let Some(label) = rest {
         labels.push(label.into());
         rest = without_first_scope(label);
@@ -60,6 +61,15 @@ fn without_parameters(name: &str) -> &str {
     let before_list = without_const.strip_suffix("(…)").or(without_const.strip_suffix("()"));
     // Words before a bracket, as in "Memcpy HtoD (Pinned -> Device)", are no function's name, but shorten the same way.
     before_list.map(str::trim_end).filter(|before| !before.is_empty()).unwrap_or(name)
+}
+
+/// Rust's `<Type as Trait>::method` as `Type::method`. Any other name stays as it is.
+fn without_trait(name: &str) -> String {
+    if let Some((subject, method)) = name.strip_prefix('<').and_then(|rest| rest.split_once(">::")) {
+        let (own_type, _) = subject.split_once(" as ").unwrap_or((subject, ""));
+        return format!("{own_type}::{method}");
+    }
+    name.into()
 }
 
 /// A function's name without its outermost namespace or class, if it has one. Nameless code loses its binary.
@@ -158,6 +168,10 @@ mod tests {
             ]
         );
         assert_eq!(shorter_labels("libm.so.6+0x1f0"), ["libm.so.6+0x1f0", "0x1f0"]);
+        assert_eq!(
+            shorter_labels("<iter::Zip<A, B> as iter::Iterator>::next")[1..],
+            ["<iter::Zip as iter::Iterator>::next", "iter::Zip::next", "Zip::next", "next"]
+        );
         assert_eq!(shorter_labels("(idle)"), ["(idle)"]);
     }
 

@@ -178,8 +178,10 @@ fn chain_of_waits(cycle: &[u32]) -> String {
     format!("rank {first} waits for {rest}")
 }
 
-/// `text` must start with an ASCII letter.
-fn capitalised(mut text: String) -> String {
-    text[..1].make_ascii_uppercase();
+/// `text` with a capital at its start, if an ASCII letter is there.
+pub fn capitalised(mut text: String) -> String {
+    if let Some(first) = text.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
     text
 }

@@ -81,6 +81,10 @@ pub(super) fn sentences(symptom: &Symptom) -> Vec<String> {
             ),
             format!("Beyond its waits, MPI takes {time}."),
         ),
+        SymptomKind::UnevenWork { times_mean } => (
+            format!("Rank {rank} works {times_mean:.2} times as long as the mean, while the others are in MPI."),
+            format!("They seem to wait for it in ways that the trace does not show: beyond its known waits, MPI takes {time}."),
+        ),
         SymptomKind::Transfer => (
             "MPI takes long to move data, or in waits that the trace does not show.".into(),
             format!("That is {time}."),
@@ -181,6 +185,7 @@ pub(super) fn next_step(symptom: &Symptom, run: &str) -> String {
         SymptomKind::Io { is_funnelled: true, .. } => "Have each rank write its own part, or write in the background.".into(),
         SymptomKind::Io { .. } => format!("Write less, or to a faster disk; `rtrace profile {run} --io` has the bandwidth."),
         SymptomKind::SmallMessages { .. } => format!("Send fewer and larger ones; `rtrace profile {run} --callers` has the senders."),
+        SymptomKind::UnevenWork { .. } => format!("Move work off rank {}; `rtrace profile {run} --tree` compares the ranks.", symptom.rank),
         SymptomKind::Transfer => format!("`rtrace profile {run} --callers` has the calls, and `rtrace profile {run}` their bytes."),
         SymptomKind::ExposedTransfer => "Overlap the two, or move less data; the collectives' table has their bandwidth.".into(),
         SymptomKind::UnmatchedCommunication { .. } => format!(

@@ -33,6 +33,8 @@ pub fn finding_sentences(finding: RankedFinding) -> Vec<String> {
         ));
     } else if matches!(finding, RankedFinding::Other(Symptom { kind: SymptomKind::NoProcessor { .. }, .. })) {
         sentences.push(format!("With a free core for each worker, the run would be about {gain} shorter."));
+    } else if matches!(finding, RankedFinding::Other(Symptom { kind: SymptomKind::UnevenWork { .. }, .. })) {
+        sentences.push(format!("If all shared that work, the run would be about {gain} shorter."));
     } else if has_gain(finding) {
         sentences.push(format!("Without it, the run would be about {gain} shorter."));
     }

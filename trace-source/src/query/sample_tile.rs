@@ -14,6 +14,8 @@ const MIN_BINS_PER_LISTED_SAMPLE: u64 = 4;
 /// How much of each stack a thread's row shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum StackView {
+    /// The innermost function alone.
+    Innermost,
     /// The innermost function and its nearest callers.
     Compact,
     /// Every frame from the outermost.
@@ -24,6 +26,7 @@ impl StackView {
     /// The most levels that a stack takes. The last level of a deeper stack has its innermost frame.
     pub fn max_levels(self) -> usize {
         match self {
+            Self::Innermost => 1,
             Self::Compact => COMPACT_LEVELS,
             Self::Whole => 256,
         }
@@ -37,7 +40,7 @@ pub struct ShownFrame {
     pub id: FrameId,
     /// An index in [`SampleTile::functions`].
     pub function: u32,
-    /// Whether the frame's caller is left out.
+    /// Whether the frame's caller is left out of a view that shows callers.
     pub lacks_caller: bool,
 }
 
@@ -131,7 +134,7 @@ impl TileMaker<'_> {
         let frames = self.track.frames(path);
         let first = match self.view {
             StackView::Compact => self.track.anchor_depth(&frames),
-            StackView::Whole => 0,
+            StackView::Innermost | StackView::Whole => 0,
         };
         let in_line = first..first + self.view.max_levels() - 1;
         let mut stack = ShownStack::default();
@@ -147,7 +150,7 @@ impl TileMaker<'_> {
             } else {
                 stack.hidden.push(function);
             }
-            lacks_caller = !is_shown;
+            lacks_caller = !is_shown && self.view != StackView::Innermost;
         }
         self.tile.stacks.push(stack);
         self.tile.stacks.len() as u16 - 1

@@ -198,6 +198,7 @@ fn a_compact_row_keeps_the_hot_leaf_under_its_callers() {
         [true, false, false, false, false, true]
     );
     assert_eq!(names_in(&tile(&source, key, StackView::Whole), 20), stacks[20]);
+    assert_eq!(names_in(&tile(&source, key, StackView::Innermost), 20), ["deep"]);
 
     let depth_in = |view| source.ask(request::StackDepths { view }, &Cancel::default()).unwrap()[&TRACK];
     assert_eq!([StackView::Compact, StackView::Whole].map(depth_in), [6, 11]);

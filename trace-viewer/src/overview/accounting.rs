@@ -17,7 +17,7 @@ const LISTED_SHARE: f64 = 0.01;
 /// The key lists at most so many accounts. The bar tells of the others under the pointer.
 const MOST_LISTED: usize = 6;
 
-pub fn color_of(account: Account, palette: &Palette) -> Color32 {
+pub fn color_of(account: Account, is_training: bool, palette: &Palette) -> Color32 {
     let [running, _, preempted, blocked] = palette.states;
     let group = match account {
         Account::Useful => return running,
@@ -25,6 +25,11 @@ pub fn color_of(account: Account, palette: &Palette) -> Color32 {
         Account::Blocked => return blocked,
         Account::Unexplained => return palette.line,
         Account::Unfinished => return palette.bad,
+        // Late senders are the waits' own colour.
+        Account::Wait(WaitKind::LateReceiver) => {
+            return role_color(RoleGroup::Wait, palette).lerp_to_gamma(Color32::WHITE, 0.3);
+        }
+        Account::Wait(WaitKind::Collective) if is_training => RoleGroup::Nccl,
         Account::Wait(WaitKind::Collective) => RoleGroup::Collective,
         Account::Wait(WaitKind::OpenMpBarrier | WaitKind::OpenMpTasks) => RoleGroup::OpenMp,
         Account::Wait(WaitKind::DeviceStarved) => RoleGroup::DeviceCall,
@@ -54,7 +59,11 @@ pub fn ui(ui: &mut Ui, findings: &Findings) {
             key_ui(ui, accounting, account);
         }
     });
-    if let Some(efficiency) = &findings.efficiency {
+    // The efficiency of a job that hangs says only how soon it was killed.
+    let hangs = findings.symptoms.iter().any(|symptom| symptom.kind.comes_first());
+    if let Some(efficiency) = &findings.efficiency
+        && !hangs
+    {
         ui.add_space(2.0);
         efficiency_ui(ui, efficiency);
     }
@@ -70,7 +79,11 @@ fn bar_ui(ui: &mut Ui, accounting: &Accounting, accounts: &[Account]) {
         let part = Rect::from_x_y_ranges(left..=right, bar.y_range());
         // A gap parts neighbours that have one colour.
         let gap = if part.width() > 4.0 { 1.0 } else { 0.0 };
-        ui.painter().rect_filled(part.with_max_x(right - gap), 2, color_of(account, palette));
+        ui.painter().rect_filled(
+            part.with_max_x(right - gap),
+            2,
+            color_of(account, accounting.is_training, palette),
+        );
         ui.interact(part, ui.scope_id().with(account.label()), Sense::hover()).on_hover_ui(|ui| {
             let name = wording::account(account, accounting.is_training);
             ui.label(format!("{name}: {} ({})", duration(ns), percent(accounting.share(ns))));
@@ -82,7 +95,7 @@ fn bar_ui(ui: &mut Ui, accounting: &Accounting, accounts: &[Account]) {
 fn key_ui(ui: &mut Ui, accounting: &Accounting, account: Account) {
     let palette = Palette::of(ui.ctx().theme());
     ui.horizontal(|ui| {
-        swatch(ui, color_of(account, palette));
+        swatch(ui, color_of(account, accounting.is_training, palette));
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             ui.label(RichText::new(percent(accounting.share(accounting.ns(account)))).size(12.5));
             ui.with_layout(Layout::left_to_right(Align::Center), |ui| {

@@ -14,6 +14,7 @@ use super::accounting::color_of;
 use super::evidence::Evidence;
 use crate::panels::titles;
 use crate::theme::Palette;
+use crate::widgets::advice_ui;
 
 /// An open card has the sentences of so many of its findings.
 const FINDINGS_DETAILED: usize = 3;
@@ -26,10 +27,13 @@ pub struct Card {
     worth: String,
     /// The account that has the lost time, and gives the card its colour.
     account: Account,
+    is_training: bool,
     /// Whether the job cannot go on.
     pub is_fatal: bool,
     /// The paragraphs that an open card adds.
     details: Vec<String>,
+    /// What to do about it, with any commands between backticks.
+    next_step: String,
     pub evidence: Evidence,
 }
 
@@ -48,7 +52,9 @@ pub fn list(findings: Option<&Findings>, stuck: Option<&Stuck>, typed_run: &str)
 
 fn card_of_hang(stuck: &Stuck) -> Option<Card> {
     let mut verdicts = wording::verdicts(stuck).into_iter().map(|verdict| brief(&verdict, 400));
-    let headline = verdicts.next()?;
+    let verdict = verdicts.next()?;
+    // The card's name says that much.
+    let headline = wording::capitalised(verdict.trim_start_matches("Deadlock: ").into());
     let mut ranks = stuck.cycles.concat();
     let threads = stuck.thread_cycles.iter().flatten().filter_map(|&index| stuck.threads.get(index));
     ranks.extend(threads.map(|thread| thread.rank));
@@ -61,8 +67,10 @@ fn card_of_hang(stuck: &Stuck) -> Option<Card> {
         ranks: if ranks.is_empty() { String::new() } else { wording::ranks(&Ranks::from_iter(ranks)) },
         worth: String::new(),
         account: Account::Unfinished,
+        is_training: false,
         is_fatal: true,
         details: verdicts.chain(waits).take(FINDINGS_DETAILED + 1).collect(),
+        next_step: String::new(),
         evidence: Evidence::Panel(titles::STUCK),
     })
 }
@@ -77,11 +85,10 @@ impl Card {
             let sentences = wording::finding_sentences(finding);
             details.push(sentences[if index == 0 { skipped } else { 0 }..].join(" "));
         }
-        details.push(wording::next_step(leader, typed_run));
         let worth = card.gain_ns.filter(|&ns| ns > 0).map(|ns| {
             let part = ns as f64 / accounting.elapsed_ns.max(1) as f64;
-            let share = if part < 0.01 { "under 1%".into() } else { format!("{:.0}%", 100.0 * part) };
-            format!("gain ~{} ({share})", duration(ns))
+            let share = if part < 0.01 { String::new() } else { format!(" ({:.0}%)", 100.0 * part) };
+            format!("gain ~{}{share}", duration(ns))
         });
         Self {
             name: card.name,
@@ -89,8 +96,10 @@ impl Card {
             ranks: card.ranks,
             worth: worth.unwrap_or_default(),
             account: account_of(leader),
+            is_training: accounting.is_training,
             is_fatal: matches!(leader, RankedFinding::Other(symptom) if symptom.kind.comes_first()),
             details: details.iter().map(|paragraph| brief(paragraph, 1200)).collect(),
+            next_step: brief(&wording::next_step(leader, typed_run), 1200),
             evidence: Evidence::of(leader),
         }
     }
@@ -109,6 +118,7 @@ fn account_of(finding: RankedFinding) -> Account {
         SymptomKind::Io { .. } => Account::Io,
         SymptomKind::SmallMessages { .. } | SymptomKind::Transfer => Account::Transfer,
         SymptomKind::ExposedTransfer | SymptomKind::UnmatchedCommunication { .. } => Account::Transfer,
+        SymptomKind::UnevenWork { .. } => Account::Transfer,
         SymptomKind::DataLoading => Account::DataLoading,
         SymptomKind::Synchronising => Account::Synchronising,
         SymptomKind::SmallWaits(kind) => Account::Wait(kind),
@@ -145,6 +155,10 @@ pub fn card_ui(ui: &mut Ui, card: &Card, is_open: bool, has_several_ranks: bool)
                 ui.add_space(3.0);
                 ui.add(Label::new(RichText::new(paragraph).size(12.5)).wrap());
             }
+            if !card.next_step.is_empty() {
+                ui.add_space(3.0);
+                advice_ui(ui, &card.next_step, palette.accent);
+            }
             return;
         }
         ui.horizontal(|ui| {
@@ -165,7 +179,7 @@ pub fn card_ui(ui: &mut Ui, card: &Card, is_open: bool, has_several_ranks: bool)
     let shapes = vec![
         Shape::rect_filled(rect, 6, palette.canvas),
         Shape::rect_stroke(rect, 6, (1.0, border), StrokeKind::Inside),
-        Shape::rect_filled(stripe, 2, color_of(card.account, palette)),
+        Shape::rect_filled(stripe, 2, color_of(card.account, card.is_training, palette)),
     ];
     ui.painter().set(background, shapes);
     response.on_hover_cursor(CursorIcon::PointingHand).clicked()
@@ -174,7 +188,8 @@ pub fn card_ui(ui: &mut Ui, card: &Card, is_open: bool, has_several_ranks: bool)
 /// Says that there is no finding, and whether that is good news.
 pub fn without_cards_ui(ui: &mut Ui, accounting: &Accounting) {
     let palette = Palette::of(ui.ctx().theme());
-    let is_well = accounting.is_well() && accounting.total_ns() > 0;
+    let mostly_works = accounting.share(accounting.ns(Account::Useful)) > 0.5;
+    let is_well = accounting.is_well() && mostly_works;
     let color: Color32 = if is_well { palette.good } else { palette.weak };
     ui.add(Label::new(RichText::new(wording::without_findings(accounting)).color(color)).wrap());
 }

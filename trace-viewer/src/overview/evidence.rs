@@ -15,6 +15,8 @@ pub enum Evidence {
     Panel(&'static str),
     /// Every call of one rank, over the run's work.
     Rank(u32),
+    /// How busy all ranks are over the run's work, with this one marked.
+    Straggler(u32),
     /// The source of the sampled function with this name, which is lit in the timeline.
     Source(String),
     /// The region or the function with this name, lit in the present view.
@@ -29,6 +31,7 @@ impl Evidence {
         };
         Self::Panel(match &symptom.kind {
             SymptomKind::HotFunction(code) => return Self::Source(code.function.clone()),
+            SymptomKind::UnevenWork { .. } => return Self::Straggler(symptom.rank),
             // The strip of states shows the lack of a processor, and the rows the gaps.
             SymptomKind::NoProcessor { .. }
             | SymptomKind::KernelGaps

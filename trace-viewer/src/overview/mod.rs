@@ -23,8 +23,10 @@ use crate::time_bars::{TimeBar, exact_bars, sampled_bars};
 use crate::timeline::Timeline;
 use crate::widgets::filling_scroll_area;
 
-/// So many cards show until the user asks for all.
-const CARDS_SHOWN: usize = 3;
+/// Until the user asks for all cards, one shows for each so many points of the window's height, and at least two.
+const HEIGHT_PER_CARD: f32 = 215.0;
+/// A function with a smaller part of the hottest one's time is not listed.
+const LEAST_PART_OF_HOTTEST: f64 = 0.005;
 /// So many functions are listed, and so many regions.
 const BARS_SHOWN: usize = 5;
 
@@ -116,6 +118,10 @@ impl Overview {
         self.hot_lists =
             vec![("Hottest functions", sampled), (exact_title, exact_bars(profiles, BARS_SHOWN))];
         self.hot_lists.retain(|(_, bars)| !bars.is_empty());
+        for (_, bars) in &mut self.hot_lists {
+            let least_ns = LEAST_PART_OF_HOTTEST * bars[0].ns as f64;
+            bars.retain(|bar| bar.ns as f64 >= least_ns);
+        }
     }
 }
 
@@ -162,7 +168,8 @@ impl Overview {
         });
         let processes = timeline.run.processes();
         let has_several_ranks = processes.iter().any(|process| process.meta.rank != processes[0].meta.rank);
-        let shown = if self.shows_all_cards { self.cards.len() } else { CARDS_SHOWN };
+        let usual = ((ui.ctx().content_rect().height() / HEIGHT_PER_CARD) as usize).max(2);
+        let shown = if self.shows_all_cards { self.cards.len() } else { usual };
         for card in self.cards.iter().take(shown) {
             if card_ui(ui, card, self.open_card == Some(card.name), has_several_ranks) {
                 self.open_card = Some(card.name);

@@ -18,7 +18,7 @@ const ROW_HEIGHT: f32 = 19.0;
 /// A column of a [`Table`] that a panel shows.
 #[derive(Clone, Copy)]
 pub struct ShownColumn {
-    key: &'static str,
+    pub key: &'static str,
     /// A heading in place of the table's own.
     heading: Option<&'static str>,
     /// The column's width. For the first column, it is the least width that the others leave it.
@@ -97,7 +97,7 @@ impl RowStyle for () {}
 /// The column that a table is sorted by. Figures go from the largest and names from A, unless that is reversed.
 #[derive(Clone, Copy, PartialEq)]
 pub struct SortOrder {
-    key: &'static str,
+    pub key: &'static str,
     is_reversed: bool,
 }
 

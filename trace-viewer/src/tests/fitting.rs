@@ -75,7 +75,8 @@ fn each_rank_has_a_ribbon_for_its_gpu_in_which_compute_hides_communication() {
     assert_eq!(Vec::from_iter(devices.iter().map(|ribbon| ribbon.track().process)), Vec::from_iter(0..8));
     let y = window.geometry().y_of(rows.y_of_ribbon(devices[7].track()).unwrap());
     assert!(y.max <= window.geometry().body.bottom());
-    assert_eq!(window.painted().iter().filter(|text| *text == "ncclDevKernel_AllReduce").count(), 8 + 2);
+    // The overview lists the kernel too.
+    assert_eq!(window.painted().iter().filter(|text| *text == "ncclDevKernel_AllReduce").count(), 8 + 1);
 
     for (ms, name, start) in [(350, "gemm", 100), (500, "ncclDevKernel_AllReduce", 300)] {
         let place = pos2(window.x_of(ms * MS), y.center());
@@ -110,4 +111,19 @@ fn a_double_click_on_a_name_among_all_ranks_shows_every_call_of_that_rank() {
     window.double_click(pos2(50.0, window.y_of_process(7).center()));
     assert_eq!(window.timeline().rows.processes(), [7]);
     assert!(window.timeline().rows.y_of_track(TrackIndex { process: 7, track: 0 }).is_some());
+}
+
+#[test]
+fn a_ribbon_has_the_right_name_where_the_ranks_number_their_names_differently() {
+    let window = Driver::showing_each(20, |trace, rank| {
+        for unused in 0..rank {
+            trace.name(&format!("unused {unused}"), Category::User);
+        }
+        let solve = trace.name("solve", Category::User);
+        let main = trace.track("main", TrackKind::Thread);
+        call(trace, main, solve, 0, 100 * MS, |_| {});
+    });
+    assert_eq!(window.timeline().rows.layout, Layout::Dense);
+    assert!(window.painted().iter().filter(|text| *text == "solve").count() >= 20);
+    assert!(!window.painted().iter().any(|text| text.starts_with("unused")));
 }

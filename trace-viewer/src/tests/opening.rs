@@ -131,7 +131,8 @@ fn the_theme_and_the_layout_of_the_panels_outlast_the_window() {
     window.press("Light");
     window.press("Call tree");
     window.drag(PointerButton::Primary, usual.center_bottom(), usual.center_bottom() - vec2(0.0, 100.0));
-    window.drag(PointerButton::Primary, usual.right_center(), usual.right_center() - vec2(80.0, 0.0));
+    let edge = usual.right_center() + vec2(2.0, 0.0);
+    window.drag(PointerButton::Primary, edge, edge - vec2(82.0, 0.0));
     let dragged = window.geometry().whole;
     assert!((usual.size() - dragged.size() - vec2(80.0, 100.0)).length() < 3.0, "{usual:?} {dragged:?}");
 

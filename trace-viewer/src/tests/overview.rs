@@ -2,6 +2,7 @@
 
 use egui_kittest::kittest::Queryable;
 use trace_core::{Category, Detail, Paradigm, TrackKind, meta};
+use trace_source::Layout;
 
 use super::driver::Driver;
 use super::runs::{MS, Trace, call, detail, hung, lopsided, steps};
@@ -86,7 +87,8 @@ fn the_matrix_says_who_waits_for_whom() {
     window.harness.hover_at(matrix.lerp_inside([0.85, 0.6]));
     window.wait_for("From rank 2 to rank 3: 10 messages, 80 B\nWaits of rank 3 for rank 2: 80.0 ms");
     window.harness.hover_at(matrix.lerp_inside([0.6, 0.85]));
-    window.wait_for("Waits of rank 2 for rank 3: 0 ns");
+    window.wait_for("From rank 3 to rank 2: 0 messages");
+    assert!(!window.shows("Waits of rank 2"));
 }
 
 #[test]
@@ -110,4 +112,21 @@ fn only_a_job_that_has_not_finished_has_a_state_and_the_panel_of_hangs() {
     assert!(window.shows("The trace of rank 0 has no end: the job died"), "{:?}", window.painted());
     window.press("Stuck");
     assert!(window.shows("stuck in solve"), "{:?}", window.painted());
+}
+
+#[test]
+fn one_busy_rank_among_many_is_named_though_no_wait_shows_and_one_click_marks_it() {
+    let mut window = Driver::showing_each(200, |trace, rank| {
+        let work = trace.name("work", Category::User);
+        let fence = trace.name("MPI_Win_fence", Category::Mpi);
+        let main = trace.track("main", TrackKind::Thread);
+        let done = if rank == 77 { 90 * MS } else { 45 * MS };
+        call(trace, main, work, 0, done, |_| {});
+        call(trace, main, fence, done, 100 * MS, |_| {});
+    });
+    // The mean is 45.225 ms.
+    assert!(window.shows("Rank 77 works 1.99 times as long as the mean"), "{:?}", window.painted());
+    assert!(window.shows("gain ~44.8 ms (45%)") && !window.paints("Rank 77"));
+    window.press("Evidence of Uneven work");
+    assert!(window.timeline().rows.layout == Layout::Stragglers && window.paints("Rank 77"));
 }

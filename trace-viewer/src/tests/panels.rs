@@ -8,7 +8,10 @@ use super::runs::{MS, launched, ring, steps};
 
 /// The regions of `steps` that the profile lists, from the top.
 fn listed_regions(window: &Driver) -> Vec<&'static str> {
-    let top_of = |name: &str| window.harness.query_by_label(name).map(|node| node.rect().top() as i32);
+    let top_of = |name: &str| {
+        let mut tops = window.harness.query_all_by_label(name).map(|node| node.rect().top());
+        tops.find(|&top| top > window.geometry().whole.bottom()).map(|top| top as i32)
+    };
     let mut names = vec!["compute", "exchange", "needle", "solve"];
     names.retain(|name| top_of(name).is_some());
     names.sort_by_key(|name| top_of(name));

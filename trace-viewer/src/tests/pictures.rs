@@ -336,7 +336,8 @@ fn the_time_outside_recorded_calls_has_its_paint_in_every_layout() {
         picture.setup.rows.layout = Some(layout);
         let outside =
             share(&plot_pixels(&source, &picture)[FIRST_LEVEL + 8], Palette::of(Theme::Dark).outside);
-        assert!((outside - 0.6).abs() < 0.08, "{layout:?}: {outside}");
+        // Of the ten columns of a step, six are outside. One of those may be grey, for a call that it has missed.
+        assert!((0.48..0.64).contains(&outside), "{layout:?}: {outside}");
     }
     // The legend has the name once, and a long gap has it again.
     let names_up_to = |to| svg(&source, 0, to).matches(">outside recorded calls<").count();

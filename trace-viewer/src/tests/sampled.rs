@@ -291,3 +291,13 @@ fn the_source_panel_shows_time_by_line_or_says_what_is_missing() {
     window.press("Source");
     assert!(window.shows("Time by line needs samples"));
 }
+
+#[test]
+fn ranks_whose_stacks_do_not_fit_keep_their_calls_and_their_innermost_functions() {
+    let mut window = Driver::showing(5, with_mpi);
+    assert_eq!(window.timeline().rows.layout, Layout::Nested);
+    assert!(window.timeline().rows.height() <= window.geometry().body.height());
+    assert!(window.paints("~force") && !window.paints("~step"), "{:?}", window.painted());
+    window.resize(1200.0, 1400.0);
+    assert!(window.paints("~force") && window.paints("~step"), "{:?}", window.painted());
+}

@@ -71,13 +71,15 @@ fn a_kernel_shows_its_launch_and_its_attributes() {
     assert_eq!(["grid", "registers"].map(|label| window.detail(label)), ["64 × 2 × 1", "32"]);
     let from = window.at(100 * MS, 1);
     let to = window.on(TrackIndex { process: 0, track: 1 }, 400 * MS, 0);
-    let joins = |shape: &Shape| match shape {
-        Shape::LineSegment { points: [tail, head], .. } => {
-            tail.distance(from) < 2.0 && head.distance(to) < 6.0
+    // The arrow is in pieces, since it passes behind names.
+    let mut pieces = Vec::new();
+    for clipped in &window.harness.output().shapes {
+        if let Shape::LineSegment { points, .. } = clipped.shape {
+            pieces.push(points);
         }
-        _ => false,
-    };
-    assert!(window.harness.output().shapes.iter().any(|clipped| joins(&clipped.shape)));
+    }
+    assert!(pieces.iter().any(|[tail, _]| tail.distance(from) < 2.0), "{from:?} {pieces:?}");
+    assert!(pieces.iter().any(|[_, head]| head.distance(to) < 6.0), "{to:?} {pieces:?}");
     window.press("launch, 300 ms earlier");
     window.assert_selected(0, "launch", 100 * MS);
     window.press("saxpy, 300 ms later");

@@ -116,6 +116,9 @@ impl Scene<'_> {
     }
 
     pub fn stack_view(&self, track: TrackIndex) -> StackView {
+        if self.rows.heights.has_flat_stacks {
+            return StackView::Innermost;
+        }
         self.options.rows.stack_view(RowKey::of_track(self.run, track))
     }
 

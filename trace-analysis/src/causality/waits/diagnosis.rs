@@ -53,13 +53,11 @@ pub fn find(
         {
             rest_ns = rest_ns.saturating_sub(lost_ns);
             let gain_ns = gain_ns.min(accounting.elapsed_ns);
-            symptoms.push(Symptom {
-                kind,
-                lost_ns,
-                share: accounting.share(lost_ns),
-                rank: worst.rank,
-                gain_ns,
-            });
+            let rank = match (&kind, finder.busiest()) {
+                (SymptomKind::UnevenWork { .. }, Some(busiest)) => busiest.rank,
+                _ => worst.rank,
+            };
+            symptoms.push(Symptom { kind, lost_ns, share: accounting.share(lost_ns), rank, gain_ns });
         }
     }
     symptoms.sort_by_key(|symptom| std::cmp::Reverse(symptom.gain_ns));
@@ -151,7 +149,9 @@ impl Finder<'_> {
             }
             Account::Io => (self.io(worst)?, self.io_gain_ns(worst)),
             Account::Preempted => return Ok(self.no_processor(worst)),
-            Account::Transfer => (self.transfer(), mean_ns),
+            Account::Transfer => {
+                self.uneven_work().unwrap_or((self.transfer(), self.with_same_work(mean_ns)))
+            }
             Account::Idle if ledgers.iter().any(|ledger| waits_for_other_threads(ledger, most_ns)) => {
                 let lock = profiles::locks(run, elapsed)?.contended.into_iter().next();
                 let lock = lock.filter(|lock| lock.wait_ns > most_ns / 10).map(|lock| lock.name);
@@ -160,8 +160,8 @@ impl Finder<'_> {
             // Serial code would be shared among all threads, so each gains the mean of their idle time.
             Account::Idle if worst.is_team_worker => (SymptomKind::Serial, self.on_same_cores(mean_ns)),
             Account::Idle => (SymptomKind::Idle, self.on_same_cores(mean_ns)),
-            Account::Runtime => (SymptomKind::Runtime, mean_ns),
-            Account::Tracer => (SymptomKind::Tracer, mean_ns),
+            Account::Runtime => (SymptomKind::Runtime, self.with_same_work(mean_ns)),
+            Account::Tracer => (SymptomKind::Tracer, self.with_same_work(mean_ns)),
             Account::Unexplained => (SymptomKind::Unexplained, 0),
         }))
     }
@@ -192,6 +192,34 @@ impl Finder<'_> {
         }
         let shortest_ns = self.accounting.ns(Account::Useful).checked_div(cores.len() as u64).unwrap_or(0);
         gain_ns.min(self.accounting.elapsed_ns.saturating_sub(shortest_ns))
+    }
+
+    /// The worker that has most useful work.
+    fn busiest(&self) -> Option<&Ledger> {
+        self.evidence.ledgers.iter().rev().max_by_key(|ledger| ledger.ns(Account::Useful))
+    }
+
+    /// `gain_ns`, or less if the busiest worker could not do its work in the time that is left.
+    fn with_same_work(&self, gain_ns: u64) -> u64 {
+        let shortest_ns = self.busiest().map_or(0, |busiest| busiest.ns(Account::Useful));
+        gain_ns.min(self.accounting.elapsed_ns.saturating_sub(shortest_ns))
+    }
+
+    /// Uneven work and its gain, if the ranks have most of their time in MPI only as far as they work less than the busiest.
+    /// They then wait for that rank in ways that the trace does not show.
+    fn uneven_work(&self) -> Option<(SymptomKind, u64)> {
+        let callers = Vec::from_iter(self.evidence.ledgers.iter().filter(|ledger| !ledger.is_team_worker));
+        let mean_ns = |account| {
+            total(callers.iter().map(|ledger| ledger.ns(account))).checked_div(callers.len() as u64)
+        };
+        let mean_work_ns = mean_ns(Account::Useful).filter(|&ns| ns > 0)?;
+        let mean_mpi_ns = mean_ns(Account::Transfer)?;
+        let busiest = self.busiest().filter(|busiest| !busiest.is_team_worker)?;
+        let extra_work_ns = busiest.ns(Account::Useful).saturating_sub(mean_work_ns);
+        let spared_ns = mean_mpi_ns.saturating_sub(busiest.ns(Account::Transfer));
+        let gain_ns = extra_work_ns.min(spared_ns);
+        let times_mean = busiest.ns(Account::Useful) as f64 / mean_work_ns as f64;
+        (gain_ns > mean_mpi_ns / 2).then_some((SymptomKind::UnevenWork { times_mean }, gain_ns))
     }
 
     fn io(&self, worst: &Ledger) -> Result<SymptomKind, Cancelled> {

@@ -9,8 +9,8 @@ use super::time_shares::TrackNumber;
 use crate::base::periods::Periods;
 use crate::base::recorded::first_recorded_track;
 use crate::base::scope::Window;
-use crate::base::sums::between;
-use crate::base::thread_life::serial_life;
+use crate::base::sums::{between, total};
+use crate::base::thread_life::{is_main_thread, serial_life};
 use crate::base::{Scope, uses_mpi};
 use crate::training::{Times, Trainer};
 
@@ -48,6 +48,8 @@ pub struct Workers {
     pub elapsed_ns: u64,
     /// The time amid the elapsed time that is no part of it, since no worker was being recorded.
     pub skipped_ns: u64,
+    /// Whether every thread is a worker, for as long as it lives.
+    pub are_all_threads: bool,
 }
 
 impl Workers {
@@ -93,7 +95,28 @@ impl Workers {
         let trainers = Self::trainers(run, scope, replayed);
         let trains =
             |thread: &Worker| trainers.all.binary_search_by_key(&thread.rank, |trainer| trainer.rank).is_ok();
-        if !trainers.all.is_empty() && threads.all.iter().all(trains) { trainers } else { threads }
+        if !trainers.all.is_empty() && threads.all.iter().all(trains) {
+            trainers
+        } else if !run_uses_mpi && threads.leave_work_to_pools(run, replayed) {
+            Self::all_threads(run, scope)
+        } else {
+            threads
+        }
+    }
+
+    /// Whether the workers are main threads that hardly run, while other threads of their processes do.
+    fn leave_work_to_pools(&self, run: &Run, replayed: &Replayed) -> bool {
+        /// A pool's threads together run for more than the main thread's life divided by this.
+        const POOL_DIVISOR: u64 = 2;
+        let leaves_work = |worker: &Worker| {
+            let state = replayed.tracks.get(worker.track);
+            let (process, track) = run.track(state.index);
+            let threads = process.tracks.iter().filter_map(|track| track.sampled.as_ref());
+            let running_ns = total(threads.map(|thread| thread.summary.states.running_ns));
+            let life_ns = track.sampled.as_ref().map_or(0, |thread| thread.summary.states.total_ns());
+            !state.is_team_worker && hardly_runs(track) && running_ns > life_ns / POOL_DIVISOR
+        };
+        !self.all.is_empty() && self.all.iter().all(leaves_work)
     }
 
     /// The workers of a training job.
@@ -141,7 +164,7 @@ impl Workers {
         self.all.first().is_some_and(|worker| worker.training.is_some())
     }
 
-    /// The workers of a run that has no events of its own: every thread that did more than sleep.
+    /// The workers of a run that has no events of its own, or leaves its work to pools: every thread that did more than sleep.
     pub fn all_threads(run: &Run, scope: &Scope) -> Self {
         let mut all = Vec::new();
         for (number, index) in (0..).zip(run.track_indexes()) {
@@ -153,7 +176,7 @@ impl Workers {
                 all.push(Worker { rank: process.meta.rank, useful_ns: 0, track: number, training: None });
             }
         }
-        Self::between(all, scope, 0, run.duration())
+        Self { are_all_threads: true, ..Self::between(all, scope, 0, run.duration()) }
     }
 
     /// The elapsed time of `scope`'s ranks.
@@ -164,7 +187,13 @@ impl Workers {
 
     fn between(all: Vec<Worker>, scope: &Scope, from: RunNs, to: RunNs) -> Self {
         let from = from.max(scope.from.unwrap_or(0));
-        Self { all, from, elapsed_ns: between(from, to.min(scope.to.unwrap_or(RunNs::MAX))), skipped_ns: 0 }
+        Self {
+            all,
+            from,
+            elapsed_ns: between(from, to.min(scope.to.unwrap_or(RunNs::MAX))),
+            skipped_ns: 0,
+            are_all_threads: false,
+        }
     }
 
     /// How many ranks have workers.
@@ -191,9 +220,14 @@ impl Workers {
 
 /// Whether a thread is dormant, or is a main thread that leaves the work to others and joins them.
 fn only_waits_for_others(process: &Process, track: &Track) -> bool {
-    /// Such a main thread runs for less than its life divided by this.
-    const JOINER_DIVISOR: u64 = 10;
+    let only_joins = track.contents() == Contents::IdleWaits;
+    // The regions of a main thread that hardly runs only mark the phases of the others' work.
+    let only_directs = process.has_own_events() && is_main_thread(process, track);
+    process.is_dormant(track) || (hardly_runs(track) && (only_joins || only_directs))
+}
+
+/// Whether a thread is known to run for less than a tenth of its life.
+fn hardly_runs(track: &Track) -> bool {
     let states = track.sampled.as_ref().map(|thread| thread.summary.states);
-    let hardly_runs = states.is_some_and(|states| states.running_ns < states.total_ns() / JOINER_DIVISOR);
-    process.is_dormant(track) || (hardly_runs && track.contents() == Contents::IdleWaits)
+    states.is_some_and(|states| states.running_ns < states.total_ns() / 10)
 }

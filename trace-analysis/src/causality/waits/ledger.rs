@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use trace_core::read::{Cancel, Cancelled, Process, Run, Track, TrackIndex};
-use trace_core::{Category, Role, RunNs};
+use trace_core::{Category, Role};
 
 use super::accounting::{Account, Accounting};
 use super::efficiency::Workers;
@@ -58,7 +58,8 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    fn of(run: &Run, worker: &ReplayedWorker, from: RunNs, elapsed_ns: u64) -> Self {
+    fn of(run: &Run, worker: &ReplayedWorker, workers: &Workers) -> Self {
+        let Workers { from, elapsed_ns, .. } = *workers;
         let (process, track) = run.track(worker.index);
         let to = from.saturating_add_unsigned(elapsed_ns);
         let window = Window { from: process.local_from_run(from), to: process.local_from_run(to) };
@@ -71,7 +72,7 @@ impl Ledger {
             sent: worker.sent,
             barrier_ns: 0,
             unfinished_wait_ns: 0,
-            shares_lane: process.is_only_watched() && process.samples.is_some(),
+            shares_lane: workers.are_all_threads && process.samples.is_some(),
             training: worker.training,
             by_account: BTreeMap::new(),
         };
@@ -242,7 +243,7 @@ pub fn ledgers(run: &Run, workers: &Workers, replayed: &Replayed) -> Result<Vec<
             training: worker.training,
         });
     }
-    let ledger_of = |worker| Ledger::of(run, worker, workers.from, workers.elapsed_ns);
+    let ledger_of = |worker| Ledger::of(run, worker, workers);
     Cancel::whole_or_cancelled(|| replayed_workers.par_iter().map(ledger_of).collect())
 }
 

@@ -17,7 +17,7 @@ pub struct Symptom {
     pub lost_ns: u64,
     /// `lost_ns` as a part of all the workers' time.
     pub share: f64,
-    /// The rank that has most of it.
+    /// The rank that has most of it, or for uneven work the busiest.
     pub rank: u32,
     /// An estimate of how much shorter the run would be without it.
     pub gain_ns: u64,
@@ -43,6 +43,8 @@ pub enum SymptomKind {
     Io { file: Box<FileUse>, is_flood: bool, is_funnelled: bool },
     /// MPI's time beyond its waits, in a flood of small messages.
     SmallMessages { messages: u64, mean_bytes: u64 },
+    /// MPI's time beyond its waits, of which the busiest rank has little. That rank works so many times as long as the mean.
+    UnevenWork { times_mean: f64 },
     /// MPI's time beyond its waits, otherwise.
     Transfer,
     /// Trainers' communication and copies that no compute hides, beyond the waits.
@@ -89,6 +91,7 @@ impl SymptomKind {
             Self::Io { is_funnelled: true, .. } => "funnelled_io",
             Self::Io { .. } => "io",
             Self::SmallMessages { .. } => "small_messages",
+            Self::UnevenWork { .. } => "uneven_work",
             Self::Transfer | Self::ExposedTransfer => "transfer",
             Self::UnmatchedCommunication { .. } => "unmatched_communication",
             Self::DataLoading => "data_loading",

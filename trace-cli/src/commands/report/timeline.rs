@@ -8,7 +8,7 @@ use trace_core::read::{Run, TrackIndex};
 use trace_core::zoom::TileKey;
 use trace_report::document::{PlainTimeline, TimelineCell, TimelineRow};
 use trace_report::documents::Timeline;
-use trace_source::{Answer, Band, BandImage, BandRegion, Query, Source};
+use trace_source::{Answer, Band, BandImage, BandRegion, Query, Ribbon, Source};
 
 /// A plain timeline has at most this many rows. Beyond that, tracks share rows.
 const MOST_ROWS: usize = 64;
@@ -37,9 +37,10 @@ fn with_viewer(source: &Source) -> Result<Option<Timeline>> {
 
     let tracks = u32::try_from(shown_tracks(source.run()).len()).unwrap_or(u32::MAX);
     let height = Some(tracks.saturating_mul(HEIGHT_PER_TRACK).clamp(LEAST_HEIGHT, MOST_HEIGHT));
+    let setup = Setup::opening(source.run(), source.work_period()?.as_ref());
     for scale in [2.0, 1.0] {
         let picture = Picture {
-            setup: Setup::default(),
+            setup: setup.clone(),
             width: WIDTH,
             height,
             scale,
@@ -80,13 +81,14 @@ fn plain(source: &Source, accounting: &Accounting) -> Result<PlainTimeline> {
     let columns = ((to.max(from) >> level) - first + 1) as usize;
     let tracks = shown_tracks(run);
     let per_row = tracks.len().div_ceil(MOST_ROWS).max(1);
-    let band = Band { tracks: tracks.into(), per_row, level, first, columns };
+    let ribbons = tracks.iter().copied().map(Ribbon::Track).collect();
+    let band = Band { ribbons, per_row, level, first, columns };
     let Answer::Band(image) = source.answer(&Query::Band(band.clone()))? else {
         bail!("the timeline's query had an answer of another kind");
     };
 
     let mut rows = Vec::new();
-    for (tracks, snapshots) in band.tracks.chunks(per_row).zip(image.snapshots.chunks(columns)) {
+    for (tracks, snapshots) in tracks.chunks(per_row).zip(image.snapshots.chunks(columns)) {
         let cells = snapshots.iter().map(|&snapshot| cell(run, &image, snapshot)).collect();
         rows.push(TimelineRow { label: row_label(run, tracks), cells });
     }
@@ -97,7 +99,7 @@ fn cell(run: &Run, image: &BandImage, snapshot: u16) -> TimelineCell {
     if snapshot == BandImage::ABSENT {
         return TimelineCell::Absent;
     }
-    if snapshot == BandImage::OUTSIDE {
+    if snapshot == BandImage::OUTSIDE || snapshot == BandImage::IDLE {
         return TimelineCell::Outside;
     }
     TimelineCell::In(match image.regions[usize::from(snapshot)] {

@@ -22,7 +22,8 @@ fn named_ranks(window: &Window) -> Vec<u32> {
 fn the_stencil_opens_on_its_work_with_all_ranks_in_their_order() {
     let window = first_screen(&Sandbox::new(), "otf2/stencil4d-32");
     assert_eq!(named_ranks(&window), Vec::from_iter(0..32));
-    assert!(window.text("MPI_Init").is_none());
+    // Of its 1.55 s, all but about 4 ms are in `MPI_Init`.
+    window.assert_shows("(4.16 ms)");
     window.assert_shows("Slow transfers");
     window.assert_shows("Rank 26 comes late to collectives");
 }

@@ -49,6 +49,8 @@ pub struct ComparePanel {
     wants_sampled_paths: bool,
     /// Whether the answer has both exact and sampled paths.
     has_both_kinds: bool,
+    /// Whether the exact paths are at most two calls deep, which makes a poor flame graph.
+    has_flat_regions: bool,
     shows_flame_graph: bool,
     hides_timeline: bool,
     /// The graph of the exact paths, and that of the sampled ones.
@@ -77,6 +79,7 @@ impl Panel for ComparePanel {
 
     fn prepare(&mut self, _: &request::Compare, comparison: &Comparison) {
         self.has_both_kinds = !comparison.changes.is_empty() && !comparison.sampled_changes.is_empty();
+        self.has_flat_regions = comparison.changes.iter().all(|change| change.path.len() <= 2);
         self.flames[0].prepare(&comparison.tree);
         self.flames[1].prepare(&comparison.sampled_tree);
     }
@@ -104,7 +107,9 @@ impl Panel for ComparePanel {
             ui.ctx().request_repaint();
         }
         ui.radio_value(&mut self.shows_flame_graph, false, "Table");
-        ui.radio_value(&mut self.shows_flame_graph, true, "Differential flames");
+        if ui.radio_value(&mut self.shows_flame_graph, true, "Differential flames").changed() {
+            self.wants_sampled_paths |= self.has_flat_regions;
+        }
         if self.has_both_kinds {
             ui.checkbox(&mut self.wants_sampled_paths, "Sampled paths");
         }

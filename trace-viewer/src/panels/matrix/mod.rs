@@ -22,13 +22,16 @@ use crate::timeline::Timeline;
 use crate::widgets::{SEPARATOR, counted};
 
 const COLUMNS: [ShownColumn; 6] = [
-    ShownColumn::names("from_ranks", "From"),
+    ShownColumn::names("from_ranks", "From rank"),
     ShownColumn::figures("to_ranks", 70.0),
+    ShownColumn::figures("wait_ns", 90.0),
     ShownColumn::figures("bytes", 76.0),
     ShownColumn::figures("messages", 84.0),
     ShownColumn::figures("mean_bytes", 80.0),
-    ShownColumn::figures("wait_ns", 90.0),
 ];
+
+/// A wider table would only put its senders far from their receivers.
+const WIDEST_TABLE: f32 = 640.0;
 
 pub struct MatrixPanel {
     measure: Measure,
@@ -105,11 +108,13 @@ impl Panel for MatrixPanel {
         let mut ui =
             ui.new_child(UiBuilder::new().id_salt("pairs").max_rect(whole.with_min_x(used.right() + 12.0)));
         ui.add(Label::new(RichText::new(&self.remarks).small()).truncate());
-        let columns = if waits.is_some() { &COLUMNS[..] } else { &COLUMNS[..COLUMNS.len() - 1] };
+        ui.set_max_width(ui.available_width().min(WIDEST_TABLE));
+        let mut columns = COLUMNS.to_vec();
+        columns.retain(|column| waits.is_some() || column.key != "wait_ns");
         let mut rows = PairRows { traffic, pairs: &self.pairs };
         let in_table = self.listing.show(
             &mut ui,
-            (&tables::traffic(traffic, &self.pairs), columns),
+            (&tables::traffic(traffic, &self.pairs), &columns),
             "",
             None,
             &mut rows,
@@ -130,10 +135,6 @@ struct PairRows<'a> {
 impl RowStyle for PairRows<'_> {
     fn action(&self, row: usize, _: bool) -> Option<Action> {
         Some(show_blocks(self.traffic, self.pairs[row].sender, self.pairs[row].receiver))
-    }
-
-    fn name_ui(&mut self, ui: &mut Ui, row: usize, _: &dyn Fn() -> String) {
-        ui.add(Label::new(name_of_block(&self.traffic.blocks[self.pairs[row].sender])).truncate());
     }
 }
 

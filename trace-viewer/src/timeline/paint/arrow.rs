@@ -47,6 +47,22 @@ impl Way {
 impl Arrow {
     /// Paints the part of the arrow that is near the screen. It passes behind `labels`.
     pub fn paint(self, painter: &Painter, viewport: &Viewport, labels: &[Rect], color: Color32) {
+        let Some([tail, head]) = self.paint_shaft(painter, viewport, labels, color) else { return };
+        let toward = (head - tail).normalized();
+        let tip = head - 3.0 * toward;
+        if !labels.iter().any(|label| label.expand(2.0).contains(tip)) {
+            painter.add(triangle(tip, toward, color));
+        }
+    }
+
+    /// Like [`Arrow::paint`], without the head. Returns where the painted part begins and ends, if there is one.
+    pub fn paint_shaft(
+        self,
+        painter: &Painter,
+        viewport: &Viewport,
+        labels: &[Rect],
+        color: Color32,
+    ) -> Option<[Pos2; 2]> {
         let plot = viewport.geometry.plot;
         let x_of = |time| f64::from(plot.left()) + viewport.time.position_of(time) * f64::from(plot.width());
         let x = Way { from: x_of(self.tail.time), to: x_of(self.head.time) };
@@ -60,16 +76,13 @@ impl Arrow {
         let tail = pos2(x.at(enters), y.at(enters));
         let head = pos2(x.at(leaves), y.at(leaves));
         if enters >= leaves || tail == head {
-            return;
+            return None;
         }
         let toward = (head - tail).normalized();
         for [from, to] in uncovered_parts(tail, head - 4.0 * toward, labels) {
             painter.add(Shape::line_segment([from, to], Stroke::new(1.0, color)));
         }
-        let tip = head - 3.0 * toward;
-        if !labels.iter().any(|label| label.expand(2.0).contains(tip)) {
-            painter.add(triangle(tip, toward, color));
-        }
+        Some([tail, head])
     }
 }
 

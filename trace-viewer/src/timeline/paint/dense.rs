@@ -1,6 +1,6 @@
 //! The dense row: up to thousands of ranks on one screen, with their names.
 
-use egui::{Painter, Rangef, Rect};
+use egui::{Painter, Rangef, Rect, Vec2, pos2};
 use trace_source::{Layout, Ribbon};
 
 use super::notes::Notes;
@@ -8,10 +8,11 @@ use super::ribbons::{MIN_HEIGHT_FOR_LABELS, RibbonPicture, RibbonPlaces, label_s
 use crate::timeline::caches::Caches;
 use crate::timeline::rows::Rows;
 use crate::timeline::scene::Scene;
-use crate::widgets::paint_fitted_text;
+use crate::widgets::{paint_fitted_text, triangle};
 
 /// Where not every ribbon has room for a name, names are at least this many points apart.
 const MIN_LABEL_SPACING: f32 = 22.0;
+const NAME_HEIGHT: f32 = 16.0;
 /// Ribbons of this height have lines between them.
 const MIN_HEIGHT_FOR_LINES: f32 = 6.0;
 /// Ribbons of this height have a wider gap between one process and the next.
@@ -124,13 +125,17 @@ fn paint_some_names(painter: &Painter, scene: &Scene, places: &RibbonPlaces) {
     let x = names_x(scene);
     let room = Rangef::new(x.min + 10.0, x.max - 8.0);
     let step = ((MIN_LABEL_SPACING / places.height).ceil() as usize).next_power_of_two();
+    let selected_middle = paint_selected_name(painter, scene, places, room);
     for position in (places.positions.start / step * step..places.positions.end).step_by(step) {
         let top = geometry.snap(places.y_of(position).min);
+        let middle = top + 7.0;
+        if selected_middle.is_some_and(|selected| (selected - middle).abs() < NAME_HEIGHT) {
+            continue;
+        }
         let tick = Rect::from_x_y_ranges(x.max - 6.0..=x.max, top..=top + geometry.pixel());
         painter.rect_filled(tick, 0, scene.palette.weak);
 
         let ribbon = scene.rows.ribbons[position];
-        let middle = top + 7.0;
         let end = paint_title(painter, scene, position, room, middle, 12.0);
         if !begins_process(scene, position) || matches!(ribbon, Ribbon::Device(_)) {
             let name = Rows::name_of_ribbon(scene.run, ribbon);
@@ -144,6 +149,22 @@ fn paint_some_names(painter: &Painter, scene: &Scene, places: &RibbonPlaces) {
             );
         }
     }
+}
+
+/// Names the selected process if there is only one, and points at its ribbon. Returns the middle of the name.
+fn paint_selected_name(painter: &Painter, scene: &Scene, places: &RibbonPlaces, x: Rangef) -> Option<f32> {
+    let selected = &scene.selection.processes;
+    if selected.len() != 1 {
+        return None;
+    }
+    let position =
+        places.positions.clone().find(|&position| selected.contains(&process_at(scene, position)))?;
+    let middle = places.y_of(position).center();
+    let tag = Rect::from_x_y_ranges(names_x(scene), Rangef::point(middle).expand(NAME_HEIGHT / 2.0));
+    painter.rect_filled(tag, 0, scene.palette.heading_fill(true));
+    painter.add(triangle(pos2(tag.right() - 4.0, middle), Vec2::RIGHT, scene.palette.text));
+    paint_title(painter, scene, position, x, middle, 12.0);
+    Some(middle)
 }
 
 /// Paints the title of a ribbon's process, and returns where it ends.

@@ -17,6 +17,8 @@ use crate::timeline::scene::Scene;
 const MIN_SPACING: f32 = 20.0;
 /// No more than this many messages in view are counted.
 const MAX_COUNTED: u64 = 10_000;
+/// Where arrows are thinned, a narrower one has no head.
+const MIN_WIDTH_FOR_HEAD: f32 = 6.0;
 /// A dense layout has arrows once each ribbon has this many points.
 const MIN_DENSE_HEIGHT: f32 = 12.0;
 
@@ -84,7 +86,13 @@ fn paint_messages_in_view(
     };
     let color = scene.palette.text.gamma_multiply(opacity);
     for arrow in arrows {
-        arrow.paint(painter, scene.viewport, &notes.labels, color);
+        // The heads of faint and upright arrows would show only as specks.
+        let width = (scene.x_of(arrow.head.time) - scene.x_of(arrow.tail.time)).abs();
+        if is_thinned && width < MIN_WIDTH_FOR_HEAD {
+            arrow.paint_shaft(painter, scene.viewport, &notes.labels, color);
+        } else {
+            arrow.paint(painter, scene.viewport, &notes.labels, color);
+        }
     }
 }
 

@@ -152,6 +152,7 @@ pub fn paint_samples_name(painter: &Painter, scene: &Scene, index: TrackIndex, y
     let Some(switch) = scene.sampled_row(index, y).y_of_switch(track.depth() == 0) else { return };
     let geometry = scene.geometry();
     let (label, toward) = match scene.stack_view(index) {
+        StackView::Innermost => ("innermost", Vec2::RIGHT),
         StackView::Compact => ("inner frames", Vec2::RIGHT),
         StackView::Whole => ("whole stacks", Vec2::DOWN),
     };

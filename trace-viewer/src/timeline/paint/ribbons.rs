@@ -23,7 +23,7 @@ use crate::timeline::viewport::TimeView;
 use crate::widgets::{paint_line, sampled_label, span_label};
 
 /// A lower ribbon has no names on it.
-pub const MIN_HEIGHT_FOR_LABELS: f32 = 10.5;
+pub const MIN_HEIGHT_FOR_LABELS: f32 = 10.0;
 /// A narrower stretch of one region has no name.
 const MIN_LABELLED_WIDTH: f32 = 34.0;
 /// A lower ribbon shows no waits.
@@ -181,12 +181,17 @@ impl RibbonRow<'_> {
             if x.span() < MIN_LABELLED_WIDTH {
                 continue;
             }
+            // Two regions of one role have nearly one colour, so a line marks where a named one begins.
+            let start = scene.geometry().snap(x.min);
+            let line = Rect::from_x_y_ranges(start..=start + scene.geometry().pixel(), y);
+            painter.rect_filled(line, 0, palette.canvas.gamma_multiply(0.5));
             let room = x.shrink(4.0);
             let cell = equal_cells[0];
             let mut color = palette.weak;
             let galley = match self.regions.get(usize::from(cell)) {
-                Some(&BandRegion::Exact(_, name)) => {
-                    let name = scene.run.processes()[ribbon.track().process].names().get(name);
+                Some(&BandRegion::Exact(process, name)) => {
+                    let Some(process) = scene.run.processes().get(process) else { continue };
+                    let name = process.names().get(name);
                     color = label_color_on(colors.of_name(name));
                     span_label(painter, &name.text, room.span(), size, color)
                 }

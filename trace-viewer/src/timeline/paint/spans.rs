@@ -99,7 +99,7 @@ pub fn paint_track(
     painter.set(slot, boxes);
 }
 
-/// Paints a thread's time from its first event to its last at `y`, to show wherever no call covers it. Long stretches with no
+/// Paints a thread's whole life at `y`, to show wherever no call covers it. Long stretches with no
 /// call get a name.
 fn paint_outside(
     painter: &Painter,
@@ -111,7 +111,7 @@ fn paint_outside(
     notes: &mut Notes,
 ) {
     let (process, track) = scene.run.track(index);
-    let Some((start, end)) = track.extent().filter(|_| track.depth() > 0) else { return };
+    let Some((start, end)) = track.lifetime().filter(|_| track.depth() > 0) else { return };
     let x_of =
         |time: LocalNs| scene.geometry().snap(scene.x_of(process.run_from_local(time.clamp(start, end))));
     let mut background = Mesh::default();

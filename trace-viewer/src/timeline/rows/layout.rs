@@ -13,8 +13,10 @@ use super::row::{HEADING_HEIGHT, RowContent, TRACK_PADDING, TimelineRow};
 const MAX_PINNED_SHARE: f32 = 0.5;
 /// A lone process with no more tracks than this shows every call, even if it then has to scroll.
 const FEW_TRACKS: usize = 3;
+/// A lone process shows every call if that takes at most so many times the room, and then scrolls a little.
+const MOST_OVERFLOW: f32 = 1.15;
 /// The most that a dense layout gives a ribbon in a room of fixed height.
-const TALLEST_RIBBON: f32 = 64.0;
+const TALLEST_RIBBON: f32 = 110.0;
 
 /// The height that the rows have.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,11 +66,20 @@ pub(super) fn lay_out(plan: &Plan, room: Room) -> Rows {
             ContentLister { plan, rows: &rows, pinned: &pinned, has_hosts: chosen.is_grouped_by_host };
         let mut ribbons;
         (contents, ribbons) = lister.list(false);
-        let fitting = Heights::fitting(plan, &[&pinned[..], &contents].concat(), room.height);
+        let all = [&pinned[..], &contents].concat();
+        let may_simplify = is_automatic && !is_worth_scrolling(plan, &rows.processes);
+        let mut fitting = Heights::fitting(plan, &all, room.height, false);
+        if fitting.is_none() && may_simplify {
+            fitting = Heights::fitting(plan, &all, room.height, true);
+        }
+        if fitting.is_none() && may_simplify && rows.processes.len() == 1 {
+            fitting =
+                Heights::fitting(plan, &all, MOST_OVERFLOW * room.height, true).map(|_| Heights::LOWEST);
+        }
         match fitting {
             _ if !room.is_fixed => {}
             Some(heights) => rows.heights = heights,
-            None if is_automatic && !is_worth_scrolling(plan, &rows.processes) => rows.layout = Layout::Dense,
+            None if may_simplify => rows.layout = Layout::Dense,
             None => (contents, ribbons) = lister.list(true),
         }
         rows.ribbons = ribbons.into();

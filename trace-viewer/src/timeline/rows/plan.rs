@@ -252,7 +252,7 @@ impl<'a> Plan<'a> {
         }
         let view = self.arrangement.stack_view(RowKey::of_track(self.run, index));
         let depths = match view {
-            StackView::Compact => &self.analyses.compact_depths,
+            StackView::Innermost | StackView::Compact => &self.analyses.compact_depths,
             StackView::Whole => &self.analyses.whole_depths,
         };
         let depth = depths.as_ref().and_then(|depths| depths.get(&index).copied());

@@ -9,7 +9,7 @@ use super::plan::Plan;
 use super::row::RowContent;
 
 /// Each thread has a ribbon of its own only if all ribbons can be this tall.
-const LOWEST_THREAD_RIBBON: f32 = 13.0;
+const LOWEST_THREAD_RIBBON: f32 = 16.0;
 /// Below this height, the devices' ribbons come after all others. In turns with those, they would only be stripes.
 const LOWEST_ALTERNATING_RIBBON: f32 = 5.0;
 
