@@ -87,6 +87,11 @@ impl App {
         self.open_run.as_ref().is_some_and(OpenRun::is_at_rest)
     }
 
+    /// Like [`App::is_at_rest`], whether or not the overview has filled in.
+    pub fn is_at_rest_but_for_overview(&self) -> bool {
+        self.open_run.as_ref().is_some_and(OpenRun::is_at_rest_but_for_overview)
+    }
+
     /// Changes the view, as a bookmark does.
     pub fn show(&mut self, setup: Setup) {
         if let Some(run) = &mut self.open_run {

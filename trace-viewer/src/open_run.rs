@@ -113,10 +113,14 @@ impl OpenRun {
 
     /// Whether the last frame lacked nothing, and the run's clocks are corrected.
     pub fn is_at_rest(&self) -> bool {
+        self.is_at_rest_but_for_overview() && self.overview.is_at_rest()
+    }
+
+    /// Like [`OpenRun::is_at_rest`], whether or not the overview has filled in.
+    pub fn is_at_rest_but_for_overview(&self) -> bool {
         self.timeline.caches.is_settled()
             && !self.timeline.source().is_rough()
             && self.panels.is_at_rest()
-            && self.overview.is_at_rest()
             && self.baseline.as_ref().map(Baseline::path) == self.panels.compared_run()
             && self.baseline.as_ref().is_none_or(Baseline::is_at_rest)
     }

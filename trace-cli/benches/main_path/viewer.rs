@@ -147,6 +147,8 @@ struct Figures {
     median_detail_seconds: f64,
     worst_detail_seconds: f64,
     megabytes: f64,
+    /// The seconds until the overview has its findings, or NaN if they were not waited for.
+    findings_seconds: f64,
 }
 
 /// For the arguments `window DIR LAYOUT RANKS LENGTH TARGET`: opens a run, zooms in on the time `TARGET` and out again,
@@ -194,12 +196,18 @@ pub fn run_as_child(arguments: &[String]) -> bool {
     let worst_detail = detail_seconds.sorted().last().copied().unwrap_or_default();
     // The window's analyses count in its memory.
     if levels > 0 {
+        window.draw_until(App::is_at_rest_but_for_overview);
+    }
+    // The findings take minutes, and are the same whatever the rows.
+    let mut findings_seconds = f64::NAN;
+    if levels > 0 && layout == DENSE.layout && ranks == DENSE.ranks {
         window.draw_until(App::is_at_rest);
+        findings_seconds = window.began.elapsed().as_secs_f64();
     }
     let megabytes = peak_megabytes();
     println!(
         "{rows_seconds} {whole_run_seconds} {mean_frame} {slow_frame} {covered} {median_detail} {worst_detail} \
-         {megabytes}"
+         {megabytes} {findings_seconds}"
     );
     true
 }
@@ -256,6 +264,9 @@ impl WrittenCrowd {
             figures.worst_detail_seconds,
             figures.megabytes
         );
+        if !figures.findings_seconds.is_nan() {
+            println!("  the overview's findings after {:.0} s", figures.findings_seconds);
+        }
         figures
     }
 }
@@ -286,6 +297,7 @@ fn run_window(dir: &Path, rows: RowChoice, step_starts: &[u64], target: u64) -> 
         median_detail_seconds: next(),
         worst_detail_seconds: next(),
         megabytes: next(),
+        findings_seconds: next(),
     }
 }
 

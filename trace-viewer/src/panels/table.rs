@@ -97,7 +97,7 @@ impl RowStyle for () {}
 /// The column that a table is sorted by. Figures go from the largest and names from A, unless that is reversed.
 #[derive(Clone, Copy, PartialEq)]
 pub struct SortOrder {
-    pub key: &'static str,
+    key: &'static str,
     is_reversed: bool,
 }
 

@@ -154,6 +154,13 @@ impl PathRoles {
         if node == ROOT { ROOT } else { self.child(node, self.lead_up_label) }
     }
 
+    /// The path that stands for many others, each of which is too small to keep.
+    pub fn small_paths(&mut self) -> Node {
+        let label =
+            self.paths.label(&Frame::plain("[many small paths]", RegionKind::Host), RegionClass::USER);
+        self.child(ROOT, label)
+    }
+
     /// A path's steps, outermost first. Time in no region gets a pseudo-region.
     pub fn frames_of(&self, node: Node) -> Vec<Frame> {
         if node == ROOT {

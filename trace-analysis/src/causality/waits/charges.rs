@@ -13,6 +13,9 @@ use crate::base::trie::Node;
 /// The waits of so many ranks are kept for each pair of them.
 pub const MOST_PAIRED_RANKS: u32 = 256;
 
+/// Small causes are joined once there are this many sums, and twice as many as the last joining left.
+const MANY_SUMS: usize = 1 << 18;
+
 /// One wait.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instance {
@@ -53,6 +56,27 @@ pub struct Charges {
     pub waited_ns: FxHashMap<u32, u64>,
     /// The waits between ranks by whom they are for, if those are wanted.
     pub by_awaited: Option<PairWaits>,
+    /// How many sums the last joining left in `lost_ns`.
+    joined_count: usize,
+}
+
+impl Charges {
+    /// Whether it is time for [`Charges::join_small_causes`]. Every path of every rank may cause some wait.
+    pub fn has_too_many(&self) -> bool {
+        self.lost_ns.len() >= MANY_SUMS.max(2 * self.joined_count)
+    }
+
+    /// Moves the smaller half of the sums to the cause path `small_paths`. Each keeps its kind, its waiting path and its rank.
+    pub fn join_small_causes(&mut self, small_paths: Node) {
+        let mut sums = Vec::from_iter(self.lost_ns.values().copied());
+        let middle = sums.len() / 2;
+        let (_, &mut median_ns, _) = sums.select_nth_unstable(middle);
+        let small = Vec::from_iter(self.lost_ns.extract_if(|_, ns| *ns <= median_ns));
+        for (key, ns) in small {
+            add(self.lost_ns.entry(ChargeKey { cause_path: small_paths, ..key }).or_default(), ns);
+        }
+        self.joined_count = self.lost_ns.len();
+    }
 }
 
 /// The waits between blocks of ranks.
@@ -74,5 +98,34 @@ impl PairWaits {
         {
             add(&mut self.ns[row][column], ns);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn countless_causes_take_bounded_room_and_keep_their_sums_and_the_large_one() {
+        const SMALL_PATHS: Node = 1;
+        const LARGE_PATH: Node = 2;
+        let key = |cause_rank, cause_path| ChargeKey {
+            kind: WaitKind::LateSender,
+            waiting_path: 0,
+            cause_rank,
+            cause_path,
+        };
+        let mut charges = Charges::default();
+        for path in 10..1_000_010 {
+            charges.lost_ns.insert(key(path % 2, path), 3);
+            add(charges.lost_ns.entry(key(0, LARGE_PATH)).or_default(), 5);
+            if charges.has_too_many() {
+                charges.join_small_causes(SMALL_PATHS);
+            }
+        }
+        assert!(charges.lost_ns.len() < MANY_SUMS);
+        assert_eq!(charges.lost_ns[&key(0, LARGE_PATH)], 5_000_000);
+        let of_rank_1 = charges.lost_ns.iter().filter(|(key, _)| key.cause_rank == 1);
+        assert_eq!(of_rank_1.map(|(_, ns)| ns).sum::<u64>(), 1_500_000);
     }
 }

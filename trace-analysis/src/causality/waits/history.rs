@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use trace_core::RunNs;
 
-use super::time_shares::{TimeShare, combine};
-use crate::base::sums::{between, scaled};
+use super::time_shares::{TimeShare, combine, keep_largest, scale_to_sum};
+use crate::base::sums::{between, scaled, total};
 
 /// No history has more periods than this.
 const MAX_PERIODS: usize = 512;
@@ -44,15 +44,23 @@ impl History {
         self.periods.push_back(Period { from, to, shares });
     }
 
-    /// Joins the older half of the periods in pairs.
+    /// Joins the older half of the periods in pairs. Over the budget, the largest shares of a pair stand for all of it.
     fn coarsen(&mut self) {
         let pairs = self.periods.len() / 4;
+        let is_over_budget = self.share_count > self.share_budget;
+        let most_shares = if is_over_budget { self.share_budget / (2 * MIN_PERIODS) } else { usize::MAX };
         for _ in 0..pairs {
             let Some(first) = self.periods.pop_front() else { break };
             let Some(second) = self.periods.pop_front() else { break };
             let mut shares = [first.shares, second.shares].concat();
             self.share_count -= shares.len();
             combine(&mut shares);
+            if shares.len() > most_shares {
+                let ns = total(shares.iter().map(|share| share.ns));
+                keep_largest(&mut shares, most_shares);
+                combine(&mut shares);
+                scale_to_sum(&mut shares, ns);
+            }
             shares.shrink_to_fit();
             self.share_count += shares.len();
             self.periods.push_back(Period { from: first.from, to: second.to, shares });
@@ -96,5 +104,16 @@ mod tests {
         assert!(history.periods.len() <= MAX_PERIODS);
         assert_eq!(history.during(0, RunNs::MAX), [share(0, 500_000), share(1, 500_000)]);
         assert_eq!(history.during(999_975, 999_990), [share(0, 10), share(1, 5)]);
+    }
+
+    #[test]
+    fn a_history_of_countless_paths_stays_near_its_budget_and_keeps_its_sum() {
+        let mut history = History::new(1024);
+        for step in 0..2000 {
+            let shares = (0..100).map(|path| TimeShare::new(0, 100 * step + path, 1)).collect();
+            history.add(100 * RunNs::from(step), 100 * RunNs::from(step + 1), shares);
+        }
+        assert!(history.share_count < 2 * history.share_budget, "{}", history.share_count);
+        assert_eq!(total(history.during(0, RunNs::MAX).iter().map(|share| share.ns)), 200_000);
     }
 }

@@ -13,11 +13,11 @@ use super::charges::{ChargeKey, Charges, Instance, MOST_PAIRED_RANKS};
 use super::history::History;
 use super::kind::WaitKind;
 use super::recorder::{Recorder, Route, Waited};
-use super::time_shares::{TimeShare, TrackNumber, TrackPath, combine};
+use super::time_shares::{TimeShare, TrackNumber, TrackPath, combine, keep_largest, scale_to_sum};
 use super::trail::{Trail, Trails};
 use crate::base::Ranks;
 use crate::base::bounded_map::BoundedMap;
-use crate::base::sums::{add, between, scaled, total};
+use crate::base::sums::{add, between, total};
 use crate::base::sync_events::{PathRoles, PathTime};
 use crate::base::trie::{Node, ROOT};
 
@@ -363,8 +363,10 @@ impl<'a> Tracks<'a> {
     /// Shares a wait among the largest of `causes`, in proportion, and returns the shares.
     pub fn charge(&mut self, wait: &Wait, mut causes: Vec<TimeShare>) -> Vec<TimeShare> {
         causes.retain(|cause| cause.ns > 0);
+        keep_largest(&mut causes, MAX_CAUSES);
         causes.sort_unstable_by_key(|cause| (Reverse(cause.ns), cause.on));
-        causes.truncate(MAX_CAUSES);
+        // The shares stay in the waiter's history for long.
+        causes.shrink_to_fit();
         if causes.is_empty() {
             causes.push(TimeShare::new(wait.cause.track, self.roles.lead_up_to(wait.cause.path), 1));
         }
@@ -372,6 +374,9 @@ impl<'a> Tracks<'a> {
         scale_to_sum(&mut causes, wait_ns);
         if self.ranks.contains(self.get(wait.track).rank) {
             self.add_charges(wait, wait_ns, &causes);
+            if self.charges.has_too_many() {
+                self.charges.join_small_causes(self.roles.small_paths());
+            }
         }
         causes
     }
@@ -410,17 +415,5 @@ impl<'a> Tracks<'a> {
                 };
             }
         }
-    }
-}
-
-/// Scales `shares` so that they sum to exactly `ns`. The first takes what rounding leaves over.
-fn scale_to_sum(shares: &mut [TimeShare], ns: u64) {
-    let mut ns_left = ns;
-    let mut weight_left = total(shares.iter().map(|share| share.ns));
-    for share in shares.iter_mut().rev() {
-        let weight = share.ns;
-        share.ns = scaled(ns_left, weight, weight_left);
-        ns_left -= share.ns;
-        weight_left = weight_left.saturating_sub(weight);
     }
 }

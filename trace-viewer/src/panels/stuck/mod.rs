@@ -52,7 +52,8 @@ impl Panel for StuckPanel {
     }
 
     fn options_ui(&mut self, ui: &mut Ui) {
-        ui.checkbox(&mut self.shows_sentences, "In words");
+        ui.checkbox(&mut self.shows_sentences, "List the waits");
+        ui.separator();
         let Some(verdict) = self.verdicts.first() else { return };
         let color = if self.has_cause { ui.visuals().warn_fg_color } else { ui.visuals().text_color() };
         // The rest of the row is for the state of the request.

@@ -13,8 +13,8 @@ use super::row::{HEADING_HEIGHT, RowContent, TRACK_PADDING, TimelineRow};
 const MAX_PINNED_SHARE: f32 = 0.5;
 /// A lone process with no more tracks than this shows every call, even if it then has to scroll.
 const FEW_TRACKS: usize = 3;
-/// A lone process shows every call if that takes at most so many times the room, and then scrolls a little.
-const MOST_OVERFLOW: f32 = 1.15;
+/// A track with so many levels has a structure that a ribbon would hide.
+const DEEP_TRACK: u32 = 4;
 /// The most that a dense layout gives a ribbon in a room of fixed height.
 const TALLEST_RIBBON: f32 = 110.0;
 
@@ -73,8 +73,8 @@ pub(super) fn lay_out(plan: &Plan, room: Room) -> Rows {
             fitting = Heights::fitting(plan, &all, room.height, true);
         }
         if fitting.is_none() && may_simplify && rows.processes.len() == 1 {
-            fitting =
-                Heights::fitting(plan, &all, MOST_OVERFLOW * room.height, true).map(|_| Heights::LOWEST);
+            let height = room.height * allowed_overflow(plan, &all);
+            fitting = Heights::fitting(plan, &all, height, true).map(|_| Heights::LOWEST);
         }
         match fitting {
             _ if !room.is_fixed => {}
@@ -104,6 +104,12 @@ fn is_worth_scrolling(plan: &Plan, processes: &[usize]) -> bool {
     let mut tracks = Vec::from_iter(plan.contents_of(only).iter().filter_map(RowContent::track));
     tracks.dedup();
     tracks.len() <= FEW_TRACKS
+}
+
+/// How many times the room a lone process may take, and scroll, before it gets ribbons.
+fn allowed_overflow(plan: &Plan, contents: &[RowContent]) -> f32 {
+    let mut tracks = contents.iter().filter_map(RowContent::track);
+    if tracks.any(|index| plan.run.track(index).1.depth() >= DEEP_TRACK) { 2.0 } else { 1.15 }
 }
 
 /// Lists the rows of a layout that is not dense.
