@@ -14,7 +14,9 @@ use trace_report::render::text;
 use trace_report::{pages, tables};
 
 use crate::model::{TrackModel, model};
-use crate::sampled_runs::{SampledProcess, SampledScript, random_sampled_run, random_windows, slice};
+use crate::sampled_runs::{
+    PERIOD_NS, SampledProcess, SampledScript, Stack, random_sampled_run, random_windows, slice,
+};
 use crate::script::{Events, Script};
 use crate::{name_of, open_files};
 
@@ -144,6 +146,16 @@ fn time_in(file: Vec<u8>) -> NsByLabel {
 fn the_rest_of_a_mixed_slice_has_its_states_in_proportion() {
     let process = one_thread(call(MPI, 200, 800), vec![slice(0, [500, 250, 250])]);
     let wanted = [("mpi", 600), ("compute", 200), ("preempted", 100), ("idle", 100)];
+    assert_eq!(time_in(process.bytes()), wanted.into());
+}
+
+#[test]
+fn the_samples_in_a_mixed_slice_show_that_the_thread_ran_outside_its_call() {
+    let mut process = one_thread(call(MPI, 200, 800), vec![slice(0, [500, 250, 250])]);
+    // Fifteen periods of running are outside the call, and five within it.
+    let periods = (0..8).chain(12..17).chain(42..49);
+    process.threads[0].samples = periods.map(|period| (10 + period * PERIOD_NS, Stack::Lost)).collect();
+    let wanted = [("mpi", 600), ("compute", 300), ("preempted", 50), ("idle", 50)];
     assert_eq!(time_in(process.bytes()), wanted.into());
 }
 

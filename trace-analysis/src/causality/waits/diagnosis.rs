@@ -18,6 +18,8 @@ use crate::profiles;
 
 /// In a run that loses over a tenth, an account is a finding from this share on.
 const NOTABLE_SHARE: f64 = 0.05;
+/// A lack of processors is a finding from this share on, in and out of calls.
+const CROWDED_SHARE: f64 = 0.2;
 /// Smaller ones are findings too, until at most the lost time divided by this is in none.
 const UNEXPLAINED_DIVISOR: u64 = 10;
 /// In a run that is well, a function is a finding from this share on.
@@ -48,7 +50,10 @@ pub fn find(
             continue;
         };
         let is_needed = is_thorough && rest_ns > accounting.lost_ns() / UNEXPLAINED_DIVISOR;
-        if (is_needed || accounting.share(lost_ns) >= NOTABLE_SHARE)
+        // Workers that yield lack a processor mostly within their calls, which have that time.
+        let lacks_processors = account == Account::Preempted
+            && accounting.share(accounting.without_processor_ns) >= CROWDED_SHARE;
+        if (is_needed || lacks_processors || accounting.share(lost_ns) >= NOTABLE_SHARE)
             && let Some((kind, gain_ns)) = finder.diagnose(account, lost_ns, worst)?
         {
             rest_ns = rest_ns.saturating_sub(lost_ns);
@@ -270,7 +275,11 @@ impl Finder<'_> {
             self.evidence.ledgers.iter().max_by_key(|ledger| wanted_ns(ledger)).map_or(0, |busiest| {
                 let own_ns =
                     total([wanted_ns(busiest), busiest.ns(Account::Blocked), busiest.ns(Account::Io)]);
-                scaled(elapsed_ns, busiest.ns(Account::Preempted), own_ns)
+                let stretched_ns = scaled(elapsed_ns, busiest.ns(Account::Preempted), own_ns);
+                // Workers that take turns on too few processors wait for theirs within calls, too.
+                let is_crowded = binding.as_ref().is_some_and(Binding::is_crowded);
+                let in_turns_ns = if is_crowded { busiest.without_processor_ns.unwrap_or(0) } else { 0 };
+                stretched_ns.max(in_turns_ns)
             });
         let running = self.evidence.sampled.running_ns as f64 / elapsed_ns as f64;
         let runnable = running + without_processor_ns as f64 / elapsed_ns as f64;

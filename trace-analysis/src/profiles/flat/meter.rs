@@ -9,6 +9,7 @@ use trace_core::LocalNs;
 use trace_core::read::{Process, Track};
 use trace_core::samples::StateSlice;
 
+use super::mixed_slices::{MixedSlices, is_mixed};
 use super::thread_time::{NsByKind, ThreadTime, TimeKind};
 use crate::base::scope::Window;
 use crate::base::sums::{add, total};
@@ -30,6 +31,8 @@ pub struct TimeMeter<'a> {
     now: LocalNs,
     end: LocalNs,
     time: ThreadTime,
+    /// The time outside calls in slices of several states, which is not yet in `time`.
+    mixed: MixedSlices<'a>,
 }
 
 impl<'a> TimeMeter<'a> {
@@ -51,6 +54,7 @@ impl<'a> TimeMeter<'a> {
             now: part.from,
             end: part.to,
             time: ThreadTime::default(),
+            mixed: MixedSlices::new(process, track, part),
         }
     }
 
@@ -59,6 +63,7 @@ impl<'a> TimeMeter<'a> {
         let now = self.now;
         while self.slices.next_if(|slice| slice.end() <= now).is_some() {}
         let change_of_state = match self.slices.peek() {
+            Some(slice) if slice.start <= now && is_mixed(slice) => slice.end().min(self.mixed.next_cut(now)),
             Some(slice) if slice.start <= now => slice.end(),
             Some(slice) => slice.start,
             None => LocalNs::MAX,
@@ -80,7 +85,9 @@ impl<'a> TimeMeter<'a> {
             self.time.add(kind, in_spans[kind as usize]);
         }
         match self.slices.peek() {
-            // A slice of several states does not say when each was, so any part of it has them in proportion.
+            Some(slice) if slice.start <= from && is_mixed(slice) => {
+                self.mixed.add_piece(slice, from, until, own_ns + outside_ns);
+            }
             Some(slice) if slice.start <= from => {
                 self.time.add_states(slice.clipped(from, from + own_ns + outside_ns).times);
             }
@@ -112,6 +119,7 @@ impl<'a> TimeMeter<'a> {
     /// All the time of the part.
     pub fn finish(mut self) -> ThreadTime {
         self.pass_without_events(self.end);
+        self.time.add_states(self.mixed.own_states());
         self.time
     }
 }

@@ -6,6 +6,7 @@
 
 mod count;
 mod meter;
+mod mixed_slices;
 mod parts;
 mod regions;
 mod sums;
