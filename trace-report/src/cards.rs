@@ -15,6 +15,8 @@ pub struct Card<'a> {
     /// An estimate of how much shorter the run would be without the largest cause, if the kind has one. The gains of several
     /// causes do not add up.
     pub gain_ns: Option<u64>,
+    /// The smaller gain if the work that is the cause cannot be dropped, but is shared evenly.
+    pub balanced_gain_ns: Option<u64>,
     /// The findings, from the largest gain. There is at least one.
     pub findings: Vec<RankedFinding<'a>>,
 }
@@ -40,11 +42,21 @@ impl<'a> Card<'a> {
         let (headline, ranks) = match (leader, &waits[..]) {
             (RankedFinding::Other(symptom), _) => (first_sentence(leader), ranks_of_symptom(symptom)),
             (_, [_]) => (first_sentence(leader), ranks_of_waits(&waits)),
+            (RankedFinding::Wait(first), _) if dominates(first, &waits) => {
+                (first_sentence(leader), format!("mostly {}", ranks_of_waits(&[first])))
+            }
             _ => (wording::merged_waits(&waits, &ranks_of_waits(&waits)), ranks_of_waits(&waits)),
         };
         let gain_ns = wording::has_gain(leader).then(|| leader.gain_ns());
-        Self { name: name_of(leader), headline, ranks, gain_ns, findings }
+        let balanced_gain_ns = leader.wait().and_then(|waits| waits.balanced_gain_ns);
+        Self { name: name_of(leader), headline, ranks, gain_ns, balanced_gain_ns, findings }
     }
+}
+
+/// Whether `first` has over two thirds of the time that all of `waits` lose.
+fn dominates(first: &Finding, waits: &[&Finding]) -> bool {
+    let all_ns = waits.iter().fold(0, |sum: u64, finding| sum.saturating_add(finding.lost_ns));
+    first.lost_ns / 2 > all_ns / 3
 }
 
 fn first_sentence(finding: RankedFinding) -> String {
@@ -111,9 +123,9 @@ fn name_of_waits(kind: WaitKind) -> &'static str {
         WaitKind::LateReceiver => "Late receiver",
         WaitKind::Collective => "Late to collectives",
         WaitKind::OneSided => "Held one-sided calls",
-        WaitKind::OpenMpBarrier => "Uneven OpenMP work",
+        WaitKind::OpenMpBarrier => "Uneven OpenMP",
         WaitKind::OpenMpTasks => "Long OpenMP tasks",
-        WaitKind::HostWaiting => "Waiting for the device",
+        WaitKind::HostWaiting => "Waits for devices",
         WaitKind::DeviceStarved => "Starved device",
     }
 }

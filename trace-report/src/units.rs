@@ -89,11 +89,12 @@ pub fn relative_change(before: f64, after: f64) -> Option<f64> {
     }
 }
 
-/// A value of [`relative_change`] for people: `+12.5%`, `new` or `gone`.
+/// A value of [`relative_change`] for people: `+12.5%`, `×300`, `new` or `gone`.
 pub(crate) fn relative_change_text(change: f64) -> String {
     match change {
         f64::INFINITY => "new".into(),
         f64::NEG_INFINITY => "gone".into(),
+        100.0.. => format!("×{:.0}", 1.0 + change),
         _ => format!("{:+.1}%", 100.0 * change),
     }
 }

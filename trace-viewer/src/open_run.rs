@@ -6,6 +6,7 @@ use std::sync::Arc;
 use egui::{CentralPanel, Panel, Ui, UiBuilder, Vec2, ViewportCommand};
 use trace_analysis::{Ranks, Scope};
 use trace_core::RunNs;
+use trace_core::read::Run;
 use trace_core::text::{brief, quoted};
 use trace_source::{Failure, Layout, RunLocation, Setup};
 
@@ -78,11 +79,7 @@ impl OpenRun {
             }
             None => Setup::opening(source.run(), work.as_ref()),
         };
-        let work_scope = Scope {
-            ranks: Ranks::default(),
-            from: work.as_ref().map(|work| work.start),
-            to: work.as_ref().map(|work| work.end).filter(|&end| end < source.run().duration()),
-        };
+        let work_scope = scope_of_work(source.run(), work.as_ref());
         let typed_paths = request.place.paths.iter().map(|path| quoted(&path.to_string_lossy()));
         let typed_run = brief(&Vec::from_iter(typed_paths).join(" "), 80);
         Self {
@@ -255,7 +252,7 @@ impl OpenRun {
                 });
             }
             CentralPanel::no_frame()
-                .frame(padded(ui, 12, 8))
+                .frame(padded(ui, 0, 8))
                 .show(ui, |ui| self.overview.ui(ui, &self.timeline))
                 .inner
         });
@@ -323,11 +320,21 @@ impl OpenRun {
     /// Swaps in a later state of the run, once one is ready.
     fn keep_up_with_run(&mut self, ui: &Ui) -> Result<(), Failure> {
         let run_before = Arc::as_ptr(&self.timeline.run);
-        self.refresh.step(ui, &mut self.timeline)?;
+        self.refresh.step(ui, &mut self.timeline, &mut self.work)?;
         if run_before != Arc::as_ptr(&self.timeline.run) {
             self.saved_views.switch_to(&self.timeline.run);
+            self.overview.set_work(scope_of_work(&self.timeline.run, self.work.as_ref()));
         }
         Ok(())
+    }
+}
+
+/// All ranks during `work`. Work that lasts to the run's end has no end, since the run may grow.
+fn scope_of_work(run: &Run, work: Option<&Range<RunNs>>) -> Scope {
+    Scope {
+        ranks: Ranks::default(),
+        from: work.map(|work| work.start),
+        to: work.map(|work| work.end).filter(|&end| end < run.duration()),
     }
 }
 

@@ -2,14 +2,16 @@
 //!
 //! The new timeline is painted unseen until it lacks nothing, so the picture never blinks.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use egui::Ui;
 use trace_analysis::base::liveness;
+use trace_core::RunNs;
 use trace_core::read::{Cancel, Run};
-use trace_source::{Failure, Source};
+use trace_source::Failure;
 
-use crate::data::{Task, TaskState};
+use crate::data::{Opened, Task, TaskState};
 use crate::theme::Palette;
 use crate::timeline::{Room, Timeline};
 
@@ -18,14 +20,14 @@ const MIN_PAUSE: Duration = Duration::from_secs(1);
 /// While nothing changes, the pause grows up to this.
 const MAX_PAUSE: Duration = Duration::from_secs(10);
 
-/// What [`Source::reopen`] gives: `None` if nothing has changed.
-type Reopened = Result<Option<Source>, Failure>;
+/// The run as it is now, or `None` if nothing has changed.
+type Reopened = Result<Option<Opened>, Failure>;
 
 /// The stages of one look at the run, in order.
 enum Stage {
     Pausing { until: Instant },
     Reopening(Task<Reopened>),
-    PaintingUnseen(Box<Timeline>),
+    PaintingUnseen { next: Box<Timeline>, work: Option<Range<RunNs>> },
 }
 
 pub struct Refresh {
@@ -55,8 +57,13 @@ impl Refresh {
         }
     }
 
-    /// Takes the next step, which may replace `shown`. A fault in the run ends the following.
-    pub fn step(&mut self, ui: &Ui, shown: &mut Timeline) -> Result<(), Failure> {
+    /// Takes the next step, which may replace `shown` and its `shown_work`. A fault in the run ends the following.
+    pub fn step(
+        &mut self,
+        ui: &Ui,
+        shown: &mut Timeline,
+        shown_work: &mut Option<Range<RunNs>>,
+    ) -> Result<(), Failure> {
         let ctx = ui.ctx();
         let is_live = may_grow(&shown.run);
         self.has_seen_life |= is_live;
@@ -64,7 +71,7 @@ impl Refresh {
             &mut Stage::Pausing { until } => self.reopen_if_due(ctx, shown, until),
             Stage::Reopening(task) => match task.take(ctx) {
                 TaskState::Running => {}
-                TaskState::Done(Ok(Some(source))) => self.begin_painting(ctx, shown, &source),
+                TaskState::Done(Ok(Some(opened))) => self.begin_painting(ctx, shown, opened),
                 TaskState::Done(Ok(None)) | TaskState::Crashed => self.note_unchanged(ctx, is_live),
                 // The banner for a lost connection offers to open the run again.
                 TaskState::Done(Err(Failure::Lost(_))) => self.begin_pause(ctx),
@@ -75,10 +82,11 @@ impl Refresh {
                     return Err(failure);
                 }
             },
-            Stage::PaintingUnseen(next) => {
+            Stage::PaintingUnseen { next, work } => {
                 paint_unseen(ui, next, shown);
                 if can_replace(next, shown) {
                     next.replace(shown);
+                    *shown_work = work.take();
                     self.pause = MIN_PAUSE;
                     self.begin_pause(ctx);
                 }
@@ -99,16 +107,18 @@ impl Refresh {
         } else if shown.caches.queries.is_settled() {
             let source = source.clone();
             let cancel = self.cancel.clone();
-            self.stage = Stage::Reopening(Task::start(move || source.reopen(&cancel)));
+            self.stage =
+                Stage::Reopening(Task::start(move || source.reopen(&cancel)?.map(Opened::of).transpose()));
             self.look_began = Instant::now();
             ctx.request_repaint();
         }
     }
 
-    fn begin_painting(&mut self, ctx: &egui::Context, shown: &Timeline, source: &Source) {
+    fn begin_painting(&mut self, ctx: &egui::Context, shown: &Timeline, Opened { source, work }: Opened) {
         // A rough run changes by its clocks alone, which is no sign of life.
         self.has_seen_life |= !shown.source().is_rough();
-        self.stage = Stage::PaintingUnseen(Box::new(Timeline::new(source, shown.setup(), ctx)));
+        self.stage =
+            Stage::PaintingUnseen { next: Box::new(Timeline::new(&source, shown.setup(), ctx)), work };
         ctx.request_repaint();
     }
 

@@ -1,9 +1,11 @@
 //! A function's own time as a bar with its name and its figures. The overview and the summary both have lists of them.
 
+use std::collections::BTreeMap;
+
 use egui::{
     Align2, Color32, CursorIcon, FontId, Rangef, Rect, Response, Role, Sense, Ui, WidgetInfo, pos2, vec2,
 };
-use trace_analysis::RegionKind;
+use trace_analysis::{RegionKind, TimeKind, Tree};
 use trace_core::Category;
 use trace_core::text::brief;
 use trace_report::units::{duration, percent};
@@ -28,7 +30,7 @@ pub struct TimeBar {
     subject: Subject,
     pub ns: u64,
     /// The bar's part of all thread time. Work on a device has none.
-    share: Option<f64>,
+    pub share: Option<f64>,
 }
 
 /// The bars of the regions that have most time of their own, from the longest. The time outside them is one.
@@ -49,15 +51,54 @@ pub fn exact_bars(profiles: &Profiles, most: usize) -> Vec<TimeBar> {
     longest(bars, most)
 }
 
+/// The bars of the kernels and copies that take longest in all.
+pub fn device_bars(profiles: &Profiles, most: usize) -> Vec<TimeBar> {
+    let on_devices = profiles.regions.iter().filter(|region| region.kind == RegionKind::Device);
+    let bars = on_devices.map(|region| TimeBar {
+        name: region.name.clone(),
+        subject: Subject::Region(region.category),
+        ns: region.exclusive_ns,
+        share: None,
+    });
+    longest(bars.collect(), most)
+}
+
 /// The bars of the sampled functions that have most time of their own, as far as they have enough samples to tell.
 pub fn sampled_bars(profiles: &Profiles, most: usize) -> Vec<TimeBar> {
-    let sampled = &profiles.sampled;
-    let known = sampled.functions.iter().filter(|row| !sampled.has_too_few_samples(row.self_ns));
-    let bars = known.map(|row| TimeBar {
-        name: row.function.name.to_string(),
+    let own_times = profiles.sampled.functions.iter().map(|row| (&*row.function.name, row.self_ns));
+    estimated_bars(profiles, own_times, most)
+}
+
+/// Like [`sampled_bars`], without the insides of the runtimes' recorded calls, where a wait that spins would pass for hot
+/// code. `flat` is the first level of the tree from the bottom up.
+pub fn own_code_bars(profiles: &Profiles, flat: &Tree, most: usize) -> Vec<TimeBar> {
+    let mut own_times = BTreeMap::new();
+    for node in flat.nodes.iter().filter(|node| node.is_sampled || node.category == Category::User) {
+        if let Some(estimate) = &node.estimate {
+            own_times.insert(&*node.frame.name, estimate.exclusive_ns.sum);
+        }
+    }
+    // The tree has no node for the kernel's time, of which no more is outside calls than the samples leave.
+    let unsampled_ns = own_times
+        .values()
+        .fold(profiles.time.ns(TimeKind::Compute), |rest_ns, &ns| rest_ns.saturating_sub(ns));
+    for row in profiles.sampled.functions.iter().filter(|row| row.function.binary.is_empty()) {
+        own_times.entry(&row.function.name).or_insert(row.self_ns.min(unsampled_ns));
+    }
+    estimated_bars(profiles, own_times.into_iter(), most)
+}
+
+fn estimated_bars<'a>(
+    profiles: &Profiles,
+    own_times: impl Iterator<Item = (&'a str, u64)>,
+    most: usize,
+) -> Vec<TimeBar> {
+    let known = own_times.filter(|&(_, ns)| !profiles.sampled.has_too_few_samples(ns));
+    let bars = known.map(|(name, ns)| TimeBar {
+        name: name.into(),
         subject: Subject::SampledFunction,
-        ns: row.self_ns,
-        share: Some(profiles.time.share(row.self_ns)),
+        ns,
+        share: Some(profiles.time.share(ns)),
     });
     longest(bars.collect(), most)
 }

@@ -1,6 +1,6 @@
 //! Whether a process may still add to its trace.
 
-use trace_core::read::{Fate, Process};
+use trace_core::read::{Fate, Process, Run};
 
 /// What is known of a process's life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,4 +34,20 @@ pub fn liveness(process: &Process) -> Liveness {
         _ if process.exit.is_some() => Liveness::Dead,
         Some(Fate::Unknown) | None => Liveness::Unknown,
     }
+}
+
+/// Whether `process` is a member of a parallel job, and has exited with a failure. Open MPI's ranks do when `mpirun` is stopped.
+fn has_failed_in_job(process: &Process) -> bool {
+    process.finished && !process.has_ended_well() && !process.communicators.is_empty()
+}
+
+/// Whether a process of `run` has exited with a failure that is the run's: it is a member of the job, or the first process.
+pub fn has_failed(run: &Run, process: &Process) -> bool {
+    let is_first = run.processes().first().is_some_and(|first| std::ptr::eq(first, process));
+    has_failed_in_job(process) || (is_first && process.finished && !process.has_ended_well())
+}
+
+/// Whether a job may hang, or may have been stopped as it hung.
+pub fn may_have_hung(run: &Run) -> bool {
+    run.processes().iter().any(|process| !process.finished || has_failed_in_job(process))
 }

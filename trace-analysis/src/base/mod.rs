@@ -29,7 +29,7 @@ pub(crate) mod trie;
 
 pub use details::for_each_detail_of;
 pub use frame::{Frame, RegionKind};
-pub use liveness::{Liveness, liveness};
+pub use liveness::{Liveness, has_failed, liveness, may_have_hung};
 pub use meanings::{is_mpi_call, uses_mpi};
 pub use polling::PollShare;
 pub use rank_blocks::RankBlocks;

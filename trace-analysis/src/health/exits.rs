@@ -12,6 +12,8 @@ use crate::base::is_only_watched;
 const HEARTBEAT_SLACK_NS: u64 = 300_000_000;
 
 const NO_SIGNAL: u32 = 0;
+const SIGHUP: u32 = 1;
+const SIGINT: u32 = 2;
 const SIGKILL: u32 = 9;
 const SIGPIPE: u32 = 13;
 const SIGTERM: u32 = 15;
@@ -42,7 +44,10 @@ pub fn first_to_die(run: &Run) -> Option<Death> {
     }
     let dead = dead_processes(processes, counts);
     // Seen from another host, a job that is running looks like one whose rings are lost.
-    if dead.iter().all(|&index| processes[index].fate == Some(Fate::Unknown)) {
+    if dead
+        .iter()
+        .all(|&index| processes[index].fate == Some(Fate::Unknown) && processes[index].exit.is_none())
+    {
         return None;
     }
     let mut rivals: Vec<TimeOfDeath> =
@@ -60,6 +65,19 @@ pub fn first_to_die(run: &Run) -> Option<Death> {
     let [first] = &rivals[..] else { return None };
     let broke_the_job = dead.iter().any(|&index| !processes[index].finished);
     Some(Death { process: first.process, time: first.earliest, broke_the_job })
+}
+
+/// The first death, if it broke the job and was not that of a job which is being stopped.
+pub fn crash(run: &Run) -> Option<Death> {
+    let death = first_to_die(run).filter(|death| death.broke_the_job)?;
+    let was_terminated = |process: &Process| process.exit.is_some_and(|exit| exit.signal == SIGTERM);
+    let is_crash = match run.processes()[death.process].exit?.signal {
+        SIGHUP | SIGINT | SIGTERM => false,
+        // A launcher kills only after it has asked, so this was another's doing, such as the kernel's when memory ran out.
+        SIGKILL => run.processes().iter().any(was_terminated),
+        _ => true,
+    };
+    is_crash.then_some(death)
 }
 
 /// Whether these are only a part of their job.

@@ -143,9 +143,9 @@ fn time_in(file: Vec<u8>) -> NsByLabel {
 }
 
 #[test]
-fn the_rest_of_a_mixed_slice_has_its_states_in_proportion() {
+fn the_sleep_in_a_mixed_slice_is_outside_mpi_and_the_other_states_are_in_proportion() {
     let process = one_thread(call(MPI, 200, 800), vec![slice(0, [500, 250, 250])]);
-    let wanted = [("mpi", 600), ("compute", 200), ("preempted", 100), ("idle", 100)];
+    let wanted = [("mpi", 600), ("compute", 100), ("preempted", 50), ("idle", 250)];
     assert_eq!(time_in(process.bytes()), wanted.into());
 }
 
@@ -155,7 +155,7 @@ fn the_samples_in_a_mixed_slice_show_that_the_thread_ran_outside_its_call() {
     // Fifteen periods of running are outside the call, and five within it.
     let periods = (0..8).chain(12..17).chain(42..49);
     process.threads[0].samples = periods.map(|period| (10 + period * PERIOD_NS, Stack::Lost)).collect();
-    let wanted = [("mpi", 600), ("compute", 300), ("preempted", 50), ("idle", 50)];
+    let wanted = [("mpi", 600), ("compute", 300), ("idle", 100)];
     assert_eq!(time_in(process.bytes()), wanted.into());
 }
 

@@ -185,3 +185,13 @@ fn on_busy_cores_more_work_is_still_the_cause() {
     let analysis = analysis_of(&[Plan { preempted: 480, ..USUAL }, late]);
     assert_eq!(analysis.findings[0].cause_state, Some(CauseState::Computing));
 }
+
+#[test]
+fn more_processors_do_not_shorten_a_ranks_sleep() {
+    // The sleeper alone needs 950 of the run's 1,000 ms.
+    let crowded = Plan { preempted: 600, cpus: &[3], ..USUAL };
+    let sleeper = Plan { solving: 10, asleep: 940, cpus: &[3], ..USUAL };
+    let analysis = analysis_of(&[crowded, crowded, sleeper]);
+    let crowding = analysis.symptoms.iter().find(|symptom| symptom.kind.label() == "oversubscribed");
+    assert_eq!(crowding.unwrap().gain_ns, 50 * MS);
+}

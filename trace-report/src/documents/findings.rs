@@ -33,7 +33,10 @@ fn in_words(card: Card, has_several_ranks: bool, typed_run: &str) -> FindingCard
     if others.len() > FURTHER_FINDINGS {
         further.push(format!("And {} more of this kind.", others.len() - FURTHER_FINDINGS));
     }
-    let worth = card.gain_ns.filter(|&ns| ns > 0).map(|ns| format!("worth about {}", duration(ns)));
+    let worth = card.gain_ns.filter(|&ns| ns > 0).map(|ns| match card.balanced_gain_ns {
+        Some(balanced_ns) => format!("worth {} to {}", duration(balanced_ns), duration(ns)),
+        None => format!("worth about {}", duration(ns)),
+    });
     FindingCard {
         name: card.name.into(),
         headline: card.headline,

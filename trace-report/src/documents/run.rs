@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::mem::discriminant;
 
 use trace_analysis::base::is_only_watched;
+use trace_analysis::health;
 use trace_analysis::{
     Account, Accounting, Analysis, Caller, DeviceSummary, FileUse, FlatProfile, FunctionProfile, LockProfile,
     Stuck, Summary,
@@ -39,7 +40,7 @@ pub struct RunResults {
     pub files: Vec<FileUse>,
     pub locks: LockProfile,
     pub devices: Vec<DeviceSummary>,
-    /// Where the job stands, if any process has not finished.
+    /// Where the job stands, if the job may have hung.
     pub stuck: Option<Stuck>,
     /// The present on the run's axis, if the run is going on.
     pub now: Option<RunNs>,
@@ -62,7 +63,7 @@ pub enum Timeline {
 pub fn run<'a>(run: &'a Run, results: &'a RunResults, timeline: Timeline, typed_run: &str) -> Document<'a> {
     let RunResults { summary, analysis, flat, .. } = results;
     let cards = finding_cards(analysis, typed_run);
-    let verdict = verdict(results, &cards);
+    let verdict = verdict(run, results, &cards);
     let sections = [
         hang(run, results, typed_run),
         accounting(analysis),
@@ -155,18 +156,20 @@ fn subtitles(run: &Run, typed_run: &str) -> Vec<String> {
     subtitles
 }
 
-/// The cause of a hang, or else the first finding, or else that there is none.
-fn verdict(results: &RunResults, cards: &[FindingCard]) -> Verdict {
+/// A deadlock, a crash or another cause of a hang, or else the first finding, or else that there is none.
+fn verdict(run: &Run, results: &RunResults, cards: &[FindingCard]) -> Verdict {
     let causes = results.stuck.as_ref().map(wording::verdicts).unwrap_or_default();
-    if let Some(headline) = causes.into_iter().next() {
+    let is_deadlock = results.stuck.as_ref().is_some_and(|stuck| !stuck.cycles.is_empty());
+    let crash = health::crash(run).filter(|_| !is_deadlock).and_then(|death| wording::crash(run, &death));
+    if let Some(headline) = crash.or(causes.into_iter().next()) {
         let details = vec!["The job had not finished. The figures below include its last waits.".into()];
         return Verdict { tone: Tone::Bad, headline, details };
     }
     let accounting = &results.analysis.accounting;
     let mut tone = tone_of(accounting);
     let mut details = Vec::new();
-    if results.stuck.is_some() {
-        details.push("Some processes had not finished, so the figures may be of a part of the job.".into());
+    if let Some(state) = wording::job_state(run) {
+        details.push(format!("{state} The figures may be of a part of its work."));
         if tone == Tone::Good {
             tone = Tone::Fair;
         }
@@ -222,7 +225,7 @@ fn key_figures(analysis: &Analysis) -> Vec<KeyFigure> {
     figures
 }
 
-/// What `rtrace stuck` says, if any process has not finished.
+/// What `rtrace stuck` says, if the job may have hung.
 fn hang<'a>(run: &Run, results: &'a RunResults, typed_run: &str) -> Option<Section<'a>> {
     let stuck = results.stuck.as_ref()?;
     let mut caveat = None;

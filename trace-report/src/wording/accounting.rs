@@ -32,7 +32,7 @@ pub fn account(account: Account, is_training: bool) -> &'static str {
         Account::Blocked => "sleep, or calls that are not recorded",
         Account::Preempted => "waits for a processor",
         Account::Tracer => "rtrace itself",
-        Account::Unfinished => "calls that never returned",
+        Account::Unfinished => "calls that have not returned",
         Account::Unexplained => "time that the trace does not cover",
     }
 }

@@ -6,6 +6,7 @@ use trace_core::read::Run;
 use trace_core::text::{brief, signal_name};
 use trace_core::{LossCause, NameId};
 
+use super::capitalised;
 use crate::units::{count, duration, exact};
 
 /// A sentence names this many tracks, and counts the rest.
@@ -30,6 +31,11 @@ pub fn warnings(run: &Run, summary: &Summary) -> Vec<String> {
     warnings.extend(launches_without_work(summary));
     warnings.extend(throttling(summary));
     warnings
+}
+
+/// One sentence that names the process which died first, and says how and when.
+pub fn crash(run: &Run, death: &Death) -> Option<String> {
+    Some(capitalised(first_death(run, death)?) + ".")
 }
 
 /// Names the process, and says how and when it died.

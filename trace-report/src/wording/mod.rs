@@ -19,7 +19,7 @@ pub use accounting::{account, accounting_headline, without_findings};
 pub use device_hangs::{group_wait, unfinished_kernels};
 pub use function_names::{distinct_short_names, file_name, short_function_name, shorter_labels};
 pub use hangs::{blocked, blocked_thread, capitalised, verdict_without_cause, verdicts};
-pub use health::warnings;
+pub use health::{crash, warnings};
 pub use job_state::job_state;
 pub use profiles::{NO_FILES, NO_LOCKS, diff_headline, file_totals, further_profiles, region_remarks};
 pub use rank_sets::ranks;

@@ -113,6 +113,7 @@ pub fn next_step(finding: RankedFinding, typed_run: &str) -> String {
 /// Says who delays whom, by how much, and where the delay arises.
 fn sentences_of_waits(finding: &Finding) -> Vec<String> {
     let who = match finding.other_cause_ranks {
+        0 if finding.kind.is_within_teams() => format!("A thread of rank {}", finding.cause_rank),
         0 => format!("Rank {}", finding.cause_rank),
         others if finding.cause_activity.is_some() => format!("Each of {} ranks", others + 1),
         others => format!("Rank {}, and {others} more by turns,", finding.cause_rank),

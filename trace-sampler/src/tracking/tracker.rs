@@ -245,6 +245,7 @@ impl Tracker {
                 process.describe();
             }
         }
+        self.read_missing_bindings();
         if !std::mem::take(&mut self.has_lost_records) {
             return;
         }
@@ -256,6 +257,21 @@ impl Tracker {
         for (&pid, process) in &mut self.processes {
             let any_thread = process.threads.keys().next().copied();
             process.space.add_current(pid, any_thread.unwrap_or(pid));
+        }
+    }
+
+    /// Reads the bindings of the threads that run mostly in the kernel, and so have too few samples to prompt that.
+    fn read_missing_bindings(&mut self) {
+        const LEAST_RUNNING_NS: u64 = 50_000_000;
+        for (&pid, process) in &mut self.processes {
+            for (&tid, thread) in &mut process.threads {
+                if thread.allowed_cpus.is_empty()
+                    && thread.states.running_ns() >= LEAST_RUNNING_NS
+                    && let Some(status) = procfs::status(pid, tid)
+                {
+                    thread.allowed_cpus = status.allowed_cpus;
+                }
+            }
         }
     }
 

@@ -57,7 +57,7 @@ pub struct ShownStack {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SampleBin {
     /// The stack of the sample that covers a hashed instant of the bin's running, as an index
-    /// in [`SampleTile::stacks`].
+    /// in [`SampleTile::stacks`]. A bin that the thread all but sleeps through has none.
     pub stack: Option<u16>,
     /// When that sample was taken.
     pub sample_time: LocalNs,
@@ -87,7 +87,7 @@ impl SampleTile {
         let mut stack_numbers: FxHashMap<PathId, u16> = FxHashMap::default();
         for bin in track.bins(&[key]) {
             let number_of = |path| *stack_numbers.entry(path).or_insert_with(|| maker.add_stack(path));
-            let stack = bin.path().map(number_of);
+            let stack = bin.path().filter(|_| !bin.states.is_asleep()).map(number_of);
             maker.tile.bins.push(SampleBin {
                 stack,
                 sample_time: bin.sample_time,

@@ -50,6 +50,11 @@ impl StateShares {
     pub fn running(self) -> u8 {
         self.user.saturating_add(self.kernel)
     }
+
+    /// Whether the thread runs for so little beside its sleep that one sample would be painted over a long time.
+    pub fn is_asleep(self) -> bool {
+        u16::from(self.blocked) > 16 * u16::from(self.running())
+    }
 }
 
 /// One bin of one thread.

@@ -139,7 +139,9 @@ fn every_bin_has_the_sample_and_the_states_of_the_simulated_thread() {
                     let is_running = |tick: &&Tick| matches!(tick.0, State::User | State::Kernel);
                     let leaves = Vec::from_iter(ticks[from..to].iter().filter(is_running).map(|tick| tick.1));
                     let shown = names_in(&tile, index).last().copied();
-                    if level <= INDEX_LEVEL {
+                    if bin.states.is_asleep() {
+                        assert_eq!(shown, None);
+                    } else if level <= INDEX_LEVEL {
                         let offset = key.snapshot_time(index) - key.bin_start(index);
                         let picked = leaves.get((offset * leaves.len() as u64 / key.bin_ns()) as usize);
                         assert_eq!(shown, picked.copied().flatten(), "seed {seed}, {key:?}, bin {index}");

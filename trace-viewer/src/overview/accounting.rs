@@ -65,7 +65,7 @@ pub fn ui(ui: &mut Ui, findings: &Findings) {
         && !hangs
     {
         ui.add_space(2.0);
-        efficiency_ui(ui, efficiency);
+        efficiency_ui(ui, efficiency, accounting);
     }
 }
 
@@ -109,24 +109,37 @@ fn key_ui(ui: &mut Ui, accounting: &Accounting, account: Account) {
 }
 
 /// The parallel efficiency, and the two factors whose product it is.
-fn efficiency_ui(ui: &mut Ui, efficiency: &Efficiency) {
+fn efficiency_ui(ui: &mut Ui, efficiency: &Efficiency, accounting: &Accounting) {
     /// The POP project takes a lower figure as a sign that something is worth mending.
     const GOOD: f64 = 0.8;
+    /// From this difference to the share of useful work on, a remark says where it comes from.
+    const NOTABLE_DIFFERENCE: f64 = 0.1;
     let palette = Palette::of(ui.ctx().theme());
+    let flatters =
+        efficiency.parallel - accounting.share(accounting.ns(Account::Useful)) >= NOTABLE_DIFFERENCE;
+    let last_name = if accounting.is_training { "× Device use" } else { "× Communication" };
     let figures = [
         ("Efficiency", efficiency.parallel),
         ("= Load balance", efficiency.load_balance),
-        ("× Communication", efficiency.communication),
+        (last_name, efficiency.communication),
     ];
     let row = ui.scope(|ui| {
         ui.spacing_mut().item_spacing = vec2(2.0, 0.0);
         ui.columns(figures.len(), |columns| {
             for (ui, (name, figure)) in columns.iter_mut().zip(figures) {
-                let color = if figure >= GOOD { palette.good } else { palette.warning };
+                let color = match figure >= GOOD {
+                    true if flatters => palette.weak,
+                    true => palette.good,
+                    false => palette.warning,
+                };
                 ui.add(Label::new(RichText::new(name).small().weak()).truncate());
                 ui.label(RichText::new(percent(figure)).size(19.0).color(color));
             }
         });
     });
     row.response.on_hover_text(wording::efficiency(efficiency));
+    if flatters {
+        let remark = "These count sleep, files, locks and waits for a processor as work.";
+        ui.add(Label::new(RichText::new(remark).small().weak()).wrap());
+    }
 }

@@ -5,10 +5,12 @@ use egui::{
     WidgetInfo, vec2,
 };
 use trace_analysis::{Account, Accounting, RankedFinding, Ranks, Stuck, SymptomKind};
+use trace_core::read::Run;
 use trace_core::text::brief;
 use trace_report::units::duration;
 use trace_report::{cards, wording};
 use trace_source::Findings;
+use trace_source::request::Standstill;
 
 use super::accounting::color_of;
 use super::evidence::Evidence;
@@ -23,7 +25,7 @@ pub struct Card {
     pub name: &'static str,
     headline: String,
     ranks: String,
-    /// What ending it is worth, such as "gain ~71.2 ms (15%)", or nothing.
+    /// What ending it is worth, such as "gain ~71.2 ms (15%)" or "gain 45 to 90%", or nothing.
     worth: String,
     /// The account that has the lost time, and gives the card its colour.
     account: Account,
@@ -38,8 +40,13 @@ pub struct Card {
 }
 
 /// The cards of a run, the gravest first. `typed_run` names the run as it would be typed in a shell.
-pub fn list(findings: Option<&Findings>, stuck: Option<&Stuck>, typed_run: &str) -> Vec<Card> {
-    let mut all = Vec::from_iter(stuck.and_then(card_of_hang));
+pub fn list(
+    run: &Run,
+    findings: Option<&Findings>,
+    standstill: Option<&Standstill>,
+    typed_run: &str,
+) -> Vec<Card> {
+    let mut all = Vec::from_iter(standstill.and_then(|standstill| card_of_standstill(run, standstill)));
     let has_verdict = !all.is_empty();
     if let Some(Findings { findings, symptoms, accounting, .. }) = findings {
         let others =
@@ -50,7 +57,26 @@ pub fn list(findings: Option<&Findings>, stuck: Option<&Stuck>, typed_run: &str)
     all
 }
 
-fn card_of_hang(stuck: &Stuck) -> Option<Card> {
+/// A deadlock, or else the crash that has left the other ranks waiting, or else whom they wait for.
+fn card_of_standstill(run: &Run, standstill: &Standstill) -> Option<Card> {
+    let of_hang = card_of_hang(&standstill.stuck, standstill.now.is_some());
+    let Some(death) = standstill.crash.filter(|_| standstill.stuck.cycles.is_empty()) else { return of_hang };
+    let rank = run.processes().get(death.process)?.meta.rank;
+    Some(Card {
+        name: "Crash",
+        headline: brief(&wording::crash(run, &death)?, 400),
+        ranks: wording::ranks(&Ranks::from_iter([rank])),
+        worth: String::new(),
+        account: Account::Unfinished,
+        is_training: false,
+        is_fatal: true,
+        details: of_hang.map(|card| card.details).unwrap_or_default(),
+        next_step: String::new(),
+        evidence: Evidence::Rank(rank),
+    })
+}
+
+fn card_of_hang(stuck: &Stuck, is_running: bool) -> Option<Card> {
     let mut verdicts = wording::verdicts(stuck).into_iter().map(|verdict| brief(&verdict, 400));
     let verdict = verdicts.next()?;
     // The card's name says that much.
@@ -60,6 +86,11 @@ fn card_of_hang(stuck: &Stuck) -> Option<Card> {
     ranks.extend(threads.map(|thread| thread.rank));
     let is_deadlock = !ranks.is_empty();
     ranks.extend(stuck.missing.iter().chain(stuck.possible_cycles.iter().flatten()));
+    // In a job that is running, a rank that is waited for may only have much to do.
+    let may_go_on = is_running
+        && !is_deadlock
+        && !stuck.absences.is_empty()
+        && stuck.absences.iter().all(|missing| missing.may_still_come);
     let waits = stuck.waits.iter().map(|blocked| brief(&wording::blocked(blocked), 400));
     Some(Card {
         name: if is_deadlock { "Deadlock" } else { "Held up" },
@@ -68,7 +99,7 @@ fn card_of_hang(stuck: &Stuck) -> Option<Card> {
         worth: String::new(),
         account: Account::Unfinished,
         is_training: false,
-        is_fatal: true,
+        is_fatal: !may_go_on,
         details: verdicts.chain(waits).take(FINDINGS_DETAILED + 1).collect(),
         next_step: String::new(),
         evidence: Evidence::Panel(titles::STUCK),
@@ -78,23 +109,18 @@ fn card_of_hang(stuck: &Stuck) -> Option<Card> {
 impl Card {
     fn of(card: cards::Card, accounting: &Accounting, typed_run: &str) -> Self {
         let leader = card.findings[0];
-        // One finding's first sentence is the headline.
-        let skipped = usize::from(card.findings.iter().filter_map(|finding| finding.wait()).count() <= 1);
         let mut details = Vec::new();
-        for (index, &finding) in card.findings.iter().take(FINDINGS_DETAILED).enumerate() {
-            let sentences = wording::finding_sentences(finding);
-            details.push(sentences[if index == 0 { skipped } else { 0 }..].join(" "));
+        for &finding in card.findings.iter().take(FINDINGS_DETAILED) {
+            let mut sentences = wording::finding_sentences(finding);
+            sentences.retain(|sentence| *sentence != card.headline);
+            details.push(sentences.join(" "));
         }
-        let worth = card.gain_ns.filter(|&ns| ns > 0).map(|ns| {
-            let part = ns as f64 / accounting.elapsed_ns.max(1) as f64;
-            let share = if part < 0.01 { String::new() } else { format!(" ({:.0}%)", 100.0 * part) };
-            format!("gain ~{}{share}", duration(ns))
-        });
+        let worth = worth_of(&card, accounting.elapsed_ns);
         Self {
             name: card.name,
             headline: brief(&card.headline, 400),
             ranks: card.ranks,
-            worth: worth.unwrap_or_default(),
+            worth,
             account: account_of(leader),
             is_training: accounting.is_training,
             is_fatal: matches!(leader, RankedFinding::Other(symptom) if symptom.kind.comes_first()),
@@ -102,6 +128,19 @@ impl Card {
             next_step: brief(&wording::next_step(leader, typed_run), 1200),
             evidence: Evidence::of(leader),
         }
+    }
+}
+
+/// A card's gain in a run of `elapsed_ns`. For surplus work it is a range, from sharing that work to dropping it.
+fn worth_of(card: &cards::Card, elapsed_ns: u64) -> String {
+    let Some(gain_ns) = card.gain_ns.filter(|&ns| ns > 0) else { return String::new() };
+    let percent = |ns: u64| 100.0 * ns as f64 / elapsed_ns.max(1) as f64;
+    match card.balanced_gain_ns {
+        _ if percent(gain_ns) < 1.0 => format!("gain ~{}", duration(gain_ns)),
+        Some(balanced_ns) if percent(balanced_ns).round() < percent(gain_ns).round() => {
+            format!("gain {:.0} to {:.0}%", percent(balanced_ns).round(), percent(gain_ns).round())
+        }
+        _ => format!("gain ~{} ({:.0}%)", duration(gain_ns), percent(gain_ns)),
     }
 }
 

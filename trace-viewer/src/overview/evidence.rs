@@ -32,6 +32,9 @@ impl Evidence {
         Self::Panel(match &symptom.kind {
             SymptomKind::HotFunction(code) => return Self::Source(code.function.clone()),
             SymptomKind::UnevenWork { .. } => return Self::Straggler(symptom.rank),
+            SymptomKind::NoProcessor { binding: Some(binding), .. } if binding.is_crowded() => {
+                titles::PROFILE
+            }
             // The strip of states shows the lack of a processor, and the rows the gaps.
             SymptomKind::NoProcessor { .. }
             | SymptomKind::KernelGaps

@@ -11,22 +11,23 @@ use std::sync::Arc;
 use cards::{Card, card_ui};
 use egui::{Align, Frame, Label, Layout, RichText, Ui, vec2};
 pub use evidence::Evidence;
-use trace_analysis::Scope;
+use trace_analysis::base::may_have_hung;
+use trace_analysis::{Scope, View};
 use trace_core::text::brief;
 use trace_report::wording;
-use trace_source::request::{self, Profiles, Standstill};
+use trace_source::request::{self, CallPaths, Profiles, Standstill};
 use trace_source::{Failure, Findings, Request, Source};
 
 use crate::data::Analyses;
 use crate::theme::Palette;
-use crate::time_bars::{TimeBar, exact_bars, sampled_bars};
+use crate::time_bars::{TimeBar, device_bars, exact_bars, own_code_bars};
 use crate::timeline::Timeline;
 use crate::widgets::filling_scroll_area;
 
 /// Until the user asks for all cards, one shows for each so many points of the window's height, and at least two.
 const HEIGHT_PER_CARD: f32 = 215.0;
-/// A function with a smaller part of the hottest one's time is not listed.
-const LEAST_PART_OF_HOTTEST: f64 = 0.005;
+/// A function with a smaller share of the threads' time is not listed.
+const LEAST_SHARE: f64 = 0.003;
 /// So many functions are listed, and so many regions.
 const BARS_SHOWN: usize = 5;
 
@@ -39,6 +40,7 @@ pub struct Overview {
     // The latest answers, which may be of an earlier state of a run that is growing.
     standstill: Option<Arc<Standstill>>,
     profiles: Option<Arc<Profiles>>,
+    flat_tree: Option<Arc<CallPaths>>,
     findings: Option<Arc<Findings>>,
     failure: Option<Failure>,
     cards: Vec<Card>,
@@ -58,6 +60,7 @@ impl Overview {
             typed_run,
             standstill: None,
             profiles: None,
+            flat_tree: None,
             findings: None,
             failure: None,
             cards: Vec::new(),
@@ -67,20 +70,22 @@ impl Overview {
         }
     }
 
+    /// Has the hot code be that of `work` from now on.
+    pub fn set_work(&mut self, work: Scope) {
+        self.work = work;
+    }
+
     /// Takes in the answers that have arrived, and asks for the next.
     pub fn update(&mut self, timeline: &Timeline) {
         self.analyses.keep_up_with(timeline.source(), false);
         self.analyses.begin_frame();
         let mut has_new_cards = false;
-        if timeline.run.processes().iter().any(|process| !process.finished) {
+        if may_have_hung(&timeline.run) {
             has_new_cards |= take_answer(&mut self.analyses, &request::Hang, &mut self.standstill);
         } else {
             has_new_cards |= self.standstill.take().is_some();
         }
-        if take_answer(&mut self.analyses, &request::Profile { scope: self.work.clone() }, &mut self.profiles)
-        {
-            self.list_hot_code();
-        }
+        self.update_hot_code();
         // Finding the waits takes far longer than the others, so it does not hold them up.
         if self.analyses.is_settled() {
             has_new_cards |= take_answer(
@@ -91,8 +96,12 @@ impl Overview {
         }
         self.failure = self.analyses.failure().cloned();
         if has_new_cards {
-            let stuck = self.standstill.as_ref().map(|standstill| &standstill.stuck);
-            self.cards = cards::list(self.findings.as_deref(), stuck, &self.typed_run);
+            self.cards = cards::list(
+                &timeline.run,
+                self.findings.as_deref(),
+                self.standstill.as_deref(),
+                &self.typed_run,
+            );
         }
     }
 
@@ -111,17 +120,40 @@ impl Overview {
         self.cards.first().is_some_and(|card| card.is_fatal)
     }
 
+    fn update_hot_code(&mut self) {
+        let scope = self.work.clone();
+        let mut is_new =
+            take_answer(&mut self.analyses, &request::Profile { scope: scope.clone() }, &mut self.profiles);
+        if self.profiles.as_ref().is_some_and(|profiles| profiles.sampled.is_sampled()) {
+            let flat = request::Tree { scope, view: View::BottomUp { levels: 1 } };
+            is_new |= take_answer(&mut self.analyses, &flat, &mut self.flat_tree);
+        }
+        if is_new {
+            self.list_hot_code();
+        }
+    }
+
     fn list_hot_code(&mut self) {
         let Some(profiles) = &self.profiles else { return };
-        let sampled = sampled_bars(profiles, BARS_SHOWN);
-        let exact_title = if sampled.is_empty() { "Hottest functions" } else { "Longest recorded calls" };
-        self.hot_lists =
-            vec![("Hottest functions", sampled), (exact_title, exact_bars(profiles, BARS_SHOWN))];
-        self.hot_lists.retain(|(_, bars)| !bars.is_empty());
+        let sampled = match &self.flat_tree {
+            Some(flat) => own_code_bars(profiles, &flat.tree, BARS_SHOWN),
+            None if profiles.sampled.is_sampled() => return,
+            None => Vec::new(),
+        };
+        let exact_title =
+            if profiles.sampled.is_sampled() { "Longest recorded calls" } else { "Hottest functions" };
+        let mut on_threads = exact_bars(profiles, usize::MAX);
+        on_threads.retain(|bar| bar.share.is_some());
+        self.hot_lists = vec![
+            ("Longest kernels and copies", device_bars(profiles, BARS_SHOWN)),
+            ("Hottest functions", sampled),
+            (exact_title, on_threads),
+        ];
         for (_, bars) in &mut self.hot_lists {
-            let least_ns = LEAST_PART_OF_HOTTEST * bars[0].ns as f64;
-            bars.retain(|bar| bar.ns as f64 >= least_ns);
+            bars.truncate(BARS_SHOWN);
+            bars.retain(|bar| bar.share.is_none_or(|share| share >= LEAST_SHARE));
         }
+        self.hot_lists.retain(|(_, bars)| !bars.is_empty());
     }
 }
 
@@ -141,18 +173,20 @@ fn take_answer<R: Request>(
 impl Overview {
     /// Fills `ui`. Returns what a click asks to see.
     pub fn ui(&mut self, ui: &mut Ui, timeline: &Timeline) -> Option<Evidence> {
-        let scrolled = filling_scroll_area().id_salt("overview").show(ui, |ui| {
-            job_state_ui(ui, timeline);
-            let of_cards = self.findings_ui(ui, timeline);
-            if let Some(findings) =
-                self.findings.as_ref().filter(|findings| findings.accounting.total_ns() > 0)
-            {
-                title_ui(ui, "Where the time went");
-                accounting::ui(ui, findings);
-            }
-            of_cards.or(self.hot_code_ui(ui, timeline))
-        });
-        scrolled.inner
+        // The margin is within the scroll area, so that its bar covers no figure.
+        let with_margin = Frame::new().inner_margin(vec2(12.0, 0.0));
+        let area = filling_scroll_area().id_salt("overview");
+        area.show(ui, |ui| with_margin.show(ui, |ui| self.contents_ui(ui, timeline)).inner).inner
+    }
+
+    fn contents_ui(&mut self, ui: &mut Ui, timeline: &Timeline) -> Option<Evidence> {
+        job_state_ui(ui, timeline);
+        let of_cards = self.findings_ui(ui, timeline);
+        if let Some(findings) = self.findings.as_ref().filter(|findings| findings.accounting.total_ns() > 0) {
+            title_ui(ui, "Where the time went");
+            accounting::ui(ui, findings);
+        }
+        of_cards.or(self.hot_code_ui(ui, timeline))
     }
 
     fn findings_ui(&mut self, ui: &mut Ui, timeline: &Timeline) -> Option<Evidence> {

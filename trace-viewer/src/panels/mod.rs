@@ -36,6 +36,7 @@ use tab::PanelEntry;
 
 /// The titles of the panels that the overview opens.
 pub mod titles {
+    pub const PROFILE: &str = "Profile";
     pub const FUNCTIONS: &str = "Functions";
     pub const BY_RANK: &str = "By rank";
     pub const OVER_TIME: &str = "Over time";
@@ -51,7 +52,7 @@ const SUMMARY: &str = "Summary";
 
 /// Every panel, in the order of the tabs. The first is open at the start, unless the user has last had another.
 const PANELS: &[PanelEntry] = &[
-    PanelEntry::of::<profile::ProfilePanel>("Profile"),
+    PanelEntry::of::<profile::ProfilePanel>(titles::PROFILE),
     PanelEntry::of::<functions::FunctionsPanel>(titles::FUNCTIONS).under(SUMMARY),
     PanelEntry::of::<by_rank::ByRankPanel>(titles::BY_RANK).under(SUMMARY),
     PanelEntry::of::<over_time::OverTimePanel>(titles::OVER_TIME).under(SUMMARY),

@@ -4,6 +4,7 @@ use egui::{Key, Modifiers, pos2};
 use egui_kittest::kittest::Queryable;
 use tempfile::TempDir;
 use trace_core::{Category, TrackKind};
+use trace_source::Setup;
 
 use super::driver::Driver;
 use super::runs::{self, MS, Trace, call, slow_to_start};
@@ -68,4 +69,13 @@ fn a_differential_flame_graph_has_each_path_with_its_change() {
     assert!((width("force: from 60.0 ms to 90.0 ms, +30.0 ms") / all - 0.75).abs() < 0.005);
     assert!((width("output: from 40.0 ms to 10.0 ms, -30.0 ms") / all - 0.25).abs() < 0.005);
     assert!(window.paints("+50.0%") && window.paints("-75.0%"));
+}
+
+#[test]
+fn a_view_that_reaches_the_end_goes_on_to_that_of_a_longer_run_before() {
+    let mut window = Driver::showing(1, |trace| phases(trace, 90, 10));
+    window = window.reopened(Some(Setup { from: Some(50 * MS as i64), ..Setup::default() }));
+    let _dir = compare_with(&mut window, |trace| phases(trace, 290, 10));
+    let (from, to) = window.timeline().viewport.time.range();
+    assert!(from == 50 * MS as i64 && to >= 300 * MS as i64, "{from}..{to}");
 }

@@ -1,11 +1,12 @@
 //! The overview beside the timeline, and the ways from it to the evidence.
 
 use egui_kittest::kittest::Queryable;
-use trace_core::{Category, Detail, Paradigm, TrackKind, meta};
+use trace_core::format::frame::FrameHeader;
+use trace_core::{Category, Detail, Event, TrackKind, meta};
 use trace_source::Layout;
 
 use super::driver::Driver;
-use super::runs::{MS, Trace, call, detail, hung, lopsided, steps};
+use super::runs::{MS, Trace, call, detail, hung, lopsided, steps, world, write_each};
 
 #[test]
 fn the_first_screen_names_the_late_rank_and_one_click_shows_it() {
@@ -14,7 +15,8 @@ fn the_first_screen_names_the_late_rank_and_one_click_shows_it() {
     for text in [
         "Late to collectives",
         "Rank 2 comes late to collectives",
-        "gain ~30.0 ms (30%)",
+        // Shared among all, the 3 ms of surplus work would leave 0.75 ms to each.
+        "gain 23 to 30%",
         "work takes 270 ms (67.5%)",
     ] {
         assert!(window.shows(text), "{text} is not in {:?}", window.painted());
@@ -37,17 +39,7 @@ fn the_first_screen_names_the_late_rank_and_one_click_shows_it() {
 
 /// Ranks 0 and 2 each work for 8 ms of every 10, and then send to the next rank, which waits for that.
 fn two_late_senders(trace: &mut Trace, rank: u32) {
-    let members = vec![0, 1, 2, 3];
-    let paradigm = Paradigm::Mpi;
-    trace.define(&meta::Communicator {
-        id: 1,
-        parent: 0,
-        key: 1,
-        name: String::new(),
-        members,
-        remote_members: vec![],
-        paradigm,
-    });
+    trace.define(&world(vec![0, 1, 2, 3]));
     let work = trace.name("work", Category::User);
     let send = trace.name("MPI_Send", Category::Mpi);
     let receive = trace.name("MPI_Recv", Category::Mpi);
@@ -129,4 +121,82 @@ fn one_busy_rank_among_many_is_named_though_no_wait_shows_and_one_click_marks_it
     assert!(window.shows("gain ~44.8 ms (45%)") && !window.paints("Rank 77"));
     window.press("Evidence of Uneven work");
     assert!(window.timeline().rows.layout == Layout::Stragglers && window.paints("Rank 77"));
+}
+
+/// One of two ranks that wait for each other's message until they exit with `status`.
+fn exits_in_deadlock(trace: &mut Trace, rank: u32, status: u32) {
+    trace.define(&world(vec![0, 1]));
+    let receive = trace.name("MPI_Recv", Category::Mpi);
+    let main = trace.track("main", TrackKind::Thread);
+    trace.event(main, 0, Event::Enter(receive)).unwrap();
+    let peer = i64::from(1 - rank);
+    detail(trace, main, 0, Detail::ReceivePosted { communicator: 1, peer, tag: 0, request: 0 });
+    trace.define(&meta::Alive { time: 5000 * MS, period_ns: 0, has_open_regions: true });
+    trace.define(&meta::Exit { time: 5000 * MS, signal: 0, status });
+}
+
+#[test]
+fn a_deadlock_is_named_though_its_ranks_exited_when_they_were_stopped() {
+    let mut window = Driver::showing_each(2, |trace, rank| exits_in_deadlock(trace, rank, 195));
+    assert!(window.shows("The job failed: ranks 0-1 exited with status 195."), "{:?}", window.painted());
+    window.press("Evidence of Deadlock");
+    assert!(window.shows("Deadlock: rank 0 waits for rank 1, which waits for rank 0."));
+
+    window = Driver::showing_each(2, |trace, rank| exits_in_deadlock(trace, rank, 0));
+    assert!(
+        window.shows("Evidence of Deadlock") && !window.shows("The job failed"),
+        "{:?}",
+        window.painted()
+    );
+}
+
+/// Ranks 0 and 1 wait for rank 2, until they get SIGTERM after two seconds. Rank 2 has died of `signal` after one.
+fn job_with_death(signal: u32) -> Driver {
+    let dir = tempfile::tempdir().unwrap();
+    let paths = write_each(dir.path(), 3, |trace, rank| {
+        trace.define(&world(vec![0, 1, 2]));
+        let work = trace.name("work", Category::User);
+        let receive = trace.name("MPI_Recv", Category::Mpi);
+        let main = trace.track("main", TrackKind::Thread);
+        call(trace, main, work, 0, 10 * MS, |_| {});
+        if rank == 2 {
+            return trace.define(&meta::Exit { time: 1000 * MS, signal, status: 0 });
+        }
+        trace.event(main, 10 * MS, Event::Enter(receive)).unwrap();
+        detail(trace, main, 10 * MS, Detail::ReceivePosted { communicator: 1, peer: 2, tag: 0, request: 0 });
+        trace.define(&meta::Exit { time: 2000 * MS, signal: 15, status: 0 });
+    });
+    for path in &paths {
+        let bytes = std::fs::read(path).unwrap();
+        std::fs::write(path, &bytes[..bytes.len() - FrameHeader::LEN]).unwrap();
+    }
+    Driver::open(paths, None, dir)
+}
+
+#[test]
+fn the_rank_that_crashed_is_named_before_those_that_wait_for_it() {
+    let window = job_with_death(11);
+    assert!(
+        window.shows("The job died: SIGSEGV killed rank 2; SIGTERM killed ranks 0-1."),
+        "{:?}",
+        window.painted()
+    );
+    assert!(
+        window.shows("Rank 2 (pid 102) died first: SIGSEGV killed it at 1.00 s."),
+        "{:?}",
+        window.painted()
+    );
+    assert!(window.shows("Evidence of Crash") && !window.shows("Evidence of Held up"));
+
+    let window = job_with_death(15);
+    assert!(window.shows("Evidence of Held up") && !window.shows("Evidence of Crash"));
+}
+
+#[test]
+fn a_serial_program_that_failed_is_said_to_have() {
+    let window = Driver::showing(1, |trace| {
+        steps(trace);
+        trace.define(&meta::Exit { time: 1000 * MS, signal: 0, status: 1 });
+    });
+    assert!(window.shows("The job failed: rank 0 exited with status 1.") && !window.shows("Stuck"));
 }

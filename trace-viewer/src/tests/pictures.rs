@@ -188,8 +188,13 @@ impl Arrows {
         let (_dir, source) = runs::open_each(4, |trace, rank| runs::ring(trace, rank, messages));
         let text = svg(&source, 0, to);
         let note = text.split_once("arrows: ").map(|(_, rest)| rest.split('<').next().unwrap().to_owned());
-        // Each arrow has a head, and so has each rank's name.
-        Self { drawn: text.matches("<polygon").count() - 4, note }
+        let drawn = match note {
+            // Thinned arrows have no heads, and their calls no labels to break their translucent shafts.
+            Some(_) => text.matches("stroke-opacity").count(),
+            // Each arrow has a head, and so has each rank's name.
+            None => text.matches("<polygon").count() - 4,
+        };
+        Self { drawn, note }
     }
 }
 

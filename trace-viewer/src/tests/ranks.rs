@@ -165,7 +165,7 @@ fn many_ranks_share_the_screen_and_can_be_zoomed_in_rank() {
     window.harness.key_up(Key::E);
     window.settle();
     let zoomed = window.y_of_process(777);
-    assert!(zoomed.span() == 64.0 && zoomed.contains(pointer.y), "{zoomed:?}");
+    assert!(zoomed.span() == 110.0 && zoomed.contains(pointer.y), "{zoomed:?}");
     window.wait_for("Rank 777  ·  9.00 ms");
 
     let from = pos2(50.0, window.y_of_process(776).center());

@@ -126,7 +126,7 @@ pub fn launched(trace: &mut Trace) {
     }
 }
 
-fn world(members: Vec<u32>) -> meta::Communicator {
+pub fn world(members: Vec<u32>) -> meta::Communicator {
     meta::Communicator {
         id: 1,
         parent: 0,

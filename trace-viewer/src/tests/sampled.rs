@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use egui::{Color32, Key, Pos2, Rangef, pos2};
+use trace_analysis::RoleGroup;
 use trace_core::codec::SampleBuilder;
 use trace_core::read::TrackIndex;
 use trace_core::samples::{PathId, SampledThread, Sampling, SourceFrame, StateTimes, Trigger};
@@ -13,7 +14,7 @@ use trace_source::{Layout, Source};
 use super::driver::Driver;
 use super::pictures::{HEADING, picture, plot_pixels, share, svg};
 use super::runs::{self, MS, Trace, call};
-use crate::theme::{Palette, SampledColors, match_color, region_color};
+use crate::theme::{Palette, SampledColors, match_color, region_color, role_color};
 use crate::timeline::{Heights, RowContent, SampledRow};
 use crate::{Format, Picture, Theme};
 
@@ -150,7 +151,7 @@ fn a_function_too_brief_for_boxes_gets_its_share_of_the_paint_and_one_name() {
 #[test]
 fn a_close_view_marks_the_samples_and_says_how_little_they_tell() {
     let (_dir, source) = runs::open(unmodified);
-    let note = "each stack is known only at its tick";
+    let note = "stacks are known only at ticks";
     assert!(!svg(&source, 0, 1000 * MS).contains(note));
     assert!(svg(&source, 590 * MS, 610 * MS).contains(note));
 
@@ -300,4 +301,57 @@ fn ranks_whose_stacks_do_not_fit_keep_their_calls_and_their_innermost_functions(
     assert!(window.paints("~force") && !window.paints("~step"), "{:?}", window.painted());
     window.resize(1200.0, 1400.0);
     assert!(window.paints("~force") && window.paints("~step"), "{:?}", window.painted());
+}
+
+#[test]
+fn the_overview_does_not_take_the_spinning_in_a_recorded_call_for_hot_code() {
+    let mut window = Driver::showing(1, |trace| {
+        let wait = trace.name("MPI_Wait", Category::Mpi);
+        let track = trace.track("main", TrackKind::Thread);
+        let mut samples = new_samples();
+        let main = thread(&mut samples, track.0.into(), "main");
+        let force = samples.path(&["main", "force"]);
+        let progress = samples.path(&["main", "PMPI_Wait", "opal_progress"]);
+        work(&mut samples, main, force, 0, 600);
+        work(&mut samples, main, progress, 600, 1002);
+        call(trace, track, wait, 601 * MS, 1001 * MS, |_| {});
+        trace.add_samples(samples);
+    });
+    assert!(window.shows("force takes ~600 ms") && window.shows("MPI_Wait takes 400 ms"));
+    assert!(!window.shows("opal_progress takes"));
+
+    window = Driver::showing(1, unmodified);
+    assert!(window.shows("hot takes ~500 ms") && window.shows("[kernel] takes ~100 ms"));
+}
+
+#[test]
+fn one_sample_is_not_painted_over_a_long_sleep_with_a_little_running() {
+    let (_dir, source) = runs::open(|trace| {
+        let mut samples = new_samples();
+        let main = thread(&mut samples, PID, "main");
+        let hot = samples.path(&["main", "solve", "hot"]);
+        let times = StateTimes { running_ns: 3 * MS, blocked_ns: 597 * MS, ..StateTimes::default() };
+        samples.state(main, 0, times);
+        work(&mut samples, main, hot, 600, 1000);
+        trace.add_samples(samples);
+    });
+    let [.., innermost] = row_pixels(&source, &picture(Format::Png, 0, 1000 * MS));
+    assert_share(&innermost, Palette::of(Theme::Dark).canvas, 0.6);
+}
+
+#[test]
+fn a_thread_is_outside_recorded_calls_for_as_long_as_it_lives_after_its_last() {
+    let (_dir, source) = runs::open(|trace| {
+        let init = trace.name("MPI_Init", Category::Mpi);
+        let track = trace.track("main", TrackKind::Thread);
+        call(trace, track, init, 0, MS, |_| {});
+        let mut samples = new_samples();
+        let main = thread(&mut samples, track.0.into(), "main");
+        let solve = samples.path(&["main", "solve"]);
+        work(&mut samples, main, solve, 0, 1000);
+        trace.add_samples(samples);
+    });
+    let rows = plot_pixels(&source, &picture(Format::Png, 0, 1000 * MS));
+    let outside = role_color(RoleGroup::Outside, Palette::of(Theme::Dark));
+    assert!(rows.iter().any(|row| share(row, outside) > 0.95));
 }

@@ -16,7 +16,7 @@ use super::caches::messages::messages_of_call;
 use super::paint::{paint_frame, paint_minimap};
 use super::rows::{Room, RowAnalyses, Rows, passes};
 use super::scene::Scene;
-use super::selection::{Selection, Zoom};
+use super::selection::{Measurement, Selection, Zoom};
 use super::viewport::Viewport;
 use crate::theme::Palette;
 
@@ -174,7 +174,7 @@ impl Timeline {
 
     /// Shows a finding's longest wait, with the track that was waited for. A stream that waits is pinned above it.
     pub fn show_evidence(&mut self, finding: &Finding) {
-        let Instance { track: waiting, awaited, .. } = finding.worst;
+        let Instance { track: waiting, awaited, from, to, .. } = finding.worst;
         let mut setup = Setup::of(finding.evidence());
         setup.rows.layout = Some(Layout::Nested);
         setup.waits = true;
@@ -186,7 +186,7 @@ impl Timeline {
             }
         }
         self.show(setup);
-        self.selection.measurement = None;
+        self.selection.measurement = Some(Measurement { began: from, ended: to });
         self.viewport.geometry.scroll = 0.0;
         self.viewport.reveal(awaited, 0);
     }

@@ -12,6 +12,7 @@ use super::gil;
 use super::kind::WaitKind;
 use super::ledger::Ledger;
 use super::symptoms::{Symptom, SymptomKind};
+use crate::base::may_have_hung;
 use crate::base::sums::{between, scaled, total};
 use crate::causality::hangs::{SETTLED_NS, present_time, stuck};
 use crate::profiles;
@@ -50,9 +51,11 @@ pub fn find(
             continue;
         };
         let is_needed = is_thorough && rest_ns > accounting.lost_ns() / UNEXPLAINED_DIVISOR;
-        // Workers that yield lack a processor mostly within their calls, which have that time.
+        // Workers that yield lack a processor mostly within their calls, which have that time. A hang's spinning is no loss.
         let lacks_processors = account == Account::Preempted
-            && accounting.share(accounting.without_processor_ns) >= CROWDED_SHARE;
+            && accounting
+                .share(accounting.without_processor_ns.saturating_sub(accounting.ns(Account::Unfinished)))
+                >= CROWDED_SHARE;
         if (is_needed || lacks_processors || accounting.share(lost_ns) >= NOTABLE_SHARE)
             && let Some((kind, gain_ns)) = finder.diagnose(account, lost_ns, worst)?
         {
@@ -100,8 +103,13 @@ struct Deadlock {
 
 fn deadlocked_ranks(evidence: &Evidence) -> Result<Deadlock, Cancelled> {
     let run = evidence.run;
-    let has_finished = run.processes().iter().all(|process| process.finished);
-    let stuck = if has_finished { Default::default() } else { stuck(run, present_time(run))? };
+    // A handler of signals may exit from within a call that hangs.
+    let has_open_calls = evidence.ledgers.iter().any(|ledger| ledger.ns(Account::Unfinished) > 0);
+    let stuck = if has_open_calls || may_have_hung(run) {
+        stuck(run, present_time(run))?
+    } else {
+        Default::default()
+    };
     let within_ranks = stuck.thread_cycles.iter().map(|cycle| stuck.threads[cycle[0]].rank).collect();
     Ok(Deadlock { between_ranks: stuck.cycles.concat(), within_ranks })
 }
@@ -161,6 +169,10 @@ impl Finder<'_> {
                 let lock = profiles::locks(run, elapsed)?.contended.into_iter().next();
                 let lock = lock.filter(|lock| lock.wait_ns > most_ns / 10).map(|lock| lock.name);
                 (SymptomKind::OtherThreads { lock }, 0)
+            }
+            // More work for idle threads would only lengthen the queue at the GIL.
+            Account::Idle if gil::bound_processes(run, elapsed, ledgers).contains(&worst.index.process) => {
+                return Ok(None);
             }
             // Serial code would be shared among all threads, so each gains the mean of their idle time.
             Account::Idle if worst.is_team_worker => (SymptomKind::Serial, self.on_same_cores(mean_ns)),
@@ -281,6 +293,10 @@ impl Finder<'_> {
                 let in_turns_ns = if is_crowded { busiest.without_processor_ns.unwrap_or(0) } else { 0 };
                 stretched_ns.max(in_turns_ns)
             });
+        // More processors shorten neither a worker's own code, sleep and files, nor a call that hangs.
+        let fixed = [Account::Useful, Account::Blocked, Account::Io, Account::Unfinished];
+        let shortest_ns = ledgers.iter().map(|ledger| total(fixed.map(|account| ledger.ns(account)))).max();
+        let gain_ns = gain_ns.min(elapsed_ns.saturating_sub(shortest_ns.unwrap_or(0)));
         let running = self.evidence.sampled.running_ns as f64 / elapsed_ns as f64;
         let runnable = running + without_processor_ns as f64 / elapsed_ns as f64;
         Some((SymptomKind::NoProcessor { running, runnable, binding }, gain_ns))

@@ -86,7 +86,13 @@ impl<'a> TimeMeter<'a> {
         }
         match self.slices.peek() {
             Some(slice) if slice.start <= from && is_mixed(slice) => {
-                self.mixed.add_piece(slice, from, until, own_ns + outside_ns);
+                self.mixed.add_piece(
+                    slice,
+                    from,
+                    until,
+                    own_ns + outside_ns,
+                    in_spans[TimeKind::Mpi as usize],
+                );
             }
             Some(slice) if slice.start <= from => {
                 self.time.add_states(slice.clipped(from, from + own_ns + outside_ns).times);

@@ -1,8 +1,9 @@
 //! The states of a thread's own code where its switches were too quick to keep.
 //!
 //! Such a slice says only how long the thread was in each state, so its own code first gets them in proportion. That is
-//! too little running if the thread switches within calls, as it does in an MPI that yields, or at a busy lock. The samples
-//! that fall into its own code show how much it has run there at least.
+//! wrong if the thread switches within calls, as it does in an MPI that yields, or at a busy lock. Two things correct it.
+//! The samples that fall into its own code show how much it has run there at least. And MPI polls while it waits, so the
+//! slice's sleep goes to the thread's own code as far as it fits.
 
 use std::iter::Peekable;
 
@@ -11,7 +12,7 @@ use trace_core::read::{Process, Track};
 use trace_core::samples::{StateSlice, StateTimes, Trigger};
 
 use crate::base::scope::Window;
-use crate::base::sums::{add, scaled};
+use crate::base::sums::{add, scaled, total};
 
 /// The sums over the mixed slices in a part of one thread's time.
 pub struct MixedSlices<'a> {
@@ -24,6 +25,25 @@ pub struct MixedSlices<'a> {
     own: StateTimes,
     /// How many samples were taken in that time.
     own_samples: u64,
+    /// The sleep that the slices before `latest` move from MPI to the thread's own code.
+    moved_sleep_ns: u64,
+    latest: SleepInSlice,
+}
+
+/// How much of one slice's sleep can move from MPI to the thread's own code.
+#[derive(Default)]
+struct SleepInSlice {
+    start: LocalNs,
+    /// The sleep that the calls of MPI would have in proportion.
+    in_mpi_ns: u64,
+    /// The time that the thread's own code would be awake in proportion.
+    room_ns: u64,
+}
+
+impl SleepInSlice {
+    fn moved_ns(&self) -> u64 {
+        self.in_mpi_ns.min(self.room_ns)
+    }
 }
 
 /// Whether a thread ran for only a part of `slice`.
@@ -42,6 +62,8 @@ impl<'a> MixedSlices<'a> {
             running_ns: 0,
             own: StateTimes::default(),
             own_samples: 0,
+            moved_sleep_ns: 0,
+            latest: SleepInSlice::default(),
         }
     }
 
@@ -51,10 +73,17 @@ impl<'a> MixedSlices<'a> {
         self.sample_times.peek().map_or(LocalNs::MAX, |&time| time.max(now + 1))
     }
 
-    /// Adds the part `from..until` of `slice`, of which the thread spends `own_ns` outside the runtimes' calls.
-    pub fn add_piece(&mut self, slice: &StateSlice, from: LocalNs, until: LocalNs, own_ns: u64) {
+    /// Adds the part `from..until` of `slice`, of which the thread spends `own_ns` outside the runtimes' calls, and `mpi_ns` in MPI.
+    pub fn add_piece(&mut self, slice: &StateSlice, from: LocalNs, until: LocalNs, own_ns: u64, mpi_ns: u64) {
         add(&mut self.running_ns, slice.clipped(from, until).times.running_ns);
-        self.own.add(&slice.clipped(from, from + own_ns).times);
+        let own = slice.clipped(from, from + own_ns).times;
+        self.own.add(&own);
+        if self.latest.start != slice.start {
+            add(&mut self.moved_sleep_ns, self.latest.moved_ns());
+            self.latest = SleepInSlice { start: slice.start, ..SleepInSlice::default() };
+        }
+        add(&mut self.latest.in_mpi_ns, scaled(mpi_ns, slice.times.blocked_ns, slice.times.total_ns()));
+        add(&mut self.latest.room_ns, own.total_ns() - own.blocked_ns);
         if own_ns > 0 && self.sample_times.peek() == Some(&from) {
             self.own_samples += 1;
         }
@@ -64,9 +93,11 @@ impl<'a> MixedSlices<'a> {
     pub fn own_states(&self) -> StateTimes {
         let total_ns = self.own.total_ns();
         let sampled_ns = self.own_samples.saturating_mul(self.period_ns).min(self.running_ns).min(total_ns);
-        let running_ns = self.own.running_ns.max(sampled_ns);
-        let rest_ns = total_ns - running_ns;
-        let preempted_ns = scaled(rest_ns, self.own.preempted_ns, total_ns - self.own.running_ns);
-        StateTimes { running_ns, preempted_ns, blocked_ns: rest_ns - preempted_ns }
+        let most_blocked_ns = total([self.own.blocked_ns, self.moved_sleep_ns, self.latest.moved_ns()]);
+        let blocked_ns = most_blocked_ns.min(total_ns - sampled_ns);
+        let awake_ns = total_ns - blocked_ns;
+        let running_ns =
+            scaled(awake_ns, self.own.running_ns, total_ns - self.own.blocked_ns).max(sampled_ns);
+        StateTimes { running_ns, preempted_ns: awake_ns - running_ns, blocked_ns }
     }
 }

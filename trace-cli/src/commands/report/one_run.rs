@@ -1,6 +1,7 @@
 //! The report of one run.
 
 use anyhow::Result;
+use trace_analysis::base::may_have_hung;
 use trace_analysis::{Scope, USUAL_THRESHOLD, causality, health, profiles};
 use trace_core::read::{Cancelled, Run};
 use trace_report::documents::{self, RunResults};
@@ -27,7 +28,6 @@ pub fn report(run_args: &RunArgs, args: &ReportArgs) -> Result<()> {
 fn analyse(run: &Run) -> Result<RunResults, Cancelled> {
     let scope = &Scope::default();
     let now = causality::present_time(run);
-    let has_finished = run.processes().iter().all(|process| process.finished);
     Ok(RunResults {
         analysis: causality::analyze(run, scope, USUAL_THRESHOLD)?,
         flat: profiles::flat_profile(run, scope)?,
@@ -36,7 +36,7 @@ fn analyse(run: &Run) -> Result<RunResults, Cancelled> {
         files: profiles::files(run, scope)?,
         locks: profiles::locks(run, scope)?,
         devices: profiles::devices(run, scope)?,
-        stuck: if has_finished { None } else { Some(causality::stuck(run, now)?) },
+        stuck: if may_have_hung(run) { Some(causality::stuck(run, now)?) } else { None },
         now,
         // The summary comes last, so that it has any damage that the other analyses have met.
         summary: health::summary(run)?,

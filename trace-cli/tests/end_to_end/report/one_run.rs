@@ -181,7 +181,7 @@ fn a_killed_run_carries_its_warnings_and_its_stack() {
         assert_mentions(&page.section("warnings").text(), &[&warning.as_str().unwrap().replace('`', "")]);
     }
     assert_eq!(page.section("stuck").row("outer > inner")[3], "stopped");
-    assert_mentions(&page.section("verdict").text(), &["had not finished"]);
+    assert_mentions(&page.section("verdict").text(), &["The job died: rank 0 did not finish"]);
 }
 
 #[test]

@@ -82,6 +82,12 @@ impl Panel for MatrixPanel {
     fn prepare(&mut self, _: &request::Traffic, Matrices { traffic, waits }: &Matrices) {
         self.pairs = tables::rank_pairs(traffic, waits.as_deref());
         self.remarks = remarks_on(traffic);
+        if waits.is_some() {
+            self.remarks = format!(
+                "The To rank waits for the From rank, which may wait in turn{SEPARATOR}{}",
+                self.remarks
+            );
+        }
         self.listing.forget_rows();
         self.grid = None;
     }

@@ -67,10 +67,10 @@ fn curve_between(from: Rect, to: Rect, is_to_next: bool, rise: f32) -> [Pos2; 4]
     let aside = vec2(from.width() / 6.0, 0.0);
     if to.left() >= from.left() {
         let [tail, head] = [from.center_top() + aside, to.center_top() - aside];
-        [tail, tail - reach, head - reach, head]
+        [tail, tail.lerp(head, 0.2) - reach, tail.lerp(head, 0.8) - reach, head]
     } else {
         let [tail, head] = [from.center_bottom() - aside, to.center_bottom() + aside];
-        [tail, tail + reach, head + reach, head]
+        [tail, tail.lerp(head, 0.2) + reach, tail.lerp(head, 0.8) + reach, head]
     }
 }
 

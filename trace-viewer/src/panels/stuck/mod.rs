@@ -4,6 +4,7 @@ mod drawing;
 mod wait_graph;
 
 use egui::{Label, RichText, Ui, UiBuilder};
+use trace_analysis::base::may_have_hung;
 use trace_analysis::{Scope, StackGroup};
 use trace_core::read::Run;
 use trace_core::text::brief;
@@ -44,7 +45,7 @@ impl Panel for StuckPanel {
     const USES_SCOPE: bool = false;
 
     fn is_offered(run: &Run) -> bool {
-        run.processes().iter().any(|process| !process.finished)
+        may_have_hung(run)
     }
 
     fn request(&self, _: &Scope, _: &Timeline) -> Option<request::Hang> {
@@ -81,7 +82,7 @@ impl Panel for StuckPanel {
     fn ui(
         &mut self,
         ui: &mut Ui,
-        Standstill { stuck, now }: &Standstill,
+        Standstill { stuck, now, .. }: &Standstill,
         _: &PanelContext<request::Hang>,
     ) -> Option<Action> {
         let (left, right) = ui.available_rect_before_wrap().split_left_right_at_fraction(0.55);

@@ -52,9 +52,6 @@ fn keys_of(scene: &Scene, notes: &Notes) -> Vec<Key> {
         return vec![(Some(palette.heat(0.0)), "in MPI or OpenMP"), (Some(palette.hot), "at work")];
     }
     let mut keys = Vec::new();
-    if notes.has_estimates {
-        keys.push((None, "~ estimated from samples"));
-    }
     for &group in scene.roles {
         // A collapsed process has only categories, and all of MPI is one.
         let is_mpi = matches!(group, RoleGroup::PointToPoint | RoleGroup::Collective | RoleGroup::StartUp);
@@ -68,6 +65,9 @@ fn keys_of(scene: &Scene, notes: &Notes) -> Vec<Key> {
         if !keys.contains(&key) {
             keys.push(key);
         }
+    }
+    if notes.has_estimates {
+        keys.push((None, "~ estimated from samples"));
     }
     if notes.has_states {
         keys.extend(palette.states.into_iter().map(Some).zip(STATE_NAMES));

@@ -1,8 +1,9 @@
 //! The text of the rows: hosts, the headings of processes, and the names of tracks.
 
-use egui::{Painter, Rangef, Rect, Vec2, pos2};
+use egui::{Color32, FontId, Painter, Rangef, Rect, Vec2, pos2};
 use trace_analysis::Ranks;
 use trace_core::read::{Track, TrackIndex};
+use trace_core::text::brief;
 use trace_report::units::{count, duration};
 use trace_source::StackView;
 
@@ -106,6 +107,15 @@ pub fn paint_device_name(painter: &Painter, scene: &Scene, position: usize, y: R
     paint_fitted_text(painter, &rank, Rangef::new(end + 6.0, x.max), y.center(), 11.0, scene.palette.weak);
 }
 
+/// A track's name, which loses its first word rather than the number at its end.
+fn fitting_name<'a>(painter: &Painter, name: &'a str, width: f32) -> &'a str {
+    let Some((_, rest)) = name.split_once(' ') else { return name };
+    let is_numbered = rest.contains(' ') && rest.ends_with(|last: char| last.is_ascii_digit());
+    let galley =
+        || painter.layout_no_wrap(brief(name, 100), FontId::proportional(12.5), Color32::PLACEHOLDER);
+    if is_numbered && galley().size().x > width { rest } else { name }
+}
+
 /// Paints a track's name, its device, and a warning if its row has no room for all its levels. The only thread of a
 /// process has the process's title instead.
 pub fn paint_track_name(painter: &Painter, scene: &Scene, index: TrackIndex, y: Rangef, is_pinned: bool) {
@@ -129,7 +139,8 @@ pub fn paint_track_name(painter: &Painter, scene: &Scene, index: TrackIndex, y: 
         let name = format!("Rank {}: {}", process.meta.rank, track.meta.name);
         paint_fitted_text(painter, &name, x, middle, 12.5, palette.text);
     } else {
-        let end = paint_fitted_text(painter, &track.meta.name, x, middle, 12.5, palette.text);
+        let name = fitting_name(painter, &track.meta.name, x.span());
+        let end = paint_fitted_text(painter, name, x, middle, 12.5, palette.text);
         if let Some(device) = device_label(track).filter(|_| x.max - end > 56.0) {
             paint_fitted_text(painter, &device, Rangef::new(end + 6.0, x.max), middle, 11.0, palette.weak);
         }

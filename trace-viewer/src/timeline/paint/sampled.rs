@@ -81,10 +81,7 @@ pub fn paint_samples(
     }
     if period_width >= MIN_PERIOD_FOR_MARKS && row.row.levels > 0 {
         row.paint_sample_marks(caches, &pieces);
-        notes.add(&format!(
-            "a sample every {} of running: each stack is known only at its tick",
-            duration(period_ns)
-        ));
+        notes.add(&format!("stacks are known only at ticks, every {}", duration(period_ns)));
     }
     row.paint_outlines(&columns, &levels);
     for (slot, &piece) in slots.into_iter().zip(&pieces) {

@@ -52,7 +52,8 @@ pub fn series_tile_keys(scene: &Scene, process: &Process) -> Vec<TileKey> {
 pub fn short_number(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
-        1e-3..1e7 => format!("{value:.3}").trim_end_matches('0').trim_end_matches('.').into(),
+        1e3..1e7 => format!("{value:.0}"),
+        1e-3..1e3 => format!("{value:.3}").trim_end_matches('0').trim_end_matches('.').into(),
         _ => format!("{value:.3e}"),
     }
 }

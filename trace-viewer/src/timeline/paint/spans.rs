@@ -40,6 +40,9 @@ const MIN_PIXELS_FOR_GAP: f32 = 12.0;
 /// A span shows its duration if this many points are left after its name.
 const MIN_ROOM_FOR_DURATION: f32 = 70.0;
 
+/// What is laid over the part of a span in which it waits.
+const WAIT_SHADING: Color32 = Color32::from_rgba_premultiplied(120, 120, 120, 120);
+
 /// A narrower stretch with no call has no name.
 pub const MIN_WIDTH_FOR_OUTSIDE_LABEL: f32 = 150.0;
 
@@ -88,13 +91,22 @@ pub fn paint_track(
         }
         let rect = Rect::from_x_y_ranges(x, level_y);
         boxes.add_colored_rect(rect, color);
+        let mut behind_label = color;
         if scene.options.waits {
             for wait in caches.overlay.waits_in(scene.run, call) {
                 let waited_x = Rangef::new(scene.x_of(wait.from), scene.x_of(wait.to)).intersection(x);
                 add_wait_shading(&mut boxes, waited_x, level_y);
+                behind_label = color.blend(WAIT_SHADING);
             }
         }
-        notes.labels.extend(paint_labels(painter, scene, span, &names.get(span.name).text, rect, color));
+        notes.labels.extend(paint_labels(
+            painter,
+            scene,
+            span,
+            &names.get(span.name).text,
+            rect,
+            behind_label,
+        ));
     }
     painter.set(slot, boxes);
 }
@@ -128,6 +140,15 @@ fn paint_outside(
                 _ => gaps.push(time),
             }
         }
+    }
+    // A thread may live long before its process's first event and after its last, where there are no tiles.
+    let untiled = match process.extent() {
+        Some((first, last)) => [start..first, last..end],
+        None => [start..end, end..end],
+    };
+    for time in untiled.into_iter().filter(|time| !time.is_empty()) {
+        let x = Rangef::new(x_of(time.start), x_of(time.end));
+        background.add_colored_rect(Rect::from_x_y_ranges(x, y), caches.colors.outside());
     }
     painter.add(background);
 
@@ -205,7 +226,7 @@ fn add_tail(boxes: &mut Mesh, span_end: f32, y: Rangef, color: Color32) {
 
 /// Lightens and underlines the part of a span in which it waits.
 pub fn add_wait_shading(boxes: &mut Mesh, x: Rangef, y: Rangef) {
-    boxes.add_colored_rect(Rect::from_x_y_ranges(x, y), Color32::from_white_alpha(120));
+    boxes.add_colored_rect(Rect::from_x_y_ranges(x, y), WAIT_SHADING);
     boxes.add_colored_rect(Rect::from_x_y_ranges(x, y.max - 2.0..=y.max), LABEL.gamma_multiply(0.7));
 }
 

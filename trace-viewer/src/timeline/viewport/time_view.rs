@@ -86,12 +86,14 @@ impl TimeView {
 
     /// Makes the whole run reach over all that `other` can show, whose times are later by `shift_ns`.
     pub fn extend_over(&mut self, other: &Self, shift_ns: RunNs) {
-        let was_whole = self.ends() == (None, None);
+        let (from, to) = self.ends();
+        let before = *self;
         self.earliest = self.earliest.min(other.earliest.saturating_sub(shift_ns));
         self.run_end = self.run_end.max(other.run_end.saturating_sub(shift_ns));
         self.latest = self.latest.max(self.run_end);
-        if was_whole {
-            self.show_all();
+        // A view that reached the end still does.
+        if to.is_none() && *self != before {
+            self.show(from.unwrap_or(self.earliest), self.run_end);
         }
     }
 
