@@ -189,10 +189,7 @@ impl Track {
 
     /// Ends the regions that are still open, writes what is left and frees the ring, as the track's thread ends.
     pub fn close(&self, pipeline: &Pipeline, scratch: &mut Scratch, mut producer: RingProducer) {
-        // Once recording has stopped, a region may have been left without a trace of it.
-        if !pipeline.output.is_stopped() {
-            lock(&self.0).end_open_regions(pipeline, scratch, &mut producer);
-        }
+        lock(&self.0).end_open_regions(pipeline, scratch, &mut producer);
         self.refresh_name(&pipeline.output);
         self.park(pipeline, scratch, producer);
     }
@@ -281,6 +278,10 @@ impl Contents {
     fn end_open_regions(&mut self, pipeline: &Pipeline, scratch: &mut Scratch, producer: &mut RingProducer) {
         let ticks = pipeline.clock.ticks();
         self.drain(pipeline, scratch);
+        // Once recording has stopped, perhaps in this very drain, a region that seems open may have been left.
+        if pipeline.output.is_stopped() {
+            return;
+        }
         let open_regions = match &self.totals {
             Some(totals) if !pipeline.output.is_tracing() => totals.stack().to_vec(),
             _ => self.state.stack().to_vec(),
