@@ -20,10 +20,12 @@ fn the_demo_opens_a_window_that_answers_the_pointer_and_the_keys() {
     let screen = Screen::start(&sandbox).expect("Xvfb starts");
     let viewer = screen.show(&mut sandbox.rtrace(&["demo"]));
     // C folds the rank's tracks away, and a click on its heading brings them back.
+    let has_tracks = |screen: &Screen| screen.span_pixels_from(170) > 1000;
+    screen.wait_until(has_tracks);
     screen.drive("mousemove 700 250 key c sleep 0.5");
-    screen.wait_until(|screen| screen.span_pixels() < 26 * 1440);
+    screen.wait_until(|screen| !has_tracks(screen));
     screen.drive("mousemove 50 136 sleep 0.2 click 1");
-    screen.wait_until(|screen| screen.span_pixels() > 26 * 1440 * 2);
+    screen.wait_until(has_tracks);
     // The margin after the run's end, where there are no spans.
     screen.drive("mousemove 1085 300 keydown w");
     let pixels_of_legend = 300;

@@ -35,10 +35,15 @@ impl Screen {
 
     /// The pixels of the timeline that have a hue, which only spans do.
     pub fn span_pixels(&self) -> usize {
+        self.span_pixels_from(Self::RULER)
+    }
+
+    /// The same from this row of pixels down.
+    pub fn span_pixels_from(&self, top: usize) -> usize {
         let bytes = std::fs::read(&self.file).unwrap();
         // The pixels end the file, after a header.
         let (pixels, _) = bytes[bytes.len() - 4 * Self::WIDTH * Self::HEIGHT..].as_chunks::<4>();
-        let timeline = &pixels[Self::WIDTH * Self::RULER..Self::WIDTH * Self::HEIGHT / 2];
+        let timeline = &pixels[Self::WIDTH * top..Self::WIDTH * Self::HEIGHT / 2];
         let has_hue = |&&[b, g, r, _]: &&[u8; 4]| r.max(g).max(b) - r.min(g).min(b) > 40;
         timeline.chunks(Self::WIDTH).flat_map(|row| &row[..Self::OVERVIEW]).filter(has_hue).count()
     }

@@ -67,9 +67,10 @@ pub(super) fn lay_out(plan: &Plan, room: Room) -> Rows {
         let mut ribbons;
         (contents, ribbons) = lister.list(false);
         let all = [&pinned[..], &contents].concat();
-        let may_simplify = is_automatic && !is_worth_scrolling(plan, &rows.processes);
+        let may_flatten_stacks = is_automatic && !has_rows_opened_or_closed(plan.arrangement);
+        let may_simplify = may_flatten_stacks && !has_few_tracks(plan, &rows.processes);
         let mut fitting = Heights::fitting(plan, &all, room.height, false);
-        if fitting.is_none() && may_simplify {
+        if fitting.is_none() && may_flatten_stacks {
             fitting = Heights::fitting(plan, &all, room.height, true);
         }
         if fitting.is_none() && may_simplify && rows.processes.len() == 1 {
@@ -94,12 +95,13 @@ pub(super) fn lay_out(plan: &Plan, room: Room) -> Rows {
     rows
 }
 
-/// Whether a nested layout that does not fit is still the best: it has few tracks, or the user has opened or closed some.
-fn is_worth_scrolling(plan: &Plan, processes: &[usize]) -> bool {
-    let arrangement = plan.arrangement;
-    if arrangement.whole_stacks || !arrangement.flipped_stacks.is_empty() || !arrangement.flipped.is_empty() {
-        return true;
-    }
+/// Whether the user has opened or closed any rows, which are then left as they are.
+fn has_rows_opened_or_closed(arrangement: &Arrangement) -> bool {
+    arrangement.whole_stacks || !arrangement.flipped_stacks.is_empty() || !arrangement.flipped.is_empty()
+}
+
+/// Whether there are so few tracks that scrolling through their calls is better than ribbons.
+fn has_few_tracks(plan: &Plan, processes: &[usize]) -> bool {
     let &[only] = processes else { return processes.is_empty() };
     let mut tracks = Vec::from_iter(plan.contents_of(only).iter().filter_map(RowContent::track));
     tracks.dedup();
