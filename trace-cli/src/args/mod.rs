@@ -9,7 +9,5 @@ mod scope;
 
 pub use format::{Format, FormatArgs};
 pub use percent::parse_percent;
-#[cfg(feature = "viewer")]
-pub use run::require_events;
-pub use run::{OnlyTimeTables, RunArgs, index_cache};
+pub use run::{OnlyTimeTables, RunArgs, index_cache, require_events};
 pub use scope::ScopeArgs;

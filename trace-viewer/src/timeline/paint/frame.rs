@@ -5,7 +5,7 @@ use trace_core::TrackKind;
 use trace_core::read::TrackIndex;
 use trace_source::Layout;
 
-use super::highlights::paint_highlights;
+use super::highlights::{paint_highlights, wanted_highlights};
 use super::notes::Notes;
 use super::ribbons::{RibbonPicture, RibbonPlaces};
 use super::{critical_path, dense, footer, launches, messages, names, ruler, sampled, series, spans};
@@ -19,7 +19,7 @@ pub fn paint_frame(painter: &Painter, scene: &Scene, caches: &mut Caches) {
     let geometry = scene.geometry();
     caches.set_coloring(&scene.options.search, scene.rows.layout == Layout::Stragglers, scene.palette);
     caches.overlay.update(&mut caches.analyses, scene.run, scene.options, &scene.viewport.time);
-    caches.highlights.update(&mut caches.analyses, scene);
+    caches.highlights.update(&mut caches.analyses, wanted_highlights(scene));
     let mut notes = Notes::default();
     notes.add_for_overlay(&caches.overlay, scene.options);
 

@@ -12,6 +12,24 @@ const LOWEST_LEVEL: u32 = 13;
 const TALLEST_LEVEL: f32 = 56.0;
 const TALLEST_FRAME: f32 = 28.0;
 const LOWEST_COUNTER: f32 = 38.0;
+/// The most that a dense layout gives a ribbon in a room of fixed height.
+const TALLEST_RIBBON: f32 = 110.0;
+
+/// The height that the rows have.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Room {
+    pub height: f32,
+    /// Whether the rows should fit the height. If not, the room grows with them, and only a dense layout heeds `height`.
+    pub is_fixed: bool,
+}
+
+impl Room {
+    /// The most that a dense layout gives a ribbon.
+    pub(super) fn tallest_ribbon(self) -> f32 {
+        if self.is_fixed { TALLEST_RIBBON } else { HEADING_HEIGHT }
+    }
+}
+
 const TALLEST_COUNTER: f32 = 72.0;
 
 /// The heights that a layout gives to what it has many of.

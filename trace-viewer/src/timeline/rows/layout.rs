@@ -1,13 +1,14 @@
 //! Choosing the layout that suits the run and the room, and giving each row its place.
 
 use egui::Rangef;
+use trace_core::read::Run;
 use trace_source::{Arrangement, Layout, Ribbon, RowKey};
 
-use super::heights::Heights;
-use super::placed::{ProcessRows, Rows};
-use super::plan::Plan;
+use super::heights::{Heights, Room};
+use super::placed::{Inputs, ProcessRows, Rows};
+use super::plan::{Plan, RowAnalyses, is_collapsed_in};
 use super::ribbons::{dense_ribbons, device_ribbons};
-use super::row::{HEADING_HEIGHT, RowContent, TRACK_PADDING, TimelineRow};
+use super::row::{RowContent, TRACK_PADDING, TimelineRow};
 
 /// Pinned tracks lose their deepest levels to stay within this share of the body's height.
 const MAX_PINNED_SHARE: f32 = 0.5;
@@ -15,31 +16,27 @@ const MAX_PINNED_SHARE: f32 = 0.5;
 const FEW_TRACKS: usize = 3;
 /// A track with so many levels has a structure that a ribbon would hide.
 const DEEP_TRACK: u32 = 4;
-/// The most that a dense layout gives a ribbon in a room of fixed height.
-const TALLEST_RIBBON: f32 = 110.0;
-
-/// The height that the rows have.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Room {
-    pub height: f32,
-    /// Whether the rows should fit the height. If not, the room grows with them, and only a dense layout heeds `height`.
-    pub is_fixed: bool,
-}
-
-impl Room {
-    /// The most that a dense layout gives a ribbon.
-    pub(super) fn tallest_ribbon(self) -> f32 {
-        if self.is_fixed { TALLEST_RIBBON } else { HEADING_HEIGHT }
+impl Rows {
+    /// Lays the rows out for `room`, unless nothing has changed.
+    pub fn update(&mut self, run: &Run, arrangement: &Arrangement, analyses: RowAnalyses, room: Room) {
+        let is_unchanged = self.inputs.as_ref().is_some_and(|last| {
+            last.arrangement == *arrangement && last.analyses == analyses && last.room == room
+        });
+        if is_unchanged {
+            return;
+        }
+        let mut rows = lay_out(&Plan::new(run, arrangement, &analyses), room);
+        // The ribbons' sheets stay of use for as long as this is the same allocation.
+        if rows.ribbons == self.ribbons {
+            rows.ribbons = self.ribbons.clone();
+        }
+        rows.inputs = Some(Inputs { arrangement: arrangement.clone(), analyses, room });
+        *self = rows;
     }
 }
 
-/// Whether a process has only its heading and its devices.
-pub(super) fn is_collapsed_in(layout: Layout, arrangement: &Arrangement, process: RowKey) -> bool {
-    (layout == Layout::Collapsed) != arrangement.flipped.contains(&process)
-}
-
 /// Lays out the rows that `plan` asks for.
-pub(super) fn lay_out(plan: &Plan, room: Room) -> Rows {
+fn lay_out(plan: &Plan, room: Room) -> Rows {
     let chosen = plan.choose_processes();
     let mut rows = Rows {
         layout: plan.arrangement.layout.unwrap_or(Layout::Nested),

@@ -15,7 +15,7 @@ mod sampled;
 
 #[cfg(test)]
 pub use heights::Heights;
-pub use layout::Room;
+pub use heights::Room;
 pub use placed::Rows;
 pub use plan::{RowAnalyses, device_label, passes};
 pub use row::{RowContent, TRACK_PADDING, TimelineRow};

@@ -12,9 +12,8 @@ use trace_report::units::count;
 use trace_report::wording;
 use trace_source::{Arrangement, Layout, Order, Ribbon, RowKey};
 
-use super::heights::Heights;
-use super::layout::{Room, is_collapsed_in, lay_out};
-use super::plan::{Plan, RankGroup, RowAnalyses, device_label};
+use super::heights::{Heights, Room};
+use super::plan::{RankGroup, RowAnalyses, device_label, is_collapsed_in};
 use super::row::{HEADING_HEIGHT, RowContent, TRACK_PADDING, TimelineRow};
 use crate::widgets::SEPARATOR;
 
@@ -51,9 +50,9 @@ impl ProcessRows {
 
 /// What the rows were last laid out from.
 pub(super) struct Inputs {
-    arrangement: Arrangement,
-    analyses: RowAnalyses,
-    room: Room,
+    pub arrangement: Arrangement,
+    pub analyses: RowAnalyses,
+    pub room: Room,
 }
 
 /// The rows, laid out.
@@ -89,23 +88,6 @@ impl Default for Rows {
 }
 
 impl Rows {
-    /// Lays the rows out for `room`, unless nothing has changed.
-    pub fn update(&mut self, run: &Run, arrangement: &Arrangement, analyses: RowAnalyses, room: Room) {
-        let is_unchanged = self.inputs.as_ref().is_some_and(|last| {
-            last.arrangement == *arrangement && last.analyses == analyses && last.room == room
-        });
-        if is_unchanged {
-            return;
-        }
-        let mut rows = lay_out(&Plan::new(run, arrangement, &analyses), room);
-        // The ribbons' sheets stay of use for as long as this is the same allocation.
-        if rows.ribbons == self.ribbons {
-            rows.ribbons = self.ribbons.clone();
-        }
-        rows.inputs = Some(Inputs { arrangement: arrangement.clone(), analyses, room });
-        *self = rows;
-    }
-
     /// The height that the ribbons of a dense layout share before any zoom in rank.
     pub(super) fn dense_room(&self, room: Room) -> f32 {
         (room.height - self.pinned_height() - TRACK_PADDING).max(HEADING_HEIGHT)

@@ -8,7 +8,7 @@ use trace_analysis::{Counter, Matcher, Matches, Pattern, Ranks, Scope, Series};
 use trace_core::TrackKind;
 use trace_core::read::{Run, Track, TrackIndex};
 use trace_core::text::natural_order;
-use trace_source::{Arrangement, Order, RowKey, SampledTotals, StackView, request};
+use trace_source::{Arrangement, Layout, Order, RowKey, SampledTotals, StackView, request};
 
 use super::row::RowContent;
 use crate::data::Analyses;
@@ -300,4 +300,9 @@ impl<'a> Plan<'a> {
     fn passes_filter(&self, name: &str) -> bool {
         self.track_filter.as_ref().is_none_or(|filter| filter.takes(name))
     }
+}
+
+/// Whether a process has only its heading and its devices.
+pub(super) fn is_collapsed_in(layout: Layout, arrangement: &Arrangement, process: RowKey) -> bool {
+    (layout == Layout::Collapsed) != arrangement.flipped.contains(&process)
 }
