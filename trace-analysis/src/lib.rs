@@ -35,7 +35,7 @@ pub use base::{Frame, Ranks, RanksError, RegionKind, RoleGroup, Scope};
 pub use causality::{
     AbsentMembers, Account, Accounting, Analysis, AwaitedAction, Binding, Blocked, BlockedThread, CauseState,
     Charge, Critical, Efficiency, Fault, Finding, GroupWait, HotCode, Instance, Leg, MemberState,
-    MissingRank, OtherCall, Overlay, PathWaits, ProcessState, RankShare, RankedFinding, StackGroup,
+    MissingRank, OtherCall, Overlay, PathList, PathWaits, ProcessState, RankShare, RankedFinding, StackGroup,
     StrayMessage, Stuck, Substitute, Symptom, SymptomKind, Tag, USUAL_THRESHOLD, UnfinishedKernel, WaitKind,
     Waited, Whereabouts,
 };

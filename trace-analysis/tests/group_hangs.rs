@@ -20,7 +20,7 @@ fn verdicts_of(ranks: &[&[(&str, i64)]]) -> Vec<String> {
             key: 5,
             name: "default".into(),
             members: (0..ranks.len() as u32).collect(),
-            remote_members: Vec::new(),
+            remote_members: Default::default(),
             paradigm: Paradigm::Nccl,
         });
         let name = trace.name("ncclDevKernel_Generic", Category::Kernel);

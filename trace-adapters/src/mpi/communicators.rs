@@ -214,8 +214,8 @@ fn define(description: Description) -> Communicator {
         parent: parent_id,
         key,
         name,
-        members: members.local,
-        remote_members: members.remote,
+        members: members.local.into(),
+        remote_members: members.remote.into(),
         paradigm: Paradigm::Mpi,
     });
     communicator

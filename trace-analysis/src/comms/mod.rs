@@ -6,4 +6,4 @@ pub(crate) mod messages;
 
 pub use clocks::fit_clocks;
 pub use groups::collective_arrows;
-pub use messages::{Listing, Message, MessageEnd, Messages, Traffic, messages, traffic};
+pub use messages::{Listing, Message, MessageEnd, Messages, Traffic, for_each_message, messages, traffic};

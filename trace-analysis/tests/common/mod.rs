@@ -10,7 +10,7 @@ pub fn world(size: u32) -> meta::Communicator {
         key: 9,
         name: String::new(),
         members: (0..size).collect(),
-        remote_members: vec![],
+        remote_members: Default::default(),
         paradigm: Paradigm::Mpi,
     }
 }

@@ -48,8 +48,8 @@ fn communicator(id: u32, key: u64, members: &[u32], remote: &[u32]) -> meta::Com
         parent: 0,
         key,
         name: String::new(),
-        members: members.to_vec(),
-        remote_members: remote.to_vec(),
+        members: members.to_vec().into(),
+        remote_members: remote.to_vec().into(),
         paradigm: Paradigm::Mpi,
     }
 }

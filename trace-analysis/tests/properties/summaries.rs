@@ -14,7 +14,7 @@ use crate::{A, B, communicator, extent, name_of, open, open_files, random_run, t
 /// What a send and its receive have in common. A communicator is known by its members.
 #[derive(PartialEq)]
 struct Envelope<'a> {
-    members: Option<&'a Vec<u32>>,
+    members: Option<&'a trace_core::meta::Members>,
     source: u32,
     destination: u32,
     tag: i64,
@@ -65,7 +65,7 @@ impl<'a> SlowSummary<'a> {
     fn add_detail(&mut self, script: &'a Script, detail: Detail) {
         let rank = script.process.rank;
         let address = |id, peer| match script.communicators.iter().find(|known| known.id == id) {
-            Some(known) => (Some(&known.members), known.members[peer as usize]),
+            Some(known) => (Some(&known.members), known.members.get(peer as usize).unwrap()),
             None => (None, peer),
         };
         match detail {

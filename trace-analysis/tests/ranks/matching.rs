@@ -1,11 +1,13 @@
 //! Matching against a small MPI, which keeps the two queues that the standard describes.
 
 use std::collections::BTreeSet;
+use std::convert::Infallible;
 
 use fastrand::Rng;
-use trace_analysis::comms::messages;
+use trace_analysis::comms::{for_each_message, messages};
 use trace_analysis::{Listing, Messages};
 use trace_core::Detail;
+use trace_core::read::Run;
 
 use crate::{Rank, open};
 
@@ -164,6 +166,16 @@ fn pairs_of(found: &Messages) -> BTreeSet<(u64, u64)> {
     found.listed.iter().map(|message| (message.sent.time, message.received.time)).collect()
 }
 
+/// The times of each send and its receive, in the order in which they are streamed.
+fn streamed_pairs(run: &Run) -> Vec<(u64, u64)> {
+    let mut pairs = Vec::new();
+    let Ok(()) = for_each_message(run, |message| -> Result<(), Infallible> {
+        pairs.push((message.sent.time, message.received.time));
+        Ok(())
+    });
+    pairs
+}
+
 fn all() -> Listing {
     Listing { most: usize::MAX, ..Listing::default() }
 }
@@ -177,6 +189,7 @@ fn each_receive_gets_the_message_that_mpi_gave_it() {
         let found = messages(&run, &all()).unwrap();
         assert!(pairs.len() > 500 && pairs_of(&found) == pairs, "seed {seed}");
         assert_eq!((found.sent, found.unmatched, found.part), (sends, sends - pairs.len() as u64, 1.0));
+        assert_eq!(streamed_pairs(&run), Vec::from_iter(pairs.iter().copied()), "seed {seed}");
 
         let subset = messages(&run, &Listing { most: 100, ..Listing::default() }).unwrap();
         assert!(
@@ -215,4 +228,22 @@ fn a_receive_that_stays_open_for_a_whole_run_keeps_its_place() {
     let found = messages(&run, &all()).unwrap();
     let wanted = (1..=MANY).map(|time| (time, time)).chain([(0, MANY + 1), (MANY + 3, MANY + 4)]);
     assert!(pairs_of(&found) == wanted.collect() && found.unmatched == 0);
+}
+
+#[test]
+fn more_messages_than_one_batch_are_each_streamed_once() {
+    const MANY: u64 = 300_000;
+    let mut ranks = vec![Rank::default(); RANKS];
+    // This one is never received.
+    ranks[0].add(0, 0, Detail::Send { communicator: 1, peer: 2, tag: 0, bytes: 0, request: 0 });
+    for sent in (1..=MANY).map(|number| 10 * number) {
+        ranks[0].add(0, sent, Detail::Send { communicator: 1, peer: 1, tag: 0, bytes: 0, request: 0 });
+        ranks[1].add(
+            0,
+            sent + 25,
+            Detail::Receive { communicator: 1, peer: 0, tag: 0, bytes: 0, request: 0 },
+        );
+    }
+    let (run, _dir) = open(&ranks, 10_000);
+    assert!(streamed_pairs(&run).into_iter().eq((1..=MANY).map(|number| (10 * number, 10 * number + 25))));
 }

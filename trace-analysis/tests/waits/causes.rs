@@ -213,7 +213,7 @@ fn waits_are_summed_by_path_and_set_against_the_idle_time() {
     else {
         panic!("{analysis:?}")
     };
-    assert_eq!((kind, &*analysis.paths[path][0].name, lost_ns), (Collective, "MPI_Barrier", 1000));
+    assert_eq!((kind, &*analysis.paths.frames(path)[0].name, lost_ns), (Collective, "MPI_Barrier", 1000));
     assert_eq!((main_cause_rank, main_cause_ns), (1, 600));
     let accounting = &analysis.accounting;
     let waits = Account::ALL.into_iter().filter(|account| matches!(account, Account::Wait(_)));
@@ -261,6 +261,6 @@ fn a_deep_recursion_is_listed_without_the_middle_of_its_paths() {
     }
     let analysis = analysis_of(&[rank]);
     assert_eq!(analysis.critical_ns(), 6000);
-    let longest = &analysis.paths[analysis.critical_path[0].path];
+    let longest = &analysis.paths.frames(analysis.critical_path[0].path);
     assert_eq!((longest.len(), &*longest[50].name, &*longest[100].name), (101, "[901 more calls]", "leaf"));
 }

@@ -216,7 +216,7 @@ fn text(path: &[Frame]) -> String {
 /// Each of `wanted` is a kind, the waiting path, the causing rank and path, and the time.
 #[track_caller]
 fn assert_charges(analysis: &Analysis, wanted: &[(WaitKind, &str, u32, &str, u64)]) {
-    let paths: Vec<String> = analysis.paths.iter().map(|path| text(path)).collect();
+    let paths: Vec<String> = analysis.paths.iter().map(|path| text(&path)).collect();
     let mut found = Vec::new();
     for charge in &analysis.charges {
         found.push((
@@ -236,7 +236,7 @@ fn assert_charges(analysis: &Analysis, wanted: &[(WaitKind, &str, u32, &str, u64
 /// Each of `wanted` is a rank, a track, a path and its time, from the most time.
 #[track_caller]
 fn assert_critical(analysis: &Analysis, wanted: &[(usize, usize, &str, u64)]) {
-    let paths: Vec<String> = analysis.paths.iter().map(|path| text(path)).collect();
+    let paths: Vec<String> = analysis.paths.iter().map(|path| text(&path)).collect();
     let mut found = Vec::new();
     for critical in &analysis.critical_path {
         found.push((critical.track.process, critical.track.track, &*paths[critical.path], critical.ns));

@@ -98,7 +98,9 @@ fn assert_alike([plain, sampled]: &[Analysis; 2]) {
     };
     assert_eq!(findings(plain), findings(sampled));
     let critical_path = |analysis: &Analysis| {
-        Vec::from_iter(analysis.critical_path.iter().map(|step| (text(&analysis.paths[step.path]), step.ns)))
+        Vec::from_iter(
+            analysis.critical_path.iter().map(|step| (text(&analysis.paths.frames(step.path)), step.ns)),
+        )
     };
     assert_eq!(critical_path(plain), critical_path(sampled));
 }

@@ -24,12 +24,15 @@ pub fn measure(trace: &Path, scale: &Scale, targets: &mut Targets) {
     );
     let ranks = 8;
     let steps = scale.events / 2 / u64::from(ranks) / (2 * FUNCTIONS);
-    let short = measure_job(ranks, steps);
-    let long = measure_job(ranks, 10 * steps);
+    let [short, _] = measure_job(ranks, steps);
+    let [long, _] = measure_job(ranks, 10 * steps);
     targets.at_most("memory for 10 x events", Some(long.megabytes / short.megabytes), 1.5);
     for ranks in [1024, 4096] {
         measure_job(ranks, 50);
     }
+    let [paths, waits] = measure_job(65_536, 10);
+    targets.at_most("65,536 ranks: tree, GB", Some(paths.megabytes / 1e3), 8.0);
+    targets.at_most("65,536 ranks: analyze, GB", Some(waits.megabytes / 1e3), 8.0);
 }
 
 fn open(path: &Path) -> Run {
@@ -85,8 +88,8 @@ struct AnalysisCost {
     megabytes: f64,
 }
 
-/// Prints the costs of both analyses of a simulated job, and returns that of the call-path profile.
-fn measure_job(ranks: u32, steps: u64) -> AnalysisCost {
+/// Prints the costs of both analyses of a simulated job, and returns those of the call-path profile and of `analyze`.
+fn measure_job(ranks: u32, steps: u64) -> [AnalysisCost; 2] {
     let sandbox = Sandbox::new();
     let job = sandbox.path("job");
     simulated_job::write(&job, ranks, steps);
@@ -103,7 +106,7 @@ fn measure_job(ranks: u32, steps: u64) -> AnalysisCost {
          {:.0} MB",
         paths.open_seconds, paths.work_seconds, paths.megabytes, waits.work_seconds, waits.megabytes
     );
-    paths
+    [paths, waits]
 }
 
 /// For the arguments `tree DIR` or `analyze DIR`: opens a simulated job, analyses it, checks the result, and prints

@@ -80,7 +80,7 @@ pub fn world(ranks: u32) -> meta::Communicator {
         key: 1,
         name: String::new(),
         members,
-        remote_members: Vec::new(),
+        remote_members: Default::default(),
         paradigm: Paradigm::Mpi,
     }
 }

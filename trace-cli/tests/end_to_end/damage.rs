@@ -159,7 +159,7 @@ fn write_ranks(sandbox: &Sandbox, run: &str, ranks: &[u32]) {
             key: 0,
             name: "world".into(),
             members: (0..5).collect(),
-            remote_members: Vec::new(),
+            remote_members: Default::default(),
             paradigm: Paradigm::Mpi,
         });
         let track = trace.track("main", TrackKind::Thread);

@@ -346,8 +346,8 @@ fn libotf2_finds_nccls_collectives_as_parameters_and_not_as_mpis() {
         parent: 0,
         key: 0xab,
         name: String::new(),
-        members: vec![0, 1],
-        remote_members: Vec::new(),
+        members: vec![0, 1].into(),
+        remote_members: Default::default(),
         paradigm: Paradigm::Nccl,
     });
     let call = trace.name("ncclBroadcast", Category::User);

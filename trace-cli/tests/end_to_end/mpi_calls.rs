@@ -22,7 +22,7 @@ fn ledger_of(sandbox: &Sandbox, process: &Process) -> Ledger {
         let is_inter = !communicator.remote_members.is_empty();
         let peers = if is_inter { &communicator.remote_members } else { &communicator.members };
         assert!(!peers.is_empty());
-        peers.get(peer as usize).copied().unwrap_or(peer)
+        peers.get(peer as usize).unwrap_or(peer)
     };
     for PlacedDetail { detail, stack, .. } in details(process) {
         let line = match detail {

@@ -102,7 +102,7 @@ fn each_collective_is_joined_to_its_kernel_and_agrees_in_all_members() {
         for process in run.processes() {
             let [world] = &process.communicators[..] else { panic!("{:?}", process.communicators) };
             assert_eq!(
-                (world.key, &world.members[..], world.paradigm),
+                (world.key, &world.members.to_vec()[..], world.paradigm),
                 (0xabc, &[2, 0, 1][..], Paradigm::Nccl)
             );
             let kernel = process.names().all().iter().find(|name| name.text == KERNEL).unwrap();

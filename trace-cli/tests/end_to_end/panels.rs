@@ -40,7 +40,7 @@ fn write_rank(file: File, run: &str, rank: u32, steps: &[StepWork]) {
         key: 1,
         name: String::new(),
         members: (0..RANKS).collect(),
-        remote_members: Vec::new(),
+        remote_members: Default::default(),
         paradigm: Paradigm::Mpi,
     });
     let solve = trace.name("solve", Category::User);

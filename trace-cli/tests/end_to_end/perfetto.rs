@@ -163,8 +163,8 @@ fn perfetto_draws_a_message_from_its_sender_and_shows_the_arguments_of_a_collect
                 parent: 0,
                 key: 5,
                 name: "data parallel".into(),
-                members: vec![0, 1],
-                remote_members: Vec::new(),
+                members: vec![0, 1].into(),
+                remote_members: Default::default(),
                 paradigm: Paradigm::Nccl,
             });
             let stream = rank.trace.track("stream", TrackKind::Device);

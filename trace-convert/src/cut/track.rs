@@ -178,8 +178,8 @@ impl TrackCopier<'_, '_> {
         tag: i64,
     ) -> bool {
         let Some(whole_messages) = &self.plan.run.whole_messages else { return true };
-        let world_rank = match self.plan.process.communicators.iter().find(|known| known.id == communicator) {
-            Some(known) => known.peers().get(peer as usize).copied().unwrap_or(u32::MAX),
+        let world_rank = match self.plan.process.communicator(communicator) {
+            Some(known) => known.peers().get(peer as usize).unwrap_or(u32::MAX),
             None => peer,
         };
         let key = EndKey { track: self.index, time, side, peer: world_rank, tag };

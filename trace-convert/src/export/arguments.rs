@@ -63,7 +63,7 @@ pub fn of_group_collective(process: &Process, detail: Detail, number: usize) -> 
 
 /// A communicator's name. One with no name goes by the key that all its members share.
 fn group_title(process: &Process, id: u32) -> Cow<'_, str> {
-    match process.communicators.iter().find(|known| known.id == id) {
+    match process.communicator(id) {
         Some(known) if known.name.is_empty() => format!("{:#x}", known.key).into(),
         Some(known) => known.name.as_str().into(),
         None => "unknown".into(),

@@ -2,11 +2,11 @@
 
 use std::io;
 
-use trace_analysis::comms::messages;
+use trace_analysis::comms::for_each_message;
 use trace_analysis::lookup::rates;
-use trace_analysis::{Listing, Message, MessageEnd};
+use trace_analysis::{Message, MessageEnd};
 use trace_core::LocalNs;
-use trace_core::read::{Process, Run, Track};
+use trace_core::read::{Cancel, Process, Run, Track};
 use trace_core::samples::StateSlice;
 
 /// A time of a process, on the run's axis.
@@ -19,14 +19,17 @@ pub fn time_of_end(run: &Run, end: MessageEnd) -> u64 {
     run_time(&run.processes()[end.track.process], end.time)
 }
 
-/// Every message, in the order of sending.
-pub fn all_messages(run: &Run) -> io::Result<Vec<Message>> {
-    let listing = Listing { most: usize::MAX, ..Listing::default() };
-    let mut listed = messages(run, &listing).map_err(io::Error::other)?.listed;
-    listed.sort_by_cached_key(|message| {
-        (message.sent.time_in(run), message.sent.track, message.received.time, message.lot)
-    });
-    Ok(listed)
+/// Has `write` write every message, with its number from 0.
+pub fn write_each_message(
+    run: &Run,
+    mut write: impl FnMut(u64, Message) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut count = 0;
+    let write_next = |message| {
+        count += 1;
+        write(count - 1, message)
+    };
+    Cancel::whole_or_cancelled(|| for_each_message(run, write_next)).map_err(io::Error::other)?
 }
 
 /// What an export calls a process.

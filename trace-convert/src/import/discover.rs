@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use trace_core::read::{self, Pick, RunFiles};
+use trace_core::read::lacks_traces;
 use trace_core::text::natural_order;
 
 use super::detect::{Format, format_of, is_named_like_a_trace};
 use crate::error::Error;
 
 /// The files to import from `dir`. There are none if it holds traces of our own.
-pub fn foreign_traces_in(dir: &Path, pick: &Pick) -> Result<Vec<PathBuf>, Error> {
-    if !matches!(RunFiles::find(&[dir], pick), Err(read::Error::NoTraces(_))) {
+pub fn foreign_traces_in(dir: &Path) -> Result<Vec<PathBuf>, Error> {
+    if !lacks_traces(dir) {
         return Ok(Vec::new());
     }
     let entries = dir.read_dir().map_err(Error::io(dir))?;

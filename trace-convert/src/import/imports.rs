@@ -42,7 +42,7 @@ struct FailedImport {
 impl Imports {
     /// Imports those of `paths` that need it. A file in a directory may fail, provided that another opens.
     pub fn of(paths: &[impl AsRef<Path>], options: &Options, progress: &Progress) -> Result<Self, Error> {
-        let candidates = candidates_among(paths, options)?;
+        let candidates = candidates_among(paths)?;
         let is_alone = candidates.len() == 1;
         let mut importer = Importer::new(options, progress);
         let mut failures = Vec::new();
@@ -101,11 +101,11 @@ impl FailedImport {
 }
 
 /// `paths`, with its foreign traces in place of each directory that has any.
-fn candidates_among(paths: &[impl AsRef<Path>], options: &Options) -> Result<Vec<Candidate>, Error> {
+fn candidates_among(paths: &[impl AsRef<Path>]) -> Result<Vec<Candidate>, Error> {
     let mut candidates = Vec::new();
     for path in paths {
         let path = path.as_ref();
-        let found = if path.is_dir() { foreign_traces_in(path, &options.pick)? } else { Vec::new() };
+        let found = if path.is_dir() { foreign_traces_in(path)? } else { Vec::new() };
         if found.is_empty() {
             candidates.push(Candidate { path: path.into(), is_named: true });
         }

@@ -82,8 +82,8 @@ fn mpi_rank(rank: u32, calls: &[&str], members: Vec<u32>) -> Script {
         parent: 0,
         key: 1,
         name,
-        members,
-        remote_members: Vec::new(),
+        members: members.into(),
+        remote_members: Default::default(),
         paradigm: Paradigm::Mpi,
     });
     script

@@ -32,8 +32,8 @@ fn training(paradigm: Paradigm, kind: TrackKind) -> (Run, TempDir) {
             parent: 0,
             key: 9,
             name: "data".into(),
-            members: vec![0, 1, 2],
-            remote_members: Vec::new(),
+            members: vec![0, 1, 2].into(),
+            remote_members: Default::default(),
             paradigm,
         });
         let call = trace.name("all_reduce", Category::User);

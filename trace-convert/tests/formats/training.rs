@@ -140,7 +140,7 @@ fn a_late_host_is_found_behind_its_devices_collective() {
     // The kernel `tail` hides 50 µs of each wait.
     assert_eq!(finding.gain_ns, 750 * US);
     let in_slow_aug = |critical: &&trace_analysis::Critical| {
-        analysis.paths[critical.path].last().unwrap().name == "slow_aug"
+        analysis.paths.frames(critical.path).last().unwrap().name == "slow_aug"
     };
     assert_eq!(analysis.critical_path.iter().filter(in_slow_aug).map(|part| part.ns).sum::<u64>(), 900 * US);
 
@@ -288,9 +288,9 @@ fn the_critical_path_goes_through_the_thread_of_the_backward_pass() {
     let mut longest = analysis
         .critical_path
         .iter()
-        .map(|part| (&*analysis.paths[part.path].last().unwrap().name, part.ns / US));
-    assert_eq!(longest.next(), Some(("aten::mm", 1000)));
-    assert_eq!(longest.next(), Some(("autograd::engine::evaluate_function: Slow", 896)));
+        .map(|part| (analysis.paths.frames(part.path).pop().unwrap().name, part.ns / US));
+    assert_eq!(longest.next(), Some(("aten::mm".into(), 1000)));
+    assert_eq!(longest.next(), Some(("autograd::engine::evaluate_function: Slow".into(), 896)));
     // Nothing in the trace holds `update` up for 500 µs.
     assert_eq!(analysis.accounting.ns(Account::Unexplained), 500 * US);
 }

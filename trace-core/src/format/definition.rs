@@ -83,27 +83,52 @@ impl Definition for meta::Name {
 /// The frame of an MPI communicator ends before its paradigm.
 impl Definition for meta::Communicator {
     fn append(&self, out: &mut Vec<u8>, process: u32) {
+        /// A list is written out unless progressions save so many of its words.
+        const LEAST_SAVED_WORDS: usize = 64;
+        let lists = [&self.members, &self.remote_members];
+        let is_large = lists.iter().all(|list| list.len() <= meta::Members::MAX_LEN)
+            && lists.iter().any(|list| list.len() >= 3 * list.progressions().len() + LEAST_SAVED_WORDS);
         let mut head = Vec::new();
         self.id.put(&mut head);
         self.parent.put(&mut head);
         self.key.put(&mut head);
         self.name.put(&mut head);
-        self.members.put(&mut head);
-        self.remote_members.put(&mut head);
+        for list in lists {
+            if is_large {
+                Vec::from_iter(list.progressions()).put(&mut head);
+            } else {
+                list.to_vec().put(&mut head);
+            }
+        }
         if self.paradigm != Paradigm::Mpi {
             self.paradigm.put(&mut head);
         }
-        frame::append(out, FrameKind::Communicator, process, &head, &[]);
+        let kind = if is_large { FrameKind::LargeCommunicator } else { FrameKind::Communicator };
+        frame::append(out, kind, process, &head, &[]);
     }
 
-    fn parse(mut head: &[u8]) -> Result<Self, Malformed> {
+    fn parse(head: &[u8]) -> Result<Self, Malformed> {
+        Self::parse_with(head, |bytes| Vec::<u32>::take(bytes).map(meta::Members::from))
+    }
+}
+
+impl meta::Communicator {
+    /// Reads the head of a [`FrameKind::LargeCommunicator`].
+    pub fn parse_large(head: &[u8]) -> Result<Self, Malformed> {
+        Self::parse_with(head, |bytes| Vec::<meta::Progression>::take(bytes)?.try_into())
+    }
+
+    fn parse_with(
+        mut head: &[u8],
+        take_list: fn(&mut &[u8]) -> Result<meta::Members, Malformed>,
+    ) -> Result<Self, Malformed> {
         Ok(Self {
             id: Wire::take(&mut head)?,
             parent: Wire::take(&mut head)?,
             key: Wire::take(&mut head)?,
             name: Wire::take(&mut head)?,
-            members: Wire::take(&mut head)?,
-            remote_members: Wire::take(&mut head)?,
+            members: take_list(&mut head)?,
+            remote_members: take_list(&mut head)?,
             paradigm: Wire::take(&mut head).unwrap_or(Paradigm::Mpi),
         })
     }
@@ -220,6 +245,17 @@ impl Wire for SampledCounter {
     fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
         let period = u64::take(bytes)?;
         Ok(Self { name: String::take(bytes)?, period })
+    }
+}
+
+impl Wire for meta::Progression {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.first.put(out);
+        self.step.put(out);
+        self.count.put(out);
+    }
+    fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
+        Ok(Self { first: Wire::take(bytes)?, step: Wire::take(bytes)?, count: Wire::take(bytes)? })
     }
 }
 

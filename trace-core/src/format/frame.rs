@@ -113,10 +113,12 @@ pub enum FrameKind {
     FileTotals = 21,
     /// [`crate::meta::Device`].
     Device = 22,
+    /// [`crate::meta::Communicator`], with its members as progressions.
+    LargeCommunicator = 23,
 }
 
 impl FrameKind {
-    const ALL: [Self; 22] = [
+    const ALL: [Self; 23] = [
         Self::Process,
         Self::Name,
         Self::Track,
@@ -139,6 +141,7 @@ impl FrameKind {
         Self::States,
         Self::FileTotals,
         Self::Device,
+        Self::LargeCommunicator,
     ];
 
     /// Whether frames of this kind come from the sampler.

@@ -3,6 +3,7 @@
 use super::category::Category;
 use super::ids::{NameId, TrackId, TrackKind};
 use super::meaning::{Meaning, Paradigm, classify};
+pub use super::members::{Members, Progression};
 use super::time::LocalNs;
 
 /// Who recorded the events. This is a process's first definition; a later one replaces it.
@@ -72,9 +73,9 @@ pub struct Communicator {
     /// The communicator's name, as users see it.
     pub name: String,
     /// The members, as world ranks, in the communicator's own rank order.
-    pub members: Vec<u32>,
+    pub members: Members,
     /// The other side of an intercommunicator, else empty.
-    pub remote_members: Vec<u32>,
+    pub remote_members: Members,
     /// The library that the communicator belongs to: MPI, NCCL or gloo.
     pub paradigm: Paradigm,
 }
@@ -186,7 +187,7 @@ impl Communicator {
     pub const UNKNOWN_MEMBER: u32 = u32::MAX;
 
     /// The world ranks that the communicator's peers and roots stand for.
-    pub fn peers(&self) -> &[u32] {
+    pub fn peers(&self) -> &Members {
         if self.remote_members.is_empty() { &self.members } else { &self.remote_members }
     }
 }

@@ -7,6 +7,7 @@ pub mod files;
 mod ids;
 pub mod launchers;
 pub mod meaning;
+mod members;
 pub mod meta;
 pub mod polls;
 pub mod samples;

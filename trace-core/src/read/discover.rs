@@ -96,14 +96,22 @@ pub fn files_of_run(dir: &Path, run: &str) -> Result<Vec<PathBuf>, Error> {
     Ok(paths)
 }
 
+/// Whether `dir` is known to hold neither traces nor time tables. That opens none of its files.
+pub fn lacks_traces(dir: &Path) -> bool {
+    traces_in(dir).is_ok_and(|paths| paths.is_empty())
+}
+
 /// The traces in `dir`, and the time tables that have no trace beside them.
 fn traces_in(dir: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut paths = Vec::new();
     for entry in dir.read_dir().map_err(Error::io(dir))? {
-        let path = entry.map_err(Error::io(dir))?.path();
+        let entry = entry.map_err(Error::io(dir))?;
+        let path = entry.path();
+        // The listing itself tells of plain files, which spares a parallel file system a question for each.
+        let is_dir = || !entry.file_type().is_ok_and(|kind| kind.is_file()) && path.is_dir();
         let is_lone_table =
             is_time_table(&path) && !path.with_extension("").with_extension("rtrace").exists();
-        if (is_lone_table || has_extension(&path, "rtrace")) && !path.is_dir() {
+        if (is_lone_table || has_extension(&path, "rtrace")) && !is_dir() {
             paths.push(path);
         }
     }

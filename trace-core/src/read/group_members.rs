@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::process::Process;
 use crate::Paradigm;
-use crate::meta::Communicator;
+use crate::meta::{Communicator, Members};
 
 /// What is equal in all members' definitions of one communicator: its key and its size.
 type Identity = (u64, usize);
@@ -18,10 +18,22 @@ fn own_place(communicator: &Communicator) -> Option<usize> {
     if communicator.paradigm == Paradigm::Mpi || communicator.members.len() < 2 {
         return None;
     }
-    let is_known = |member: &u32| *member != Communicator::UNKNOWN_MEMBER;
-    let first = communicator.members.iter().position(is_known)?;
-    let last = communicator.members.iter().rposition(is_known)?;
-    (first == last).then_some(first)
+    let mut place = 0;
+    let mut found = None;
+    for progression in communicator.members.progressions() {
+        let count = progression.count as usize;
+        let is_all_unknown = progression.first == Communicator::UNKNOWN_MEMBER && progression.step == 0;
+        let is_known = |place: &usize| communicator.members.get(*place) != Some(Communicator::UNKNOWN_MEMBER);
+        // A second known member ends the search, so no long progression is gone through.
+        let candidates = if is_all_unknown { 0..0 } else { place..place + count };
+        for known in candidates.filter(is_known) {
+            if found.replace(known).is_some() {
+                return None;
+            }
+        }
+        place += count;
+    }
+    found
 }
 
 /// Gives all definitions of one communicator the same members, and each process its [`Process::places`].
@@ -33,11 +45,13 @@ pub(super) fn complete(processes: &mut [Process]) {
         for communicator in &process.communicators {
             let Some(place) = own_place(communicator) else { continue };
             let members =
-                lists.entry(identity_of(communicator)).or_insert_with(|| communicator.members.clone());
+                lists.entry(identity_of(communicator)).or_insert_with(|| communicator.members.to_vec());
             // MPI may have corrected the rank since the communicator was defined.
             members[place] = process.meta.rank;
         }
     }
+    let lists: HashMap<Identity, Members> =
+        lists.into_iter().map(|(identity, list)| (identity, list.into())).collect();
     for process in processes {
         for communicator in &mut process.communicators {
             let Some(place) = own_place(communicator) else { continue };

@@ -26,7 +26,7 @@ pub struct Outline {
     /// The distinct names of all processes.
     names: Vec<NameOutline<String>>,
     /// The distinct member lists of all communicators.
-    member_lists: Vec<Vec<u32>>,
+    member_lists: Vec<meta::Members>,
     clocks: Vec<Clock>,
     duration: RunNs,
     problems: Vec<Problem>,
@@ -120,7 +120,7 @@ impl ProcessOutline {
     fn of<'a>(
         process: &'a Process,
         all_names: &mut Interner<NameOutline<&'a str>>,
-        member_lists: &mut Interner<&'a [u32]>,
+        member_lists: &mut Interner<&'a meta::Members>,
     ) -> Self {
         let mut names = Vec::new();
         for name in process.names().all() {
@@ -199,7 +199,7 @@ impl Outline {
         Self {
             processes,
             names: names.values.into_iter().map(NameOutline::into_owned).collect(),
-            member_lists: member_lists.values.into_iter().map(<[u32]>::to_vec).collect(),
+            member_lists: member_lists.values.into_iter().cloned().collect(),
             clocks: run.clocks().to_vec(),
             duration: run.duration(),
             problems: run.problems(),
@@ -258,6 +258,7 @@ impl Outline {
             number_in_file: 0,
             clock: outline.clock,
             axis: clock.axis.clone(),
+            lookups: Default::default(),
             context,
         })
     }

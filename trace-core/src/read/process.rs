@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::Axis;
 use super::contents::Contents;
+use super::lookups::Lookups;
 use super::names::Names;
 use super::problem::{ProblemPlace, ProcessLabel, wording};
 use super::samples::{ProcessSamples, SampleCopy, Sampled, Stacks, ThreadSamples};
@@ -77,6 +78,7 @@ pub struct Process {
     pub clock: usize,
     pub(super) axis: Axis,
     pub(super) context: Arc<ProcessContext>,
+    pub(super) lookups: Lookups,
 }
 
 impl Process {
@@ -102,8 +104,7 @@ impl Process {
 
     /// The time of the process's first event and its [horizon](Track::horizon), if it has any event.
     pub fn extent(&self) -> Option<(LocalNs, LocalNs)> {
-        let first_event = self.tracks.iter().filter_map(Track::extent).map(|(start, _)| start).min()?;
-        Some((first_event, self.context.horizon))
+        Some((self.lookups.first_event(&self.tracks)?, self.context.horizon))
     }
 
     /// The earliest and latest time at which the process has an event, an open span, a sample or a state.
@@ -131,9 +132,19 @@ impl Process {
         is_watched && !self.has_own_events()
     }
 
+    /// The communicator that has this id in the process.
+    pub fn communicator(&self, id: u32) -> Option<&meta::Communicator> {
+        self.lookups.communicator(&self.communicators, id)
+    }
+
+    /// The thread that has this id in the system, or the last that had it.
+    pub fn thread(&self, system_id: u64) -> Option<&Track> {
+        self.lookups.thread(&self.tracks, system_id)
+    }
+
     /// What users call the thread that has this id in the system.
     pub fn thread_name(&self, system_id: u64) -> String {
-        match self.tracks.iter().rfind(|track| track.is_nested() && track.meta.system_id == system_id) {
+        match self.thread(system_id) {
             Some(thread) => thread.meta.name.clone(),
             None => format!("thread {system_id}"),
         }
@@ -214,6 +225,7 @@ impl Process {
         let process = self.samples.take()?;
         let threads = self.tracks.iter_mut().filter_map(|track| track.sampled.take()).collect();
         self.tracks.retain(|track| track.extent().is_some() || !track.totals.is_empty());
+        self.lookups = Lookups::default();
         Some(Sampled { process, threads })
     }
 
@@ -257,6 +269,7 @@ impl Process {
     /// Puts the tracks in the order of [`Process::tracks`].
     pub(super) fn sort_tracks(&mut self) {
         let pid = u64::from(self.meta.pid);
+        self.lookups = Lookups::default();
         self.tracks.sort_by_key(|track| {
             // Thread ids count up from the process's own, and wrap.
             let first_id = if track.is_nested() { pid } else { 0 };

@@ -88,6 +88,7 @@ impl ProcessParts {
             FrameKind::Process => self.meta = Definition::parse(&head)?,
             FrameKind::Name => self.names.push(Definition::parse(&head)?),
             FrameKind::Communicator => self.communicators.push(Definition::parse(&head)?),
+            FrameKind::LargeCommunicator => self.communicators.push(meta::Communicator::parse_large(&head)?),
             FrameKind::ClockSync => self.clock_syncs.push(Definition::parse(&head)?),
             FrameKind::Note => self.notes.push(Definition::parse(&head)?),
             FrameKind::FileTotals => self.file_totals.push(Definition::parse(&head)?),
@@ -104,7 +105,8 @@ impl ProcessParts {
             FrameKind::Chunk => {
                 let chunk = Chunk::new(frame, &head)?;
                 let track = TrackId(chunk.head.track.get());
-                self.chunks.entry(track).or_default().push(chunk);
+                // Where tracks are many, most have one chunk.
+                self.chunks.entry(track).or_insert_with(|| Vec::with_capacity(1)).push(chunk);
             }
             FrameKind::Tile => {
                 let (track, key) = TileKey::parse(&head)?;
@@ -188,6 +190,7 @@ impl ProcessParts {
             number_in_file: origin.number_in_file,
             clock: 0,
             axis: Axis::default(),
+            lookups: Default::default(),
             context,
         };
         match self.samples.finish(origin.path, origin.problems) {
@@ -208,7 +211,7 @@ impl ProcessParts {
 
     /// Assembles the tracks that are defined.
     fn take_tracks(&mut self, context: &Arc<ProcessContext>, is_indexed: bool) -> Vec<Track> {
-        let mut tracks = Vec::new();
+        let mut tracks = Vec::with_capacity(self.tracks.len());
         for (id, meta) in std::mem::take(&mut self.tracks) {
             let chunks = self.chunks.remove(&id).unwrap_or_default();
             let mut track = Track::new(meta, chunks, context.clone());

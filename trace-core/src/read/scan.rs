@@ -17,6 +17,8 @@ use crate::format::ring;
 pub const FIRST_FRAME: u64 = size_of::<FileHeader>() as u64;
 /// How much is read at a frame's start. Nearly every head fits in it.
 const FIRST_READ_LEN: u64 = 512;
+/// How much is read at a time in a walk. Names and other small frames come by the hundred.
+const WALK_BLOCK_LEN: u64 = 8 << 10;
 /// How much is read at a time in the search for the next frame after damage.
 const SEARCH_BLOCK_LEN: u64 = 16 << 10;
 
@@ -133,9 +135,32 @@ fn walk_on(source: &Arc<Source>, mut listing: Listing) -> io::Result<Listing> {
         }
         at = listed.frame.end();
         listing.end = at;
+        let is_small = listed.frame.header.frame_len() < FIRST_READ_LEN;
         listing.frames.push(listed);
+        if is_small {
+            add_block_of_frames(source, &mut listing, len)?;
+            at = listing.end;
+        }
     }
     Ok(listing)
+}
+
+/// Adds the whole frames whose heads follow `listing.end` within one block, with one read.
+fn add_block_of_frames(source: &Arc<Source>, listing: &mut Listing, len: u64) -> io::Result<()> {
+    let start = listing.end;
+    let block = source.read(start, (len - start).min(WALK_BLOCK_LEN) as usize)?;
+    while let Some(bytes) = block.get((listing.end - start) as usize..)
+        && let Ok((header, rest)) = FrameHeader::read_from_prefix(bytes)
+        && header.is_plausible()
+        && header.frame_len() <= len - listing.end
+        && let Some(head) = rest.get(..header.head_len())
+        && header.matches(head)
+    {
+        let frame = FrameRef { source: source.clone(), offset: listing.end, header };
+        listing.end = frame.end();
+        listing.frames.push(ListedFrame { frame, head: head.to_vec() });
+    }
+    Ok(())
 }
 
 /// The first offset from `at` on where a frame may start, or `len`.

@@ -174,7 +174,7 @@ fn troubled_run(folder: &Folder) -> Run {
         key: 1,
         name: "world".into(),
         members,
-        remote_members: Vec::new(),
+        remote_members: Default::default(),
         paradigm: Paradigm::Mpi,
     });
     builder.define(&meta::Note { flags: 0, text: "zebra".into() });

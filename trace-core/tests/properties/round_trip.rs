@@ -160,7 +160,7 @@ fn definitions_are_read_as_written() {
         key: u64::MAX,
         name: "bridge".into(),
         members: (0..5000).collect(),
-        remote_members: vec![7000],
+        remote_members: vec![7000].into(),
         paradigm: Paradigm::Mpi,
     };
     let sync =
@@ -289,4 +289,26 @@ pub fn check_lanes(events: &Events, lanes: u32) {
         assert!(pair[0].lane < pair[1].lane || pair[0].end <= pair[1].start, "{pair:?} overlap");
     }
     assert!(intervals.last().unwrap().lane < lanes, "{:?}", intervals.last());
+}
+
+#[test]
+fn a_regular_communicator_takes_the_same_room_in_any_world() {
+    let size_in_world_of = |ranks: u32| {
+        let members = (0..ranks).rev().chain((ranks..2 * ranks).step_by(8)).collect();
+        let communicator = meta::Communicator {
+            id: 1,
+            parent: 0,
+            key: 1,
+            name: String::new(),
+            members,
+            remote_members: Default::default(),
+            paradigm: Paradigm::Nccl,
+        };
+        let mut builder = one_track(TrackKind::Device, Vec::new(), 1).builder();
+        builder.define(&communicator);
+        let bytes = builder.finish().unwrap();
+        assert_eq!(Folder::new().open(&bytes).processes()[0].communicators, [communicator]);
+        bytes.len()
+    };
+    assert_eq!(size_in_world_of(100), size_in_world_of(1_000_000));
 }

@@ -135,7 +135,7 @@ pub fn rank_times(analysis: &Analysis) -> Table<'_> {
 
 /// A row for each kind of wait, waiting call path and cause.
 pub fn waits(analysis: &Analysis) -> Table<'_> {
-    let path = |index: usize| call_path_cell(&analysis.paths[index]);
+    let path = |index: usize| call_path_cell(&analysis.paths.frames(index));
 
     let mut table = TableBuilder::of_slice(&analysis.charges);
     table.column("kind", "Wait", Unit::Text, |charge| charge.kind.label());
@@ -152,7 +152,7 @@ pub fn waits_by_path(analysis: &Analysis) -> Table<'_> {
     table.column("lost_ns", "Lost", Unit::Nanoseconds, |waits| waits.lost_ns);
     table.derived("wait", "Wait", Unit::Text, |waits| waits.kind.label().replace('_', " "));
     table.derived("main_cause", "Caused most by", Unit::Text, main_cause);
-    table.column("path", "In", Unit::CallPath, |waits| call_path_cell(&analysis.paths[waits.path]));
+    table.column("path", "In", Unit::CallPath, |waits| call_path_cell(&analysis.paths.frames(waits.path)));
     table.build()
 }
 
@@ -178,6 +178,6 @@ pub fn critical_path<'a>(run: &'a Run, analysis: &'a Analysis) -> Table<'a> {
     table.derived("share", "Share", Unit::Share, move |part| part.ns as f64 / whole_ns as f64);
     table.column("rank", "Rank", Unit::Rank, rank);
     table.column("track", "Track", Unit::Text, track_name);
-    table.column("path", "In", Unit::CallPath, |part| call_path_cell(&analysis.paths[part.path]));
+    table.column("path", "In", Unit::CallPath, |part| call_path_cell(&analysis.paths.frames(part.path)));
     table.build()
 }

@@ -3,7 +3,7 @@
 use egui::{Grid, Label, Ui};
 use trace_analysis::{Call, Waited};
 use trace_core::Detail;
-use trace_core::meta::{Communicator, Name};
+use trace_core::meta::Name;
 use trace_core::read::{Process, Run};
 use trace_core::text::brief;
 use trace_report::units::{count, duration};
@@ -141,7 +141,7 @@ fn describe_detail(process: &Process, detail: Detail) -> Option<Fact<'_>> {
             received_bytes,
             sequence,
         } => {
-            let named = find_communicator(process, communicator).filter(|known| !known.name.is_empty());
+            let named = process.communicator(communicator).filter(|known| !known.name.is_empty());
             let group = named.map(|known| format!(" of group {}", known.name)).unwrap_or_default();
             let sizes = describe_collective(process, communicator, root, sent_bytes, received_bytes);
             Fact::new("Collective", format!("{} {sequence}{group}: {sizes}", text_of(operation)))
@@ -187,7 +187,7 @@ fn describe_collective(
     received_bytes: u64,
 ) -> String {
     let mut parts = Vec::new();
-    if let Some(known) = find_communicator(process, communicator).filter(|known| !known.members.is_empty()) {
+    if let Some(known) = process.communicator(communicator).filter(|known| !known.members.is_empty()) {
         parts.push(format!("{} ranks", known.members.len() + known.remote_members.len()));
     }
     if root >= 0 {
@@ -204,16 +204,10 @@ fn describe_peer(process: &Process, communicator: u32, peer: i64) -> String {
     /// The world rank of a member that is in another job's world.
     const OUTSIDE_WORLD: u32 = u32::MAX;
     let Ok(peer) = usize::try_from(peer) else { return "any rank".into() };
-    let Some(known) = find_communicator(process, communicator) else { return format!("rank {peer}") };
-    // In an intercommunicator, peers are of the remote group.
-    let world_ranks = if known.remote_members.is_empty() { &known.members } else { &known.remote_members };
-    match world_ranks.get(peer) {
-        None | Some(&OUTSIDE_WORLD) => "a process of another job".into(),
-        Some(&rank) if rank as usize == peer => format!("rank {rank}"),
+    let Some(known) = process.communicator(communicator) else { return format!("rank {peer}") };
+    match known.peers().get(peer) {
+        None | Some(OUTSIDE_WORLD) => "a process of another job".into(),
+        Some(rank) if rank as usize == peer => format!("rank {rank}"),
         Some(rank) => format!("rank {rank} ({peer} in its communicator)"),
     }
-}
-
-fn find_communicator(process: &Process, id: u32) -> Option<&Communicator> {
-    process.communicators.iter().find(|known| known.id == id)
 }

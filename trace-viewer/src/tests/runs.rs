@@ -132,8 +132,8 @@ pub fn world(members: Vec<u32>) -> meta::Communicator {
         parent: 0,
         key: 1,
         name: String::new(),
-        members,
-        remote_members: Vec::new(),
+        members: members.into(),
+        remote_members: Default::default(),
         paradigm: Paradigm::Mpi,
     }
 }

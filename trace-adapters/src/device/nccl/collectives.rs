@@ -97,8 +97,8 @@ impl Member {
             parent: 0,
             key,
             name,
-            members,
-            remote_members: Vec::new(),
+            members: members.into(),
+            remote_members: Default::default(),
             paradigm: Paradigm::Nccl,
         });
         Some(Self { id, rank, size, next_sequence: AtomicU64::new(0), has_graphs: AtomicBool::new(false) })

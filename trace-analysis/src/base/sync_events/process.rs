@@ -27,6 +27,8 @@ enum Source<'a> {
         chunk: usize,
         ready: Option<VecDeque<SyncEvent>>,
     },
+    /// What is left of a source whose events have all been taken.
+    Ended,
 }
 
 /// A source's place in the merge. It is no later than the source's next event.
@@ -120,9 +122,10 @@ impl<'a> SyncEvents<'a> {
                 Source::Intervals { track, chunk, ready } => ready.get_or_insert_with(|| {
                     read_intervals(self.process, *track, *chunk, self.interval_delay_ns)
                 }),
+                Source::Ended => &mut VecDeque::new(),
             };
             let Some(event) = ready.front() else {
-                ready.shrink_to_fit();
+                self.sources[source] = Source::Ended;
                 PeekMut::pop(first);
                 continue;
             };

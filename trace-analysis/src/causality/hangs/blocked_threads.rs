@@ -1,6 +1,7 @@
 //! The threads that wait for a lock as their traces end, and the deadlocks among them.
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use trace_core::read::{Process, Run, Track};
 use trace_core::{Category, RunNs};
 
@@ -19,12 +20,12 @@ pub fn find(run: &Run, now: Option<RunNs>) -> (Vec<BlockedThread>, Vec<Vec<usize
     {
         let blocked: Vec<(&Track, ThreadWait)> =
             process.tracks.par_iter().filter_map(|track| Some((track, last_wait(track)?))).collect();
+        let numbered = blocked.iter().enumerate().rev();
+        let indexes: FxHashMap<u64, usize> =
+            numbered.map(|(index, (track, _))| (track.meta.system_id, index)).collect();
         let awaited_index = |(_, wait): &(&Track, ThreadWait)| {
-            let is_awaited = |(track, _): &(&Track, ThreadWait)| track.meta.system_id == wait.awaited_thread;
-            blocked
-                .iter()
-                .position(is_awaited)
-                .filter(|_| wait.awaited_thread != 0 && has_lasted(process, wait, now))
+            let index = indexes.get(&wait.awaited_thread).copied();
+            index.filter(|_| wait.awaited_thread != 0 && has_lasted(process, wait, now))
         };
         for cycle in deadlock_cycles::among_threads(blocked.iter().map(awaited_index)) {
             cycles.push(cycle.into_iter().map(|index| threads.len() + index).collect());
@@ -59,8 +60,8 @@ fn has_lasted(process: &Process, wait: &ThreadWait, now: Option<RunNs>) -> bool 
 
 /// Whether the sampler saw the awaited thread end well before the last that it saw of the waiter.
 fn has_holder_ended(process: &Process, wait: &ThreadWait) -> bool {
-    let holder = process.tracks.iter().rfind(|track| track.meta.system_id == wait.awaited_thread);
-    holder
+    process
+        .thread(wait.awaited_thread)
         .and_then(|track| track.sampled.as_ref())
         .is_some_and(|thread| thread.summary.end + SETTLED_NS < wait.end)
         && !process.running

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
-use trace_core::meta::Communicator;
+use trace_core::meta::{Communicator, Members};
 use trace_core::read::{Process, Run};
 use trace_core::{Paradigm, RunNs};
 
@@ -74,13 +74,13 @@ pub fn find(run: &Run, end_states: &[EndState], now: Option<RunNs>) -> Vec<Group
 
 fn groups_of(run: &Run) -> Vec<Group<'_>> {
     let by_process: Vec<Vec<Member>> = run.processes().par_iter().map(Member::all_of).collect();
-    let mut groups = BTreeMap::<(u64, &[u32]), Group>::new();
+    let mut groups = BTreeMap::<(u64, &Members), Group>::new();
     for (index, (process, members)) in run.processes().iter().zip(by_process).enumerate() {
         for calls in members {
             let definition = calls.communicator;
             let place = match process.places.get(&definition.id) {
                 Some(&place) => Some(place as usize),
-                None => definition.members.iter().position(|&rank| rank == process.meta.rank),
+                None => definition.members.iter().position(|rank| rank == process.meta.rank),
             };
             let new_group =
                 || Group { definition, members: definition.members.iter().map(|_| None).collect() };
@@ -228,7 +228,7 @@ impl<'a> Group<'a> {
     }
 
     fn describe(&self, halt: &Halt, state_of: impl Fn(&Traced) -> MemberState) -> GroupWait {
-        let world_ranks = &self.definition.members;
+        let world_ranks = &self.definition.members.to_vec();
         let distinct = BTreeSet::from_iter(world_ranks);
         let has_world_ranks =
             distinct.len() == world_ranks.len() && !distinct.contains(&Communicator::UNKNOWN_MEMBER);

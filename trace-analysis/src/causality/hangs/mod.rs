@@ -10,6 +10,7 @@ mod deadlock_cycles;
 mod end_state;
 mod group_calls;
 mod group_waits;
+mod mailbox;
 mod missing_ranks;
 mod needs;
 mod result;

@@ -9,6 +9,7 @@ use trace_core::meta::Communicator;
 use trace_core::read::{Process, Run};
 
 use super::end_state::{CollectiveCall, EndState, Operation, ThreadEnd};
+use super::mailbox::{Mailbox, Pattern};
 use super::result::{AwaitedAction, OtherCall, StrayMessage, Substitute, Tag};
 use crate::comms::messages::{Addresses, Envelope, ReceiveFilter};
 
@@ -41,18 +42,12 @@ pub struct MpiProcess<'a> {
 }
 
 impl MpiProcess<'_> {
-    /// How many of the process's open receives can take a message with this envelope.
-    fn receives_for(&self, envelope: Envelope) -> usize {
-        let can_take = |operation: &&Operation| matches!(operation, Operation::Receive(filter) if self.addresses.accepts(*filter, envelope));
-        self.state.operations().filter(can_take).count()
-    }
-
-    /// How many of the process's open receives have exactly this filter.
-    fn receives_with(&self, filter: ReceiveFilter) -> usize {
-        self.state
-            .operations()
-            .filter(|operation| matches!(operation, Operation::Receive(other) if *other == filter))
-            .count()
+    /// The patterns of the process's open receives.
+    fn open_receives(&self) -> impl Iterator<Item = Pattern> {
+        self.state.operations().filter_map(|operation| match operation {
+            Operation::Receive(filter) => Some(Pattern::of(*filter, self.addresses)),
+            _ => None,
+        })
     }
 
     /// The ranks that could send to a receive of this process, rising.
@@ -68,13 +63,6 @@ impl MpiProcess<'_> {
         ranks.sort_unstable();
         ranks
     }
-}
-
-/// The messages of one envelope that have been sent and not received.
-#[derive(Clone, Copy)]
-struct InFlight {
-    envelope: Envelope,
-    count: i64,
 }
 
 /// A call of a collective, in terms that are the same in every member.
@@ -102,7 +90,7 @@ pub struct MpiJob<'a> {
     /// By rank.
     pub processes: BTreeMap<u32, MpiProcess<'a>>,
     /// By destination.
-    in_flight: BTreeMap<u32, Vec<InFlight>>,
+    mailboxes: BTreeMap<u32, Mailbox>,
 }
 
 impl<'a> MpiJob<'a> {
@@ -120,13 +108,15 @@ impl<'a> MpiJob<'a> {
             let sum = balance.entry(envelope).or_default();
             *sum = sum.saturating_add(sends);
         }
-        let mut in_flight = BTreeMap::<u32, Vec<InFlight>>::new();
+        let mailbox_of = |process: &MpiProcess| Mailbox::with_receives(process.open_receives());
+        let mut mailboxes =
+            BTreeMap::from_iter(processes.iter().map(|(&rank, process)| (rank, mailbox_of(process))));
         for (envelope, count) in balance {
             if count > 0 {
-                in_flight.entry(envelope.destination).or_default().push(InFlight { envelope, count });
+                mailboxes.entry(envelope.destination).or_default().add_messages(envelope, count as u64);
             }
         }
-        Self { processes, in_flight }
+        Self { processes, mailboxes }
     }
 
     /// What the call of one of the threads of `own` needs.
@@ -168,15 +158,9 @@ impl<'a> MpiJob<'a> {
         CallNeeds { needs: vec![Rc::new(need)], is_blocked: false }
     }
 
-    fn in_flight_to(&self, rank: u32) -> &[InFlight] {
-        self.in_flight.get(&rank).map_or(&[], Vec::as_slice)
-    }
-
     /// A send needs its destination, unless that has posted a receive for every such message.
     fn need_of_send(&self, envelope: Envelope) -> Option<Need> {
-        let sent = self.in_flight_to(envelope.destination).iter().find(|sent| sent.envelope == envelope)?;
-        let posted = self.processes.get(&envelope.destination).map_or(0, |peer| peer.receives_for(envelope));
-        if sent.count <= posted as i64 {
+        if !self.mailboxes.get(&envelope.destination)?.lacks_receive_for(envelope) {
             return None;
         }
         Some(Need::new(
@@ -187,19 +171,15 @@ impl<'a> MpiJob<'a> {
 
     /// A receive needs a sender, unless a message is on its way for every such receive.
     fn need_of_receive(&self, own: &MpiProcess, filter: ReceiveFilter) -> Option<Need> {
-        let incoming = self.in_flight_to(own.process.meta.rank);
-        let fitting = incoming.iter().filter(|sent| own.addresses.accepts(filter, sent.envelope));
-        let fitting_count: u128 = fitting.map(|sent| sent.count as u128).sum();
-        if fitting_count >= own.receives_with(filter) as u128 {
+        let mailbox = self.mailboxes.get(&own.process.meta.rank)?;
+        if !mailbox.lacks_message_for(Pattern::of(filter, own.addresses)) {
             return None;
         }
         let senders = own.possible_senders(filter);
         if senders.is_empty() {
             return None;
         }
-        let is_stray =
-            |envelope: &Envelope| senders.contains(&envelope.source) && own.receives_for(*envelope) == 0;
-        let stray = incoming.iter().map(|sent| sent.envelope).find(is_stray).map(|envelope| StrayMessage {
+        let stray = mailbox.stray_from(&senders).map(|envelope| StrayMessage {
             source: envelope.source,
             is_on_other_communicator: envelope.tag == filter.tag,
             tag: Tag::from_recorded(envelope.tag),
@@ -233,7 +213,7 @@ impl<'a> MpiJob<'a> {
         let mut present_count = 0;
         let mut absent = Vec::new();
         let mut elsewhere = BTreeMap::<OtherCall, Vec<u32>>::new();
-        for &rank in communicator.members.iter().chain(&communicator.remote_members) {
+        for rank in communicator.members.iter().chain(communicator.remote_members.iter()) {
             match self.attendance(rank, key, communicator) {
                 Attendance::Present => present_count += 1,
                 Attendance::Absent => absent.push(rank),
@@ -242,7 +222,7 @@ impl<'a> MpiJob<'a> {
         }
         // Until the root has come, the others need no one else.
         if let Ok(root) = usize::try_from(key.root)
-            && let Some(&root_rank) = communicator.peers().get(root)
+            && let Some(root_rank) = communicator.peers().get(root)
             && absent.contains(&root_rank)
         {
             absent = vec![root_rank];

@@ -13,13 +13,12 @@ use super::efficiency::{Efficiency, Workers};
 use super::findings::{self, Finding, HotCode, Yardstick};
 use super::kind::WaitKind;
 use super::ledger;
+use super::path_list::{PathList, PathNumbers};
 use super::replay::{Replayed, replay};
 use super::symptoms::{Symptom, SymptomKind};
 use crate::base::recorded::time_of_events;
 use crate::base::sums::{add, between, total};
-use crate::base::sync_events::PathRoles;
-use crate::base::trie::Node;
-use crate::base::{Frame, Scope, is_only_watched};
+use crate::base::{Scope, is_only_watched};
 use crate::profiles::functions;
 use crate::training::Training;
 
@@ -141,8 +140,8 @@ pub struct Analysis {
     pub charges: Vec<Charge>,
     /// The chain of work that set the run's length, from the most time.
     pub critical_path: Vec<Critical>,
-    /// The call paths that `charges` and `critical_path` refer to, each from its outermost step.
-    pub paths: Vec<Vec<Frame>>,
+    /// The call paths that `charges` and `critical_path` refer to.
+    pub paths: PathList,
     /// Each rank's part.
     pub ranks: BTreeMap<u32, RankShare>,
     /// The figures of parallel efficiency. A run with one worker has none.
@@ -226,7 +225,7 @@ pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Result<Analysis, Can
     findings.sort_by_key(|finding| Reverse(finding.gain_ns));
     let symptoms = diagnosis::find(&evidence, &accounting, &findings, threshold <= USUAL_THRESHOLD)?;
 
-    let mut paths = PathList { roles: &replayed.tracks.roles, indexes: BTreeMap::new(), frames: Vec::new() };
+    let mut paths = PathNumbers::default();
     let charges = list_charges(&replayed, &mut paths);
     let critical_path = list_critical_path(&replayed, &mut paths);
     let ranks = share_by_rank(run, &replayed, &workers, &critical_path);
@@ -237,30 +236,14 @@ pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Result<Analysis, Can
         ranks,
         charges,
         critical_path,
-        paths: paths.frames,
+        paths: paths.into_list(replayed.tracks.roles),
         efficiency,
         unexplained_receives: replayed.unexplained_receives,
         training: replayed.training,
     })
 }
 
-/// The call paths that an [`Analysis`] refers to.
-struct PathList<'a> {
-    roles: &'a PathRoles,
-    indexes: BTreeMap<Node, usize>,
-    frames: Vec<Vec<Frame>>,
-}
-
-impl PathList<'_> {
-    fn index_of(&mut self, node: Node) -> usize {
-        *self.indexes.entry(node).or_insert_with(|| {
-            self.frames.push(self.roles.frames_of(node));
-            self.frames.len() - 1
-        })
-    }
-}
-
-fn list_charges(replayed: &Replayed, paths: &mut PathList) -> Vec<Charge> {
+fn list_charges(replayed: &Replayed, paths: &mut PathNumbers) -> Vec<Charge> {
     let mut charges = Vec::new();
     // The keys are sorted, so that ties do not depend on a hash.
     for (key, &lost_ns) in BTreeMap::from_iter(&replayed.tracks.charges.lost_ns) {
@@ -276,7 +259,7 @@ fn list_charges(replayed: &Replayed, paths: &mut PathList) -> Vec<Charge> {
     charges
 }
 
-fn list_critical_path(replayed: &Replayed, paths: &mut PathList) -> Vec<Critical> {
+fn list_critical_path(replayed: &Replayed, paths: &mut PathNumbers) -> Vec<Critical> {
     let Some(end) = &replayed.end else { return Vec::new() };
     let mut critical_path = Vec::new();
     for share in end.trail.shares() {

@@ -244,9 +244,7 @@ impl<'a> MpiModel<'a> {
                     _ if needs_only_some_members(meaning) => Membership::Partial,
                     _ if is_intercommunicator || meaning.collective.is_none() => Membership::Loose,
                     Err(_) => Membership::Equal,
-                    Ok(root)
-                        if communicator.definition.members.get(root) == Some(&call.process.meta.rank) =>
-                    {
+                    Ok(root) if communicator.definition.members.get(root) == Some(call.process.meta.rank) => {
                         Membership::Root
                     }
                     Ok(_) => Membership::NotRoot,

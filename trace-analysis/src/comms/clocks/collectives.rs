@@ -157,7 +157,7 @@ impl SpanVisitor for CallFinder<'_> {
         let call = CollectiveCall {
             operation: OperationId { communicator: communicator.number, sequence },
             flow,
-            is_root: root_rank == Some(&self.process.meta.rank),
+            is_root: root_rank == Some(self.process.meta.rank),
             entered,
             left: entered,
         };

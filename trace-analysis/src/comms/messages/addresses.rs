@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rustc_hash::FxHashMap;
 use trace_core::Paradigm;
-use trace_core::meta::Communicator;
+use trace_core::meta::{Communicator, Members};
 use trace_core::read::Run;
 
 /// Stands for a peer that is not in its communicator, and so matches nothing.
@@ -90,7 +90,7 @@ impl<'a> Addresses<'a> {
         let Some(known) = self.communicator(communicator) else {
             return Envelope { communicator: 0, source: self.rank, destination: peer, tag };
         };
-        let destination = known.definition.peers().get(peer as usize).copied().unwrap_or(NO_RANK);
+        let destination = known.definition.peers().get(peer as usize).unwrap_or(NO_RANK);
         Envelope { communicator: known.number, source: self.rank, destination, tag }
     }
 
@@ -114,7 +114,7 @@ impl<'a> Addresses<'a> {
 struct Identity<'a> {
     key: u64,
     /// In sorted order: the two sides of an intercommunicator list the same groups the other way round.
-    groups: [&'a [u32]; 2],
+    groups: [&'a Members; 2],
 }
 
 /// The latest process of one rank that has one communicator.
@@ -138,7 +138,7 @@ struct CommunicatorNumbers<'a> {
 impl<'a> CommunicatorNumbers<'a> {
     /// The number of a communicator of the process with this index and rank. Processes must come in the run's order.
     fn number(&mut self, process: usize, rank: u32, definition: &'a Communicator) -> u32 {
-        let mut groups = [&definition.members[..], &definition.remote_members[..]];
+        let mut groups = [&definition.members, &definition.remote_members];
         groups.sort_unstable();
         let next_identity = self.identities.len();
         let identity =

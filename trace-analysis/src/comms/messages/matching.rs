@@ -9,10 +9,9 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use trace_core::RunNs;
 use trace_core::read::{Cancel, Cancelled, Run};
-use trace_core::text::mix;
 
 use super::addresses::{Addresses, Envelope};
-use super::message::{Message, MessageId, NumberedEnd};
+use super::message::{Message, NumberedEnd};
 use super::process::number_messages;
 use crate::base::subset::{Hashed, Subset};
 use crate::base::sums::add;
@@ -32,15 +31,8 @@ impl Listing {
     /// Offers one end of a message to `subset`, if such a message may be listed.
     fn offer(&self, run: &Run, subset: &mut Subset<NumberedEnd>, end: NumberedEnd) {
         if self.most > 0 && self.within.as_ref().is_none_or(|within| within.contains(&end.end.time_in(run))) {
-            subset.offer(self.hash(end.id), end);
+            subset.offer(end.id.lot(self.seed), end);
         }
-    }
-
-    fn hash(&self, id: MessageId) -> u64 {
-        let Envelope { communicator, source, destination, tag } = id.envelope;
-        let words =
-            [u64::from(source) << 32 | u64::from(destination), communicator.into(), tag as u64, id.number];
-        words.into_iter().fold(self.seed, |hash, word| mix(hash ^ word))
     }
 }
 
@@ -151,13 +143,7 @@ fn pair_up(sends: Subset<NumberedEnd>, receives: Subset<NumberedEnd>) -> Vec<Mes
     for send in &sends {
         while receives.next_if(|receive| key(receive) < key(send)).is_some() {}
         if let Some(receive) = receives.next_if(|receive| key(receive) == key(send)) {
-            messages.push(Message {
-                sent: send.item.end,
-                received: receive.item.end,
-                bytes: send.item.bytes,
-                tag: send.item.id.envelope.tag,
-                lot: send.hash,
-            });
+            messages.push(Message::of(send.item, receive.item.end, send.hash));
         }
     }
     messages

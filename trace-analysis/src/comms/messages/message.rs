@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use trace_core::read::{Run, TrackIndex};
+use trace_core::text::mix;
 use trace_core::{LocalNs, RunNs};
 
 use super::addresses::Envelope;
@@ -12,6 +13,16 @@ pub struct MessageId {
     pub envelope: Envelope,
     /// How many messages of that envelope come before this one.
     pub number: u64,
+}
+
+impl MessageId {
+    /// A number that is the same at both ends of the message, and that each seed makes another.
+    pub fn lot(self, seed: u64) -> u64 {
+        let Envelope { communicator, source, destination, tag } = self.envelope;
+        let words =
+            [u64::from(source) << 32 | u64::from(destination), communicator.into(), tag as u64, self.number];
+        words.into_iter().fold(seed, |hash, word| mix(hash ^ word))
+    }
 }
 
 /// Where and when a message was sent, or arrived.
@@ -54,4 +65,10 @@ pub struct Message {
     pub tag: i64,
     /// A hash of which message this is. The messages with the lowest are a fair subset.
     pub lot: u64,
+}
+
+impl Message {
+    pub(super) fn of(send: NumberedEnd, received: MessageEnd, lot: u64) -> Self {
+        Self { sent: send.end, received, bytes: send.bytes, tag: send.id.envelope.tag, lot }
+    }
 }

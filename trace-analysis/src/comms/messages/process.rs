@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 
 use rustc_hash::FxHashMap;
 use trace_core::read::{Process, Track, TrackIndex};
@@ -12,6 +13,9 @@ use super::message::{MessageEnd, NumberedEnd};
 use super::numbering::Numbering;
 use super::queue::EnvelopeCount;
 use crate::base::details::for_each_detail;
+
+/// Nothing here asks where a detail was, so all have one position.
+pub const POSITION: u64 = 0;
 
 /// How many messages of each envelope one process has sent and received.
 pub struct ProcessCounts {
@@ -27,10 +31,10 @@ pub fn number_messages(
     sent: impl FnMut(NumberedEnd),
     received: impl FnMut(NumberedEnd),
 ) -> ProcessCounts {
-    // Nothing here asks where a detail was, so all have one position.
-    const POSITION: u64 = 0;
     let mut numbering = Numbering::new(sent, received);
-    visit_in_time_order(process, index, |end, detail| numbering.add(addresses, end, detail, POSITION));
+    for (end, detail) in details_in_time_order(process, index) {
+        numbering.add(addresses, end, detail, POSITION);
+    }
     numbering.number_until(POSITION);
     ProcessCounts { sends: numbering.sends.counts, receives: numbering.receives.counts }
 }
@@ -62,9 +66,9 @@ struct Turn {
     track: usize,
 }
 
-/// Visits the message details of all the process's tracks in time order, since a request may be made on one thread and
+/// The message details of all the process's tracks in time order, since a request may be made on one thread and
 /// waited for on another.
-fn visit_in_time_order(process: &Process, index: usize, mut visit: impl FnMut(MessageEnd, Detail)) {
+pub fn details_in_time_order(process: &Process, index: usize) -> impl Iterator<Item = (MessageEnd, Detail)> {
     let mut details: Vec<_> = process.tracks.iter().map(|track| message_details(track).peekable()).collect();
     // A track is not read before its time comes, so threads that follow one another take no more memory than one.
     let mut turns = BinaryHeap::new();
@@ -73,14 +77,21 @@ fn visit_in_time_order(process: &Process, index: usize, mut visit: impl FnMut(Me
             turns.push(Reverse(Turn { time: start, track: number }));
         }
     }
-    while let Some(Reverse(Turn { track, .. })) = turns.pop() {
-        let rival = turns.peek().map(|&Reverse(turn)| turn);
-        let is_due = |next: &TimedDetail| rival.is_none_or(|rival| Turn { time: next.time, track } <= rival);
-        while let Some(TimedDetail { time, depth, detail }) = details[track].next_if(is_due) {
-            visit(MessageEnd { track: TrackIndex { process: index, track }, time, depth }, detail);
+    std::iter::from_fn(move || {
+        loop {
+            let mut first = turns.peek_mut()?;
+            let Turn { time: due, track } = first.0;
+            match details[track].peek() {
+                None => drop(PeekMut::pop(first)),
+                Some(next) if next.time > due => first.0.time = next.time,
+                Some(_) => {
+                    let TimedDetail { time, depth, detail } = details[track].next()?;
+                    return Some((
+                        MessageEnd { track: TrackIndex { process: index, track }, time, depth },
+                        detail,
+                    ));
+                }
+            }
         }
-        if let Some(next) = details[track].peek() {
-            turns.push(Reverse(Turn { time: next.time, track }));
-        }
-    }
+    })
 }

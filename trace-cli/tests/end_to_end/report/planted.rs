@@ -45,7 +45,7 @@ impl Rank {
             key: 9,
             name: String::new(),
             members: (0..ranks).collect(),
-            remote_members: Vec::new(),
+            remote_members: Default::default(),
             paradigm: Paradigm::Mpi,
         });
         this.call("MPI_Init", Category::Mpi, 500);

@@ -16,7 +16,7 @@ use self::spans::TrackWriter;
 use super::arguments::{Argument, Value};
 use super::arrows::Arrows;
 use super::common::{
-    all_messages, estimates, is_shown_without_samples, process_title, run_time, time_of_end,
+    estimates, is_shown_without_samples, process_title, run_time, time_of_end, write_each_message,
 };
 use super::track_events;
 use crate::run_facts::is_complete;
@@ -116,7 +116,7 @@ fn write_messages(
     run: &Run,
     first_tids: &[Vec<u64>],
 ) -> io::Result<()> {
-    for (id, message) in (0..).zip(all_messages(run)?) {
+    write_each_message(run, |id, message| {
         let mut ends = [("send", message.sent), ("receive", message.received)];
         // Clocks may put the receive first, and Perfetto drops a flow that ends before it starts.
         ends.sort_by_key(|&(_, end)| time_of_end(run, end));
@@ -129,6 +129,6 @@ fn write_messages(
             writer.close_event(&[])?;
             write_flow_event(writer, flow_phase, time, "message", id)?;
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }

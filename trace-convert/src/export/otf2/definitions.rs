@@ -129,8 +129,8 @@ impl Definitions {
     /// Python's otf2 reads no archive that has an intercommunicator, so one is written as a communicator of both its
     /// groups. The group that sorts lower comes first.
     pub fn comm_ref(&mut self, communicator: &meta::Communicator) -> CommRef {
-        let own = &communicator.members[..];
-        let remote = &communicator.remote_members[..];
+        let own = &communicator.members.to_vec()[..];
+        let remote = &communicator.remote_members.to_vec()[..];
         let is_own_first = own < remote;
         let members = if is_own_first { [own, remote].concat() } else { [remote, own].concat() };
         let id = self.comms.id_of(Comm { key: communicator.key, members });

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rustc_hash::FxHashSet;
 use trace_analysis::base::SpanStream;
 use trace_core::read::{Cancel, Process, Run, Track};
 use trace_core::{Paradigm, TrackKind, meta};
@@ -47,7 +48,7 @@ pub fn write(run: &Run, anchor: &Path) -> io::Result<()> {
             main_locations.insert(process.meta.rank, first_location);
         }
     }
-    for &rank in &world.members {
+    for rank in world.members.iter() {
         let location = match main_locations.get(&rank) {
             Some(&location) => location,
             None => archive.add_unrecorded_rank(rank)?,
@@ -68,13 +69,15 @@ fn world_of(run: &Run) -> meta::Communicator {
             size = size.max(rank + 1);
         }
     };
+    let mut lists = FxHashSet::default();
     for process in run.processes() {
         include(process.meta.rank);
         for communicator in process.communicators.iter().filter(|known| known.paradigm == Paradigm::Mpi) {
-            for &rank in communicator.members.iter().chain(&communicator.remote_members) {
-                include(rank);
-            }
+            lists.extend([&communicator.members, &communicator.remote_members]);
         }
+    }
+    for rank in lists.into_iter().flat_map(meta::Members::iter) {
+        include(rank);
     }
     meta::Communicator {
         id: 0,
@@ -82,7 +85,7 @@ fn world_of(run: &Run) -> meta::Communicator {
         key: u64::MAX,
         name: "MPI_COMM_WORLD".into(),
         members: (0..size).collect(),
-        remote_members: Vec::new(),
+        remote_members: Default::default(),
         paradigm: Paradigm::Mpi,
     }
 }

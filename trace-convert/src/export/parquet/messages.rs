@@ -6,14 +6,14 @@ use trace_analysis::MessageEnd;
 use trace_core::read::Run;
 
 use super::table::TableWriter;
-use crate::export::common::{all_messages, time_of_end};
+use crate::export::common::{time_of_end, write_each_message};
 
 const COLUMNS: [&str; 6] = ["from_rank", "to_rank", "tag", "bytes", "sent_ns", "received_ns"];
 
 pub fn write_messages(run: &Run, out: impl Write + Send) -> io::Result<()> {
     let rank_of = |end: MessageEnd| u64::from(run.processes()[end.track.process].meta.rank);
     let mut table = TableWriter::new(out, [], COLUMNS, [], [])?;
-    for message in all_messages(run)? {
+    write_each_message(run, |_, message| {
         let integers = [
             rank_of(message.sent),
             rank_of(message.received),
@@ -23,6 +23,7 @@ pub fn write_messages(run: &Run, out: impl Write + Send) -> io::Result<()> {
             time_of_end(run, message.received),
         ];
         table.add_row([], integers, [], []);
-    }
+        Ok(())
+    })?;
     table.finish()
 }

@@ -12,7 +12,7 @@ use trace_core::{TIME_LIMIT, TrackKind};
 
 use super::arguments::{Argument, Value};
 use super::arrows::Arrows;
-use super::common::{all_messages, estimates, process_title, run_time, state_label, time_of_end};
+use super::common::{estimates, process_title, run_time, state_label, time_of_end, write_each_message};
 use super::track_events::{self, Attachments, TrackEvent};
 use callstacks::Callstacks;
 use proto::{
@@ -58,21 +58,21 @@ pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
         }
     }
 
-    for (flow, message) in (1..).zip(all_messages(run)?) {
+    write_each_message(run, |number, message| {
         let arguments = [
             Argument::new("bytes", Value::Int(message.bytes as i64)),
             Argument::new("tag", Value::Int(message.tag)),
         ];
         for (name, end) in [("send", message.sent), ("receive", message.received)] {
             let event = Event {
-                flows: vec![flow],
+                flows: vec![number + 1],
                 annotations: annotations(&arguments),
                 ..plain_event(event_kind::INSTANT, track_ids[&end.track])
             };
             writer.write_event(time_of_end(run, end), Some(name), event)?;
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// The Perfetto tracks that all tracks of one process share.

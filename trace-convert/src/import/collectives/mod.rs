@@ -80,8 +80,8 @@ fn add_group(layout: &mut Layout, texts: &mut Texts, group: &Group, parts: &[Par
             parent: 0,
             key: stable_hash(format!("{:?} {}", group.library, group.name).as_bytes()),
             name: group.name.clone(),
-            members,
-            remote_members: Vec::new(),
+            members: members.into(),
+            remote_members: Default::default(),
             paradigm: group.library,
         });
         for part in of_member {

@@ -56,8 +56,8 @@ impl Communicators {
             parent: 0,
             key,
             name: String::new(),
-            members,
-            remote_members: Vec::new(),
+            members: members.into(),
+            remote_members: Default::default(),
             paradigm: trace_core::Paradigm::Mpi,
         });
         self.by_handle.entry(handle).or_insert(definition);

@@ -44,8 +44,8 @@ impl Communicator {
             parent: 0,
             key: archive_id.into(),
             name,
-            members,
-            remote_members,
+            members: members.into(),
+            remote_members: remote_members.into(),
             paradigm: Paradigm::Mpi,
         };
 

@@ -220,10 +220,9 @@ impl<'a, 'b> EventWriter<'a, 'b> {
 
     fn comm_ref(&mut self, id: u32) -> CommRef {
         let ProcessState { process, world, comm_refs, .. } = self.state;
-        *comm_refs.entry(id).or_insert_with(|| {
-            let communicator = process.communicators.iter().find(|known| known.id == id);
-            self.definitions.comm_ref(communicator.unwrap_or(world))
-        })
+        *comm_refs
+            .entry(id)
+            .or_insert_with(|| self.definitions.comm_ref(process.communicator(id).unwrap_or(world)))
     }
 
     fn write(&mut self, time: LocalNs, kind: u8, add_fields: impl FnOnce(&mut Fields)) {
