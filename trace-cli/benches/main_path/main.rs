@@ -13,6 +13,7 @@ mod crowd;
 mod defaults;
 mod figures;
 mod footprint;
+mod growth;
 mod imports;
 mod mpi;
 mod nvtx;
@@ -33,7 +34,7 @@ mod writing;
 
 use crate::figures::{Scale, Targets};
 
-const PARTS: [&str; 11] = [
+const PARTS: [&str; 12] = [
     "--events",
     "--nvtx",
     "--python-calls",
@@ -45,6 +46,7 @@ const PARTS: [&str; 11] = [
     "--mpi",
     "--analysis",
     "--imports",
+    "--growth",
 ];
 
 /// Does the work of a child process, if `arguments` ask for that, and says whether they did.
@@ -75,6 +77,10 @@ fn main() {
     let is_any_part_named = PARTS.into_iter().any(is_given) || is_given("--viewer");
     let is_wanted = |part: &str| is_given(part) || !is_any_part_named;
     let mut targets = Targets::default();
+    // A child's peak memory is at least what this process has, which is least now.
+    if is_wanted("--growth") {
+        growth::measure(&mut targets);
+    }
     if is_wanted("--events") {
         writing::measure(&scale, &mut targets);
     }
