@@ -10,7 +10,7 @@ pub fn origin(run: &Run) -> LocalNs {
 
 /// Whether no events of the run are known to be missing.
 pub fn is_complete(run: &Run) -> bool {
-    !run.problems().iter().any(|problem| problem.is_incomplete())
+    run.kept_stretches().is_empty() && !run.problems().iter().any(|problem| problem.is_incomplete())
 }
 
 /// Whether any process of the run was sampled.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use trace_core::meta;
+use trace_writer::adapter::options::FlightOptions;
 
 use crate::perf::Counter;
 
@@ -23,6 +24,8 @@ pub struct Settings {
     pub starts_paused: bool,
     /// The most bytes in one process's trace.
     pub max_size: Option<u64>,
+    /// How much the flight recorder keeps.
+    pub flight: FlightOptions,
     /// The folder for the sampler's file.
     pub directory: PathBuf,
     /// The name of that file, without its extension.

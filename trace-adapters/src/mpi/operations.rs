@@ -5,9 +5,11 @@
 
 use std::cell::Cell;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use trace_core::Detail;
-use trace_writer::adapter::lock;
+use trace_writer::adapter::{self, lock};
 
 use super::abi::Status;
 use super::envelope::Envelope;
@@ -24,6 +26,9 @@ struct SharedIds {
 }
 
 static SHARED_IDS: Mutex<SharedIds> = Mutex::new(SharedIds { free: Vec::new(), highest: 0 });
+
+/// Set under the flight recorder, which meets the threads' requests in no order, and so needs an id for each.
+static IS_EACH_ID_NEW: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// A bit for each id below 64 that this thread has freed. Most operations then need no lock for their id.
@@ -43,11 +48,20 @@ fn take_id() -> u64 {
         return id;
     }
     ids.highest += 1;
-    ids.highest
+    let id = ids.highest;
+    drop(ids);
+    if id == 1 {
+        IS_EACH_ID_NEW
+            .store(adapter::config().is_some_and(|config| config.flight.policy().is_some()), Relaxed);
+    }
+    id
 }
 
 #[inline]
 fn free_id(id: u64) {
+    if IS_EACH_ID_NEW.load(Relaxed) {
+        return;
+    }
     if id < u64::BITS.into() {
         FREE_SMALL_IDS.set(FREE_SMALL_IDS.get() | 1 << id);
         return;

@@ -46,11 +46,13 @@ impl MissingWork {
             return missing;
         }
         let mut answered = Links::default();
+        // The work of an earlier launch may have been let go.
+        let mut whole_from = 0;
         for queue in process.tracks.iter().filter(|track| !track.is_nested()) {
-            for_each_detail_of(queue, |_, detail| {
-                if let Detail::Interval { link, .. } = detail {
-                    answered.insert(link);
-                }
+            for_each_detail_of(queue, |time, detail| match detail {
+                Detail::Interval { link, .. } => answered.insert(link),
+                Detail::LetGo {} => whole_from = time.max(whole_from),
+                _ => {}
             });
         }
         for thread in process.tracks.iter().filter(|track| track.is_nested()) {
@@ -60,6 +62,7 @@ impl MissingWork {
                 }
             });
         }
+        missing.launches.retain(|launch| launch.time >= whole_from);
         missing.launches.sort_by_key(|launch| launch.time);
         missing
     }

@@ -24,8 +24,13 @@ pub(crate) struct RunningTime {
 impl RunningTime {
     /// The running time of `thread` in `window`, where its samples stand for `sampled_ns`.
     pub fn of(thread: &ThreadSamples, window: Window, sampled_ns: u64) -> Self {
+        Self::of_states(thread, thread.state_times(window.from, window.to), sampled_ns)
+    }
+
+    /// The running time of a part of `thread` that has these `states`, and whose samples stand for `sampled_ns`.
+    pub fn of_states(thread: &ThreadSamples, states: StateTimes, sampled_ns: u64) -> Self {
         let summary = &thread.summary;
-        let StateTimes { running_ns, preempted_ns, .. } = thread.state_times(window.from, window.to);
+        let StateTimes { running_ns, preempted_ns, .. } = states;
         // The time that no sample could fall into has no place, so a window gets its share.
         let unsampled_ns = scaled(summary.thread.unsampled_ns, running_ns, summary.states.running_ns);
         Self { running_ns, preempted_ns, sampled_ns, unsampled_ns }

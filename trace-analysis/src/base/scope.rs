@@ -47,8 +47,31 @@ impl Scope {
         }
     }
 
-    /// The processes of `run` that are in scope, by rank.
+    /// This scope, with its time cut down to the last stretch in it that the flight recorder has kept.
+    pub fn within_one_stretch(&self, run: &Run) -> Self {
+        let Some(first) = run.kept_stretches().first() else { return self.clone() };
+        let mut begun =
+            run.kept_stretches().iter().filter(|stretch| self.to.is_none_or(|to| stretch.start < to));
+        let stretch = begun.next_back().unwrap_or(first);
+        let from = self.from.unwrap_or(0).max(stretch.start);
+        let mut to = self.to;
+        if stretch.end < run.duration() {
+            to = Some(to.unwrap_or(RunNs::MAX).min(stretch.end));
+        }
+        Self { ranks: self.ranks.clone(), from: Some(from), to: to.map(|to| to.max(from)) }
+    }
+
+    /// The processes of `run` that are in scope, by rank, [within one stretch](Scope::within_one_stretch).
     pub(crate) fn select<'a>(&self, run: &'a Run) -> Vec<ScopedProcess<'a>> {
+        self.within_one_stretch(run).select_as_given(run)
+    }
+
+    /// Like [`Scope::select`], for figures that include the sums of what has been let go if the scope has no window.
+    pub(crate) fn select_for_totals<'a>(&self, run: &'a Run) -> Vec<ScopedProcess<'a>> {
+        if self.has_window() { self.select(run) } else { self.select_as_given(run) }
+    }
+
+    fn select_as_given<'a>(&self, run: &'a Run) -> Vec<ScopedProcess<'a>> {
         let mut selected = Vec::new();
         for process in run.processes() {
             if let Some(window) = self.window(process) {

@@ -179,6 +179,7 @@ impl Visitor for ChunkCounter<'_> {
                     .flaws
                     .add(FlawKind::Loss(cause), TrackFlaw { track: self.track, count, region: name });
             }
+            Detail::LetGo {} => {}
             Detail::Suspended {} => {
                 self.events += 1;
                 self.suspended += 1;

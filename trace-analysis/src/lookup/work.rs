@@ -18,6 +18,9 @@ const CHUNKS_READ: usize = 2;
 ///
 /// The period is for choosing a view. In a large run it rests on a few processes, so it is no figure to print.
 pub fn work_period(run: &Run) -> Option<Range<RunNs>> {
+    if let Some(last) = run.kept_stretches().last() {
+        return Some(last.clone()).filter(|stretch| !stretch.is_empty());
+    }
     let step = run.processes().len().div_ceil(PROCESSES_READ).max(1);
     let mut starts = Vec::new();
     let mut ends = Vec::new();

@@ -7,7 +7,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use trace_core::files::{FileTotals, SIZE_CLASSES};
-use trace_core::read::{Cancel, Cancelled, Run, Track};
+use trace_core::let_go::FileSum;
+use trace_core::read::{Cancel, Cancelled, Process, Run, Track};
 use trace_core::{Detail, NameId, Paradigm, Role};
 
 use crate::base::Scope;
@@ -142,6 +143,7 @@ impl FileUse {
 /// Calls count, whole, in the window in which they begin; those that were counted together begin with their first. Helpers'
 /// calls have no place in time, so they count only if the scope has no window.
 pub fn files(run: &Run, scope: &Scope) -> Result<Vec<FileUse>, Cancelled> {
+    let scope = &if scope.has_window() { scope.within_one_stretch(run) } else { scope.clone() };
     let processes: Vec<_> = run
         .processes()
         .iter()
@@ -191,8 +193,22 @@ impl FileSums {
             for calls in totals.filter(|calls| scope.ranks.contains(calls.rank)) {
                 sums.by_path.entry(calls.path.clone()).or_default().add(calls);
             }
+            for scoped in processes.iter().filter(|scoped| scope.ranks.contains(scoped.process.meta.rank)) {
+                sums.add_let_go(scoped.process);
+            }
         }
         sums
+    }
+
+    fn add_let_go(&mut self, process: &Process) {
+        let names = process.names();
+        for sum in process.tracks.iter().flat_map(|track| track.let_go_sums().files) {
+            let FileSum { name, file, calls, bytes, busy_ns, sequential } = sum;
+            let role = names.get(name).meaning.role;
+            let rank = process.meta.rank;
+            let totals = FileTotals { rank, role, calls, bytes, busy_ns, sequential, path: String::new() };
+            self.by_path.entry(names.get(file).text.clone()).or_default().add(&totals);
+        }
     }
 
     fn add_chunk(&mut self, scoped: &ScopedProcess, track: &Track, chunk: usize) {

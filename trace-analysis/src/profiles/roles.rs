@@ -41,7 +41,7 @@ pub struct RoleTimes {
 
 /// The time of `scope` by role, for each rank and for each of so many equal bins.
 pub fn role_times(run: &Run, scope: &Scope, bins: usize) -> Result<RoleTimes, Cancelled> {
-    let time = scope.time_in(run);
+    let time = scope.within_one_stretch(run).time_in(run);
     let length_ns = between(time.start, time.end);
     let bins = (bins as u64).clamp(1, length_ns.max(1));
     let edges = Vec::from_iter((0..=bins).map(|bin| time.start + scaled(length_ns, bin, bins) as RunNs));

@@ -3,11 +3,14 @@
 mod cancelling;
 mod distributed;
 mod flat;
+mod flight;
 mod functions;
 #[path = "../../../trace-core/tests/properties/model.rs"]
 mod model;
 mod nonsense;
 mod program;
+#[path = "../../../trace-core/tests/properties/pruning.rs"]
+mod pruning;
 mod rates;
 mod roles;
 mod sampled_runs;

@@ -6,6 +6,8 @@ mod clocks;
 mod common;
 mod matching;
 mod polls;
+#[path = "../../../trace-core/tests/properties/pruning.rs"]
+mod pruning;
 
 use std::fs::File;
 use std::path::Path;

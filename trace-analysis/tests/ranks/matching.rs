@@ -7,8 +7,9 @@ use fastrand::Rng;
 use trace_analysis::comms::{for_each_message, messages};
 use trace_analysis::{Listing, Messages};
 use trace_core::Detail;
-use trace_core::read::Run;
+use trace_core::read::{Options, Run};
 
+use crate::pruning::pruned;
 use crate::{Rank, open};
 
 const RANKS: usize = 3;
@@ -49,6 +50,7 @@ struct Simulation {
     pairs: BTreeSet<(u64, u64)>,
     /// The sends that were not cancelled.
     sends: u64,
+    cancels_sends: bool,
 }
 
 /// The thread that acts at one time, and what it would address.
@@ -74,11 +76,17 @@ impl Turn {
 impl Simulation {
     /// Takes `steps` random turns, and then waits for every receive that has its message.
     fn run(rng: &mut Rng, steps: u64) -> Self {
+        Self::run_with(rng, steps, 2, false)
+    }
+
+    /// Under the flight recorder each request has an id of its own. It cannot tell of a send that is cancelled after a cut.
+    fn run_with(rng: &mut Rng, steps: u64, threads: u32, is_for_flight: bool) -> Self {
         let mut mpi = Self {
             ranks: vec![Rank::default(); RANKS],
             queues: vec![Queues::default(); RANKS],
             pairs: BTreeSet::new(),
             sends: 0,
+            cancels_sends: !is_for_flight,
         };
         for time in 1..steps + 1000 {
             let rank = rng.usize(..RANKS);
@@ -86,10 +94,12 @@ impl Simulation {
                 time,
                 rank,
                 peer: rng.usize(..RANKS),
-                thread: rng.u32(..2),
+                thread: rng.u32(..threads),
                 communicator: rng.u32(1..=2),
                 tag: rng.i64(..2).rem_euclid(2),
-                request: (1..).find(|id| !mpi.queues[rank].in_use.contains(id)).unwrap(),
+                request: (if is_for_flight { time } else { 1 }..)
+                    .find(|id| !mpi.queues[rank].in_use.contains(id))
+                    .unwrap(),
             };
             match if time < steps { rng.u8(..10) } else { 9 } {
                 0..3 => mpi.send(rng, turn),
@@ -118,7 +128,7 @@ impl Simulation {
         if let Some(first) = there.posted.iter().position(|receive| receive.takes(&message)) {
             let receive = there.posted.remove(first);
             there.matched.push(Operation { request: receive.request, ..message });
-        } else if rng.u8(..5) == 0 {
+        } else if self.cancels_sends && rng.u8(..5) == 0 {
             self.record(turn, Detail::RequestCancelled { request });
             return;
         } else {
@@ -203,6 +213,43 @@ fn each_receive_gets_the_message_that_mpi_gave_it() {
         let within =
             pairs.iter().copied().filter(|&(sent, received)| inside(sent) && inside(received)).collect();
         assert_eq!(pairs_of(&messages(&run, &Listing { within: Some(500..900), ..all() }).unwrap()), within);
+    }
+}
+
+#[test]
+fn after_the_flight_recorders_cuts_each_receive_still_gets_its_own_message() {
+    const TURN_NS: u64 = 100_000_000;
+    for seed in 0..40 {
+        let rng = &mut Rng::with_seed(seed);
+        let threads = 1 + seed as u32 % 2;
+        let Simulation { mut ranks, pairs, sends, .. } = Simulation::run_with(rng, 3000, threads, true);
+        for (_, time, _) in ranks.iter_mut().flat_map(|rank| &mut rank.events) {
+            *time *= TURN_NS;
+        }
+        let (_, dir) = open(&ranks, rng.usize(1..40));
+        let wanted = [500..800, 1500..1700].map(|turns| turns.start * TURN_NS..turns.end * TURN_NS);
+        for rank in 0..RANKS {
+            let path = dir.path().join(format!("{rank}.rtrace"));
+            let last_ns = rng.u64(400..900) * TURN_NS;
+            std::fs::write(&path, pruned(&std::fs::read(&path).unwrap(), last_ns, &wanted, rng)).unwrap();
+        }
+        let run = Run::read_native(&[dir.path()], &Options::default()).unwrap();
+        let found = messages(&run, &all()).unwrap();
+        assert_eq!(found.unmatched, sends - pairs.len() as u64, "seed {seed}");
+        // The order in which two threads have posted their receives is lost with a gap.
+        if threads == 2 {
+            continue;
+        }
+        let found =
+            BTreeSet::from_iter(pairs_of(&found).iter().map(|(sent, got)| (sent / TURN_NS, got / TURN_NS)));
+        assert!(found.is_subset(&pairs) && found.len() < pairs.len() * 2 / 3, "seed {seed}");
+        let is_kept = |turn: u64| {
+            let time = run.processes()[0].run_from_local(turn * TURN_NS);
+            run.kept_stretches().iter().any(|stretch| stretch.start < time && time < stretch.end)
+        };
+        let kept =
+            BTreeSet::from_iter(pairs.iter().copied().filter(|&(sent, got)| is_kept(sent) && is_kept(got)));
+        assert!(kept.len() > 100 && kept.is_subset(&found), "seed {seed}");
     }
 }
 

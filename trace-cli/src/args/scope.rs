@@ -55,6 +55,15 @@ impl ScopeArgs {
         if limits_time && let Some(table) = time_table {
             bail!("{} has totals for the whole run, so --from and --to cannot apply", table.path().display());
         }
-        self.scope_to_view(run)
+        let scope = self.scope_to_view(run)?;
+        if limits_time
+            && !run.kept_stretches().is_empty()
+            && scope.within_one_stretch(run).time_in(run).is_empty()
+        {
+            bail!(
+                "the flight recorder has let go of the time from --from to --to; `rtrace info` says what it has kept"
+            );
+        }
+        Ok(scope)
     }
 }

@@ -83,7 +83,7 @@ impl FromArgMatches for OptionFlags {
         options.sort_by_key(|option| match option.arity() {
             Arity::NoValue => 0,
             Arity::Value(_) | Arity::OptionalValue(_) => 1,
-            Arity::Globs => 2,
+            Arity::Globs(_) => 2,
         });
         let mut given = Vec::new();
         for option in options {
@@ -113,7 +113,7 @@ fn flag_for(option: RecordingOption) -> Arg {
         Arity::OptionalValue(name) => {
             flag.value_name(name).num_args(0..=1).require_equals(true).default_missing_value("")
         }
-        Arity::Globs => flag.value_name("GLOBS").action(ArgAction::Append),
+        Arity::Globs(name) => flag.value_name(name).action(ArgAction::Append),
     }
 }
 
@@ -124,6 +124,6 @@ fn escaped_values(option: RecordingOption, matches: &ArgMatches) -> Vec<String> 
         Arity::NoValue if matches.get_flag(option.key()) => vec![String::new()],
         Arity::NoValue => Vec::new(),
         Arity::Value(_) | Arity::OptionalValue(_) => values().map(|value| escape(value)).collect(),
-        Arity::Globs => values().map(|list| escape_globs(list)).collect(),
+        Arity::Globs(_) => values().map(|list| escape_globs(list)).collect(),
     }
 }

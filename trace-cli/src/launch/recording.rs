@@ -125,6 +125,10 @@ impl Recording {
         if self.speaks_for_job() {
             self.is_explained = self.remove_advice_markers();
         }
+        // Where each rank has a recorder of its own, another's program may still need the notices.
+        if self.rank.is_none() && self.config.flight.policy().is_some() {
+            let _ = fs::remove_file(adapter::notices_path(&self.directory, &self.run_id));
+        }
         let files = self.find_traces();
         // Where not even a byte can be written, that is the reason, and the writer has given it.
         if files.is_empty() && !is_writable(&self.directory) {

@@ -47,6 +47,7 @@ pub fn settings(
         main_thread_only: config.main_thread_only,
         starts_paused: config.paused,
         max_size: config.max_size,
+        flight: config.flight.clone(),
         directory: directory.into(),
         file_stem: adapter::file_stem(config, &root, SAMPLER_PREFIX_END),
         advise: if root.rank == 0 && !config.python { say } else { |_| {} },

@@ -17,6 +17,7 @@ mod deaths;
 mod drop_ins;
 mod exits;
 mod files;
+mod flight;
 mod formats;
 mod function_names;
 mod guest;

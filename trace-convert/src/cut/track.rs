@@ -219,7 +219,7 @@ impl TrackCopier<'_, '_> {
                 *tag = -1;
                 is_in_window
             }
-            Detail::Unrecorded { .. } => has_all_time,
+            Detail::Unrecorded { .. } | Detail::ReceiveLetGo { .. } => has_all_time,
             _ if detail.annotates() && stack.is_empty() => self.is_last_interval_kept,
             _ => is_in_window,
         };

@@ -7,7 +7,7 @@ use super::calls::{CallColumns, CallEncoder};
 use super::entropy_packing::Packer;
 use super::simd::Level;
 use super::track_state::{MAX_NAMES, TrackState};
-use crate::format::chunk::{ChunkHead, Close, DETAIL, DETAIL_AT_ONCE, ENTER, LEAVE};
+use crate::format::chunk::{ChunkHead, Close, DETAIL, DETAIL_AT_ONCE, ENTER, LEAVE, LetGo};
 use crate::format::frame::{self, FrameKind};
 use crate::format::ring::Slot;
 use crate::format::varint;
@@ -72,6 +72,8 @@ pub struct ChunkEncoder<'a> {
     time_for_drops: Option<LocalNs>,
     /// Which part of its call the innermost region is, if that region is about to be left.
     stretch: Stretch,
+    /// What the chunk takes the place of, if it is a stand-in.
+    let_go: Option<LetGo>,
 }
 
 impl<'a> ChunkEncoder<'a> {
@@ -99,7 +101,13 @@ impl<'a> ChunkEncoder<'a> {
             dropped_in_details: 0,
             time_for_drops: None,
             stretch: Stretch::Whole,
+            let_go: None,
         }
+    }
+
+    /// Makes the chunk a stand-in.
+    pub(crate) fn stand_in_for(&mut self, let_go: LetGo) {
+        self.let_go = Some(let_go);
     }
 
     /// Adds any event.
@@ -321,6 +329,9 @@ impl<'a> ChunkEncoder<'a> {
         if self.dropped_in_details > 0 {
             whole_head.extend(self.dropped_in_details.to_le_bytes());
         }
+        if let Some(let_go) = self.let_go {
+            whole_head.extend(let_go.as_bytes());
+        }
         frame::append(out, FrameKind::Chunk, process, &whole_head, &self.columns.body);
         self.track.last_time = Some(last_time);
         self.track.events = self.track.events.saturating_add(self.events.into());
@@ -332,6 +343,9 @@ impl<'a> ChunkEncoder<'a> {
         let mut flags = 0;
         if self.dropped_in_details > 0 {
             flags |= ChunkHead::COUNTS_DROPS;
+        }
+        if self.let_go.is_some() {
+            flags |= ChunkHead::STANDS_IN;
         }
         let stack_len = body.len();
         body.extend_from_slice(codes);

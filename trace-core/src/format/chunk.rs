@@ -1,7 +1,7 @@
 //! The layout of a chunk: one track's events as columns, with all that is needed to decode them alone.
 //!
 //! ```text
-//! head: | ChunkHead | a Close for each span that was open at the start and ends here | dropped, if flagged |
+//! head: | ChunkHead | a Close for each span that was open at the start and ends here | dropped and LetGo, if flagged |
 //! body: | stack at the start | codes | time steps | details |
 //! ```
 //!
@@ -31,7 +31,7 @@ pub(crate) const ENTER: u64 = 3;
 pub struct ChunkHead {
     /// The track.
     pub track: U32,
-    /// [`ChunkHead::UNORDERED`], [`ChunkHead::ENTROPY_PACKED`] and [`ChunkHead::COUNTS_DROPS`].
+    /// [`ChunkHead::UNORDERED`], [`ChunkHead::ENTROPY_PACKED`], [`ChunkHead::COUNTS_DROPS`] and [`ChunkHead::STANDS_IN`].
     pub flags: U32,
     /// How many events the track's earlier chunks hold.
     pub first_event: U64,
@@ -70,6 +70,16 @@ pub struct Close {
     pub end: U64,
 }
 
+/// What a stand-in takes the place of: the chunks that the flight recorder has let go, up to the stand-in's start.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct LetGo {
+    /// The start of the first of those chunks.
+    pub from: U64,
+    /// How many events they had. They count in later chunks' `first_event`, and the stand-in's own do not.
+    pub events: U64,
+}
+
 /// All that a chunk frame's head holds.
 pub struct WholeHead<'a> {
     /// The fixed part.
@@ -78,6 +88,8 @@ pub struct WholeHead<'a> {
     pub closes: &'a [Close],
     /// See [`ChunkHead::COUNTS_DROPS`]. It is 0 without that flag.
     pub dropped: u64,
+    /// See [`ChunkHead::STANDS_IN`].
+    pub let_go: Option<LetGo>,
 }
 
 impl ChunkHead {
@@ -87,6 +99,8 @@ impl ChunkHead {
     pub const ENTROPY_PACKED: u32 = 2;
     /// The flag of a chunk whose closes are followed by a `u64`: how many dropped events its details tell of.
     pub const COUNTS_DROPS: u32 = 4;
+    /// The flag of a stand-in, whose head ends in a [`LetGo`].
+    pub const STANDS_IN: u32 = 8;
 
     /// Whether [`ChunkHead::UNORDERED`] is set.
     pub fn is_unordered(&self) -> bool {
@@ -103,17 +117,23 @@ impl ChunkHead {
         const CONTRADICTION: Malformed = Malformed("a chunk's head contradicts itself");
         let (head, rest) = Self::read_from_prefix(bytes).map_err(|_| CONTRADICTION)?;
         let close_count = head.start_depth.get().checked_sub(head.min_depth.get()).ok_or(CONTRADICTION)?;
-        let (closes, rest) =
+        let (closes, mut rest) =
             <[Close]>::ref_from_prefix_with_elems(rest, close_count as usize).map_err(|_| CONTRADICTION)?;
         if !head.is_consistent_with(closes) {
             return Err(CONTRADICTION);
         }
         let mut dropped = 0;
         if head.flags.get() & Self::COUNTS_DROPS != 0 {
-            let (count, _) = U64::read_from_prefix(rest).map_err(|_| CONTRADICTION)?;
+            let (count, after) = U64::read_from_prefix(rest).map_err(|_| CONTRADICTION)?;
             dropped = count.get();
+            rest = after;
         }
-        Ok(WholeHead { fixed: head, closes, dropped })
+        let mut let_go = None;
+        if head.flags.get() & Self::STANDS_IN != 0 {
+            let stored = LetGo::read_from_prefix(rest).ok().map(|(stored, _)| stored);
+            let_go = Some(stored.filter(|stored| stored.from <= head.start).ok_or(CONTRADICTION)?);
+        }
+        Ok(WholeHead { fixed: head, closes, dropped, let_go })
     }
 
     fn is_consistent_with(&self, closes: &[Close]) -> bool {

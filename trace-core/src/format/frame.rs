@@ -115,10 +115,14 @@ pub enum FrameKind {
     Device = 22,
     /// [`crate::meta::Communicator`], with its members as progressions.
     LargeCommunicator = 23,
+    /// [`crate::let_go::TrackSums`].
+    TrackSums = 24,
+    /// [`crate::let_go::ThreadSums`].
+    ThreadSums = 25,
 }
 
 impl FrameKind {
-    const ALL: [Self; 23] = [
+    const ALL: [Self; 25] = [
         Self::Process,
         Self::Name,
         Self::Track,
@@ -142,11 +146,13 @@ impl FrameKind {
         Self::FileTotals,
         Self::Device,
         Self::LargeCommunicator,
+        Self::TrackSums,
+        Self::ThreadSums,
     ];
 
     /// Whether frames of this kind come from the sampler.
     pub fn is_of_sampler(self) -> bool {
-        (Self::Sampling as u16..=Self::States as u16).contains(&(self as u16))
+        (Self::Sampling as u16..=Self::States as u16).contains(&(self as u16)) || self == Self::ThreadSums
     }
 
     /// Whether `rtrace record` adds frames of this kind to a trace that it has sealed.

@@ -3,6 +3,7 @@
 pub mod chunk;
 mod definition;
 pub mod frame;
+mod let_go;
 mod malformed;
 pub mod packed;
 pub mod ring;

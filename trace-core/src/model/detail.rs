@@ -217,6 +217,10 @@ details! {
     28 "collective_enqueued" CollectiveEnqueued { communicator: u32, operation: NameId, root: i64, sequence: u64 }
     /// The enclosing call has put the kernel or graph `name` in a queue, and an interval has this link once that is done. With no name, it has not after all.
     29 "launched" Launched { name: NameId, link: u64, queue: u64 }
+    /// The flight recorder has let go of the track's events up to here.
+    30 "let_go" LetGo {}
+    /// The receive that was posted with this request took a message at a time that has been let go.
+    31 "receive_let_go" ReceiveLetGo { communicator: u32, peer: u32, tag: i64, request: u64 }
 }
 
 impl Detail {
@@ -231,7 +235,18 @@ impl Detail {
                 | Self::RequestCompleted { .. }
                 | Self::RequestCancelled { .. }
                 | Self::Unrecorded { .. }
+                | Self::ReceiveLetGo { .. }
         )
+    }
+
+    /// The bytes of the message that the detail sends or receives, or that it gives to a collective.
+    #[inline]
+    pub fn message_bytes(&self) -> u64 {
+        match *self {
+            Self::Send { bytes, .. } | Self::Receive { bytes, .. } => bytes,
+            Self::Collective { sent_bytes, .. } | Self::IntervalCollective { sent_bytes, .. } => sent_bytes,
+            _ => 0,
+        }
     }
 
     /// Whether a pause lets the detail through: it is about a message, about earlier calls, or about the whole thread.

@@ -6,6 +6,7 @@ mod event;
 pub mod files;
 mod ids;
 pub mod launchers;
+pub mod let_go;
 pub mod meaning;
 mod members;
 pub mod meta;

@@ -73,7 +73,7 @@ impl Visitor for Surveyor<'_> {
         match detail {
             Detail::PoolThread {} => self.survey.is_pool_thread = true,
             Detail::FileCalls { .. } => self.note(Contents::SystemCalls),
-            Detail::Loss { .. } => {}
+            Detail::Loss { .. } | Detail::LetGo {} => {}
             _ if detail.annotates() => {}
             _ => self.note(Contents::OwnEvents),
         }

@@ -23,6 +23,7 @@ mod file_names;
 mod group_members;
 mod jobs;
 pub(crate) mod join;
+mod kept;
 pub(crate) mod load;
 mod lookups;
 mod membership;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,7 @@ pub struct Outline {
     member_lists: Vec<meta::Members>,
     clocks: Vec<Clock>,
     duration: RunNs,
+    kept: Vec<Range<RunNs>>,
     problems: Vec<Problem>,
 }
 
@@ -202,6 +204,7 @@ impl Outline {
             member_lists: member_lists.values.into_iter().cloned().collect(),
             clocks: run.clocks().to_vec(),
             duration: run.duration(),
+            kept: run.kept_stretches().to_vec(),
             problems: run.problems(),
         }
     }
@@ -214,7 +217,14 @@ impl Outline {
         for outline in std::mem::take(&mut self.processes) {
             processes.push(self.restore_process(outline, &problems)?);
         }
-        Ok(Run::from_parts(processes, self.clocks, self.duration.max(0), problems))
+        let duration = self.duration.max(0);
+        let edges = self.kept.iter().flat_map(|stretch| [stretch.start, stretch.end]);
+        if !std::iter::once(0).chain(edges).chain([duration]).is_sorted() {
+            return Err(CONTRADICTION);
+        }
+        let mut run = Run::from_parts(processes, self.clocks, duration, problems);
+        run.kept = self.kept;
+        Ok(run)
     }
 
     fn restore_process(

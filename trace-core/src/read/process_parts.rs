@@ -18,6 +18,7 @@ use crate::format::Definition;
 use crate::format::frame::FrameKind;
 use crate::format::tile_key::TileKey;
 use crate::format::time_table::TimeTable;
+use crate::let_go::TrackSums;
 use crate::model::meta;
 use crate::{LocalNs, Malformed, NameId, TIME_LIMIT, TrackId, TrackKind};
 
@@ -29,6 +30,7 @@ pub(super) struct ProcessParts {
     pub tracks: BTreeMap<TrackId, meta::Track>,
     pub chunks: BTreeMap<TrackId, Vec<Chunk>>,
     tiles: HashMap<TrackId, HashMap<TileKey, FrameRef>>,
+    sum_frames: HashMap<TrackId, Vec<FrameRef>>,
     communicators: Vec<meta::Communicator>,
     devices: BTreeMap<u32, meta::Device>,
     clock_syncs: Vec<meta::ClockSync>,
@@ -107,6 +109,9 @@ impl ProcessParts {
                 let track = TrackId(chunk.head.track.get());
                 // Where tracks are many, most have one chunk.
                 self.chunks.entry(track).or_insert_with(|| Vec::with_capacity(1)).push(chunk);
+            }
+            FrameKind::TrackSums => {
+                self.sum_frames.entry(TrackSums::parse_head(&head)?).or_default().push(frame)
             }
             FrameKind::Tile => {
                 let (track, key) = TileKey::parse(&head)?;
@@ -216,6 +221,7 @@ impl ProcessParts {
             let chunks = self.chunks.remove(&id).unwrap_or_default();
             let mut track = Track::new(meta, chunks, context.clone());
             track.totals = self.totals.remove(&id).unwrap_or_default().into_values().collect();
+            track.sum_frames = self.sum_frames.remove(&id).unwrap_or_default();
             if is_indexed {
                 track.tiles = self.tiles.remove(&id).unwrap_or_default().into();
             }

@@ -8,7 +8,7 @@ use super::problem::wording;
 use super::process_parts::ProcessParts;
 use super::ring_file::{MAX_POSITION, RingContents, RingCopy};
 use super::spans::FinishedSpans;
-use crate::codec::{ChunkEncoder, Columns, TrackState, encode_slots};
+use crate::codec::{ChunkEncoder, ChunkHead, Columns, TrackState, encode_slots};
 use crate::format::Definition;
 use crate::format::ring::{RingFileHeader, RingHeader, Slots};
 use crate::model::meta::{Alive, Note};
@@ -128,7 +128,8 @@ fn has_open_regions(process: &ProcessParts, ends_open: &BTreeMap<TrackId, bool>)
 /// A damaged chunk only costs what it knew of open regions and lanes. Queries report the damage.
 fn state_after(chunks: &[Chunk]) -> Option<TrackState> {
     let last = chunks.last()?;
-    let mut state = TrackState::after(&last.head, stack_after(last).unwrap_or_default());
+    let after_last = ChunkHead { first_event: last.next_event().into(), events: 0.into(), ..last.head };
+    let mut state = TrackState::after(&after_last, stack_after(last).unwrap_or_default());
     if last.head.is_unordered() {
         let mut recall = FinishedSpans(|span: Span| state.recall_interval(span.start, span.end));
         for chunk in chunks {

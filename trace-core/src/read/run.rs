@@ -1,5 +1,6 @@
 //! Many files as one run, on one time axis.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{panic, thread};
@@ -12,6 +13,7 @@ use super::discover::{Pick, RunFile, RunFiles};
 use super::error::Error;
 use super::group_members;
 use super::join;
+use super::kept;
 use super::load::FileLoader;
 use super::membership::{self, Member};
 use super::problem::{Problem, ProblemKind, ProblemLog};
@@ -65,6 +67,8 @@ pub struct Run {
     processes: Vec<Process>,
     clocks: Vec<Clock>,
     duration: RunNs,
+    /// See [`Run::kept_stretches`].
+    pub(super) kept: Vec<Range<RunNs>>,
     problems: Arc<ProblemLog>,
     missing_ranks: Vec<Problem>,
     imports: Vec<Import>,
@@ -180,6 +184,7 @@ impl Run {
             processes,
             clocks,
             duration,
+            kept: Vec::new(),
             problems,
             missing_ranks: Vec::new(),
             imports: Vec::new(),
@@ -227,6 +232,13 @@ impl Run {
             process.axis = self.clocks[process.clock].axis.clone();
         }
         self.duration = self.processes.iter().filter_map(end_of).max().unwrap_or(0);
+        self.kept = kept::kept_stretches(&self.processes, self.duration);
+    }
+
+    /// If the flight recorder has let anything go, the times in which no track lacks anything, in order. The last reaches the
+    /// run's end. Any other run has none.
+    pub fn kept_stretches(&self) -> &[Range<RunNs>] {
+        &self.kept
     }
 
     /// The run's processes, by rank and then by age.
@@ -270,17 +282,18 @@ impl Run {
 
     /// What is wrong with the run, as far as opening it and the queries so far have shown.
     ///
-    /// Missing ranks come first, then the problems of files, then unaligned clocks.
+    /// Missing ranks come first, then the problems of files, then those of the whole run.
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = self.missing_ranks.clone();
         for problem in self.problems_of_files() {
             problems.push(self.placed_in_source(problem));
         }
-        // A run that was made from an outline has the clocks' problem already.
-        if let Some(problem) = clocks::unaligned_clocks(&self.processes, &self.clocks)
-            && !problems.contains(&problem)
-        {
-            problems.push(problem);
+        let of_run = [clocks::unaligned_clocks(&self.processes, &self.clocks), kept::problem_of(&self.kept)];
+        for problem in of_run.into_iter().flatten() {
+            // A run that was made from an outline has these already.
+            if !problems.contains(&problem) {
+                problems.push(problem);
+            }
         }
         problems
     }

@@ -16,6 +16,7 @@ use super::samples::ThreadSamples;
 use super::source::FrameRef;
 use crate::codec::{Replay, Visitor};
 use crate::format::tile_key::TileKey;
+use crate::let_go::TrackSums;
 use crate::model::meta;
 use crate::{LocalNs, TrackKind};
 
@@ -50,6 +51,10 @@ pub struct Track {
     /// The indexes of the chunks that are followed by missing ones.
     pub(super) gaps: Vec<usize>,
     extent: Option<(LocalNs, LocalNs)>,
+    /// The start of the first time that the flight recorder has let go.
+    let_go_from: Option<LocalNs>,
+    /// The frames with the sums of those times.
+    pub(super) sum_frames: Vec<FrameRef>,
     depth: u32,
     survey: OnceLock<Survey>,
     met_damage: AtomicBool,
@@ -79,7 +84,7 @@ fn drop_misfits(chunks: &mut Vec<Chunk>, is_nested: bool) {
 fn find_gaps(chunks: &[Chunk]) -> Vec<usize> {
     let mut gaps = Vec::new();
     for (index, pair) in chunks.windows(2).enumerate() {
-        if !pair[1].follows(&pair[0]) {
+        if !pair[1].follows(&pair[0]) || pair[1].let_go.is_some() {
             gaps.push(index);
         }
     }
@@ -107,7 +112,10 @@ impl Track {
         link_shallower_chunks(&mut chunks);
         let gaps = find_gaps(&chunks);
         let lacks_start = chunks.first().is_some_and(|first| first.head.first_event != 0);
-        let has_lost_chunks = chunks.len() < listed_count || !gaps.is_empty() || lacks_start;
+        let has_lost_chunks = chunks.len() < listed_count
+            || gaps.iter().any(|&gap| !chunks[gap + 1].follows(&chunks[gap]))
+            || lacks_start;
+        let let_go_from = chunks.iter().filter_map(|chunk| Some(chunk.let_go.as_ref()?.from.get())).min();
 
         let start = chunks.iter().map(|chunk| chunk.head.start.get()).min();
         let end = chunks.iter().map(|chunk| chunk.head.end.get()).max();
@@ -119,6 +127,8 @@ impl Track {
             chunks,
             gaps,
             extent: start.zip(end),
+            let_go_from,
+            sum_frames: Vec::new(),
             depth,
             survey: OnceLock::new(),
             met_damage: AtomicBool::new(false),
@@ -179,7 +189,40 @@ impl Track {
     /// The earliest and latest time at which the track has an event, a sample or a state.
     pub fn lifetime(&self) -> Option<(LocalNs, LocalNs)> {
         let sampled = self.sampled.as_ref().map(|sampled| (sampled.summary.start, sampled.summary.end));
-        hull(self.extent.into_iter().chain(sampled))
+        let let_go = self.let_go_from.map(|from| (from, from));
+        hull(self.extent.into_iter().chain(sampled).chain(let_go))
+    }
+
+    /// From when on the flight recorder has let go of any of the track's events.
+    pub fn let_go_from(&self) -> Option<LocalNs> {
+        self.let_go_from
+    }
+
+    /// Whether the flight recorder has let go of any of the track's events, samples or states.
+    pub fn has_let_go(&self) -> bool {
+        self.let_go_periods().next().is_some()
+    }
+
+    /// The start and the end of each time in which the track lacks those. They may overlap.
+    pub(super) fn let_go_periods(&self) -> impl Iterator<Item = (LocalNs, LocalNs)> {
+        let chunks = if self.let_go_from.is_some() { &self.chunks[..] } else { &[] };
+        let of_events = chunks
+            .iter()
+            .filter_map(|chunk| Some((chunk.let_go.as_ref()?.from.get(), chunk.head.start.get())));
+        of_events.chain(self.sampled.iter().flat_map(|thread| thread.summary.let_go.periods.iter().copied()))
+    }
+
+    /// The sums of the events that have been let go. A damaged frame is left out, and becomes a problem of the run.
+    pub fn let_go_sums(&self) -> TrackSums {
+        let mut sums = TrackSums::default();
+        for frame in &self.sum_frames {
+            let added = frame.body().and_then(|body| sums.add_body(&body).map_err(std::io::Error::other));
+            if let Err(cause) = added {
+                let kind = ProblemKind::DamagedFrame { offset: frame.offset, cause: cause.to_string() };
+                self.context.problems.add(Problem::in_file(kind, &self.context.path));
+            }
+        }
+        sums
     }
 
     /// The most telling kind of event that the track has. The first call reads the track up to such an event.

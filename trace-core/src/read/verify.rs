@@ -16,6 +16,7 @@ use super::source::Source;
 use super::time_table;
 use crate::format::Definition;
 use crate::format::frame::FrameKind;
+use crate::let_go::TrackSums;
 use crate::model::meta::Note;
 
 /// A problem for each damage in a trace or its rings.
@@ -89,6 +90,7 @@ pub fn read_whole_frame(listed: &ListedFrame) -> io::Result<()> {
     parts.add_frame(kind, listed.clone()).map_err(io::Error::other)?;
     let checked = match parts.chunks.values().flatten().next() {
         Some(chunk) => chunk.replay()?.finish(&mut ()),
+        None if kind == FrameKind::TrackSums => TrackSums::default().add_body(&listed.frame.body()?),
         None => SampleParts::check_body(kind, &listed.head, &listed.frame.body()?),
     };
     checked.map_err(io::Error::other)

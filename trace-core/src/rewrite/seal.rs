@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::mem::offset_of;
 use std::path::Path;
 
+use crate::flight::copy_path;
 use crate::format::frame::FileHeader;
 use crate::read::load::LoadedTrace;
 use crate::read::ring_file::RingFile;
@@ -36,6 +37,9 @@ pub fn seal_with(path: &Path, limit: u64, exit_of: &ExitOf) -> Result<bool, Erro
         return Ok(false);
     }
     if !trace.is_indexed {
+        if trace.processes.iter().any(|process| !process.finished) {
+            let _ = std::fs::remove_file(copy_path(path));
+        }
         let appended = append_index(path, &mut file, &trace, limit);
         if !matches!(appended, Ok(true)) {
             // Half an index is of no use, and on a full disk its space is needed.

@@ -30,6 +30,7 @@ pub fn summary<'a>(run: &'a Run, summary: &'a Summary) -> Table<'a> {
     record.column("stalls", "Stalls", Unit::Count, |summary| summary.stalls);
     record.column("stall_ns", "Stalled", Unit::Nanoseconds, |summary| summary.stall_ns);
     record.column("duration_ns", "Duration", Unit::Nanoseconds, |summary| summary.duration_ns);
+    record.nested("kept", "Kept", kept_stretches(run));
     record.nested("exits", "Exits", exits(run));
     record.nested("first_to_die", "First to die", first_exit(run));
     record.column("complete", "Complete", Unit::Flag, |summary| summary.complete);
@@ -83,6 +84,14 @@ pub fn clocks(run: &Run) -> Table<'_> {
     table.column("offset_ns", "Offset", Unit::NanosecondChange, move |process| clock_of(process).offset_ns);
     table.column("drift_ppm", "Drift (ppm)", Unit::Number, move |process| clock_of(process).drift_ppm);
     table.column("error_ns", "Error", Unit::Nanoseconds, move |process| clock_of(process).error_ns);
+    table.build()
+}
+
+/// The stretches that are whole, if the flight recorder has let go of any others.
+fn kept_stretches(run: &Run) -> Table<'_> {
+    let mut table = TableBuilder::of_slice(run.kept_stretches());
+    table.column("from_ns", "From", Unit::Nanoseconds, |stretch| stretch.start);
+    table.column("to_ns", "To", Unit::Nanoseconds, |stretch| stretch.end);
     table.build()
 }
 

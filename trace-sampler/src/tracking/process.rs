@@ -194,7 +194,8 @@ impl Process {
 
     /// Whether the process's trace is certain to be too large for its samples, which folding will then say.
     fn is_past_max_size(&self, settings: &Settings) -> bool {
-        settings.max_size.is_some_and(|max_size| self.written_entries * BYTES_PER_ENTRY > max_size)
+        let max_size = settings.max_size.filter(|_| settings.flight.policy().is_none());
+        max_size.is_some_and(|max_size| self.written_entries * BYTES_PER_ENTRY > max_size)
     }
 
     /// Appends the frame which says that the process's samples are whole, if they are.

@@ -342,6 +342,7 @@ impl Tracker {
             }
         }
         self.output.write();
+        self.output.prune(time, &self.settings.root.run);
     }
 
     /// Ends all processes at `time`, and writes the rest. The first process is marked as whole only if `is_clean`.
@@ -351,6 +352,7 @@ impl Tracker {
             self.end_process(pid, time);
         }
         self.flush(time);
+        self.output.finish_pruning(time);
         if is_clean && let Some(root) = &self.ended_root {
             root.append_end(&mut self.output);
         }

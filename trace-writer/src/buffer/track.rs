@@ -111,7 +111,10 @@ impl Track {
 impl Track {
     /// Writes one chunk if at least so many slots are waiting.
     pub fn write_chunk(&self, pipeline: &Pipeline, scratch: &mut Scratch, at_least: u64) {
-        lock(&self.0).write_chunk(pipeline, scratch, at_least);
+        let has_written = lock(&self.0).write_chunk(pipeline, scratch, at_least);
+        if has_written {
+            pipeline.output.prune_for_one_chunk();
+        }
     }
 
     /// Writes one chunk if enough is waiting to make a good one, and says when to come again at the track's pace.

@@ -1,5 +1,6 @@
 //! The trace file, as the writer appends to it: through a mapping, or by plain writes.
 
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -7,6 +8,7 @@ use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 
 use memmap2::MmapMut;
+use trace_core::flight::copy_path;
 use trace_core::format::frame::SYNC;
 
 use crate::config::Config;
@@ -18,6 +20,8 @@ const SMALLEST_WINDOW: u64 = 64 << 10;
 const LARGEST_WINDOW: u64 = 2 << 20;
 /// So much of the size cap is kept for the frames that finish the trace.
 const LAST_FRAMES_BYTES: u64 = 512;
+/// So much of the newest frames is copied while other threads wait.
+const COPIED_AT_ONCE: u64 = 256 << 10;
 /// A disk that takes longer over one frame is worth a warning.
 const SLOW_WRITE: Duration = Duration::from_secs(2);
 
@@ -155,5 +159,42 @@ impl TraceFile {
         self.window = None;
         self.file.get()?.set_len(self.len)?;
         self.append_plain(last_frames)
+    }
+}
+
+/// What the flight recorder does to the file.
+impl TraceFile {
+    /// How many bytes have been appended.
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn read(&mut self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; len];
+        self.file.get()?.read_exact_at(&mut bytes, offset)?;
+        Ok(bytes)
+    }
+
+    /// Creates an empty file that is to take this one's place.
+    pub fn create_copy(&self) -> io::Result<Self> {
+        let path = copy_path(self.path());
+        Ok(Self { file: GuardedFile::new(File::create_new(&path)?, path)?, window: None, len: 0, ..*self })
+    }
+
+    /// Appends a block from `copied_until` on to `copy`. If that was the last, the two files change places. Says whether it was.
+    pub fn swap_with_copy(&mut self, copy: &mut Self, copied_until: &mut u64) -> io::Result<bool> {
+        let len = (self.len - *copied_until).min(COPIED_AT_ONCE);
+        copy.append_plain(&self.read(*copied_until, len as usize)?)?;
+        *copied_until += len;
+        if *copied_until < self.len {
+            return Ok(false);
+        }
+        copy.file.rename(self.path())?;
+        std::mem::swap(self, copy);
+        Ok(true)
+    }
+
+    pub fn close(self) {
+        self.file.close();
     }
 }

@@ -6,14 +6,17 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
+use trace_core::flight::Prunable;
 use trace_core::format::frame::{self, FileHeader, FrameKind};
 use trace_core::meta::{self, Definition};
 use trace_core::model::ticks::ClockPair;
-use trace_core::{MAX_TRACKS, TrackId};
+use trace_core::{LocalNs, MAX_TRACKS, TrackId};
 use zerocopy::IntoBytes;
 
+use super::flight_recorder::FlightRecorder;
 use super::names;
 use super::ring_file::RingFile;
+use super::shared_trace::SharedTrace;
 use super::trace_file::TraceFile;
 use crate::config::launch::Launch;
 use crate::config::{Config, Mode, identity};
@@ -21,12 +24,26 @@ use crate::sys::lock::lock;
 use crate::sys::stderr::say;
 use crate::sys::{memory, time};
 
+/// A thread that writes a chunk itself does so many steps of the flight recorder. Letting a chunk go takes about two.
+const STEPS_PER_CHUNK: usize = 4;
+/// Such a thread begins a round if none has begun for so long.
+const LONGEST_REST_NS: u64 = 1_500_000_000;
+
+/// The flight recorder of a trace.
+struct Flight {
+    recorder: FlightRecorder,
+    copy: Option<TraceFile>,
+    last_round: LocalNs,
+}
+
 /// A process's trace and its ring file, and whether recording goes on. In time mode alone it has neither file.
 pub struct Output {
     /// This lock may be taken while `trace` is held.
     pub ring_file: Mutex<RingFile>,
     /// The file is gone once the trace is finished or has failed.
     trace: Mutex<Option<TraceFile>>,
+    /// `trace` may be taken while this lock is held.
+    flight: Mutex<Option<Flight>>,
     config: &'static Config,
     /// The file that messages to the user name: the trace, or else the time table.
     path: PathBuf,
@@ -50,7 +67,15 @@ impl Output {
             trace = Some(begin_trace(launch, process, file_id)?);
         }
         let path = trace.as_ref().map(TraceFile::path).or(time_table_path);
+        let recorder = trace
+            .as_ref()
+            .and_then(|file| FlightRecorder::new(&launch.config.flight, file.path(), &process.run));
         Ok(Self {
+            flight: Mutex::new(recorder.map(|recorder| Flight {
+                recorder,
+                copy: None,
+                last_round: process.started,
+            })),
             ring_file: Mutex::new(RingFile::create(trace.as_ref(), file_id, first_reading)),
             config: &launch.config,
             path: path.map(PathBuf::from).unwrap_or_default(),
@@ -124,6 +149,14 @@ impl Output {
 
     /// Finishes the trace with these frames, unless it has ended already.
     pub fn finish(&self, last_frames: Vec<u8>) {
+        if let Some(Flight { recorder, mut copy, .. }) = lock(&self.flight).take() {
+            let mut file = SharedTrace { trace: &self.trace, copy: &mut copy };
+            if memory::is_exhausted() {
+                file.remove_copy();
+            } else {
+                recorder.finish(&mut file, time::monotonic_ns());
+            }
+        }
         let trace = lock(&self.trace).take();
         if let Some(file) = trace {
             self.end_trace(file, last_frames);
@@ -169,6 +202,38 @@ impl Output {
             "cannot write {}: {cause}; recording stops and the program goes on",
             self.path.display()
         ));
+    }
+}
+
+/// Letting old events go, if the options ask for that.
+impl Output {
+    /// Begins a round, unless one is under way. The trace has every event before `drained_at`.
+    pub fn begin_pruning(&self, drained_at: LocalNs) {
+        if let Some(Flight { recorder, copy, last_round }) = lock(&self.flight).as_mut() {
+            *last_round = time::monotonic_ns();
+            recorder.begin_round(&mut SharedTrace { trace: &self.trace, copy }, drained_at);
+        }
+    }
+
+    /// Does one step, and says whether the round has more.
+    pub fn prune_a_little(&self) -> bool {
+        let mut flight = lock(&self.flight);
+        let Some(Flight { recorder, copy, .. }) = flight.as_mut() else { return false };
+        recorder.step(&mut SharedTrace { trace: &self.trace, copy })
+    }
+
+    /// Does the share of a thread that has written a chunk itself. The writer thread is then behind, or there is none.
+    pub fn prune_for_one_chunk(&self) {
+        let Some(last_round) = lock(&self.flight).as_ref().map(|flight| flight.last_round) else { return };
+        if time::monotonic_ns().saturating_sub(last_round) > LONGEST_REST_NS {
+            // Other threads' rings may hold events of any age.
+            self.begin_pruning(0);
+        }
+        for _ in 0..STEPS_PER_CHUNK {
+            if !memory::may_allocate() || !self.prune_a_little() {
+                break;
+            }
+        }
     }
 }
 

@@ -169,7 +169,8 @@ impl WriterThread {
         let mut schedule = Schedule::new();
         while !output.is_stopped() && memory::may_allocate() {
             let nap = write_full_chunks(recording, &mut scratch, schedule.next_beat);
-            if !self.rest(nap) {
+            let is_pruning = output.prune_a_little();
+            if !self.rest(if is_pruning { Duration::ZERO } else { nap }) {
                 break;
             }
             if Instant::now() >= schedule.next_beat && memory::may_allocate() {
@@ -256,6 +257,7 @@ impl Schedule {
     fn drain(&mut self, recording: &Recording, scratch: &mut Scratch, now: Instant, before_beat: u64) {
         recording.drain_all(scratch, Thoroughness::Routine);
         recording.refresh_time_table(before_beat);
+        recording.output().begin_pruning(before_beat);
         if now >= self.next_sign_of_life {
             let silence = (now.duration_since(self.began) / SILENCE_DIVISOR).min(LONGEST_SILENCE);
             recording.output().define(&recording.sign_of_life(before_beat, silence + LONGEST_DRAIN_PERIOD));

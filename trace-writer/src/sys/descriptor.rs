@@ -33,7 +33,7 @@ static OPEN_TRACE: OpenTrace = OpenTrace {
 
 /// An open file that survives a program which closes descriptors that are not its own.
 pub struct GuardedFile {
-    /// The file is never closed: by then its number might be the program's.
+    /// The file is not closed as it is dropped: by then its number might be the program's.
     file: ManuallyDrop<File>,
     path: PathBuf,
     identity: FileIdentity,
@@ -63,6 +63,20 @@ impl GuardedFile {
             self.file = keep_out_of_the_way(reopened, self.identity);
         }
         Ok(&self.file)
+    }
+
+    /// Moves the file to `path`, in place of any that is there.
+    pub fn rename(&mut self, path: &Path) -> io::Result<()> {
+        std::fs::rename(&self.path, path)?;
+        self.path = path.into();
+        Ok(())
+    }
+
+    /// Closes the file, unless the program has done that.
+    pub fn close(self) {
+        if identity_behind(self.file.as_raw_fd()) == Some(self.identity) {
+            drop(ManuallyDrop::into_inner(self.file));
+        }
     }
 }
 

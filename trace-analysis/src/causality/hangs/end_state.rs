@@ -149,7 +149,8 @@ impl EndState {
                 latest.push_back(call);
                 self.start(thread, request, Operation::Collective(call));
             }
-            Detail::Receive { communicator, peer, tag, request, .. } => {
+            Detail::Receive { communicator, peer, tag, request, .. }
+            | Detail::ReceiveLetGo { communicator, peer, tag, request } => {
                 self.add_to_balance(addresses.received(communicator, peer, tag), -1);
                 self.complete(thread, request);
             }

@@ -180,6 +180,7 @@ impl Analysis {
 /// Finds the waits of the ranks in `scope`, whichever rank caused them. Those that one rank causes are a finding if
 /// they reach `threshold` as a part of the elapsed time on all ranks.
 pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Result<Analysis, Cancelled> {
+    let scope = &scope.within_one_stretch(run);
     let replayed = replay(run, scope, None)?;
     let workers = if is_only_watched(run) {
         Workers::all_threads(run, scope)

@@ -227,7 +227,7 @@ impl<'a> MpiModel<'a> {
                     self.depend(track, dependency);
                 }
             }
-            (Detail::RequestCancelled { request }, _) => {
+            (Detail::RequestCancelled { request } | Detail::ReceiveLetGo { request, .. }, _) => {
                 self.requests.remove(&call.request_key(request));
             }
             (Detail::Collective { communicator, operation, root, request, sequence, .. }, _) => {

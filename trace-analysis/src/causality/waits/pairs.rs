@@ -11,6 +11,7 @@ use crate::base::{RankBlocks, Scope};
 ///
 /// The blocks are those of [`crate::comms::traffic`]. A wait goes to the rank that it is for, whatever held that rank up.
 pub fn waits_by_pair(run: &Run, scope: &Scope, side: usize) -> Result<Vec<Vec<u64>>, Cancelled> {
+    let scope = &scope.within_one_stretch(run);
     let mut tracks = Tracks::new(run, &scope.ranks, None);
     tracks.charges.by_awaited = Some(PairWaits::new(RankBlocks::new(run, &scope.ranks, side)));
     let replayed = replay_on(run, scope, tracks)?;

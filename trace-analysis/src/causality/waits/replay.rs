@@ -69,7 +69,12 @@ pub fn replay_on<'a>(run: &Run, scope: &'a Scope, tracks: Tracks<'a>) -> Result<
     Ok(Replayed {
         lifetimes,
         end,
-        unexplained_receives: shared.mpi.unexplained_receives,
+        // A send that has been let go is missing on purpose.
+        unexplained_receives: if run.kept_stretches().is_empty() {
+            shared.mpi.unexplained_receives
+        } else {
+            0
+        },
         tracks: shared.tracks,
         training: Training::of(run, scope, &training_processes, &collectives),
         training_processes,

@@ -65,6 +65,10 @@ impl<S: Output, R: Output> Numbering<S, R> {
                 let envelope = addresses.received(communicator, peer, tag);
                 self.receives.complete(key(request), finished(envelope, 1, Some(Transfer { end, bytes })));
             }
+            Detail::ReceiveLetGo { communicator, peer, tag, request } => {
+                self.receives
+                    .complete(key(request), finished(addresses.received(communicator, peer, tag), 1, None));
+            }
             Detail::RequestCompleted { request } => {
                 self.sends.settle(key(request));
             }

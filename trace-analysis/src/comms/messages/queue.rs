@@ -57,7 +57,7 @@ pub struct Operation {
     pub envelope: Option<Envelope>,
     /// How many numbers the operation takes. It is more than one for the messages that a pause hid.
     pub messages: u64,
-    /// `None` for a receive that is only posted, and for what a pause hid.
+    /// `None` for a receive that is only posted, and for what a pause hid or the flight recorder let go.
     pub transfer: Option<Transfer>,
     pub has_taken_place: bool,
     /// The operation's key until it is settled.
@@ -186,14 +186,15 @@ impl<O: Output> Queue<O> {
     /// Completes the receive that was posted with this key. One whose posting was not recorded joins the queue now.
     pub fn complete(&mut self, key: RequestKey, done: Operation) {
         let Some(envelope) = done.envelope else { return };
-        let Some(Transfer { end, bytes }) = done.transfer else { return };
         if let Some(posted) = self.settle(key) {
             *posted = Operation { position: posted.position, ..done };
         } else if let Some(id) = self.numbered_early.remove(&key)
             && id.envelope == envelope
         {
             self.counts.entry(envelope).or_default().taken_place += 1;
-            self.output.took_place(NumberedEnd { id, end, bytes });
+            if let Some(Transfer { end, bytes }) = done.transfer {
+                self.output.took_place(NumberedEnd { id, end, bytes });
+            }
         } else {
             self.push(done);
         }

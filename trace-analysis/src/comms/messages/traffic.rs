@@ -38,6 +38,7 @@ pub struct Traffic {
 
 /// The matrix of `scope`, with at most `side` rows. Sums saturate.
 pub fn traffic(run: &Run, scope: &Scope, side: usize) -> Result<Traffic, Cancelled> {
+    let scope = &scope.within_one_stretch(run);
     let blocks = RankBlocks::new(run, &scope.ranks, side);
     let addresses = Addresses::of(run);
     let of_process = |(index, addresses)| ProcessTraffic::of(run, index, addresses, scope, &blocks);

@@ -24,6 +24,8 @@ pub struct ProcessInfo {
     pub is_table: bool,
     /// Whether the process used MPI.
     pub uses_mpi: bool,
+    /// Whether the flight recorder has let go of some of the process.
+    has_let_go: bool,
     /// An index among the run's files.
     file: usize,
     /// How many events and samples the process has.
@@ -41,6 +43,7 @@ impl ProcessInfo {
             rank: process.meta.rank,
             is_table: process.table_ns.is_some(),
             uses_mpi: uses_mpi(process),
+            has_let_go: process.tracks.iter().any(|track| track.has_let_go()),
             file,
             records: process.records().saturating_add(samples),
             run_id: if process.is_only_watched() { None } else { Some(process.meta.run.clone()) },
@@ -53,7 +56,7 @@ impl ProcessInfo {
 pub struct Hooks<'a> {
     /// Fails if the run's processes do not suit the caller's request.
     pub check_processes: &'a dyn Fn(&[ProcessInfo]) -> Result<(), Failure>,
-    /// Opens the whole run, with its clocks fitted. It is called only for a scope that limits the time.
+    /// Opens the whole run, with its clocks fitted. It is called only where the time is limited.
     pub open_whole: &'a dyn Fn() -> Result<Run, Failure>,
 }
 
@@ -93,7 +96,7 @@ pub struct Assignment {
 pub struct Plan {
     /// By peer. Where there are more peers than ranks, some have nothing to do.
     pub assignments: Vec<Option<Assignment>>,
-    /// If the scope limits the time: the window of each process that has any time in it.
+    /// If the scope or the flight recorder limits the time: the window of each process that has any time in it.
     pub windows: Option<BTreeMap<ProcessIdentity, Window>>,
     /// Whether any process of the whole run used MPI.
     pub uses_mpi: bool,
@@ -127,7 +130,8 @@ impl Plan {
                     .mixed_runs(survey.processes.iter().filter_map(|process| process.run_id.as_deref())),
             );
             problems.extend(missing_ranks(survey.processes.iter().map(|process| &process.member)));
-            let windows = if scope.has_window() { Some(find_windows(scope, hooks, problems)?) } else { None };
+            let limits_time = scope.has_window() || survey.processes.iter().any(|process| process.has_let_go);
+            let windows = if limits_time { Some(find_windows(scope, hooks, problems)?) } else { None };
             let uses_mpi = survey.processes.iter().any(|process| process.uses_mpi);
             let assignments = assign(survey.processes, &files, &joined_files, scope, peers.count());
             Ok(Self { assignments, windows, uses_mpi })

@@ -61,13 +61,13 @@ impl<'a> Share<'a> {
 
     /// What [`crate::profiles::flat_profile`] gives for the whole run.
     pub fn flat_profile(&self) -> Result<FlatProfile, Failure> {
-        let own = self.work(|processes| FlatSums::of(processes, !self.scope.has_window()));
+        let own = self.work_for_totals(|processes| FlatSums::of(processes, !self.scope.has_window()));
         Ok(reduce_or_fail_everywhere(self.peers, own, FlatSums::merge)?.into_profile())
     }
 
     /// What [`crate::profiles::functions`] gives for the whole run.
     pub fn functions(&self) -> Result<FunctionProfile, Failure> {
-        let own = self.work(|processes| FunctionSums::of(processes, !self.scope.has_window()));
+        let own = self.work_for_totals(|processes| FunctionSums::of(processes, !self.scope.has_window()));
         Ok(reduce_or_fail_everywhere(self.peers, own, FunctionSums::merge)?.into_profile())
     }
 
@@ -79,7 +79,7 @@ impl<'a> Share<'a> {
 
     /// What [`crate::profiles::files`] gives for the whole run.
     pub fn files(&self) -> Result<Vec<FileUse>, Failure> {
-        let own = self.work(|processes| FileSums::of(processes, self.scope));
+        let own = self.work_for_totals(|processes| FileSums::of(processes, self.scope));
         Ok(reduce_or_fail_everywhere(self.peers, own, FileSums::merge)?.into_rows())
     }
 
@@ -126,23 +126,33 @@ impl<'a> Share<'a> {
 
     /// Runs `work` on this peer's processes.
     fn work<T>(&self, work: impl FnOnce(&[ScopedProcess]) -> T) -> Result<T, Failure> {
+        self.work_in(self.windows.as_ref(), work)
+    }
+
+    /// Like [`Share::work`], for figures that include the sums of what has been let go if the scope has no window.
+    fn work_for_totals<T>(&self, work: impl FnOnce(&[ScopedProcess]) -> T) -> Result<T, Failure> {
+        self.work_in(self.windows.as_ref().filter(|_| self.scope.has_window()), work)
+    }
+
+    fn work_in<T>(
+        &self,
+        windows: Option<&BTreeMap<ProcessIdentity, Window>>,
+        work: impl FnOnce(&[ScopedProcess]) -> T,
+    ) -> Result<T, Failure> {
+        let window_of = |process: &Process| match windows {
+            Some(windows) => windows.get(&ProcessIdentity::of(process)).copied(),
+            None => Some(Window::ALL),
+        };
         let mut processes = Vec::new();
         if let Some(own) = self.own.as_ref().map_err(Failure::clone)? {
             for process in own.run.processes() {
                 let is_own =
                     own.ranks.contains(&process.meta.rank) && self.scope.ranks.contains(process.meta.rank);
-                if is_own && let Some(window) = self.window_of(process) {
+                if is_own && let Some(window) = window_of(process) {
                     processes.push(ScopedProcess { process, window });
                 }
             }
         }
         guarded(self.peers, || Ok(work(&processes)))
-    }
-
-    fn window_of(&self, process: &Process) -> Option<Window> {
-        match &self.windows {
-            Some(windows) => windows.get(&ProcessIdentity::of(process)).copied(),
-            None => Some(Window::ALL),
-        }
     }
 }

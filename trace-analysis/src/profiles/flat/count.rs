@@ -66,14 +66,12 @@ fn count_intervals(task: &ChunkTask, table: &RegionTable, tallies: &mut [Tally])
 #[inline]
 fn bytes_moved(detail: Detail, region: Region, table: &RegionTable) -> u64 {
     match detail {
-        Detail::Send { bytes, .. } | Detail::Receive { bytes, .. } => bytes,
-        Detail::Collective { sent_bytes, .. } | Detail::IntervalCollective { sent_bytes, .. } => sent_bytes,
         Detail::AttributeInt { key, value }
             if region.category != Category::User && table.get(key).is_bytes_key =>
         {
             value.max(0) as u64
         }
-        _ => 0,
+        _ => detail.message_bytes(),
     }
 }
 

@@ -42,6 +42,7 @@ impl<'a> TimeMeter<'a> {
         let slices: Box<dyn Iterator<Item = StateSlice>> = Box::new(slices);
         let as_window = |(from, to)| Window { from, to };
         let mut recorded = track.extent().map_or(NEVER, as_window);
+        recorded.from = recorded.from.min(track.let_go_from().unwrap_or(LocalNs::MAX));
         let lacks_first_chunks = track.chunks().first().is_some_and(|first| first.head.first_event != 0);
         if lacks_first_chunks {
             recorded.from = 0;

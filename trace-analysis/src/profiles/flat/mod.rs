@@ -5,6 +5,7 @@
 //! over the events gives the time by kind.
 
 mod count;
+mod let_go;
 mod meter;
 mod mixed_slices;
 mod parts;
@@ -24,7 +25,9 @@ pub use thread_time::{ThreadTime, TimeKind};
 
 /// Where all thread time in `scope` went, and the regions as [`profile`] gives them.
 pub fn flat_profile(run: &Run, scope: &Scope) -> Result<FlatProfile, Cancelled> {
-    Cancel::whole_or_cancelled(|| FlatSums::of(&scope.select(run), !scope.has_window()).into_profile())
+    Cancel::whole_or_cancelled(|| {
+        FlatSums::of(&scope.select_for_totals(run), !scope.has_window()).into_profile()
+    })
 }
 
 /// Every region in `scope`, by exclusive time from the most, then by name.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use trace_core::read::{Process, Track};
 
 use super::count::count_part;
+use super::let_go::whole_time;
 use super::meter::time_in_table;
 use super::parts::TrackPart;
 use super::regions::{RegionKey, RegionNumbers, RegionTable};
@@ -74,6 +75,14 @@ impl FlatSums {
             match process.table_ns {
                 Some(table_ns) if with_totals && track.is_nested() => {
                     add_thread(&mut time, process, track, time_in_table(process, track, table_ns));
+                }
+                _ if with_totals && track.is_nested() && track.has_let_go() => {
+                    add_thread(
+                        &mut time,
+                        process,
+                        track,
+                        whole_time(process, track, &of_track, &track.let_go_sums()),
+                    );
                 }
                 _ => add_thread(&mut time, process, track, of_track),
             }
@@ -170,6 +179,13 @@ impl DenseTallies {
             for totals in &track.totals {
                 let region = table.get(totals.name);
                 tallies[region.number as usize].merge(&Tally::of_totals(totals, region.category));
+            }
+            for sum in track.let_go_sums().regions {
+                let region = table.get(sum.totals.name);
+                let mut tally = Tally::of_totals(&sum.totals, region.category);
+                tally.counted_twice_ns = sum.counted_twice_ns;
+                tally.bytes = sum.bytes;
+                tallies[region.number as usize].merge(&tally);
             }
         }
     }

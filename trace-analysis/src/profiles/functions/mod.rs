@@ -13,5 +13,7 @@ pub(super) use sums::FunctionSums;
 
 /// The functions and lines of the samples that were taken in `scope`. A run without samples has none.
 pub fn functions(run: &Run, scope: &Scope) -> Result<FunctionProfile, Cancelled> {
-    Cancel::whole_or_cancelled(|| FunctionSums::of(&scope.select(run), !scope.has_window()).into_profile())
+    Cancel::whole_or_cancelled(|| {
+        FunctionSums::of(&scope.select_for_totals(run), !scope.has_window()).into_profile()
+    })
 }

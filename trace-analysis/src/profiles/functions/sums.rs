@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
-use trace_core::read::{Function, FunctionId, ProcessSamples, Stacks};
+use trace_core::read::{Function, FunctionId, ProcessSamples, Stacks, ThreadSamples};
 use trace_core::samples::{Helpers, PathId, SampledCounter, Trigger};
 
 use super::result::{Counted, CounterTotal, FunctionProfile, SampledFunction, SampledLine};
@@ -65,6 +65,45 @@ impl FunctionTally {
 /// One process's tallies, while its functions still go by their ids.
 type TalliesById = FxHashMap<FunctionId, FunctionTally>;
 
+/// The samples of one process that count.
+#[derive(Clone, Copy)]
+struct SampleSource<'a> {
+    scoped: &'a ScopedProcess<'a>,
+    /// Whether those that have been let go count too.
+    with_totals: bool,
+}
+
+impl<'a> SampleSource<'a> {
+    fn threads(self) -> impl Iterator<Item = &'a ThreadSamples> {
+        self.scoped.process.tracks.iter().filter_map(|track| track.sampled.as_ref())
+    }
+
+    /// Adds the samples that `trigger` took of `thread` to `by_path`, and returns how many they are.
+    fn count_by_path(
+        self,
+        thread: &ThreadSamples,
+        trigger: Trigger,
+        by_path: &mut FxHashMap<PathId, u64>,
+    ) -> u64 {
+        let mut count = count_by_path(thread, trigger, self.scoped.window, by_path);
+        if self.with_totals {
+            for let_go in thread.let_go_counts().filter(|let_go| let_go.trigger == trigger) {
+                add(by_path.entry(let_go.path).or_default(), let_go.count);
+                add(&mut count, let_go.count);
+            }
+        }
+        count
+    }
+
+    fn running_time(self, thread: &ThreadSamples, sampled_ns: u64) -> RunningTime {
+        if self.with_totals {
+            RunningTime::of_states(thread, thread.summary.states, sampled_ns)
+        } else {
+            RunningTime::of(thread, self.scoped.window, sampled_ns)
+        }
+    }
+}
+
 /// The sampled profile of some processes, in a form that can be merged with that of others.
 #[derive(Default, Serialize, Deserialize)]
 pub struct FunctionSums {
@@ -78,27 +117,30 @@ pub struct FunctionSums {
 }
 
 impl FunctionSums {
-    /// With `with_helpers`, the processes that were only counted are listed too. They have no place in time.
-    pub fn of(processes: &[ScopedProcess], with_helpers: bool) -> Self {
+    /// With `with_totals`, what has no place in time counts too: the samples that have been let go, and the processes that
+    /// were only counted.
+    pub fn of(processes: &[ScopedProcess], with_totals: bool) -> Self {
         let merged = |mut sums: Self, more| {
             sums.merge(more);
             sums
         };
-        let mut sums = processes.par_iter().map(Self::of_process).reduce(Self::default, merged);
-        if with_helpers {
+        let of_process = |scoped| Self::of_process(scoped, with_totals);
+        let mut sums = processes.par_iter().map(of_process).reduce(Self::default, merged);
+        if with_totals {
             sums.helpers = sum_helpers(processes.iter().flat_map(|scoped| &scoped.process.helpers));
         }
         sums
     }
 
-    fn of_process(scoped: &ScopedProcess) -> Self {
+    fn of_process(scoped: &ScopedProcess, with_totals: bool) -> Self {
         let mut sums = Self::default();
         let Some(samples) = &scoped.process.samples else { return sums };
         let stacks = samples.read_stacks();
         let mut tallies = TalliesById::default();
-        sums.add_clock_samples(scoped, samples, &stacks, &mut tallies);
+        let source = SampleSource { scoped, with_totals };
+        sums.add_clock_samples(source, samples, &stacks, &mut tallies);
         for (index, counter) in samples.sampling.counters.iter().enumerate() {
-            sums.add_counter_samples(scoped, Trigger::counter(index), counter, &stacks, &mut tallies);
+            sums.add_counter_samples(source, Trigger::counter(index), counter, &stacks, &mut tallies);
         }
         for (id, tally) in tallies {
             sums.functions.entry(stacks.function(id).clone()).or_default().merge(tally);
@@ -108,17 +150,17 @@ impl FunctionSums {
 
     fn add_clock_samples(
         &mut self,
-        scoped: &ScopedProcess,
+        source: SampleSource,
         samples: &ProcessSamples,
         stacks: &Stacks,
         tallies: &mut TalliesById,
     ) {
         self.period_ns = samples.sampling.period_ns;
         let mut by_path = FxHashMap::default();
-        for thread in scoped.process.tracks.iter().filter_map(|track| track.sampled.as_ref()) {
-            let count = count_by_path(thread, Trigger::CLOCK, scoped.window, &mut by_path);
-            self.samples += count;
-            self.running.merge(RunningTime::of(thread, scoped.window, count.saturating_mul(self.period_ns)));
+        for thread in source.threads() {
+            let count = source.count_by_path(thread, Trigger::CLOCK, &mut by_path);
+            add(&mut self.samples, count);
+            self.running.merge(source.running_time(thread, count.saturating_mul(self.period_ns)));
         }
         for (path, count) in by_path {
             self.add_stack(stacks, path, count, tallies);
@@ -135,7 +177,7 @@ impl FunctionSums {
         let mut met_lines = FxHashSet::default();
         for (level, frame) in frames.iter().rev().enumerate() {
             if frame.function == FunctionId::CUT {
-                self.cut_stacks += count;
+                add(&mut self.cut_stacks, count);
                 continue;
             }
             let times = if level == 0 { of_innermost } else { of_caller };
@@ -155,15 +197,15 @@ impl FunctionSums {
 
     fn add_counter_samples(
         &mut self,
-        scoped: &ScopedProcess,
+        source: SampleSource,
         trigger: Trigger,
         counter: &SampledCounter,
         stacks: &Stacks,
         tallies: &mut TalliesById,
     ) {
         let mut by_path = FxHashMap::default();
-        for thread in scoped.process.tracks.iter().filter_map(|track| track.sampled.as_ref()) {
-            count_by_path(thread, trigger, scoped.window, &mut by_path);
+        for thread in source.threads() {
+            source.count_by_path(thread, trigger, &mut by_path);
         }
         let of_all = self.counters.entry(counter.name.clone()).or_default();
         for (path, samples) in by_path {

@@ -62,6 +62,9 @@ fn require_whole(run: &Run, name: &str) -> Result<()> {
             "{name} is only a part of a job, and a scaling study needs whole runs: {problem}. {IF_ONE_RUN}"
         );
     }
+    if !run.kept_stretches().is_empty() {
+        bail!("the flight recorder has let go of some of {name}, and a scaling study needs whole runs");
+    }
     // A program may well kill its own children, as a DataLoader does.
     let is_child = |child: &Process| {
         let mut processes = run.processes().iter();

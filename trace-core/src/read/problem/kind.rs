@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::place::serialize_lossily;
+use crate::RunNs;
 use crate::model::meta::Note;
 
 /// What is wrong with a run, a file, a process or a track.
@@ -102,6 +103,11 @@ pub enum ProblemKind {
         /// The host of that rank.
         first_host: String,
     },
+    /// The flight recorder has let go of some of the run.
+    LetGo {
+        /// The start and the end of each stretch that is whole.
+        kept: Vec<(RunNs, RunNs)>,
+    },
     /// Some imported ranks come as several processes each. The count is the number of those ranks.
     SharedRanks {
         /// The first such rank.
@@ -148,6 +154,7 @@ impl ProblemKind {
             | Self::DuplicateProcesses
             | Self::NotATrace
             | Self::UnalignedClocks { .. }
+            | Self::LetGo { .. }
             | Self::SharedRanks { .. } => false,
             Self::UnreadableFile { .. }
             | Self::OpenedWithoutIndex

@@ -6,10 +6,11 @@ use std::io;
 use super::kind::{DeathCause, ProblemKind, RankRange};
 use super::place::{ProblemPlace, ProcessLabel};
 use super::record::Problem;
-use crate::TrackId;
 use crate::text::{brief, signal_name};
+use crate::{RunNs, TrackId};
 
 const MAX_LISTED_TAGS: usize = 8;
+const MAX_LISTED_STRETCHES: usize = 8;
 const MAX_RANK_LIST_CHARS: usize = 200;
 const MAX_HOST_CHARS: usize = 64;
 const NOTHING_LOST: &str = "what it recorded until then is here";
@@ -121,6 +122,7 @@ fn write_statement(out: &mut Formatter, problem: &Problem) -> fmt::Result {
             }
             out.write_str(" is unaligned, and lines up only as well as the hosts' dates")
         }
+        ProblemKind::LetGo { kept } => write_kept_stretches(out, kept),
         ProblemKind::SharedRanks { first_rank, first_rank_processes } => write!(
             out,
             "ranks that come as several processes, which count as separate workers: {}. \
@@ -131,6 +133,34 @@ fn write_statement(out: &mut Formatter, problem: &Problem) -> fmt::Result {
 
         ProblemKind::Note { text, .. } => out.write_str(text),
     }
+}
+
+/// The times are rounded inwards, so that they can be given to `--from` and `--to` as they stand.
+fn write_kept_stretches(out: &mut Formatter, kept: &[(RunNs, RunNs)]) -> fmt::Result {
+    const NS_PER_MS: u64 = 1_000_000;
+    let seconds = |ms: u64| format!("{}.{:03}s", ms / 1000, ms % 1000);
+    let (earlier, listed) = kept.split_at(kept.len().saturating_sub(MAX_LISTED_STRETCHES));
+    let mut texts = Vec::new();
+    for &(start, end) in listed {
+        let start_ms = start.unsigned_abs().div_ceil(NS_PER_MS);
+        texts.push(format!(
+            "{} to {}",
+            seconds(start_ms),
+            seconds(start_ms.max(end.unsigned_abs() / NS_PER_MS))
+        ));
+    }
+    write!(out, "the flight recorder has kept only {}", texts.join(", "))?;
+    if !earlier.is_empty() {
+        write!(out, " and {} earlier stretches, which `rtrace info --json` lists", earlier.len())?;
+    }
+    out.write_str(
+        ". Totals by region, function and file are of the whole run. Call paths and waits are of ",
+    )?;
+    out.write_str(if kept.len() == 1 {
+        "that stretch"
+    } else {
+        "the last stretch, unless --from and --to choose another"
+    })
 }
 
 fn write_missing_ranks(

@@ -7,6 +7,7 @@ use super::stacks::Stacks;
 use super::thread::ThreadSamples;
 use crate::format::Definition;
 use crate::format::samples::{BLOCK_LEN, append_samples, append_states};
+use crate::let_go::ThreadSums;
 use crate::samples::{Sample, SampledThread, Sampling, StateSlice, Trigger};
 use crate::{LocalNs, TIME_LIMIT};
 
@@ -54,7 +55,8 @@ impl SampleCopy<'_> {
         // The time that no sample could fall into has no place, so a part of the thread gets its share.
         let running_in = |range: &Range<LocalNs>| thread.state_times(range.start, range.end).running_ns;
         let mut unsampled_ns = summary.thread.unsampled_ns;
-        if summary.states.running_ns > 0 {
+        let keeps_all_time = matches!(self.kept, [only] if *only == (0..TIME_LIMIT));
+        if summary.states.running_ns > 0 && !keeps_all_time {
             let kept_running_ns: u64 = match self.kept {
                 [range] => running_in(range),
                 _ => self.kept_slices(thread, hull).map(|slice| slice.times.running_ns).sum(),
@@ -64,6 +66,16 @@ impl SampleCopy<'_> {
         }
         let mut frame = Vec::new();
         SampledThread { unsampled_ns, ..summary.thread.clone() }.append(&mut frame, self.process);
+        // Sums cannot be cut, so a part of the thread has none.
+        if keeps_all_time && !summary.let_go.periods.is_empty() {
+            let moved = |&(from, to): &(LocalNs, LocalNs)| {
+                let mut clock = self.rising_clock();
+                (clock(from), clock(to))
+            };
+            let sums =
+                ThreadSums { periods: summary.let_go.periods.iter().map(moved).collect(), ..summary.let_go };
+            sums.append(&mut frame, self.process, id, &Vec::from_iter(thread.let_go_counts()));
+        }
         out.write_all(&frame)?;
 
         let mut clock = self.rising_clock();

@@ -12,6 +12,7 @@ use crate::format::Definition;
 use crate::format::frame::FrameKind;
 use crate::format::samples::{SamplesHead, StatesHead};
 use crate::format::stacks::{StackTables, decode_symbols};
+use crate::let_go::ThreadSums;
 use crate::read::problem::ProblemLog;
 use crate::read::scan::ListedFrame;
 use crate::read::source::FrameRef;
@@ -32,6 +33,7 @@ struct ThreadParts {
     definition: Option<SampledThread>,
     sample_blocks: BTreeMap<Trigger, Vec<Block<SamplesHead>>>,
     state_blocks: Vec<Block<StatesHead>>,
+    sum_blocks: Vec<Block<ThreadSums>>,
 }
 
 /// What the sampler's frames of one process have said so far.
@@ -75,6 +77,10 @@ impl SampleParts {
                 }
                 blocks.push(Block { head, frame });
             }
+            FrameKind::ThreadSums => {
+                let (thread, head) = ThreadSums::parse_head(&head)?;
+                self.threads.entry(thread).or_default().sum_blocks.push(Block { head, frame });
+            }
             _ => {}
         }
         Ok(())
@@ -87,6 +93,7 @@ impl SampleParts {
             FrameKind::Symbols => decode_symbols(body).map(drop),
             FrameKind::Samples => SamplesHead::parse(head)?.decode(body).map(drop),
             FrameKind::States => StatesHead::parse(head)?.decode(body).map(drop),
+            FrameKind::ThreadSums => ThreadSums::decode_counts(body).map(drop),
             _ => Ok(()),
         }
     }
@@ -116,6 +123,7 @@ impl SampleParts {
                 definition,
                 parts.sample_blocks,
                 parts.state_blocks,
+                parts.sum_blocks,
                 process.file.clone(),
             ));
         }

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::body::SampleFile;
 use crate::format::samples::{SamplesHead, StatesHead};
+use crate::let_go::{PathCount, ThreadSums};
 use crate::read::cancel::Cancel;
 use crate::read::source::FrameRef;
 use crate::samples::{Sample, SampledThread, StateSlice, StateTimes, Trigger};
-use crate::{LocalNs, Malformed};
+use crate::{LocalNs, Malformed, TIME_LIMIT};
 
 /// A frame of samples or of states, whose body has not been read.
 pub(super) struct Block<Head> {
@@ -30,6 +31,22 @@ pub struct ThreadSummary {
     pub states: StateTimes,
     /// How many samples of the clock the thread has, lost ones included.
     pub samples: u64,
+    /// The part of the states and samples that the flight recorder has let go.
+    pub let_go: ThreadSums,
+}
+
+impl ThreadSummary {
+    fn add_let_go(&mut self, sums: ThreadSums) {
+        for &(from, to) in &sums.periods {
+            self.start = self.start.min(from);
+            self.end = self.end.max(to);
+        }
+        self.let_go.periods.extend(sums.periods);
+        self.let_go.states.add(&sums.states);
+        self.let_go.samples = (self.let_go.samples + sums.samples).min(TIME_LIMIT);
+        self.states = self.let_go.states;
+        self.samples = self.let_go.samples;
+    }
 }
 
 /// One thread's samples and states.
@@ -41,6 +58,8 @@ pub struct ThreadSamples {
     pub summary: ThreadSummary,
     sample_blocks: BTreeMap<Trigger, Vec<Block<SamplesHead>>>,
     state_blocks: Vec<Block<StatesHead>>,
+    /// The frames with the counts of the samples that have been let go.
+    count_frames: Vec<FrameRef>,
     file: SampleFile,
 }
 
@@ -51,6 +70,7 @@ impl ThreadSamples {
             summary,
             sample_blocks: BTreeMap::new(),
             state_blocks: Vec::new(),
+            count_frames: Vec::new(),
             file: SampleFile::default(),
         }
     }
@@ -60,9 +80,15 @@ impl ThreadSamples {
         thread: SampledThread,
         sample_blocks: BTreeMap<Trigger, Vec<Block<SamplesHead>>>,
         state_blocks: Vec<Block<StatesHead>>,
+        sum_blocks: Vec<Block<ThreadSums>>,
         file: SampleFile,
     ) -> Option<Self> {
         let mut summary = ThreadSummary { thread, start: LocalNs::MAX, ..ThreadSummary::default() };
+        let mut count_frames = Vec::new();
+        for Block { head, frame } in sum_blocks {
+            summary.add_let_go(head);
+            count_frames.push(frame);
+        }
         for Block { head, .. } in &state_blocks {
             summary.start = summary.start.min(head.start.get());
             summary.end = summary.end.max(head.end.get());
@@ -75,7 +101,18 @@ impl ThreadSamples {
                 summary.samples += u64::from(head.count.get());
             }
         }
-        (summary.start <= summary.end).then_some(Self { summary, sample_blocks, state_blocks, file })
+        (summary.start <= summary.end).then_some(Self {
+            summary,
+            sample_blocks,
+            state_blocks,
+            count_frames,
+            file,
+        })
+    }
+
+    /// How many samples of each path have been let go.
+    pub fn let_go_counts(&self) -> impl Iterator<Item = PathCount> {
+        self.count_frames.iter().flat_map(|frame| self.read(frame, ThreadSums::decode_counts))
     }
 
     /// The samples of one trigger whose times are in `from..to`, in order.

@@ -8,7 +8,7 @@ use trace_source::Layout;
 use super::highlights::{paint_highlights, wanted_highlights};
 use super::notes::Notes;
 use super::ribbons::{RibbonPicture, RibbonPlaces};
-use super::{critical_path, dense, footer, launches, messages, names, ruler, sampled, series, spans};
+use super::{critical_path, dense, footer, launches, let_go, messages, names, ruler, sampled, series, spans};
 use crate::timeline::caches::Caches;
 use crate::timeline::rows::{RowContent, Rows, TimelineRow};
 use crate::timeline::scene::Scene;
@@ -29,6 +29,7 @@ pub fn paint_frame(painter: &Painter, scene: &Scene, caches: &mut Caches) {
     paint_rows(painter, scene, caches, &mut notes);
 
     let plot = painter.with_clip_rect(geometry.plot);
+    let_go::paint_let_go(&plot, scene, &mut notes);
     launches::paint_launches(&plot, scene, caches, &notes.labels);
     messages::paint_messages(&plot, scene, caches, &mut notes);
     if scene.options.critical_path {

@@ -10,6 +10,7 @@ mod footer;
 mod frame;
 mod highlights;
 mod launches;
+mod let_go;
 mod messages;
 mod minimap;
 mod names;

@@ -52,6 +52,8 @@ pub use crate::api::control::{
     last_time_of_bytes as last_time, prefix_for_c as prefix, thread_name_from_bytes as thread_name,
 };
 pub use crate::api::recorder::{exported_table, is_recorder};
+pub use crate::output::flight_recorder::FlightRecorder;
+pub use crate::output::notices::notices_path;
 pub use crate::session::slow_path_flags::is_paused;
 pub use crate::session::{allocator_records, note_bare_thread_exit};
 pub use crate::sys::hooks::{LastWords, before_process_ends, finish_trace as finish_process};

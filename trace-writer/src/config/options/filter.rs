@@ -5,7 +5,7 @@ use wildcard::Wildcard;
 type Glob = Wildcard<'static, char>;
 
 /// The `include` and `exclude` options.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Filter {
     included: Vec<Glob>,
     excluded: Vec<Glob>,

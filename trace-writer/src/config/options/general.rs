@@ -70,14 +70,14 @@ pub(super) static CONTENT_OPTIONS: &[OptionSpec] = &[
     },
     OptionSpec {
         key: "include",
-        arity: Arity::Globs,
+        arity: Arity::Globs("GLOBS"),
         expected: "names or globs, such as include=solve,MPI_*",
         help: "Record only these regions, such as 'solve,MPI_*'",
         apply: |config, globs| config.filter.include(globs).ok_or(BadValue),
     },
     OptionSpec {
         key: "exclude",
-        arity: Arity::Globs,
+        arity: Arity::Globs("GLOBS"),
         expected: "names or globs, such as exclude=tiny_*,std::*",
         help: "Leave these regions out, such as 'tiny_*,std::*'",
         apply: |config, globs| config.filter.exclude(globs).ok_or(BadValue),
@@ -116,6 +116,20 @@ pub(super) static CONTENT_OPTIONS: &[OptionSpec] = &[
         expected: "a size of 16K or more, such as max-size=2G",
         help: "End each process's trace at this size, such as 500M",
         apply: set_max_size,
+    },
+    OptionSpec {
+        key: "keep-last",
+        arity: Arity::Value("TIME"),
+        expected: "a time of 1ms or more, such as keep-last=30s or keep-last=5min",
+        help: "Keep only the newest stretch, such as 30s, and totals for the whole run",
+        apply: |config, time| config.flight.set_last(time).ok_or(BadValue),
+    },
+    OptionSpec {
+        key: "keep-slow",
+        arity: Arity::Globs("GLOB>TIME"),
+        expected: "a name or a glob, > and a time, such as 'keep-slow=step>2s'",
+        help: "Also keep the stretch around each such call, on all ranks, such as 'step>2s'",
+        apply: |config, rule| config.flight.add_slow_rule(rule).ok_or(BadValue),
     },
 ];
 

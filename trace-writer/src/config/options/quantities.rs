@@ -24,6 +24,8 @@ pub(super) fn parse_duration_ns(text: &str) -> Option<u64> {
         "us" | "\u{b5}s" | "\u{3bc}s" => 1e3,
         "ms" => 1e6,
         "s" => 1e9,
+        "min" => 60e9,
+        "h" => 3600e9,
         _ => return None,
     };
     Some((number * unit_ns).round() as u64)

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use trace_core::format::ring::Slot;
 
 use super::filter::Filter;
+use super::flight::FlightOptions;
 use super::mode::Mode;
 
 const DEFAULT_BUFFER_BYTES: u64 = 2 << 20;
@@ -61,6 +62,8 @@ pub struct Config {
     pub(crate) mapped: Option<bool>,
     /// The most bytes in the trace.
     pub max_size: Option<u64>,
+    /// How much the flight recorder keeps.
+    pub flight: FlightOptions,
     /// Whether ranks compare their clocks, with messages of the tracer's own.
     pub sync_clocks: bool,
     /// Whether each node of a CUDA graph is recorded, rather than the graph as a whole.

@@ -25,7 +25,7 @@ pub enum Arity {
     /// The option may have a value, after `=`.
     OptionalValue(&'static str),
     /// The option needs a list of globs, and each repetition adds to that list.
-    Globs,
+    Globs(&'static str),
 }
 
 impl Arity {
@@ -33,7 +33,7 @@ impl Arity {
     pub(super) fn accepts(self, value: &str) -> bool {
         match self {
             Self::NoValue => value.is_empty(),
-            Self::Value(_) | Self::Globs => !value.is_empty(),
+            Self::Value(_) | Self::Globs(_) => !value.is_empty(),
             Self::OptionalValue(_) => true,
         }
     }
