@@ -17,6 +17,7 @@
 //! - **A result is data:** kinds, places and numbers. `trace_report::wording` makes the sentences.
 //! - **A result is whole.** An analysis that reads events fails with [`trace_core::read::Cancelled`] if its thread's
 //!   work is cancelled. A chunk that cannot be read is a gap, and becomes a problem of the run.
+//! - **A long pass is made once.** The clocks, the waits and the timeline's arrows are kept in the user's cache.
 //! - **A region is known by its meaning,** never by its name's text.
 //! - **Memory is bounded.** The profiles and the summary spread chunks over all cores and hold only their totals. The
 //!   device analyses hold a few words for each kernel and copy. Messages are matched a process at a time, and only a

@@ -120,7 +120,7 @@ impl Command {
             Self::Render(args) => viewing::render(&args)?,
             Self::Info(args) => info::run(&args)?,
             Self::Profile(args) => return profile::run(&args),
-            Self::Analyze(args) => analyze::run(&args)?,
+            Self::Analyze(args) => return analyze::run(&args),
             Self::Stuck(args) => stuck::run(&args)?,
             Self::Diff(args) => return diff::run(&args),
             Self::Report(args) => report::run(&args)?,

@@ -8,6 +8,8 @@ mod command_line;
 mod commands;
 #[cfg(target_os = "linux")]
 mod launch;
+#[cfg(target_os = "linux")]
+mod mpi_job;
 mod output;
 
 use std::io;

@@ -1,5 +1,6 @@
 //! Reading only the details of a chunk, for analyses that need no spans.
 
+use serde::{Deserialize, Serialize};
 use trace_core::codec::Visitor;
 use trace_core::read::Track;
 use trace_core::{Detail, LocalNs, Open, Span};
@@ -25,7 +26,7 @@ pub fn for_each_detail_of(track: &Track, mut visit: impl FnMut(LocalNs, Detail))
 }
 
 /// One piece of device or asynchronous work.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Interval {
     /// Its depth is the interval's lane.
     pub span: Span,

@@ -1,5 +1,6 @@
 //! What every analysis builds on: the scope, the span stream, call paths and a few bounded containers.
 
+pub(crate) mod addresses;
 pub(crate) mod bounded_map;
 pub(crate) mod chunks;
 pub(crate) mod details;
@@ -9,16 +10,20 @@ mod liveness;
 pub(crate) mod meanings;
 pub(crate) mod missing_work;
 pub(crate) mod paths;
+pub(crate) mod peers;
 pub(crate) mod pending_launches;
 pub(crate) mod periods;
 pub(crate) mod polling;
 mod rank_blocks;
 mod ranks;
+pub(crate) mod readers;
 pub(crate) mod recorded;
+pub(crate) mod remembered;
 mod role_group;
 pub(crate) mod running_time;
 pub(crate) mod samples;
 pub(crate) mod scope;
+pub(crate) mod shelf;
 pub(crate) mod spans;
 pub(crate) mod subset;
 pub(crate) mod sums;
@@ -31,6 +36,7 @@ pub use details::for_each_detail_of;
 pub use frame::{Frame, RegionKind};
 pub use liveness::{Liveness, has_failed, liveness, may_have_hung};
 pub use meanings::{is_mpi_call, uses_mpi};
+pub use peers::{Failure, Peers};
 pub use polling::PollShare;
 pub use rank_blocks::RankBlocks;
 pub use ranks::{Ranks, RanksError};

@@ -84,6 +84,11 @@ impl Paths {
         self.frames[self.trie.branch(node).label as usize].class
     }
 
+    /// The frames from the label `first` on.
+    pub fn frames_from(&self, first: usize) -> impl Iterator<Item = &Frame> {
+        self.frames[first..].iter().map(|labelled| &labelled.frame)
+    }
+
     /// The class of `frame`, which is the program's own code unless a definition has said otherwise.
     pub fn class_of(&self, frame: &Frame) -> RegionClass {
         self.labels.get(frame).map_or(RegionClass::USER, |&label| self.frames[label as usize].class)

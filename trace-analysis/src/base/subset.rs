@@ -1,12 +1,16 @@
 //! Keeping a fair part of more items than memory holds.
 
+use serde::{Deserialize, Serialize};
+
 /// An item, with the hash that decides whether it is kept.
+#[derive(Serialize, Deserialize)]
 pub struct Hashed<T> {
     pub hash: u64,
     pub item: T,
 }
 
 /// The items whose hashes are lowest. Two subsets of the same items agree, as far as the smaller goes.
+#[derive(Serialize, Deserialize)]
 pub struct Subset<T> {
     items: Vec<Hashed<T>>,
     max_items: usize,

@@ -22,6 +22,10 @@ pub fn between(from: RunNs, to: RunNs) -> u64 {
 /// `ns` times `part` over `whole`.
 #[inline]
 pub fn scaled(ns: u64, part: u64, whole: u64) -> u64 {
+    // Dividing 128 bits takes several times as long.
+    if let Some(product) = ns.checked_mul(part) {
+        return product / whole.max(1);
+    }
     (u128::from(ns) * u128::from(part) / u128::from(whole.max(1))) as u64
 }
 

@@ -10,6 +10,6 @@ pub use hangs::{
 };
 pub use waits::{
     Account, Accounting, Analysis, Binding, CauseState, Charge, Critical, Efficiency, Finding, HotCode,
-    Instance, Leg, Overlay, PathList, PathWaits, RankShare, RankedFinding, Symptom, SymptomKind,
-    USUAL_THRESHOLD, WaitKind, Waited, analyze, overlay, waits_by_pair,
+    Instance, Leader, Leg, Overlay, PathList, PathWaits, RankShare, RankedFinding, Symptom, SymptomKind,
+    USUAL_THRESHOLD, WaitKind, Waited, analyze, assist, overlay, waits_by_pair,
 };

@@ -9,7 +9,8 @@ use trace_core::read::{Cancel, Cancelled, Process, Run, TrackIndex};
 use trace_core::text::mix;
 use trace_core::{Collective, Detail, Paradigm, RunNs, Span};
 
-use super::messages::{Addresses, Listing, Message, MessageEnd};
+use super::messages::{Listing, Message, MessageEnd};
+use crate::base::addresses::Addresses;
 use crate::base::details::{Interval, for_each_detail};
 use crate::base::subset::Subset;
 

@@ -5,5 +5,8 @@ pub(crate) mod groups;
 pub(crate) mod messages;
 
 pub use clocks::fit_clocks;
+pub(crate) use clocks::{CollectivePass, fit_clocks_with};
 pub use groups::collective_arrows;
-pub use messages::{Listing, Message, MessageEnd, Messages, Traffic, for_each_message, messages, traffic};
+pub use messages::{
+    Listing, Message, MessageEnd, Messages, Traffic, for_each_message, message_arrows, messages, traffic,
+};

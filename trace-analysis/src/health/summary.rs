@@ -13,6 +13,7 @@ use super::exits::{Death, first_to_die};
 use super::flaws::{Flaw, FlawKind};
 use super::sampling::{SamplingSummary, ThreadStates, count_samples};
 use crate::base::missing_work::MissingWork;
+use crate::base::remembered::remembered;
 use crate::base::sums::{between, total};
 use crate::comms::{Listing, Messages, messages};
 
@@ -112,6 +113,10 @@ pub struct TrackSummary {
 
 /// Sums up `run`. That reads every chunk, so it also finds those that are damaged.
 pub fn summary(run: &Run) -> Result<Summary, Cancelled> {
+    remembered(run, &("summary", run.problems()), || read_summary(run))
+}
+
+fn read_summary(run: &Run) -> Result<Summary, Cancelled> {
     let counts = Cancel::whole_or_cancelled(|| Counts::of(run))?;
     let (sampling, sampled_threads) = Cancel::whole_or_cancelled(|| count_samples(run))?;
     let describe_track = |index| track_summary(run, index, &counts, sampled_threads.get(&index).copied());

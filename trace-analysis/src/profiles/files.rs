@@ -154,7 +154,7 @@ pub fn files(run: &Run, scope: &Scope) -> Result<Vec<FileUse>, Cancelled> {
 
 /// The files of some processes, in a form that can be merged with those of others.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct FileSums {
+pub struct FileSums {
     by_path: BTreeMap<String, FileUse>,
 }
 

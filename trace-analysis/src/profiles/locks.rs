@@ -74,7 +74,7 @@ pub fn locks(run: &Run, scope: &Scope) -> Result<LockProfile, Cancelled> {
 
 /// The waits of some processes, in a form that can be merged with those of others.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct LockSums {
+pub struct LockSums {
     /// By whether the waits are for work, and by the object's name.
     rows: BTreeMap<(bool, String), LockWaits>,
 }

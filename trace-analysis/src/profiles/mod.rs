@@ -10,6 +10,7 @@ mod flat;
 mod functions;
 mod locks;
 mod outside;
+pub(crate) mod passes;
 mod roles;
 mod similar_ranks;
 mod suggest;

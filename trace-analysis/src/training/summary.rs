@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use trace_core::read::Run;
 use trace_core::{Collective, LocalNs, RunNs};
 
@@ -14,7 +15,7 @@ use crate::base::sums::{add, between, total};
 use crate::comms::groups::{GroupCollective, GroupCollectives, Part};
 
 /// One trainer's time in one step, or from its first work to its last.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepTimes {
     /// The trainer's rank.
     pub rank: u32,
@@ -31,7 +32,7 @@ pub struct StepTimes {
 }
 
 /// The trainer that the others wait for most, in one step or in all.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Straggler {
     /// The step's number, unless this is the straggler of all steps.
     pub step: Option<u64>,
@@ -46,7 +47,7 @@ pub struct Straggler {
 }
 
 /// The collectives of one operation in one group.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CollectiveUse {
     /// The operation's name.
     pub operation: String,
@@ -69,7 +70,7 @@ pub struct CollectiveUse {
 }
 
 /// How a training job spends its time.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Training {
     /// Each trainer's time from its first work to its last.
     pub ranks: Vec<StepTimes>,

@@ -8,7 +8,7 @@ use crate::base::sums::{median, scaled, total};
 ///
 /// `elapsed_ns` is the sum of `compute_ns`, `communication_ns` less `overlap_ns`, `copy_ns`, the idle times,
 /// `unfinished_ns` and `unrecorded_ns`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Times {
     /// The length of the stretch.
     pub elapsed_ns: u64,

@@ -5,7 +5,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use fastrand::Rng;
-use trace_analysis::profiles::distributed::{Failure, Hooks, Peers, Share};
+use trace_analysis::base::{Failure, Peers};
+use trace_analysis::profiles::distributed::{Hooks, Share};
 use trace_analysis::profiles::{Content, callers, flat_profile, functions, tree};
 use trace_analysis::{Scope, View};
 use trace_core::codec::builder::Builder;
@@ -17,7 +18,7 @@ use crate::sampled_runs::{random_sampled_run, random_windows};
 use crate::trees::linked_run;
 use crate::{open, random_scopes};
 
-struct Peer {
+pub struct Peer {
     index: usize,
     to: Vec<Sender<Vec<u8>>>,
     from: Vec<Receiver<Vec<u8>>>,
@@ -51,6 +52,18 @@ impl Peers for Peer {
     }
 }
 
+pub fn connected_peers(count: usize) -> Vec<Peer> {
+    let mut peers = Vec::from_iter((0..count).map(|index| Peer { index, to: Vec::new(), from: Vec::new() }));
+    for from in 0..count {
+        for to in 0..count {
+            let (sender, receiver) = channel();
+            peers[from].to.push(sender);
+            peers[to].from.push(receiver);
+        }
+    }
+    peers
+}
+
 /// What `work` gives each of `count` peers. `planned` runs once the files have been looked at.
 pub fn together<T: Send>(
     count: usize,
@@ -59,15 +72,7 @@ pub fn together<T: Send>(
     planned: impl Fn() + Sync,
     work: impl Fn(&Share) -> Result<T, Failure> + Sync,
 ) -> Vec<Result<T, Failure>> {
-    let mut peers: Vec<_> =
-        (0..count).map(|index| Peer { index, to: Vec::new(), from: Vec::new() }).collect();
-    for from in 0..count {
-        for to in 0..count {
-            let (sender, receiver) = channel();
-            peers[from].to.push(sender);
-            peers[to].from.push(receiver);
-        }
-    }
+    let peers = connected_peers(count);
     let run = |peer: Peer| {
         let options = Options::default();
         let check_processes = |_: &[_]| {

@@ -12,6 +12,8 @@ mod program;
 #[path = "../../../trace-core/tests/properties/pruning.rs"]
 mod pruning;
 mod rates;
+mod remembered;
+mod ring;
 mod roles;
 mod sampled_runs;
 mod sampled_trees;
@@ -21,6 +23,7 @@ mod search;
 mod spans;
 mod summaries;
 mod system_calls;
+mod teamwork;
 mod thread_time;
 mod trees;
 

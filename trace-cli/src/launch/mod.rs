@@ -1,4 +1,4 @@
-//! Running a program under `librtrace`, and joining an MPI job. Other systems get a command that only reads.
+//! Running a program under `librtrace`. Other systems get a command that only reads.
 //!
 //! [`record`] prepares a [`recording::Recording`]: `option_flags` turns the flags into `RTRACE`, [`library`] finds
 //! `librtrace`, `injection` has each runtime load it, and `other_hosts` has a launcher pass all that on. [`child`]
@@ -10,7 +10,6 @@ pub mod doctor;
 mod empty_run;
 mod injection;
 pub mod library;
-pub mod mpi;
 mod nccl_plugins;
 mod noexec;
 pub mod option_flags;

@@ -1,4 +1,4 @@
-//! `rtrace profile --mpi`.
+//! `rtrace profile --mpi` and `rtrace analyze --mpi`.
 
 use std::process::Command;
 
@@ -44,6 +44,40 @@ fn any_number_of_processes_prints_the_bytes_that_one_does() {
                 assert!(shared == serial, "{family:?} {processes} {arguments}\n{shared}\n{serial}");
             }
         }
+    }
+}
+
+#[test]
+#[ignore = "needs Open MPI and MPICH"]
+fn any_number_of_processes_prints_the_analysis_that_one_does() {
+    let sandbox = Sandbox::new();
+    record(&sandbox);
+    sandbox.rtrace(&["merge", "run", "-o", "job.rtrace"]).succeeds();
+    let analyze_together = |family, processes, arguments: &str| {
+        sandbox
+            .mpiexec(family, processes)
+            .args([RTRACE, "analyze", "--mpi"])
+            .args(arguments.split(' '))
+            .outcome()
+    };
+    for (arguments, processes) in
+        [("run --json", 1), ("run --json", 7), ("job.rtrace --from 400ms --top 0", 3)]
+    {
+        let serial = sandbox.rtrace(&["analyze"]).args(arguments.split(' ')).succeeds().stdout;
+        assert_mentions(&serial, &["pass_round"]);
+        for family in FAMILIES {
+            let shared = analyze_together(family, processes, arguments);
+            assert!(
+                shared.status.success() && shared.stdout == serial,
+                "{family:?} {arguments}\n{shared:?}\n{serial}"
+            );
+        }
+    }
+    for (arguments, cause) in
+        [("nothing.rtrace", "nothing.rtrace"), ("run --ranks 9", "--ranks 9 names none")]
+    {
+        let outcome = analyze_together(Family::OpenMpi, 3, arguments);
+        assert!(!outcome.status.success() && outcome.stderr.matches(cause).count() == 1, "{outcome:?}");
     }
 }
 

@@ -286,7 +286,7 @@ fn visit_plain_events(
 }
 
 /// Reads the detail at `*at`, whose event is at `time`, and moves past it. A detail of unknown kind gives `None`.
-#[inline(never)]
+#[inline(always)]
 fn take_detail(
     body: &[u8],
     at: &mut usize,

@@ -215,6 +215,11 @@ impl FrameHeader {
         self.kind().is_ok() && self.codec <= LZ4
     }
 
+    /// A checksum of the whole frame, as it was written.
+    pub fn crc(&self) -> u32 {
+        self.crc.get()
+    }
+
     /// Which process of the file the frame belongs to.
     pub fn process(&self) -> u32 {
         self.process.get()

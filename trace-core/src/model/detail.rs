@@ -117,7 +117,7 @@ macro_rules! details {
             }
 
             /// The detail of this kind, if it is known. Missing words are zero.
-            #[inline]
+            #[inline(always)]
             pub fn from_words(kind: u32, words: &[u64]) -> Option<Self> {
                 let mut words = words.iter().copied();
                 match kind {

@@ -1,12 +1,14 @@
 //! What kinds of event a track has, which tells a program's workers from its other threads.
 
+use serde::{Deserialize, Serialize};
+
 use super::chunk::Chunk;
 use super::names::Names;
 use crate::codec::Visitor;
 use crate::{Category, Detail, LocalNs, NameId, Open, Paradigm};
 
 /// The most telling kind of event on a track. Each kind may come with those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Contents {
     /// No event.
     Nothing,
@@ -19,15 +21,15 @@ pub enum Contents {
 }
 
 /// What the start of a track shows.
-#[derive(Clone, Copy)]
-pub(super) struct Survey {
-    pub contents: Contents,
-    pub is_pool_thread: bool,
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Survey {
+    pub(super) contents: Contents,
+    pub(super) is_pool_thread: bool,
 }
 
 impl Survey {
     /// Reads `chunks` up to the first of the program's own events. A chunk that cannot be read may hold one.
-    pub fn of(chunks: &[Chunk], names: &Names) -> Self {
+    pub(super) fn of(chunks: &[Chunk], names: &Names) -> Self {
         let mut survey = Self { contents: Contents::OwnEvents, is_pool_thread: false };
         // A track whose chunks are on another machine has none here.
         if chunks.is_empty() || !(names.has_paradigm(Paradigm::Posix) || names.has_paradigm(Paradigm::OpenMp))

@@ -13,6 +13,7 @@
 //! 5. `clocks` puts all processes on one time `axis`.
 
 mod axis;
+mod cache;
 mod cancel;
 mod chunk;
 mod clocks;
@@ -44,9 +45,10 @@ mod track;
 pub(crate) mod verify;
 
 pub use axis::{Axis, Clock};
+pub use cache::{PassCache, save_in_cache};
 pub use cancel::{Cancel, Cancelled};
 pub use chunk::Chunk;
-pub use contents::Contents;
+pub use contents::{Contents, Survey};
 pub use discover::{Pick, RunFile, RunFiles, files_of_run, lacks_traces};
 pub use error::Error;
 pub use file_names::{SAMPLER_PREFIX_END, is_sampler_file, rank_of_recorder};

@@ -266,6 +266,7 @@ impl Outline {
             alive: outline.alive,
             table_ns: outline.table_ns,
             number_in_file: 0,
+            fingerprint: 0,
             clock: outline.clock,
             axis: clock.axis.clone(),
             lookups: Default::default(),

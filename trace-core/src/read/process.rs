@@ -74,6 +74,8 @@ pub struct Process {
     pub table_ns: Option<u64>,
     /// The number by which the frames of the process's file refer to it.
     pub(crate) number_in_file: u32,
+    /// A hash of the checksums of the frames that the process was loaded from.
+    pub(super) fingerprint: u64,
     /// The index of the process's clock in [`super::Run::clocks`].
     pub clock: usize,
     pub(super) axis: Axis,
@@ -95,6 +97,11 @@ impl Process {
     /// The names that the process's events refer to.
     pub fn names(&self) -> &Names {
         &self.context.names
+    }
+
+    /// The number by which the frames of its file refer to the process.
+    pub fn number_in_file(&self) -> u32 {
+        self.number_in_file
     }
 
     /// The file that holds the process.
@@ -284,6 +291,7 @@ impl Process {
     }
 
     /// Converts a time in the process's file to the run's axis.
+    #[inline]
     pub fn run_from_local(&self, time: LocalNs) -> RunNs {
         self.axis.run_from_local(time)
     }
@@ -322,7 +330,9 @@ enum Fit {
 impl Fit {
     fn of(track: &Track, thread: &ThreadSamples) -> Option<Self> {
         let summary = &thread.summary;
-        match track.extent() {
+        let extent =
+            track.extent().map(|(start, end)| (start.min(track.let_go_from().unwrap_or(start)), end));
+        match extent {
             _ if track.sampled.is_some() => None,
             Some((start, end)) if start <= summary.end && summary.start <= end => {
                 Some(Self::EventsInThreadsLife)

@@ -20,6 +20,7 @@ use crate::format::tile_key::TileKey;
 use crate::format::time_table::TimeTable;
 use crate::let_go::TrackSums;
 use crate::model::meta;
+use crate::text::mix;
 use crate::{LocalNs, Malformed, NameId, TIME_LIMIT, TrackId, TrackKind};
 
 /// What the frames of one process have said so far.
@@ -43,6 +44,7 @@ pub(super) struct ProcessParts {
     /// The last time at which a sign of life found a region open.
     open_until: LocalNs,
     pub finished: bool,
+    fingerprint: u64,
 }
 
 /// What a process needs to know of the file that holds it.
@@ -82,6 +84,10 @@ impl ProcessParts {
 
     /// Takes in what the head of one frame says.
     pub fn add_frame(&mut self, kind: FrameKind, listed: ListedFrame) -> Result<(), Malformed> {
+        // The index adds nothing to the events.
+        if !matches!(kind, FrameKind::Tile | FrameKind::Directory) {
+            self.fingerprint = mix(self.fingerprint ^ u64::from(listed.frame.header.crc()));
+        }
         if kind.is_of_sampler() {
             return self.samples.add_frame(kind, listed);
         }
@@ -193,6 +199,7 @@ impl ProcessParts {
             alive: self.alive,
             table_ns: None,
             number_in_file: origin.number_in_file,
+            fingerprint: self.fingerprint,
             clock: 0,
             axis: Axis::default(),
             lookups: Default::default(),

@@ -7,7 +7,8 @@ use std::{panic, thread};
 
 use serde::{Deserialize, Serialize};
 
-use super::axis::Clock;
+use super::axis::{Axis, Clock};
+use super::cache::PassCache;
 use super::clocks;
 use super::discover::{Pick, RunFile, RunFiles};
 use super::error::Error;
@@ -31,7 +32,7 @@ const FEW_FILES: usize = 16;
 pub struct Options {
     /// Which run to open, where a directory holds several.
     pub pick: Pick,
-    /// A directory in which to keep the indexes built for traces that have none.
+    /// A directory in which to keep the indexes built for traces that have none, and the results of long passes.
     pub cache: Option<PathBuf>,
 }
 
@@ -65,6 +66,8 @@ pub struct Import {
 /// The processes of one job.
 pub struct Run {
     processes: Vec<Process>,
+    files: Vec<PathBuf>,
+    pass_cache: Option<PassCache>,
     clocks: Vec<Clock>,
     duration: RunNs,
     /// See [`Run::kept_stretches`].
@@ -154,6 +157,9 @@ impl Run {
         if let ([], [first, ..]) = (processes.as_slice(), found.files.as_slice()) {
             return Err(Error::Empty(first.path.clone()));
         }
+        let mut files = Vec::from_iter(processes.iter().map(|process| process.path().to_owned()));
+        files.dedup();
+        let fingerprint = processes.iter().map(|process| process.fingerprint).fold(0, u64::wrapping_add);
         membership::drop_copies(&mut processes, &problems);
         join::join_samples(&mut processes, &problems);
         processes.sort_by_key(|process| (process.meta.rank, process.meta.started_unix_ns, process.meta.pid));
@@ -168,6 +174,9 @@ impl Run {
         let clocks = clocks::align_by_dates(&mut processes);
 
         let mut run = Self::from_parts(processes, clocks, 0, problems);
+        run.files = files;
+        run.pass_cache =
+            options.cache.as_ref().and_then(|dir| PassCache::of(dir, &run.processes, fingerprint));
         run.missing_ranks = membership::missing_ranks(&members);
         run.place_processes_in_time();
         Ok(run)
@@ -182,6 +191,8 @@ impl Run {
     ) -> Self {
         Self {
             processes,
+            files: Vec::new(),
+            pass_cache: None,
             clocks,
             duration,
             kept: Vec::new(),
@@ -206,6 +217,20 @@ impl Run {
         self._file_keeper = Some(file_keeper);
     }
 
+    /// The files that the run was read from, with any that only add samples to its processes.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Where to keep the results of passes over the run, if anywhere. A run in which damage has been met has no such place: each
+    /// command is to meet it again, and say so.
+    pub fn pass_cache(&self) -> Option<&PassCache> {
+        let is_damage = |problem: &Problem| {
+            matches!(problem.kind, ProblemKind::UnreadableChunk { .. } | ProblemKind::DamagedFrame { .. })
+        };
+        self.pass_cache.as_ref().filter(|_| !self.problems.list().iter().any(is_damage))
+    }
+
     /// The run's distinct clocks. The first is the clock of the first process.
     pub fn clocks(&self) -> &[Clock] {
         &self.clocks
@@ -216,6 +241,12 @@ impl Run {
         assert_eq!(clocks.len(), self.clocks.len());
         self.clocks = clocks;
         self.place_processes_in_time();
+    }
+
+    /// Puts one process where it is in a larger run that this one is a share of: on the clock with this index and axis.
+    pub fn place_as_in_whole(&mut self, process: usize, clock: usize, axis: Axis) {
+        self.processes[process].clock = clock;
+        self.processes[process].axis = axis;
     }
 
     /// Puts every process on its clock's axis, with the run's first event or state at 0.

@@ -235,8 +235,14 @@ impl Track {
         self.survey().is_pool_thread
     }
 
-    fn survey(&self) -> Survey {
+    /// What [`Track::contents`] and [`Track::is_pool_thread`] go by.
+    pub fn survey(&self) -> Survey {
         *self.survey.get_or_init(|| Survey::of(&self.chunks, self.names()))
+    }
+
+    /// Takes the survey that another process has made of this track, which then need not be read here.
+    pub fn adopt_survey(&self, survey: Survey) {
+        self.survey.get_or_init(|| survey);
     }
 
     /// The track's deepest nesting, or its number of lanes.

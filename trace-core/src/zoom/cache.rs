@@ -1,20 +1,17 @@
 //! Indexes for traces that hold none, kept in the user's cache so that the trace is never touched.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::pyramid::{Cores, build_pyramid};
 use crate::format::frame::{self, FrameKind, VERSION};
 use crate::format::tile_key::TileKey;
 use crate::read::source::{FrameRef, Source};
-use crate::read::{Track, scan};
+use crate::read::{Track, save_in_cache, scan};
 use crate::text::mix;
 
-/// The oldest indexes are removed to keep the cache under this many bytes.
-const BUDGET: u64 = 2 << 30;
 /// A track with fewer events is indexed again faster than its index is found.
 const MIN_CACHED_EVENTS: u64 = 500_000;
 
@@ -36,7 +33,7 @@ pub(super) fn load_or_build_index(track: &Track) -> TileIndex {
     // A cache that cannot be written only costs memory now and time later.
     if let Some(path) = &path
         && !track.met_damage()
-        && save(path, &frames).is_ok()
+        && save_in_cache(path, |file| file.write_all(&frames)).is_ok()
         && let Some(index) = load(&Source::file(path))
     {
         return index;
@@ -72,66 +69,4 @@ fn load(source: &Arc<Source>) -> Option<TileIndex> {
         index.insert(key, listed.frame);
     }
     Some(index)
-}
-
-/// Stores an index, so that the file appears whole or not at all.
-fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let dir = path.parent().ok_or(io::ErrorKind::NotFound)?;
-    std::fs::create_dir_all(dir)?;
-    make_room(dir, BUDGET.saturating_sub(bytes.len() as u64))?;
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
-}
-
-/// An index in the cache. Older files sort first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct CachedFile {
-    modified: SystemTime,
-    len: u64,
-    path: PathBuf,
-}
-
-/// Removes the oldest indexes in `dir` until the rest take at most `budget` bytes.
-fn make_room(dir: &Path, budget: u64) -> io::Result<()> {
-    let mut files = Vec::new();
-    for entry in dir.read_dir()?.flatten() {
-        if entry.path().extension().is_some_and(|extension| extension == "tiles")
-            && let Ok(metadata) = entry.metadata()
-        {
-            files.push(CachedFile {
-                modified: metadata.modified()?,
-                len: metadata.len(),
-                path: entry.path(),
-            });
-        }
-    }
-    files.sort();
-    let mut total = 0;
-    for file in files.iter().rev() {
-        total += file.len;
-        if total > budget {
-            let _ = std::fs::remove_file(&file.path);
-        }
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::{Duration, UNIX_EPOCH};
-
-    #[test]
-    fn the_oldest_indexes_make_room() {
-        let dir = tempfile::tempdir().unwrap();
-        let names = ["other.txt", "old.tiles", "middle.tiles", "new.tiles"];
-        for (age, name) in names.iter().enumerate() {
-            let file = std::fs::File::create(dir.path().join(name)).unwrap();
-            file.set_len(100).unwrap();
-            file.set_modified(UNIX_EPOCH + Duration::from_secs(age as u64)).unwrap();
-        }
-        super::make_room(dir.path(), 250).unwrap();
-        assert_eq!(names.map(|name| dir.path().join(name).exists()), [true, false, true, true]);
-    }
 }

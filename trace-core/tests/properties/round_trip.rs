@@ -95,6 +95,11 @@ fn random_traces_are_read_as_written() {
         if seed % 3 == 1 {
             script.tracks.extend(crate::golden::system_calls_script().tracks);
             script.tracks.extend(crate::golden::collectives_script().tracks);
+            let of_stand_in =
+                [Detail::LetGo {}, Detail::ReceiveLetGo { communicator: 1, peer: 2, tag: -3, request: 4 }];
+            script
+                .tracks
+                .push((TrackKind::Thread, of_stand_in.map(|detail| (5, Event::Detail(detail))).into()));
         }
         check(&script, &format!("seed {seed}"));
         for (_, event) in script.tracks.iter().flat_map(|(_, events)| events) {

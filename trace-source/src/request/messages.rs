@@ -76,12 +76,12 @@ impl Flight {
 impl Messages {
     pub(super) fn answer(&self, context: &Context) -> Result<Arrows, Failure> {
         let listing = Listing { most: self.most, within: self.within.clone(), seed: 0 };
-        let found = analysis::comms::messages(context.run, &listing)?;
+        let (listed, part) = analysis::comms::message_arrows(context.run, self.most, self.within.clone())?;
         let (mut messages, part_of_collectives) = analysis::comms::collective_arrows(context.run, &listing)?;
-        messages.extend(found.listed);
+        messages.extend(listed);
         messages.sort_unstable_by_key(|message| message.lot);
         let flights = messages.iter().map(|message| Flight::of(message, context.run)).collect();
-        Ok(Arrows { messages, flights, part: found.part.min(part_of_collectives) })
+        Ok(Arrows { messages, flights, part: part.min(part_of_collectives) })
     }
 }
 

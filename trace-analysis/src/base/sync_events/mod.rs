@@ -7,6 +7,7 @@
 mod event;
 mod path_roles;
 mod process;
+mod spent;
 mod thread;
 
 pub use event::{PathTime, SyncEvent, SyncKind};

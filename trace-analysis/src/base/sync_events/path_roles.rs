@@ -1,5 +1,6 @@
 //! Call paths, each with the part that it plays when threads wait for each other.
 
+use serde::{Deserialize, Serialize};
 use trace_core::{Meaning, Paradigm, Role};
 
 use crate::base::frame::{Frame, RegionKind};
@@ -83,10 +84,12 @@ pub struct PathFacts {
     pub backward_task: Node,
 }
 
-/// Call paths with their [`PathFacts`].
+/// Call paths with their [`PathFacts`]. Of those that have been deserialised, only the frames can be read.
+#[derive(Serialize, Deserialize)]
 pub struct PathRoles {
     pub paths: Paths,
     /// By node.
+    #[serde(skip)]
     facts: Vec<PathFacts>,
     /// The label of the child that stands for the time which leads up to its parent.
     lead_up_label: u32,

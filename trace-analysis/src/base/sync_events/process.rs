@@ -35,7 +35,7 @@ enum Source<'a> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Turn {
     time: LocalNs,
-    /// See [`SyncEvent::comes_last`].
+    /// See [`SyncKind::comes_last`].
     comes_last: bool,
     source: usize,
 }
@@ -112,6 +112,26 @@ impl<'a> SyncEvents<'a> {
         roles.child(launch, label)
     }
 
+    /// Appends the next few events to `events`, and says whether there were any. See [`SyncEvents::next`] for `roles`.
+    #[inline]
+    pub fn append_some(&mut self, roles: &mut PathRoles, events: &mut VecDeque<SyncEvent>) -> bool {
+        // Most ranks have one thread, which needs no merging.
+        if self.turns.len() == 1
+            && let Some(Reverse(only)) = self.turns.peek()
+            && let Source::Thread(thread) = &mut self.sources[only.source]
+        {
+            let ready = thread.ready_events(roles, &mut self.labeller);
+            let has_any = !ready.is_empty();
+            if events.is_empty() {
+                std::mem::swap(events, ready);
+            } else {
+                events.append(ready);
+            }
+            return has_any;
+        }
+        self.next(roles).map(|event| events.push_back(event)).is_some()
+    }
+
     /// The next event. Every call must be given the same `roles`, to which it adds the paths that it meets.
     pub fn next(&mut self, roles: &mut PathRoles) -> Option<SyncEvent> {
         loop {
@@ -129,7 +149,7 @@ impl<'a> SyncEvents<'a> {
                 PeekMut::pop(first);
                 continue;
             };
-            let turn = Turn { time: event.time, comes_last: event.comes_last(), source };
+            let turn = Turn { time: event.time, comes_last: event.kind.comes_last(), source };
             if turn <= first.0 {
                 return ready.pop_front();
             }
@@ -145,7 +165,7 @@ fn read_intervals(process: &Process, track: usize, chunk: usize, delay_ns: u64) 
             events.push(SyncEvent {
                 time: start + delay_ns,
                 track,
-                spent: Vec::new(),
+                spent: Default::default(),
                 kind: SyncKind::Work(interval),
             });
         }

@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
 use trace_core::read::Track;
 use trace_core::{Detail, LocalNs, NameId, Open};
 
-use super::event::{PathTime, SyncEvent, SyncKind};
+use super::event::{SyncEvent, SyncKind};
 use super::path_roles::{PathRoles, SyncRole};
+use super::spent::Spent;
 use crate::base::labeller::Labeller;
 use crate::base::meanings::is_mpi_call;
 use crate::base::scope::Window;
@@ -17,7 +17,7 @@ use crate::base::spans::{Ending, Reached, SpanBegin, SpanEnd, SpanStream, SpanVi
 use crate::base::trie::{Node, ROOT};
 
 /// About this many events are made at a time. Each may hold a sum for every call path.
-const BATCH_EVENTS: usize = 8;
+const BATCH_EVENTS: usize = 12;
 /// The key of the attribute that tells apart the teams which run one parallel region at the same time.
 const TEAM_NUMBER_KEY: &str = "team";
 
@@ -40,7 +40,7 @@ impl<'a> ThreadEvents<'a> {
             call_start: 0,
             unsettled_enter: None,
             now: track.extent().map_or(0, |(start, _)| start),
-            spent: FxHashMap::default(),
+            spent: Spent::default(),
             marks: VecDeque::new(),
             unseen_calls: VecDeque::new(),
             ready: VecDeque::new(),
@@ -106,7 +106,7 @@ struct ThreadState {
     /// How far the thread's time is in `spent`, or in a call.
     now: LocalNs,
     /// The time outside calls since the latest event that took it, by innermost path.
-    spent: FxHashMap<Node, u64>,
+    spent: Spent,
     /// The times of the marks that are still to be made.
     marks: VecDeque<LocalNs>,
     /// The calls without spans that are still to be made.
@@ -149,7 +149,7 @@ impl ThreadState {
         while let Some(time) = self.marks.pop_front_if(|mark| *mark <= until) {
             self.spend_unmarked(time);
             if self.call == ROOT {
-                let spent = self.spent.iter().map(|(&path, &ns)| PathTime { path, ns }).collect();
+                let spent = self.spent.so_far();
                 self.ready.push_back(SyncEvent { time, track: self.track, spent, kind: SyncKind::Mark });
             }
         }
@@ -162,22 +162,18 @@ impl ThreadState {
         if ns == 0 || self.call != ROOT {
             return;
         }
-        // Nearly every path has an entry already, and `get_mut` finds it with fewer instructions than `entry`.
-        let path = self.innermost_path();
-        if let Some(spent) = self.spent.get_mut(&path) {
-            *spent += ns;
-        } else {
-            self.spent.insert(path, ns);
-        }
+        self.spent.add(self.innermost_path(), ns);
     }
 
+    #[inline]
     fn push(&mut self, time: LocalNs, kind: SyncKind) {
-        self.ready.push_back(SyncEvent { time, track: self.track, spent: Vec::new(), kind });
+        self.ready.push_back(SyncEvent { time, track: self.track, spent: Default::default(), kind });
     }
 
     /// Makes an event that ends a period of the thread's own work, and so carries that time.
     fn push_with_spent(&mut self, time: LocalNs, kind: SyncKind) {
-        let spent = self.spent.drain().map(|(path, ns)| PathTime { path, ns }).collect();
+        let spent = self.spent.so_far();
+        self.spent.clear();
         self.ready.push_back(SyncEvent { time, track: self.track, spent, kind });
     }
 

@@ -7,10 +7,10 @@ use trace_core::read::Process;
 use trace_core::{Detail, LocalNs, NameId, Role, RunNs};
 
 use crate::base::Frame;
+use crate::base::addresses::{Addresses, Envelope, ReceiveFilter};
 use crate::base::scope::Window;
 use crate::base::sync_events::{PathRoles, SyncEvents, SyncKind, SyncRole};
 use crate::base::trie::{Node, ROOT};
-use crate::comms::messages::{Addresses, Envelope, ReceiveFilter};
 
 /// A rank that has waited this long is not merely between two things.
 pub const SETTLED_NS: u64 = 500_000_000;

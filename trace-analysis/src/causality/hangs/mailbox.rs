@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::comms::messages::{Addresses, Envelope, ReceiveFilter};
+use crate::base::addresses::{Addresses, Envelope, ReceiveFilter};
 
 /// Which messages a receive can take, in the run's terms. `None` stands for any.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -24,7 +24,7 @@ use rayon::prelude::*;
 use trace_core::RunNs;
 use trace_core::read::{Cancel, Cancelled, Run};
 
-use crate::comms::messages::Addresses;
+use crate::base::addresses::Addresses;
 use end_state::EndState;
 pub(super) use end_state::SETTLED_NS;
 use needs::MpiJob;

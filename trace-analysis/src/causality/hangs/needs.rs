@@ -11,7 +11,7 @@ use trace_core::read::{Process, Run};
 use super::end_state::{CollectiveCall, EndState, Operation, ThreadEnd};
 use super::mailbox::{Mailbox, Pattern};
 use super::result::{AwaitedAction, OtherCall, StrayMessage, Substitute, Tag};
-use crate::comms::messages::{Addresses, Envelope, ReceiveFilter};
+use crate::base::addresses::{Addresses, Envelope, ReceiveFilter};
 
 /// One thing that a rank needs from others before it can go on.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use trace_core::RunNs;
 use trace_core::read::{Cancel, Cancelled, Run, TrackIndex};
 
@@ -16,10 +17,12 @@ use super::ledger;
 use super::path_list::{PathList, PathNumbers};
 use super::replay::{Replayed, replay};
 use super::symptoms::{Symptom, SymptomKind};
+use crate::base::readers::Readers;
 use crate::base::recorded::time_of_events;
+use crate::base::remembered::remembered;
 use crate::base::sums::{add, between, total};
 use crate::base::{Scope, is_only_watched};
-use crate::profiles::functions;
+use crate::profiles::passes;
 use crate::training::Training;
 
 /// The `threshold` of [`analyze`] unless the user gives another.
@@ -29,7 +32,7 @@ pub const USUAL_THRESHOLD: f64 = 0.02;
 const SHORTEST_JUDGED_NS: u64 = 1_000_000;
 
 /// The waits on one path that one path of one rank caused.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Charge {
     /// The kind of the waits.
     pub kind: WaitKind,
@@ -44,7 +47,7 @@ pub struct Charge {
 }
 
 /// The critical path's time on one call path of one track.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Critical {
     /// The thread or stream.
     pub track: TrackIndex,
@@ -55,7 +58,7 @@ pub struct Critical {
 }
 
 /// One rank's part in an [`Analysis`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RankShare {
     /// The useful time of the rank's workers.
     pub useful_ns: u64,
@@ -128,7 +131,7 @@ impl<'a> RankedFinding<'a> {
 }
 
 /// What [`analyze`] finds.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Analysis {
     /// All of the workers' time, by what it went to.
     pub accounting: Accounting,
@@ -180,8 +183,16 @@ impl Analysis {
 /// Finds the waits of the ranks in `scope`, whichever rank caused them. Those that one rank causes are a finding if
 /// they reach `threshold` as a part of the elapsed time on all ranks.
 pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Result<Analysis, Cancelled> {
+    // On a thread of the pool, the player helps with the reading whenever it is ahead.
+    let in_pool = || rayon::scope(|_| analyze_with(&Readers::alone(run), scope, threshold));
+    remembered(run, &("analysis", scope, threshold), || Cancel::whole_or_cancelled(in_pool)?)
+}
+
+/// Like [`analyze`], with any readers.
+pub(super) fn analyze_with(readers: &Readers, scope: &Scope, threshold: f64) -> Result<Analysis, Cancelled> {
+    let run = readers.run;
     let scope = &scope.within_one_stretch(run);
-    let replayed = replay(run, scope, None)?;
+    let replayed = replay(readers, scope, None)?;
     let workers = if is_only_watched(run) {
         Workers::all_threads(run, scope)
     } else {
@@ -210,11 +221,12 @@ pub fn analyze(run: &Run, scope: &Scope, threshold: f64) -> Result<Analysis, Can
         // A host that waits for its device loses nothing of the device's time.
         findings.retain(|finding| finding.kind != WaitKind::HostWaiting);
     }
-    let ledgers = ledger::ledgers(run, &workers, &replayed)?;
+    let ledgers = ledger::ledgers(readers, &workers, &replayed)?;
     let accounting = Cancel::whole_or_cancelled(|| ledger::sum_up(run, scope, &workers, &ledgers))?;
     let elapsed = &workers.elapsed(scope);
-    let sampled = &functions(run, elapsed)?;
-    let evidence = Evidence { run, elapsed, ledgers: &ledgers, charges: &replayed.tracks.charges, sampled };
+    let sampled = &passes::functions(readers, elapsed)?;
+    let evidence =
+        Evidence { run, readers, elapsed, ledgers: &ledgers, charges: &replayed.tracks.charges, sampled };
     evidence.explain(&mut findings)?;
     findings.retain(|finding| {
         (finding.lost_ns - finding.hidden_ns) as f64 >= yardstick_of(finding.kind).threshold_ns

@@ -11,9 +11,10 @@ use super::findings::{CauseState, Finding, HotCode};
 use super::kind::WaitKind;
 use super::ledger::Ledger;
 use super::python_code;
+use crate::base::readers::Readers;
 use crate::base::sums::{median, scaled, total};
 use crate::base::{Frame, Scope};
-use crate::profiles::{FunctionProfile, functions};
+use crate::profiles::{FunctionProfile, passes};
 use crate::training::{Activity, Times};
 
 const STATES: [CauseState; 4] =
@@ -24,6 +25,7 @@ const FINDINGS_WITH_CODE: usize = 16;
 /// What is known of the workers in the elapsed time.
 pub struct Evidence<'a> {
     pub run: &'a Run,
+    pub readers: &'a Readers<'a>,
     pub elapsed: &'a Scope,
     pub ledgers: &'a [Ledger],
     pub charges: &'a Charges,
@@ -190,8 +192,10 @@ impl Evidence<'_> {
 
     /// The function in which `rank` spent the most time beyond the other ranks' mean, if the samples can tell.
     fn function_in_excess(&self, rank: u32, rank_count: usize) -> Result<Option<HotCode>, Cancelled> {
-        let own =
-            functions(self.run, &Scope { ranks: [rank].into_iter().collect(), ..self.elapsed.clone() })?;
+        let own = passes::functions(
+            self.readers,
+            &Scope { ranks: [rank].into_iter().collect(), ..self.elapsed.clone() },
+        )?;
         let other_ranks = rank_count as u64 - 1;
         let all =
             AllRanks::new(self.sampled.functions.iter().map(|row| (&row.function, row.self_ns)), other_ranks);

@@ -15,7 +15,7 @@ use super::symptoms::{Symptom, SymptomKind};
 use crate::base::may_have_hung;
 use crate::base::sums::{between, scaled, total};
 use crate::causality::hangs::{SETTLED_NS, present_time, stuck};
-use crate::profiles;
+use crate::profiles::passes;
 
 /// In a run that loses over a tenth, an account is a finding from this share on.
 const NOTABLE_SHARE: f64 = 0.05;
@@ -151,7 +151,8 @@ impl Finder<'_> {
                 ranks => (deadlock(ranks), most_ns),
             },
             Account::Lock => {
-                let Some(lock) = profiles::locks(run, elapsed)?.contended.into_iter().next() else {
+                let Some(lock) = passes::locks(self.evidence.readers, elapsed)?.contended.into_iter().next()
+                else {
                     return Ok(None);
                 };
                 if total(ledgers.iter().map(|ledger| ledger.barrier_ns)) > lost_ns / 2 {
@@ -166,7 +167,7 @@ impl Finder<'_> {
                 self.uneven_work().unwrap_or((self.transfer(), self.with_same_work(mean_ns)))
             }
             Account::Idle if ledgers.iter().any(|ledger| waits_for_other_threads(ledger, most_ns)) => {
-                let lock = profiles::locks(run, elapsed)?.contended.into_iter().next();
+                let lock = passes::locks(self.evidence.readers, elapsed)?.contended.into_iter().next();
                 let lock = lock.filter(|lock| lock.wait_ns > most_ns / 10).map(|lock| lock.name);
                 (SymptomKind::OtherThreads { lock }, 0)
             }
@@ -240,8 +241,10 @@ impl Finder<'_> {
     }
 
     fn io(&self, worst: &Ledger) -> Result<SymptomKind, Cancelled> {
-        let file =
-            profiles::files(self.evidence.run, self.evidence.elapsed)?.into_iter().next().unwrap_or_default();
+        let file = passes::files(self.evidence.readers, self.evidence.elapsed)?
+            .into_iter()
+            .next()
+            .unwrap_or_default();
         let calls = file.reads.calls.saturating_add(file.writes.calls);
         let is_flood = calls >= FLOOD_CALLS && file.bytes() / calls <= SMALL_ACCESS_BYTES;
         let of_others = self.evidence.ledgers.iter().filter(|ledger| ledger.rank != worst.rank);

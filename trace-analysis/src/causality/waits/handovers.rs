@@ -4,10 +4,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use trace_core::read::Process;
 use trace_core::{LocalNs, Role};
 
+use crate::base::readers::{OwnProcess, Pass};
 use crate::base::thread_waits::{ThreadWait, for_each_wait, for_each_wait_or_entry, may_have_thread_waits};
 
 /// A wait for a lock, which may have changed hands meanwhile.
@@ -28,7 +31,7 @@ impl LockWait {
 }
 
 /// The start of a thread. The main thread is taken to have started each other one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Birth {
     pub time: LocalNs,
     pub thread: usize,
@@ -36,18 +39,42 @@ pub struct Birth {
 }
 
 /// One process's handovers. A thread is an index in [`Process::tracks`].
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Handovers {
     /// By a waiter and the end of its wait, the thread that it waited for.
     awaited: FxHashMap<(usize, LocalNs), usize>,
     /// By each thread that takes part, the times at which the path may cross to it, in order.
-    marks: BTreeMap<usize, Vec<LocalNs>>,
+    pub marks: BTreeMap<usize, Vec<LocalNs>>,
     /// The births of those threads that are still to be replayed, in order.
     births: VecDeque<Birth>,
 }
 
+/// Finds each process's handovers.
+#[derive(Serialize, Deserialize)]
+pub struct HandoverPass {
+    /// Whether any process has events of its own. Beside those, the others are only scripts and tools.
+    pub has_recorded_processes: bool,
+}
+
+impl Pass for HandoverPass {
+    const NAME: &str = "handovers";
+    type Sums = Vec<Handovers>;
+
+    fn read(&self, processes: &[OwnProcess]) -> Vec<Handovers> {
+        let of_process = |own: &OwnProcess| {
+            let takes_part = !self.has_recorded_processes || !own.process.is_only_watched();
+            if takes_part { Handovers::of(own.process) } else { Handovers::default() }
+        };
+        processes.par_iter().map(of_process).collect()
+    }
+
+    fn merge(all: &mut Vec<Handovers>, later: Vec<Handovers>) {
+        all.extend(later);
+    }
+}
+
 impl Handovers {
-    pub fn of(process: &Process) -> Self {
+    fn of(process: &Process) -> Self {
         let mut handovers = Self::default();
         if !may_have_thread_waits(process) {
             return handovers;
@@ -117,11 +144,6 @@ impl Handovers {
             }
         }
         self.births = births.into();
-    }
-
-    /// The times at which the path may cross to `thread`, if that takes part in any handover.
-    pub fn marks(&self, thread: usize) -> Option<&[LocalNs]> {
-        self.marks.get(&thread).map(Vec::as_slice)
     }
 
     /// The thread that ended a wait of `waiter` at `end`.

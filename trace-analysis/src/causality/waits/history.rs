@@ -7,53 +7,81 @@ use trace_core::RunNs;
 use super::time_shares::{TimeShare, combine, keep_largest, scale_to_sum};
 use crate::base::sums::{between, scaled, total};
 
-/// No history has more periods than this.
-const MAX_PERIODS: usize = 512;
-/// A history that is over its budget of shares keeps only about this many periods.
-const MIN_PERIODS: usize = 16;
+/// So many of the latest periods are kept as they came.
+const EXACT_PERIODS: usize = 256;
+/// Each older level has up to so many.
+const PERIODS_PER_LEVEL: usize = 64;
+/// So many periods of one level make one of the next.
+const JOINED_PERIODS: usize = 8;
 /// The budget of shares for all histories together.
 const TOTAL_SHARES: usize = 1 << 22;
+/// However many histories there are, each may have so many shares.
+const LEAST_SHARES: usize = 512;
 
+#[derive(Clone, Copy)]
 struct Period {
     from: RunNs,
     to: RunNs,
-    shares: Vec<TimeShare>,
+    share_count: usize,
+}
+
+/// Successive periods of one coarseness, oldest first.
+#[derive(Default)]
+struct Level {
+    periods: VecDeque<Period>,
+    /// The periods' shares, one after another.
+    shares: VecDeque<TimeShare>,
+}
+
+impl Level {
+    #[inline]
+    fn push(&mut self, from: RunNs, to: RunNs, shares: &[TimeShare]) {
+        self.periods.push_back(Period { from, to, share_count: shares.len() });
+        for &share in shares {
+            self.shares.push_back(share);
+        }
+    }
 }
 
 /// Where a track's time went. Its waits are there under the tracks and paths that caused them.
 pub struct History {
-    /// Oldest first.
-    periods: VecDeque<Period>,
-    share_count: usize,
+    latest: Level,
+    /// From the newest.
+    older: Vec<Level>,
     share_budget: usize,
 }
 
 impl History {
     /// One of `history_count` histories, which share the budget equally.
     pub fn new(history_count: usize) -> Self {
-        let share_budget = (TOTAL_SHARES / history_count.max(1)).max(MAX_PERIODS);
-        Self { periods: VecDeque::new(), share_count: 0, share_budget }
+        let share_budget = (TOTAL_SHARES / history_count.max(1)).max(LEAST_SHARES);
+        Self { latest: Level::default(), older: Vec::new(), share_budget }
     }
 
-    pub fn add(&mut self, from: RunNs, to: RunNs, shares: Vec<TimeShare>) {
-        let count = self.periods.len();
-        if count >= MAX_PERIODS || (count >= MIN_PERIODS && self.share_count > self.share_budget) {
+    #[inline]
+    pub fn add(&mut self, from: RunNs, to: RunNs, shares: &[TimeShare]) {
+        self.latest.push(from, to, shares);
+        if self.is_full(&self.latest, EXACT_PERIODS) {
             self.coarsen();
         }
-        self.share_count += shares.len();
-        self.periods.push_back(Period { from, to, shares });
     }
 
-    /// Joins the older half of the periods in pairs. Over the budget, the largest shares of a pair stand for all of it.
+    #[inline]
+    fn is_full(&self, level: &Level, most_periods: usize) -> bool {
+        let count = level.periods.len();
+        count >= most_periods || (count >= 2 * JOINED_PERIODS && level.shares.len() > self.share_budget / 4)
+    }
+
+    /// Joins the oldest periods of each full level. Where they have very many shares, the largest stand for all.
     fn coarsen(&mut self) {
-        let pairs = self.periods.len() / 4;
-        let is_over_budget = self.share_count > self.share_budget;
-        let most_shares = if is_over_budget { self.share_budget / (2 * MIN_PERIODS) } else { usize::MAX };
-        for _ in 0..pairs {
-            let Some(first) = self.periods.pop_front() else { break };
-            let Some(second) = self.periods.pop_front() else { break };
-            let mut shares = [first.shares, second.shares].concat();
-            self.share_count -= shares.len();
+        let most_shares = self.share_budget / 64;
+        for next in 0.. {
+            let level = if next == 0 { &mut self.latest } else { &mut self.older[next - 1] };
+            let from = level.periods[0].from;
+            let to = level.periods[JOINED_PERIODS - 1].to;
+            let share_count: usize =
+                level.periods.drain(..JOINED_PERIODS).map(|period| period.share_count).sum();
+            let mut shares = Vec::from_iter(level.shares.drain(..share_count));
             combine(&mut shares);
             if shares.len() > most_shares {
                 let ns = total(shares.iter().map(|share| share.ns));
@@ -61,32 +89,40 @@ impl History {
                 combine(&mut shares);
                 scale_to_sum(&mut shares, ns);
             }
-            shares.shrink_to_fit();
-            self.share_count += shares.len();
-            self.periods.push_back(Period { from: first.from, to: second.to, shares });
-        }
-        // The joined periods went to the back, and belong at the front.
-        self.periods.rotate_right(pairs);
-    }
-
-    /// What the track did in `from..to`. A period that lies only partly in that time counts in proportion.
-    pub fn during(&self, from: RunNs, to: RunNs) -> Vec<TimeShare> {
-        let mut shares = Vec::new();
-        for period in self.periods.iter().rev().take_while(|period| period.to > from) {
-            let overlap_ns = between(period.from.max(from), period.to.min(to));
-            let period_ns = between(period.from, period.to);
-            if overlap_ns == period_ns {
-                shares.extend(&period.shares);
-            } else if overlap_ns > 0 {
-                let scale = |share: &TimeShare| TimeShare {
-                    on: share.on,
-                    ns: scaled(share.ns, overlap_ns, period_ns),
-                };
-                shares.extend(period.shares.iter().map(scale));
+            if next == self.older.len() {
+                self.older.push(Level::default());
+            }
+            self.older[next].push(from, to, &shares);
+            if !self.is_full(&self.older[next], PERIODS_PER_LEVEL) {
+                break;
             }
         }
-        combine(&mut shares);
-        shares
+    }
+
+    /// Replaces `shares` by what the track did in `from..to`. A period that lies only partly in that time counts in proportion.
+    pub fn during(&self, from: RunNs, to: RunNs, shares: &mut Vec<TimeShare>) {
+        shares.clear();
+        'levels: for level in std::iter::once(&self.latest).chain(&self.older) {
+            let mut end = level.shares.len();
+            for period in level.periods.iter().rev() {
+                if period.to <= from {
+                    break 'levels;
+                }
+                let overlap_ns = between(period.from.max(from), period.to.min(to));
+                let period_ns = between(period.from, period.to);
+                let start = end - period.share_count;
+                for index in start..end {
+                    let TimeShare { on, ns } = level.shares[index];
+                    if overlap_ns == period_ns {
+                        shares.push(TimeShare { on, ns });
+                    } else if overlap_ns > 0 {
+                        shares.push(TimeShare { on, ns: scaled(ns, overlap_ns, period_ns) });
+                    }
+                }
+                end = start;
+            }
+        }
+        combine(shares);
     }
 }
 
@@ -94,26 +130,36 @@ impl History {
 mod tests {
     use super::*;
 
+    fn during(history: &History, from: RunNs, to: RunNs) -> Vec<TimeShare> {
+        let mut shares = Vec::new();
+        history.during(from, to, &mut shares);
+        shares
+    }
+
+    fn share_count(history: &History) -> usize {
+        history.older.iter().chain([&history.latest]).map(|level| level.shares.len()).sum()
+    }
+
     #[test]
     fn a_long_history_stays_small_and_keeps_its_sum() {
         let share = |path, ns| TimeShare::new(0, path, ns);
         let mut history = History::new(1);
         for step in 0..100_000 {
-            history.add(10 * step, 10 * step + 10, vec![share(step as u32 % 2, 10)]);
+            history.add(10 * step, 10 * step + 10, &[share(step as u32 % 2, 10)]);
         }
-        assert!(history.periods.len() <= MAX_PERIODS);
-        assert_eq!(history.during(0, RunNs::MAX), [share(0, 500_000), share(1, 500_000)]);
-        assert_eq!(history.during(999_975, 999_990), [share(0, 10), share(1, 5)]);
+        assert!(share_count(&history) < 1000);
+        assert_eq!(during(&history, 0, RunNs::MAX), [share(0, 500_000), share(1, 500_000)]);
+        assert_eq!(during(&history, 999_975, 999_990), [share(0, 10), share(1, 5)]);
     }
 
     #[test]
     fn a_history_of_countless_paths_stays_near_its_budget_and_keeps_its_sum() {
         let mut history = History::new(1024);
         for step in 0..2000 {
-            let shares = (0..100).map(|path| TimeShare::new(0, 100 * step + path, 1)).collect();
-            history.add(100 * RunNs::from(step), 100 * RunNs::from(step + 1), shares);
+            let shares = Vec::from_iter((0..100).map(|path| TimeShare::new(0, 100 * step + path, 1)));
+            history.add(100 * RunNs::from(step), 100 * RunNs::from(step + 1), &shares);
         }
-        assert!(history.share_count < 2 * history.share_budget, "{}", history.share_count);
-        assert_eq!(total(history.during(0, RunNs::MAX).iter().map(|share| share.ns)), 200_000);
+        assert!(share_count(&history) < 2 * history.share_budget, "{}", share_count(&history));
+        assert_eq!(total(during(&history, 0, RunNs::MAX).iter().map(|share| share.ns)), 200_000);
     }
 }

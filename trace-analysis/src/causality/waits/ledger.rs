@@ -6,9 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-use trace_core::read::{Cancel, Cancelled, Process, Run, Track, TrackIndex};
-use trace_core::{Category, Role};
+use trace_core::read::{Cancelled, Run, TrackIndex};
 
 use super::accounting::{Account, Accounting};
 use super::efficiency::Workers;
@@ -16,13 +14,12 @@ use super::kind::WaitKind;
 use super::lanes;
 use super::replay::Replayed;
 use super::tracks::Sent;
+use super::worker_times::{ThreadWaits, WorkerPass, WorkerTime};
 use crate::base::Scope;
-use crate::base::scope::Window;
-use crate::base::spans::Ending;
+use crate::base::readers::Readers;
 use crate::base::sums::{add, between, total};
 use crate::base::thread_life::is_main_thread;
-use crate::base::thread_waits::{for_each_wait, may_have_thread_waits};
-use crate::profiles::{TimeKind, time_of_thread};
+use crate::profiles::TimeKind;
 use crate::training::Times;
 
 /// What the replay has found of one worker.
@@ -58,20 +55,17 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    fn of(run: &Run, worker: &ReplayedWorker, workers: &Workers) -> Self {
-        let Workers { from, elapsed_ns, .. } = *workers;
+    fn of(run: &Run, worker: &ReplayedWorker, time: &WorkerTime, workers: &Workers) -> Self {
+        let elapsed_ns = workers.elapsed_ns;
         let (process, track) = run.track(worker.index);
-        let to = from.saturating_add_unsigned(elapsed_ns);
-        let window = Window { from: process.local_from_run(from), to: process.local_from_run(to) };
-        let states = track.sampled.as_ref().map(|thread| thread.state_times(window.from, window.to));
         let mut ledger = Self {
             index: worker.index,
             rank: process.meta.rank,
             is_team_worker: worker.in_teams_ns.is_some(),
-            without_processor_ns: states.map(|states| states.preempted_ns),
+            without_processor_ns: time.without_processor_ns,
             sent: worker.sent,
-            barrier_ns: 0,
-            unfinished_wait_ns: 0,
+            barrier_ns: time.waits.barrier_ns,
+            unfinished_wait_ns: time.waits.unfinished_ns,
             shares_lane: workers.are_all_threads && process.samples.is_some(),
             training: worker.training,
             by_account: BTreeMap::new(),
@@ -81,9 +75,8 @@ impl Ledger {
             balance(&mut ledger.by_account, elapsed_ns, Account::Unexplained);
             return ledger;
         }
-        let time = time_of_thread(process, track, window);
         for kind in TimeKind::ALL {
-            ledger.add(account_of(kind, ledger.is_team_worker), time.ns(kind));
+            ledger.add(account_of(kind, ledger.is_team_worker), time.by_kind.ns(kind));
         }
         if !ledger.shares_lane {
             // A team's thread need not outlive its work.
@@ -93,7 +86,7 @@ impl Ledger {
                 if ledger.is_team_worker { Account::Idle } else { Account::Unexplained },
             );
         }
-        ledger.sort_thread_waits(process, track, window);
+        ledger.sort_thread_waits(&time.waits);
         if ledger.shares_lane && is_main_thread(process, track) {
             ledger.by_account.remove(&Account::Idle);
         }
@@ -124,40 +117,12 @@ impl Ledger {
     }
 
     /// The flat profile counts OpenMP's lock waits with its barriers, and waits for work with sleep.
-    fn sort_thread_waits(&mut self, process: &Process, track: &Track, window: Window) {
-        if !may_have_thread_waits(process) {
-            return;
-        }
-        let mut lock_ns = 0;
-        let mut idle_ns = 0;
-        let mut all_locks_ns = 0;
-        let mut unfinished_ns = 0;
-        for_each_wait(
-            track,
-            |_| true,
-            |wait| {
-                let ns = window.clip(wait.end) - window.clip(wait.start);
-                let category = track.names().category(wait.call);
-                self.unfinished_wait_ns = if wait.ending == Ending::Unfinished { ns } else { 0 };
-                if track.names().get(wait.call).meaning.role == Role::Barrier {
-                    add(&mut self.barrier_ns, ns);
-                }
-                if category != Category::Idle {
-                    add(&mut all_locks_ns, ns);
-                    unfinished_ns = if wait.ending == Ending::Unfinished { ns } else { 0 };
-                }
-                match category {
-                    Category::OpenMp => add(&mut lock_ns, ns),
-                    Category::Idle => add(&mut idle_ns, ns),
-                    _ => {}
-                }
-            },
-        );
-        self.transfer(&[Account::Runtime], Account::Lock, lock_ns);
+    fn sort_thread_waits(&mut self, waits: &ThreadWaits) {
+        self.transfer(&[Account::Runtime], Account::Lock, waits.openmp_ns);
         // A wait that never ended lasts beyond the thread's events, for as long as the sampler saw the thread.
-        let missing_ns = all_locks_ns.saturating_sub(self.ns(Account::Lock)).min(unfinished_ns);
+        let missing_ns = waits.locks_ns.saturating_sub(self.ns(Account::Lock)).min(waits.unfinished_lock_ns);
         self.transfer(&[Account::Blocked, Account::Preempted, Account::Useful], Account::Lock, missing_ns);
-        self.transfer(&[Account::Blocked], Account::Idle, idle_ns);
+        self.transfer(&[Account::Blocked], Account::Idle, waits.idle_ns);
     }
 
     /// Takes the waits out of the time in each runtime.
@@ -228,7 +193,7 @@ fn account_of(kind: TimeKind, is_team_worker: bool) -> Account {
 }
 
 /// Each worker's time.
-pub fn ledgers(run: &Run, workers: &Workers, replayed: &Replayed) -> Result<Vec<Ledger>, Cancelled> {
+pub fn ledgers(readers: &Readers, workers: &Workers, replayed: &Replayed) -> Result<Vec<Ledger>, Cancelled> {
     let mut replayed_workers = Vec::new();
     for worker in &workers.all {
         let state = replayed.tracks.get(worker.track);
@@ -243,8 +208,14 @@ pub fn ledgers(run: &Run, workers: &Workers, replayed: &Replayed) -> Result<Vec<
             training: worker.training,
         });
     }
-    let ledger_of = |worker| Ledger::of(run, worker, workers);
-    Cancel::whole_or_cancelled(|| replayed_workers.par_iter().map(ledger_of).collect())
+    let times = readers.pass(&WorkerPass {
+        workers: replayed_workers.iter().map(|worker| worker.index).collect(),
+        from: workers.from,
+        to: workers.from.saturating_add_unsigned(workers.elapsed_ns),
+        are_trainers: workers.are_trainers(),
+    })?;
+    let ledger_of = |(worker, time)| Ledger::of(readers.run, worker, time, workers);
+    Ok(replayed_workers.iter().zip(&times).map(ledger_of).collect())
 }
 
 /// All workers' time.

@@ -1,19 +1,19 @@
 //! Which other rank an MPI call waited for.
 //!
-//! A call's details give it *dependencies*. When the call returns, each is resolved to the point on another track
+//! A call's cues give it *dependencies*. When the call returns, each is resolved to the point on another track
 //! that met it, and the call has waited for the latest of those.
 
 use rustc_hash::FxHashMap;
-use trace_core::read::Process;
-use trace_core::{Collective, Detail, Meaning, Role, RunNs};
+use trace_core::{Role, RunNs};
 
+use super::cues::{Dependency, Membership, MessageKey, MpiStep, OperationId};
 use super::kind::WaitKind;
 use super::progress::{Progress, ends_promptly_after};
 use super::time_shares::TrackNumber;
 use super::tracks::{SyncPoint, Tracks};
 use crate::base::bounded_map::BoundedMap;
+use crate::base::readers::OwnProcess;
 use crate::base::sync_events::SyncRole;
-use crate::comms::messages::{Addresses, MessageId};
 
 /// `MPI_Finalize` records no collective, and is one. This is its sequence number on the world's communicator.
 const FINALIZE_SEQUENCE: u64 = u64::MAX;
@@ -21,64 +21,6 @@ const FINALIZE_SEQUENCE: u64 = u64::MAX;
 const SHORTEST_PROGRESS_WAIT_NS: u64 = 2_000_000;
 /// The same for a one-sided call, which has no other kind of wait.
 const SHORTEST_ONE_SIDED_WAIT_NS: u64 = 50_000;
-
-/// The MPI call that a thread is in.
-pub struct MpiCall<'a> {
-    /// The index of `process` in the run.
-    pub process_index: usize,
-    pub process: &'a Process,
-    pub start: &'a SyncPoint,
-    pub role: SyncRole,
-}
-
-impl MpiCall<'_> {
-    fn request_key(&self, request: u64) -> RequestKey {
-        let owner = if request == 0 { self.start.track as usize } else { self.process_index };
-        RequestKey { owner, request }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct RequestKey {
-    /// The index of the request's process, or the number of a blocking receive's track.
-    owner: usize,
-    /// 0 for a blocking receive.
-    request: u64,
-}
-
-/// One collective operation of the whole run.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct OperationId {
-    /// The communicator's number in the run.
-    communicator: u32,
-    sequence: u64,
-}
-
-/// What a member is to a collective operation.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Membership {
-    /// The operation has no root.
-    Equal,
-    Root,
-    NotRoot,
-    /// The member may leave before all have come, as from a call on a window or a file, or between two groups.
-    Loose,
-    /// The member needs only its neighbours or the ranks before it, and the trace does not say which those are.
-    Partial,
-}
-
-/// What a call, or a request, cannot complete without.
-#[derive(Clone, Copy)]
-enum Dependency {
-    /// A receive needs the message's send.
-    Send(MessageId),
-    /// A probe needs the message's send, and does not take the message.
-    ProbedSend(MessageId),
-    /// A send may need the posting of the message's receive.
-    PostedReceive(MessageId),
-    /// A member of a collective needs the others.
-    OtherMembers(OperationId, Membership),
-}
 
 /// Whose progress a dependency needs.
 #[derive(Clone, Copy)]
@@ -88,15 +30,13 @@ enum Partner {
     MemberOf(u32),
 }
 
-impl Dependency {
-    fn partner(self) -> (WaitKind, Partner) {
-        match self {
-            Self::Send(id) | Self::ProbedSend(id) => {
-                (WaitKind::LateSender, Partner::Rank(id.envelope.source))
-            }
-            Self::PostedReceive(id) => (WaitKind::LateReceiver, Partner::Rank(id.envelope.destination)),
-            Self::OtherMembers(id, _) => (WaitKind::Collective, Partner::MemberOf(id.communicator)),
+fn partner_of(dependency: Dependency) -> (WaitKind, Partner) {
+    match dependency {
+        Dependency::Send(message) | Dependency::ProbedSend(message) => {
+            (WaitKind::LateSender, Partner::Rank(message.partner))
         }
+        Dependency::PostedReceive(message) => (WaitKind::LateReceiver, Partner::Rank(message.partner)),
+        Dependency::OtherMembers(id, _) => (WaitKind::Collective, Partner::MemberOf(id.communicator)),
     }
 }
 
@@ -139,14 +79,13 @@ struct RankSet {
 
 /// All that is under way between the run's ranks.
 pub struct MpiModel<'a> {
-    /// By process.
-    addresses: &'a [Addresses<'a>],
+    processes: &'a [OwnProcess<'a>],
     /// By communicator number.
     communicators: FxHashMap<u32, RankSet>,
     all_ranks: RankSet,
-    messages: BoundedMap<MessageId, OpenMessage>,
+    /// By their lots.
+    messages: BoundedMap<u64, OpenMessage>,
     collectives: BoundedMap<OperationId, OpenCollective>,
-    requests: BoundedMap<RequestKey, Dependency>,
     /// By track, the dependencies of what its call has completed so far.
     dependencies: Vec<Vec<Dependency>>,
     pub progress: Progress,
@@ -155,10 +94,10 @@ pub struct MpiModel<'a> {
 }
 
 impl<'a> MpiModel<'a> {
-    pub fn new(addresses: &'a [Addresses<'a>], track_count: usize) -> Self {
+    pub fn new(processes: &'a [OwnProcess<'a>], track_count: usize) -> Self {
         let mut communicators = FxHashMap::<u32, RankSet>::default();
         let mut all_ranks = RankSet::default();
-        for of_process in addresses {
+        for OwnProcess { addresses: of_process, .. } in processes {
             for number in of_process.numbers() {
                 communicators.entry(number).or_default().size += 1;
             }
@@ -167,14 +106,13 @@ impl<'a> MpiModel<'a> {
             }
         }
         Self {
-            addresses,
+            processes,
             communicators,
             all_ranks,
             messages: BoundedMap::default(),
             collectives: BoundedMap::default(),
-            requests: BoundedMap::default(),
             dependencies: vec![Vec::new(); track_count],
-            progress: Progress::default(),
+            progress: Progress::new(processes.len()),
             unexplained_receives: 0,
         }
     }
@@ -186,75 +124,34 @@ impl<'a> MpiModel<'a> {
 
     /// A thread of the process with this index enters `MPI_Finalize`.
     pub fn enter_finalize(&mut self, process_index: usize, start: &SyncPoint) {
-        if let Some(communicator) = self.addresses[process_index].world() {
-            let dependency = self.arrive(
-                OperationId { communicator, sequence: FINALIZE_SEQUENCE },
-                Membership::Equal,
+        if let Some(communicator) = self.processes[process_index].addresses.world() {
+            let operation = OperationId { communicator, sequence: FINALIZE_SEQUENCE };
+            self.take_step(
                 start,
+                MpiStep::Arrives { operation, membership: Membership::Equal, blocks: true },
             );
-            self.depend(start.track, dependency);
         }
     }
 
-    /// The probe on `track` has seen a message.
-    pub fn probe(&mut self, track: TrackNumber, message: MessageId) {
-        self.depend(track, Dependency::ProbedSend(message));
-    }
-
-    /// Takes a detail of `call`. `message` is the message that the detail begins, if any.
-    pub fn add_detail(&mut self, call: &MpiCall, detail: Detail, message: Option<MessageId>) {
-        let track = call.start.track;
-        match (detail, message) {
-            (Detail::Send { request, .. }, Some(id)) => {
-                self.messages.get_or_default(id).sent = Some(call.start.clone());
-                self.start(call, request, Dependency::PostedReceive(id));
+    /// Takes a step of the call that began at `start`.
+    #[inline]
+    pub fn take_step(&mut self, start: &SyncPoint, step: MpiStep) {
+        let dependency = match step {
+            MpiStep::Sends { message, blocks, .. } => {
+                self.messages.get_or_default(message.lot).sent = Some(start.clone());
+                blocks.then_some(Dependency::PostedReceive(message))
             }
-            (Detail::ReceivePosted { request, .. }, Some(id)) => {
-                self.messages.get_or_default(id).posted = Some(call.start.clone());
-                if call.role == SyncRole::MpiProbe {
-                    self.probe(track, id);
-                }
-                self.requests.insert(call.request_key(request), Dependency::Send(id));
+            MpiStep::Posts { message, is_probe } => {
+                self.messages.get_or_default(message.lot).posted = Some(start.clone());
+                is_probe.then_some(Dependency::ProbedSend(message))
             }
-            (Detail::Receive { request, .. }, _) => {
-                let posted = self.requests.remove(&call.request_key(request));
-                if let Some(dependency) = message.map(Dependency::Send).or(posted) {
-                    self.depend(track, dependency);
-                }
+            MpiStep::Arrives { operation, membership, blocks } => {
+                self.arrive(operation, membership, start);
+                blocks.then_some(Dependency::OtherMembers(operation, membership))
             }
-            (Detail::RequestCompleted { request }, _) => {
-                if let Some(dependency) = self.requests.remove(&call.request_key(request)) {
-                    self.depend(track, dependency);
-                }
-            }
-            (Detail::RequestCancelled { request } | Detail::ReceiveLetGo { request, .. }, _) => {
-                self.requests.remove(&call.request_key(request));
-            }
-            (Detail::Collective { communicator, operation, root, request, sequence, .. }, _) => {
-                let Some(communicator) = self.addresses[call.process_index].communicator(communicator) else {
-                    return;
-                };
-                let is_intercommunicator = !communicator.definition.remote_members.is_empty();
-                let meaning = call.process.names().get(operation).meaning;
-                // Starting up is no waiting.
-                if call.role == SyncRole::MpiInit {
-                    return;
-                }
-                let membership = match usize::try_from(root) {
-                    _ if needs_only_some_members(meaning) => Membership::Partial,
-                    _ if is_intercommunicator || meaning.collective.is_none() => Membership::Loose,
-                    Err(_) => Membership::Equal,
-                    Ok(root) if communicator.definition.members.get(root) == Some(call.process.meta.rank) => {
-                        Membership::Root
-                    }
-                    Ok(_) => Membership::NotRoot,
-                };
-                let id = OperationId { communicator: communicator.number, sequence };
-                let dependency = self.arrive(id, membership, call.start);
-                self.start(call, request, dependency);
-            }
-            _ => {}
-        }
+            MpiStep::Needs(dependency) => Some(dependency),
+        };
+        self.dependencies[start.track as usize].extend(dependency);
     }
 
     /// Charges the waits of the call that `track` leaves at `time`.
@@ -317,7 +214,7 @@ impl<'a> MpiModel<'a> {
             });
             found = ending.map(|ending| (WaitKind::OneSided, ending));
         }
-        for (kind, partner) in dependencies.iter().map(|dependency| dependency.partner()) {
+        for (kind, partner) in dependencies.iter().copied().map(partner_of) {
             let rank = if let Partner::Rank(rank) = partner { Some(rank) } else { last_to_return };
             let ending = rank
                 .and_then(|rank| self.progress.return_that_ends(rank, from, time, SHORTEST_PROGRESS_WAIT_NS));
@@ -325,7 +222,7 @@ impl<'a> MpiModel<'a> {
             let is_partner = match partner {
                 Partner::Rank(rank) => rank != state.rank,
                 Partner::MemberOf(communicator) => {
-                    self.addresses[ending.process].numbers().any(|number| number == communicator)
+                    self.processes[ending.process].addresses.numbers().any(|number| number == communicator)
                 }
             };
             if is_partner && found.is_none_or(|(_, earlier)| earlier.point.time < ending.point.time) {
@@ -337,19 +234,6 @@ impl<'a> MpiModel<'a> {
         }
     }
 
-    fn depend(&mut self, track: TrackNumber, dependency: Dependency) {
-        self.dependencies[track as usize].push(dependency);
-    }
-
-    /// Starts an operation. A blocking one holds up this call, and any other the call that completes its request.
-    fn start(&mut self, call: &MpiCall, request: u64, dependency: Dependency) {
-        if request == 0 {
-            self.depend(call.start.track, dependency);
-        } else {
-            self.requests.insert(call.request_key(request), dependency);
-        }
-    }
-
     /// When the members of a communicator were last known to be in step.
     fn in_step_at(&self, communicator: u32) -> RunNs {
         let own = self.communicators.get(&communicator).map_or(0, |members| members.in_step_at);
@@ -357,7 +241,7 @@ impl<'a> MpiModel<'a> {
     }
 
     /// A member comes to a collective operation at `point`.
-    fn arrive(&mut self, id: OperationId, membership: Membership, point: &SyncPoint) -> Dependency {
+    fn arrive(&mut self, id: OperationId, membership: Membership, point: &SyncPoint) {
         let in_step_at = self.in_step_at(id.communicator);
         let collective = self.collectives.get_or_default(id);
         collective.in_step_at.get_or_insert(in_step_at);
@@ -366,14 +250,15 @@ impl<'a> MpiModel<'a> {
         if membership == Membership::Root {
             collective.root_arrival = Some(point.clone());
         }
-        Dependency::OtherMembers(id, membership)
     }
 
     /// The point that met `dependency`, if it has come.
     fn resolve(&mut self, dependency: Dependency) -> Option<Resolution> {
         let (kind, id, point) = match dependency {
             Dependency::OtherMembers(id, membership) => return self.leave_collective(id, membership),
-            Dependency::ProbedSend(id) => (WaitKind::LateSender, id, self.messages.get(&id)?.sent.clone()),
+            Dependency::ProbedSend(id) => {
+                (WaitKind::LateSender, id, self.messages.get(&id.lot)?.sent.clone())
+            }
             Dependency::PostedReceive(id) => {
                 (WaitKind::LateReceiver, id, self.finish_end(id, |message| message.posted.take()))
             }
@@ -385,20 +270,20 @@ impl<'a> MpiModel<'a> {
                 (WaitKind::LateSender, id, sent)
             }
         };
-        Some(Resolution { kind, point: point?, in_step_at: self.in_step_at(id.envelope.communicator) })
+        Some(Resolution { kind, point: point?, in_step_at: self.in_step_at(id.communicator) })
     }
 
     /// One end is done with a message, and takes the other end's point. The message is forgotten once both are done.
     fn finish_end(
         &mut self,
-        id: MessageId,
+        id: MessageKey,
         take_other_end: impl FnOnce(&mut OpenMessage) -> Option<SyncPoint>,
     ) -> Option<SyncPoint> {
-        let message = self.messages.get_or_default(id);
+        let message = self.messages.get_or_default(id.lot);
         let point = take_other_end(message);
         message.finished_ends += 1;
         if message.finished_ends == 2 {
-            self.messages.remove(&id);
+            self.messages.remove(&id.lot);
         }
         point
     }
@@ -425,9 +310,4 @@ impl<'a> MpiModel<'a> {
         }
         Some(Resolution { kind: WaitKind::Collective, point, in_step_at })
     }
-}
-
-/// Whether each member of this collective needs only its neighbours or the ranks before it.
-fn needs_only_some_members(meaning: Meaning) -> bool {
-    matches!(meaning.collective, Some(Collective::Neighborhood | Collective::Scan | Collective::Exscan))
 }

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::Frame;
 use crate::base::sync_events::PathRoles;
 use crate::base::trie::Node;
 
 /// Call paths by index.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct PathList {
     roles: Arc<PathRoles>,
     nodes: Vec<Node>,

@@ -2,25 +2,25 @@
 //! waited for has been replayed.
 
 use trace_core::read::{Process, ThreadSamples, TrackIndex};
-use trace_core::{Detail, LocalNs, Paradigm, Role, RunNs, TrackKind};
+use trace_core::{LocalNs, Paradigm, Role, RunNs, TrackKind};
 
+use super::cues::{Cue, MpiStep};
 use super::groups::{GroupWaits, PartId};
 use super::handovers::{Birth, Handovers};
-use super::lookahead::{Lookahead, NumberedEvent};
-use super::mpi::{MpiCall, MpiModel};
+use super::mpi::MpiModel;
 use super::streams::{DeviceWork, LaunchingCall, Streams};
 use super::teams::{TeamKey, Teams};
 use super::time_shares::TrackNumber;
 use super::tracks::{Polling, SyncPoint, Tracks};
-use crate::base::Scope;
 use crate::base::details::Interval;
+use crate::base::labeller::Labeller;
 use crate::base::meanings::is_device_work;
 use crate::base::recorded::{first_recorded_track, has_own_events};
 use crate::base::sums::{add, between};
 use crate::base::sync_events::{PathTime, SyncKind, SyncRole};
 use crate::base::thread_life::serial_life;
 use crate::base::trie::{Node, ROOT};
-use crate::comms::messages::MessageId;
+use crate::base::{RegionKind, Scope};
 use crate::training::{HostWait, TrainingProcess};
 
 /// A gap between two polls is no work if it is briefer than this, or if it lasts long enough to tell that it is sleep.
@@ -55,8 +55,9 @@ pub struct SharedState<'t, 'm> {
 pub struct Player<'a> {
     /// The index of `process` in the run.
     index: usize,
-    pub process: &'a Process,
-    pub lookahead: Lookahead<'a>,
+    process: &'a Process,
+    /// Labels the process's intervals, from the first on.
+    labeller: Option<Box<Labeller<'a>>>,
     /// The number of the process's first track.
     first_track: TrackNumber,
     /// The number of the thread that is never a team's worker.
@@ -75,7 +76,6 @@ impl<'a> Player<'a> {
     pub fn new(
         index: usize,
         process: &'a Process,
-        lookahead: Lookahead<'a>,
         handovers: Handovers,
         training: Option<&'a TrainingProcess>,
         first_track: TrackNumber,
@@ -86,7 +86,7 @@ impl<'a> Player<'a> {
         let mut player = Self {
             index,
             process,
-            lookahead,
+            labeller: None,
             first_track,
             main_track: first_track + first_recorded_track(process) as TrackNumber,
             scope_from: scope.from.unwrap_or(0),
@@ -107,16 +107,14 @@ impl<'a> Player<'a> {
     }
 
     /// Replays one event. If the run may end with it, returns the point at which it does.
-    pub fn play(
-        &mut self,
-        shared: &mut SharedState,
-        NumberedEvent { event, message }: &NumberedEvent,
-    ) -> Option<SyncPoint> {
-        let track = self.first_track + event.track as TrackNumber;
-        let time = self.clipped_time(event.time);
+    #[inline]
+    pub fn play(&mut self, shared: &mut SharedState, event: &Cue, spent: &[PathTime]) -> Option<SyncPoint> {
+        let track = self.first_track + event.track;
+        let thread = event.track as usize;
+        let time = event.run_time.min(self.scope_to).max(self.scope_from);
         let tracks = &mut shared.tracks;
         self.streams.end_waits_by(tracks, &mut shared.groups, time);
-        let is_due = |birth: &Birth| birth.time < event.time || birth.thread == event.track;
+        let is_due = |birth: &Birth| birth.time < event.time || birth.thread == thread;
         while let Some(birth) = self.handovers.take_birth(is_due) {
             self.start_thread(tracks, birth);
         }
@@ -126,34 +124,33 @@ impl<'a> Player<'a> {
         }
         match event.kind {
             SyncKind::Enter { call } => {
-                self.work(tracks, track, time, &event.spent, call);
-                self.take_over_backward_pass(tracks, track, call, seen_until, &event.spent);
+                self.work(tracks, track, time, spent, call);
+                self.take_over_backward_pass(tracks, track, call, seen_until, spent);
                 self.enter_call(shared, track, time, call);
             }
-            SyncKind::Detail(detail) => self.add_detail(shared, track, detail, *message),
+            SyncKind::Detail(step) => take_mpi_step(shared, track, step),
             SyncKind::Launch { link, call } => {
                 if let Some(start) = tracks.get(track).call.clone() {
                     self.streams.launches.add(link, LaunchingCall { start, path: call });
                 }
             }
             SyncKind::Leave { has_returned } => {
-                let call = tracks.get(track).call.clone();
-                self.leave_call(shared, track, time, has_returned);
-                self.end_unseen_wait(shared, event.track, event.time);
+                let call = self.leave_call(shared, track, time, has_returned);
+                self.end_unseen_wait(shared, thread, event.time);
                 if let Some(call) =
                     call.filter(|call| shared.tracks.roles.facts(call.path).role == SyncRole::ThreadWait)
                 {
                     self.cross_to_awaited(&mut shared.tracks, &call, event.time);
                 }
             }
-            SyncKind::Mark => tracks.get_mut(track).marked = Some((time, event.spent.clone())),
+            SyncKind::Mark => tracks.get_mut(track).marked = Some((time, spent.to_vec())),
             SyncKind::Fork { region, team_number } => {
                 let key = TeamKey { region: tracks.roles.facts(region).team, number: team_number };
                 let is_outermost = tracks.roles.paths.parent(region) == ROOT;
                 if track != self.main_track && is_outermost && self.teams.is_running(key) {
                     tracks.get_mut(track).is_team_worker = true;
                 }
-                self.work(tracks, track, time, &event.spent, region);
+                self.work(tracks, track, time, spent, region);
                 self.teams.fork(tracks, track, region, key, time);
                 let state = tracks.get_mut(track);
                 state.meets_others = true;
@@ -166,7 +163,7 @@ impl<'a> Player<'a> {
                     let state = tracks.get_mut(track);
                     state.in_teams_ns += between(state.forked_at, time);
                 }
-                self.work(tracks, track, time, &event.spent, ROOT);
+                self.work(tracks, track, time, spent, ROOT);
                 self.teams.join(track, tracks.roles.facts(region).team);
             }
             SyncKind::End { .. } => {
@@ -178,12 +175,12 @@ impl<'a> Player<'a> {
                         tracks.get_mut(track).unfinished_ns = between(call.time, time);
                     }
                 }
-                self.work(tracks, track, time, &event.spent, ROOT);
-                let own = &self.process.tracks[event.track];
+                self.work(tracks, track, time, spent, ROOT);
+                let own = &self.process.tracks[thread];
                 if self.process.is_only_watched()
                     || (has_own_events(own) && serial_life(self.process, own).is_some())
                 {
-                    return Some(self.point_at(tracks, event.track, LocalNs::MAX));
+                    return Some(self.point_at(tracks, thread, LocalNs::MAX));
                 }
                 return has_own_events(own).then(|| tracks.point(track, ROOT));
             }
@@ -320,7 +317,6 @@ impl<'a> Player<'a> {
             (is_wait && is_slight_gap) || self.did_no_work(track, polling.until, time)
         });
         state.call = Some(start);
-        state.latest_detail = None;
         // A device call or a lock alone is no meeting: NCCL's watchdog only asks after events.
         state.meets_others |= !matches!(facts.role, SyncRole::DeviceCall | SyncRole::ThreadWait);
     }
@@ -337,29 +333,16 @@ impl<'a> Player<'a> {
         gap_ns < BRIEF_GAP_NS || (gap_ns >= TELLING_GAP_NS && thread.is_some_and(slept))
     }
 
-    fn add_detail(
-        &self,
+    /// Ends the call on `track`, and returns its start.
+    fn leave_call(
+        &mut self,
         shared: &mut SharedState,
         track: TrackNumber,
-        detail: Detail,
-        message: Option<MessageId>,
-    ) {
-        let state = shared.tracks.get_mut(track);
-        state.latest_detail = Some(detail);
-        if let Detail::Send { bytes, .. } = detail {
-            state.sent.messages += 1;
-            add(&mut state.sent.bytes, bytes);
-        }
-        if let Some(start) = &shared.tracks.get(track).call {
-            let role = shared.tracks.roles.facts(start.path).role;
-            let call = MpiCall { process_index: self.index, process: self.process, start, role };
-            shared.mpi.add_detail(&call, detail, message);
-        }
-    }
-
-    fn leave_call(&mut self, shared: &mut SharedState, track: TrackNumber, time: RunNs, has_returned: bool) {
+        time: RunNs,
+        has_returned: bool,
+    ) -> Option<SyncPoint> {
         let SharedState { tracks, mpi, .. } = shared;
-        let Some(call) = tracks.get(track).call.clone() else { return };
+        let call = tracks.get(track).call.clone()?;
         let facts = tracks.roles.facts(call.path);
         if matches!(facts.role, SyncRole::Barrier | SyncRole::TaskWait) && !has_returned {
             self.teams.tasks.start_task(&call);
@@ -368,14 +351,6 @@ impl<'a> Player<'a> {
             SyncRole::TaskWait if has_returned => self.teams.tasks.leave_task_wait(tracks, &call, facts.team),
             SyncRole::Barrier => self.teams.leave_barrier(tracks, track, facts.team, has_returned),
             SyncRole::DeviceWait => self.streams.leave_waiting_call(tracks, &call, time),
-            SyncRole::MpiProbe if !mpi.has_dependencies(track) => {
-                let posted = tracks.get_mut(track).latest_detail.take();
-                if let Some(message) =
-                    self.lookahead.probed_message(&mut tracks.roles, self.index_of(track), posted)
-                {
-                    mpi.probe(track, message);
-                }
-            }
             _ => {}
         }
         let role = tracks.roles.paths.class(call.path).meaning.role;
@@ -394,7 +369,7 @@ impl<'a> Player<'a> {
         }
         mpi.leave(tracks, track, facts.role, time);
         if facts.role.is_mpi() {
-            mpi.progress.leave(self.process.meta.rank, time);
+            mpi.progress.leave(self.index, time);
         }
         // What is left of the polls' time has been counted once already.
         let state = tracks.get_mut(track);
@@ -417,6 +392,7 @@ impl<'a> Player<'a> {
             }
             _ => {}
         }
+        Some(call)
     }
 
     /// Replays an interval if it is a kernel, a copy or gloo's, and returns how far it has been replayed.
@@ -437,11 +413,29 @@ impl<'a> Player<'a> {
             return None;
         }
         let launch_path = launch.as_ref().map_or(ROOT, |launch| launch.path);
-        let path = self.lookahead.events.interval_path(&mut tracks.roles, launch_path, index, span.name);
+        let labeller = self.labeller.get_or_insert_with(|| Box::new(Labeller::new(self.process.names())));
+        let label = labeller.interval(
+            &mut tracks.roles.paths,
+            span.name,
+            RegionKind::of(&self.process.tracks[index]),
+        );
+        let path = tracks.roles.child(launch_path, label);
         let id = PartId { track: TrackIndex { process: self.index, track: index }, start: span.start };
         let work = DeviceWork { id, stream, device, path, start, end: self.clipped_time(span.end) };
         self.streams.run_work(tracks, groups, &work, launch.map(|launch| launch.start));
         tracks.get_mut(stream).meets_others = true;
         Some(tracks.point(stream, path))
+    }
+}
+
+#[inline]
+fn take_mpi_step(shared: &mut SharedState, track: TrackNumber, step: MpiStep) {
+    let state = shared.tracks.get_mut(track);
+    if let MpiStep::Sends { bytes, .. } = step {
+        state.sent.messages += 1;
+        add(&mut state.sent.bytes, bytes);
+    }
+    if let Some(start) = &state.call {
+        shared.mpi.take_step(start, step);
     }
 }

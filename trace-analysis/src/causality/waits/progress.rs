@@ -22,18 +22,22 @@ pub struct Return {
 }
 
 /// When each rank last came back into MPI.
-#[derive(Default)]
 pub struct Progress {
-    /// By rank, when it last left a call.
-    left_at: FxHashMap<u32, RunNs>,
+    /// By process, when it last left a call.
+    left_at: Vec<Option<RunNs>>,
     returns: FxHashMap<u32, Return>,
     /// The ranks of the two latest returns, the later first. One of them may be the waiting rank's own.
     latest: [Option<u32>; 2],
 }
 
 impl Progress {
+    pub fn new(process_count: usize) -> Self {
+        Self { left_at: vec![None; process_count], returns: FxHashMap::default(), latest: [None; 2] }
+    }
+
+    #[inline]
     pub fn enter(&mut self, rank: u32, process: usize, point: &SyncPoint) {
-        let Some(left_at) = self.left_at.remove(&rank) else { return };
+        let Some(left_at) = self.left_at[process].take() else { return };
         if between(left_at, point.time) >= SHORTEST_ABSENCE_NS {
             self.returns.insert(rank, Return { process, point: point.clone() });
             if self.latest[0] != Some(rank) {
@@ -42,8 +46,9 @@ impl Progress {
         }
     }
 
-    pub fn leave(&mut self, rank: u32, time: RunNs) {
-        self.left_at.insert(rank, time);
+    #[inline]
+    pub fn leave(&mut self, process: usize, time: RunNs) {
+        self.left_at[process] = Some(time);
     }
 
     /// The rank other than `own_rank` that came back last.

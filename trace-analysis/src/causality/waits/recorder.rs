@@ -29,7 +29,7 @@ pub struct Waited {
 }
 
 impl Waited {
-    fn ns(&self) -> u64 {
+    pub(super) fn ns(&self) -> u64 {
         between(self.from, self.to)
     }
 }

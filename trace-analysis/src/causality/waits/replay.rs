@@ -1,23 +1,22 @@
 //! Going through the synchronisation events of all processes in the order of their times.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 
-use trace_core::RunNs;
-use trace_core::read::{Cancel, Cancelled, Run};
+use trace_core::read::{Cancelled, Run};
 
+use super::cues::{Audience, Cue, CuePlan, ProcessPlan, for_each_cue};
 use super::groups::GroupWaits;
-use super::handovers::Handovers;
-use super::lookahead::{Lookahead, NumberedEvent};
+use super::handovers::{HandoverPass, Handovers};
 use super::mpi::MpiModel;
 use super::player::{MpiLifetime, Player, SharedState};
 use super::recorder::Recorder;
 use super::time_shares::TrackNumber;
 use super::tracks::{SyncPoint, Tracks};
 use crate::base::Scope;
-use crate::base::sync_events::SyncEvents;
+use crate::base::paths::RegionClass;
+use crate::base::readers::Readers;
+use crate::base::sync_events::{PathRoles, PathTime};
 use crate::comms::groups::GroupCollectives;
-use crate::comms::messages::Addresses;
 use crate::training::{Training, TrainingProcess, training_processes};
 
 /// All processes together read this many events ahead at most, unless that leaves each fewer than the minimum.
@@ -37,37 +36,85 @@ pub struct Replayed<'a> {
     pub training: Option<Training>,
 }
 
-/// A process's place in the merge. It is no later than the process's next event.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
-    time: RunNs,
-    /// At one time, all threads arrive before any leaves.
-    comes_last: bool,
-    process: usize,
+/// A replay that is under way.
+struct Stage<'t, 'r> {
+    /// By process.
+    players: Vec<Player<'r>>,
+    shared: SharedState<'t, 'r>,
+    /// The best claim so far to be the run's last moment.
+    end: Option<SyncPoint>,
+}
+
+impl Audience for Stage<'_, '_> {
+    #[inline]
+    fn roles(&mut self) -> &mut PathRoles {
+        &mut self.shared.tracks.roles
+    }
+
+    #[inline]
+    fn play(&mut self, cue: &Cue, spent: &[PathTime]) {
+        if let Some(end) = self.players[cue.process as usize].play(&mut self.shared, cue, spent) {
+            offer_end(&self.shared.tracks, &mut self.end, end);
+        }
+    }
 }
 
 /// Replays the whole run. Only the waits of the ranks in `scope` are charged, and only its time counts.
 pub fn replay<'a>(
-    run: &Run,
+    readers: &Readers,
     scope: &'a Scope,
     recorder: Option<Recorder>,
 ) -> Result<Replayed<'a>, Cancelled> {
-    replay_on(run, scope, Tracks::new(run, &scope.ranks, recorder))
+    replay_on(readers, scope, Tracks::new(readers.run, &scope.ranks, recorder))
 }
 
 /// Like [`replay`], on new `tracks` that the caller has set up.
-pub fn replay_on<'a>(run: &Run, scope: &'a Scope, tracks: Tracks<'a>) -> Result<Replayed<'a>, Cancelled> {
-    let addresses = Addresses::of(run);
+pub fn replay_on<'a>(
+    readers: &Readers,
+    scope: &'a Scope,
+    tracks: Tracks<'a>,
+) -> Result<Replayed<'a>, Cancelled> {
+    let run = readers.run;
     let collectives = GroupCollectives::of(run)?;
     let training_processes = training_processes(run, &collectives)?;
-    let mpi = MpiModel::new(&addresses, tracks.states.len());
-    let mut shared = SharedState { tracks, mpi, groups: GroupWaits::new(&collectives) };
-    let mut players =
-        Cancel::whole_or_cancelled(|| make_players(run, scope, &addresses, &training_processes))?;
-    let end = Cancel::whole_or_cancelled(|| play_in_time_order(&mut players, &mut shared))?;
-    let lifetimes = players.into_iter().map(|player| player.lifetime).collect();
+    let recorded_count = run.processes().iter().filter(|process| !process.is_only_watched()).count();
+    let mut handovers = readers.pass(&HandoverPass { has_recorded_processes: recorded_count > 0 })?;
+    let plan = CuePlan {
+        scope: scope.clone(),
+        max_ahead: (LOOKAHEAD_TOTAL / recorded_count.max(1)).max(MIN_LOOKAHEAD_PER_PROCESS),
+        classes: runtime_classes(run),
+        processes: process_plans(&mut handovers, &training_processes),
+    };
+
+    let mut players = Vec::new();
+    let mut first_track = 0;
+    for (index, (process, handovers)) in run.processes().iter().zip(handovers).enumerate() {
+        players.push(Player::new(
+            index,
+            process,
+            handovers,
+            training_processes[index].as_ref(),
+            first_track,
+            scope,
+        ));
+        first_track += process.tracks.len() as TrackNumber;
+    }
+    let mpi = MpiModel::new(&readers.processes, tracks.states.len());
+    let mut stage = Stage {
+        players,
+        shared: SharedState { tracks, mpi, groups: GroupWaits::new(&collectives) },
+        end: None,
+    };
+    for_each_cue(readers, &plan, &mut stage)?;
+
+    let Stage { mut players, mut shared, mut end } = stage;
+    for player in &mut players {
+        if let Some(point) = player.finish(&mut shared) {
+            offer_end(&shared.tracks, &mut end, point);
+        }
+    }
     Ok(Replayed {
-        lifetimes,
+        lifetimes: players.into_iter().map(|player| player.lifetime).collect(),
         end,
         // A send that has been let go is missing on purpose.
         unexplained_receives: if run.kept_stretches().is_empty() {
@@ -81,72 +128,35 @@ pub fn replay_on<'a>(run: &Run, scope: &'a Scope, tracks: Tracks<'a>) -> Result<
     })
 }
 
-fn make_players<'a>(
-    run: &'a Run,
-    scope: &Scope,
-    addresses: &'a [Addresses<'a>],
-    training_processes: &'a [Option<TrainingProcess>],
-) -> Vec<Player<'a>> {
-    let recorded_count = run.processes().iter().filter(|process| !process.is_only_watched()).count();
-    let max_ahead = (LOOKAHEAD_TOTAL / recorded_count.max(1)).max(MIN_LOOKAHEAD_PER_PROCESS);
-    let mut players = Vec::new();
-    let mut first_track = 0;
-    for (index, process) in run.processes().iter().enumerate() {
-        // Beside processes that have events of their own, the others are only scripts and tools.
-        let takes_part = recorded_count == 0 || !process.is_only_watched();
-        let handovers = if takes_part { Handovers::of(process) } else { Handovers::default() };
-        let mut events = SyncEvents::new(process, scope.window_ignoring_ranks(process), 0)
-            .with_marks(|thread| handovers.marks(thread));
-        let training = training_processes[index].as_ref();
-        if let Some(TrainingProcess { main_thread, host_waits, .. }) = training {
-            events =
-                events.with_unseen_calls(*main_thread, host_waits.iter().map(|wait| wait.period.clone()));
+/// See [`CuePlan::classes`].
+fn runtime_classes(run: &Run) -> Vec<(String, RegionClass)> {
+    let mut classes = BTreeMap::new();
+    for name in run.processes().iter().flat_map(|process| process.names().all()) {
+        let class = RegionClass::of(name);
+        if class != RegionClass::USER {
+            let greatest = classes.entry(name.text.as_str()).or_insert(class);
+            *greatest = class.max(*greatest);
         }
-        let lookahead = Lookahead::new(events, index, &addresses[index], max_ahead);
-        players.push(Player::new(index, process, lookahead, handovers, training, first_track, scope));
-        first_track += process.tracks.len() as TrackNumber;
     }
-    players
+    classes.into_iter().map(|(name, class)| (name.to_owned(), class)).collect()
 }
 
-/// Plays every event, and returns the run's last moment.
-fn play_in_time_order(players: &mut [Player], shared: &mut SharedState) -> Option<SyncPoint> {
-    // A process is not read before its time comes.
-    let mut turns = BinaryHeap::new();
-    for (index, player) in players.iter().enumerate() {
-        if let Some((start, _)) = player.process.extent() {
-            turns.push(Reverse(Turn {
-                time: player.process.run_from_local(start),
-                comes_last: false,
-                process: index,
-            }));
+/// The marks of the processes' handovers, which are taken from them, and the waits of their training threads.
+fn process_plans(
+    handovers: &mut [Handovers],
+    training: &[Option<TrainingProcess>],
+) -> BTreeMap<usize, ProcessPlan> {
+    let mut plans = BTreeMap::new();
+    for (index, (handovers, training)) in handovers.iter_mut().zip(training).enumerate() {
+        let marks = std::mem::take(&mut handovers.marks);
+        let unseen_calls = training.as_ref().map(|training| {
+            (training.main_thread, training.host_waits.iter().map(|wait| wait.period.clone()).collect())
+        });
+        if !marks.is_empty() || unseen_calls.is_some() {
+            plans.insert(index, ProcessPlan { marks, unseen_calls });
         }
     }
-    let mut run_end: Option<SyncPoint> = None;
-    while let Some(Reverse(Turn { process, .. })) = turns.pop() {
-        let player = &mut players[process];
-        while let Some(NumberedEvent { event, .. }) = player.lookahead.peek(&mut shared.tracks.roles, 0) {
-            let turn = Turn {
-                time: player.process.run_from_local(event.time),
-                comes_last: event.comes_last(),
-                process,
-            };
-            if turns.peek().is_some_and(|Reverse(rival)| *rival < turn) {
-                turns.push(Reverse(turn));
-                break;
-            }
-            let Some(event) = player.lookahead.next(&mut shared.tracks.roles) else { break };
-            if let Some(end) = player.play(shared, &event) {
-                offer_end(&shared.tracks, &mut run_end, end);
-            }
-        }
-    }
-    for player in players {
-        if let Some(end) = player.finish(shared) {
-            offer_end(&shared.tracks, &mut run_end, end);
-        }
-    }
-    run_end
+    plans
 }
 
 /// Takes `end` for the run's end if it is the better one. A thread that never meets another, such as a profiler's own,

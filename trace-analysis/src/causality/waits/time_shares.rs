@@ -30,8 +30,8 @@ impl TimeShare {
 
     /// A list of this share, or an empty one if the share has no time.
     #[inline]
-    pub fn into_list(self) -> Vec<Self> {
-        if self.ns > 0 { vec![self] } else { Vec::new() }
+    pub fn as_list(&self) -> &[Self] {
+        if self.ns > 0 { std::slice::from_ref(self) } else { &[] }
     }
 }
 

@@ -6,8 +6,8 @@
 
 use std::cmp::Reverse;
 
+use trace_core::RunNs;
 use trace_core::read::{Run, TrackIndex};
-use trace_core::{Detail, RunNs};
 
 use super::charges::{ChargeKey, Charges, Instance, MOST_PAIRED_RANKS};
 use super::history::History;
@@ -69,8 +69,6 @@ pub struct TrackState {
     pub marked: Option<(RunNs, Vec<PathTime>)>,
     /// The start of the call that the thread is in.
     pub call: Option<SyncPoint>,
-    /// The latest detail of that call.
-    pub latest_detail: Option<Detail>,
     /// Whether the track has done anything that another could wait for.
     pub meets_others: bool,
     /// The thread's time in the program's own work, between the start and the end of MPI.
@@ -103,7 +101,6 @@ impl TrackState {
             has_played: false,
             marked: None,
             call: None,
-            latest_detail: None,
             meets_others: false,
             useful_ns: 0,
             waited_ns: [0; WaitKind::COUNT],
@@ -121,7 +118,8 @@ impl TrackState {
     }
 
     /// Moves on to `until`, through time that went to `shares`.
-    fn advance(&mut self, until: RunNs, shares: Vec<TimeShare>) {
+    #[inline]
+    fn advance(&mut self, until: RunNs, shares: &[TimeShare]) {
         let from = self.now.unwrap_or(until);
         self.now = Some(from.max(until));
         if !shares.is_empty() {
@@ -153,6 +151,8 @@ pub struct Tracks<'a> {
     trails: Trails,
     /// By two tracks, the lower first: when one of them last stopped waiting for the other.
     last_met: BoundedMap<[TrackNumber; 2], RunNs>,
+    /// Room for the shares of the period or the wait at hand, and for those that it is compared with.
+    scratch: [Vec<TimeShare>; 2],
 }
 
 impl<'a> Tracks<'a> {
@@ -170,6 +170,7 @@ impl<'a> Tracks<'a> {
             ranks,
             trails: Trails::default(),
             last_met: BoundedMap::default(),
+            scratch: Default::default(),
         }
     }
 
@@ -197,7 +198,8 @@ impl<'a> Tracks<'a> {
         counts_as_useful: bool,
     ) {
         let state = &mut self.states[track as usize];
-        let mut shares = Vec::with_capacity(spent.len());
+        let [shares, _] = &mut self.scratch;
+        shares.clear();
         for &PathTime { path, ns } in spent {
             let facts = self.roles.facts(path);
             let is_idle = state.is_team_worker && facts.team == ROOT;
@@ -208,7 +210,7 @@ impl<'a> Tracks<'a> {
             shares.push(TimeShare::new(track, path, ns));
         }
         state.marked = None;
-        state.since_trail.extend(&shares);
+        state.since_trail.extend_from_slice(shares);
         state.advance(until, shares);
     }
 
@@ -216,15 +218,16 @@ impl<'a> Tracks<'a> {
     pub fn stay(&mut self, track: TrackNumber, until: RunNs, path: Node) {
         let state = self.get_mut(track);
         let ns = between(state.now.unwrap_or(until), until);
-        let shares = TimeShare::new(track, path, ns).into_list();
-        state.since_trail.extend(&shares);
-        state.advance(until, shares);
+        let share = TimeShare::new(track, path, ns);
+        state.since_trail.extend_from_slice(share.as_list());
+        state.advance(until, share.as_list());
     }
 
     /// Where a track stands, as a point on `path`.
     pub fn point(&mut self, track: TrackNumber, path: Node) -> SyncPoint {
         let state = &mut self.states[track as usize];
-        self.trails.extend(&mut state.trail, std::mem::take(&mut state.since_trail));
+        self.trails.extend(&mut state.trail, &state.since_trail);
+        state.since_trail.clear();
         SyncPoint {
             track,
             time: state.now.unwrap_or(0),
@@ -238,7 +241,7 @@ impl<'a> Tracks<'a> {
     pub fn point_after(&mut self, point: &SyncPoint, time: RunNs) -> SyncPoint {
         let mut later = SyncPoint { time, ..point.clone() };
         let stay = TimeShare::new(point.track, point.path, between(point.time, time));
-        self.trails.extend(&mut later.trail, stay.into_list());
+        self.trails.extend(&mut later.trail, stay.as_list());
         later
     }
 
@@ -252,7 +255,7 @@ impl<'a> Tracks<'a> {
         point.time = state.now.unwrap_or(time);
         if let Some((marked_at, spent)) = &state.marked {
             let shares = spent.iter().map(|spent| TimeShare::new(track, spent.path, spent.ns));
-            self.trails.extend(&mut point.trail, shares.collect());
+            self.trails.extend(&mut point.trail, &Vec::from_iter(shares));
             point.time = *marked_at;
         }
         self.point_after(&point, time)
@@ -269,7 +272,10 @@ impl<'a> Tracks<'a> {
             };
         }
         state.trail = point.trail.clone();
-        state.since_trail = TimeShare::new(track, path, between(point.time, until)).into_list();
+        state.since_trail.clear();
+        state
+            .since_trail
+            .extend_from_slice(TimeShare::new(track, path, between(point.time, until)).as_list());
         state.now = state.now.max(Some(until));
     }
 
@@ -289,7 +295,9 @@ impl<'a> Tracks<'a> {
 
     /// What the track of `point` did from `since` until that point.
     pub fn history_before(&self, point: &SyncPoint, since: RunNs) -> Vec<TimeShare> {
-        self.get(point.track).history.during(since, point.time)
+        let mut shares = Vec::new();
+        self.get(point.track).history.during(since, point.time, &mut shares);
+        shares
     }
 
     /// Has a thread, which is in a call, wait for `cause` if that is still to come. The two are known to have been in
@@ -302,8 +310,7 @@ impl<'a> Tracks<'a> {
             return;
         }
         let pair = [track.min(cause.track), track.max(cause.track)];
-        let last_in_step = self.last_met.get(&pair).map_or(in_step_at, |&met| met.max(in_step_at));
-        self.last_met.insert(pair, cause.time);
+        let last_in_step = std::mem::replace(self.last_met.get_or_default(pair), cause.time).max(in_step_at);
 
         let wait = Wait { kind, track, path, from, cause };
         let causes = self.extra_work(&wait, last_in_step.min(from));
@@ -311,7 +318,8 @@ impl<'a> Tracks<'a> {
     }
 
     /// What the awaited track did since `since`, less what the waiting one did of the same.
-    fn extra_work(&self, wait: &Wait, since: RunNs) -> Vec<TimeShare> {
+    fn extra_work(&mut self, wait: &Wait, since: RunNs) -> Vec<TimeShare> {
+        let [mut extra, mut waiters_work] = std::mem::take(&mut self.scratch);
         // A track's own work is alike in both, and a third's is alike if it is the same third.
         let comparable = |owner: TrackNumber, on: TrackPath| {
             if on.track == owner {
@@ -320,13 +328,13 @@ impl<'a> Tracks<'a> {
                 on
             }
         };
-        let mut waiters_work = self.get(wait.track).history.during(since, wait.from);
+        self.get(wait.track).history.during(since, wait.from, &mut waiters_work);
         for share in &mut waiters_work {
             share.on = comparable(wait.track, share.on);
         }
         combine(&mut waiters_work);
 
-        let mut extra = self.history_before(wait.cause, since);
+        self.get(wait.cause.track).history.during(since, wait.cause.time, &mut extra);
         for share in &mut extra {
             let on = comparable(wait.cause.track, share.on);
             if let Ok(index) = waiters_work.binary_search_by_key(&on, |share| share.on) {
@@ -335,6 +343,7 @@ impl<'a> Tracks<'a> {
                 share.ns -= common_ns;
             }
         }
+        self.scratch[1] = waiters_work;
         extra
     }
 
@@ -356,7 +365,8 @@ impl<'a> Tracks<'a> {
         }
         let state = self.get_mut(wait.track);
         add(&mut state.waited_ns[wait.kind as usize], between(wait.from, wait.cause.time));
-        state.advance(wait.cause.time, shares);
+        state.advance(wait.cause.time, &shares);
+        self.scratch[0] = shares;
         self.follow(wait.track, wait.cause, wait.cause.time, wait.path);
     }
 
@@ -365,8 +375,6 @@ impl<'a> Tracks<'a> {
         causes.retain(|cause| cause.ns > 0);
         keep_largest(&mut causes, MAX_CAUSES);
         causes.sort_unstable_by_key(|cause| (Reverse(cause.ns), cause.on));
-        // The shares stay in the waiter's history for long.
-        causes.shrink_to_fit();
         if causes.is_empty() {
             causes.push(TimeShare::new(wait.cause.track, self.roles.lead_up_to(wait.cause.path), 1));
         }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::time_shares::{TimeShare, combine};
 
@@ -15,9 +16,22 @@ const SPARE_SHARES: usize = 64;
 /// The last part of a trail.
 struct Segment {
     earlier: Trail,
-    shares: Vec<TimeShare>,
+    shares: SmallVec<[TimeShare; 2]>,
     /// How many shares there were when they were last combined.
     combined_count: usize,
+}
+
+impl Segment {
+    #[inline]
+    fn append(&mut self, shares: &[TimeShare]) {
+        self.shares.extend_from_slice(shares);
+        if self.shares.len() > 2 * self.combined_count + SPARE_SHARES {
+            let mut all = std::mem::take(&mut self.shares).into_vec();
+            combine(&mut all);
+            self.combined_count = all.len();
+            self.shares = all.into();
+        }
+    }
 }
 
 /// The critical path up to some moment of some track, as a linked list. Trails share what they have in common.
@@ -89,13 +103,18 @@ pub struct Trails {
 }
 
 impl Trails {
-    pub fn extend(&mut self, trail: &mut Trail, shares: Vec<TimeShare>) {
+    pub fn extend(&mut self, trail: &mut Trail, shares: &[TimeShare]) {
         if shares.is_empty() {
+            return;
+        }
+        if let Some(unshared) = trail.last.as_ref().filter(|segment| Rc::strong_count(segment) == 1) {
+            unshared.borrow_mut().append(shares);
             return;
         }
         if self.segments.len() > 2 * self.joined_count + SPARE_SEGMENTS {
             self.join_segments();
         }
+        let shares = SmallVec::from_slice(shares);
         let segment =
             Rc::new(RefCell::new(Segment { earlier: std::mem::take(trail), shares, combined_count: 0 }));
         self.segments.push(Rc::downgrade(&segment));
@@ -106,11 +125,7 @@ impl Trails {
         for segment in self.segments.iter().filter_map(Weak::upgrade) {
             let mut segment = segment.borrow_mut();
             while let Some(mut earlier) = segment.earlier.take_if_unshared() {
-                earlier.shares.append(&mut segment.shares);
-                if earlier.shares.len() > 2 * earlier.combined_count + SPARE_SHARES {
-                    combine(&mut earlier.shares);
-                    earlier.combined_count = earlier.shares.len();
-                }
+                earlier.append(&segment.shares);
                 *segment = earlier;
             }
         }
@@ -133,7 +148,8 @@ mod tests {
             if step == 300 {
                 fork = trail.clone();
             }
-            trails.extend(&mut trail, vec![share(step % 2, 3)]);
+            let _held_by_a_call = trail.clone();
+            trails.extend(&mut trail, &[share(step % 2, 3)]);
         }
         assert!(trails.segments.len() < 2000);
         assert_eq!(trail.shares(), [share(0, 1_500_000), share(1, 1_500_000)]);

@@ -1,17 +1,19 @@
 //! The calls of blocking collectives whose members must wait for each other.
 
 use rayon::prelude::*;
-use trace_core::read::{Cancel, Cancelled, Process, Run};
+use serde::{Deserialize, Serialize};
+use trace_core::read::{Cancelled, Process};
 use trace_core::text::mix;
 use trace_core::{Collective, Detail, LocalNs, Meaning, Open, Role};
 
 use super::moment::Moment;
+use crate::base::addresses::Addresses;
+use crate::base::readers::{OwnProcess, Pass, Readers};
 use crate::base::subset::Subset;
 use crate::base::{Ending, SpanEnd, SpanStream, SpanVisitor, is_mpi_call};
-use crate::comms::messages::Addresses;
 
 /// Whose data each member of a collective operation must wait for.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DataFlow {
     /// `MPI_Init`, which waits for all ranks in practice and need not.
     Init,
@@ -43,7 +45,7 @@ impl DataFlow {
 }
 
 /// One collective operation of the whole run.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct OperationId {
     /// The communicator's number in the run.
     communicator: u32,
@@ -51,7 +53,7 @@ pub struct OperationId {
 }
 
 /// One process's call of a blocking collective.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct CollectiveCall {
     pub operation: OperationId,
     pub flow: DataFlow,
@@ -70,21 +72,37 @@ impl CollectiveCall {
     }
 }
 
+/// Finds a subset of the calls.
+#[derive(Serialize, Deserialize)]
+pub struct CollectivePass {
+    max_calls: usize,
+}
+
+impl Pass for CollectivePass {
+    const NAME: &str = "collectives";
+    type Sums = Subset<CollectiveCall>;
+
+    fn read(&self, processes: &[OwnProcess]) -> Self::Sums {
+        let empty = || Subset::new(self.max_calls);
+        let add_process = |mut found, own: &OwnProcess| {
+            add_calls_of(own.process, &own.addresses, &mut found);
+            found
+        };
+        let merged = |mut all: Self::Sums, more| {
+            all.merge(more);
+            all
+        };
+        processes.par_iter().fold(empty, add_process).reduce(empty, merged)
+    }
+
+    fn merge(found: &mut Self::Sums, later: Self::Sums) {
+        found.merge(later);
+    }
+}
+
 /// About `max_calls` of the run's calls at most. Those of one operation are together, with the root's first.
-pub fn collective_calls(run: &Run, max_calls: usize) -> Result<Vec<CollectiveCall>, Cancelled> {
-    let addresses = Addresses::of(run);
-    let empty = || Subset::new(max_calls);
-    let add_process = |mut found, (process, addresses)| {
-        add_calls_of(process, addresses, &mut found);
-        found
-    };
-    let merge = |mut all: Subset<CollectiveCall>, more| {
-        all.merge(more);
-        all
-    };
-    let found = Cancel::whole_or_cancelled(|| {
-        run.processes().par_iter().zip(&addresses).fold(empty, add_process).reduce(empty, merge)
-    })?;
+pub fn collective_calls(readers: &Readers, max_calls: usize) -> Result<Vec<CollectiveCall>, Cancelled> {
+    let found = readers.pass(&CollectivePass { max_calls })?;
     let mut calls: Vec<CollectiveCall> = found.into_items().into_iter().map(|hashed| hashed.item).collect();
     calls
         .par_sort_unstable_by_key(|call| (call.operation, !call.is_root, call.entered.clock, call.left.time));

@@ -6,8 +6,9 @@ use trace_core::read::{Cancelled, Process, Run, job_of};
 
 use super::collectives::{CollectiveCall, DataFlow, collective_calls};
 use super::moment::{Moment, Precedence};
+use crate::base::readers::Readers;
 use crate::comms::groups::{self, GroupCollective, Part};
-use crate::comms::messages::{Listing, MessageEnd, messages};
+use crate::comms::messages::{Listing, MessageEnd, read_messages};
 
 /// Past this many messages, or calls of collectives, a subset is used.
 const MAX_ITEMS: usize = 1 << 21;
@@ -28,13 +29,14 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn gather(run: &Run) -> Result<Self, Cancelled> {
+    pub fn gather(readers: &Readers) -> Result<Self, Cancelled> {
+        let run = readers.run;
         let mut evidence = Self::default();
         let moment_of = |end: MessageEnd| Moment::new(&run.processes()[end.track.process], end.time);
-        for message in messages(run, &Listing { most: MAX_ITEMS, ..Listing::default() })?.listed {
+        for message in read_messages(readers, &Listing { most: MAX_ITEMS, ..Listing::default() })?.listed {
             evidence.add_certain(moment_of(message.sent), moment_of(message.received));
         }
-        for calls in collective_calls(run, MAX_ITEMS)?.chunk_by(|a, b| a.operation == b.operation) {
+        for calls in collective_calls(readers, MAX_ITEMS)?.chunk_by(|a, b| a.operation == b.operation) {
             evidence.add_collective(calls);
         }
         for process in run.processes() {

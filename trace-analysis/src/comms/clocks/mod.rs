@@ -17,19 +17,30 @@ mod spanning_tree;
 
 use trace_core::read::{Cancelled, Run};
 
+use crate::base::readers::{Readers, Team};
+use crate::base::remembered::remembered;
+pub(crate) use collectives::CollectivePass;
 use evidence::Evidence;
 
-/// Corrects the clocks of a run that has just been opened, if it has several. That reads all its messages.
+/// Corrects the clocks of a run that has just been opened, if it has several. That reads all its messages, the first time.
 ///
 /// If the work is cancelled, the clocks stay as they were.
 pub fn fit_clocks(run: &mut Run) -> Result<(), Cancelled> {
+    fit_clocks_with(run, None)
+}
+
+/// Like [`fit_clocks`], with a team to read the messages if there is one.
+pub(crate) fn fit_clocks_with(run: &mut Run, team: Option<&Team>) -> Result<(), Cancelled> {
     if run.clocks().len() <= 1 {
         return Ok(());
     }
-    let evidence = Evidence::gather(run)?;
-    let fits = pairs::fit_pairs(&evidence, run.clocks().len());
-    let mut clocks = spanning_tree::relate_clocks(run, &fits);
-    bending::bend_clocks(&mut clocks, run.clocks(), &evidence.certain);
+    let clocks = remembered(run, &"clocks", || {
+        let evidence = Evidence::gather(&Readers::new(run, team))?;
+        let fits = pairs::fit_pairs(&evidence, run.clocks().len());
+        let mut clocks = spanning_tree::relate_clocks(run, &fits);
+        bending::bend_clocks(&mut clocks, run.clocks(), &evidence.certain);
+        Ok(clocks)
+    })?;
     run.set_clocks(clocks);
     Ok(())
 }

@@ -1,10 +1,11 @@
 //! Readings of the run's clocks, and their order.
 
+use serde::{Deserialize, Serialize};
 use trace_core::read::Process;
 use trace_core::{LocalNs, RunNs};
 
 /// A reading of one of the run's clocks.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Moment {
     /// An index in [`trace_core::read::Run::clocks`].
     pub clock: usize,

@@ -7,17 +7,19 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use trace_core::RunNs;
-use trace_core::read::{Cancel, Cancelled, Run};
+use trace_core::read::{Cancelled, Process, Run};
 
-use super::addresses::{Addresses, Envelope};
 use super::message::{Message, NumberedEnd};
 use super::process::number_messages;
+use crate::base::addresses::Envelope;
+use crate::base::readers::{OwnProcess, Pass, Readers};
 use crate::base::subset::{Hashed, Subset};
 use crate::base::sums::add;
 
 /// Which messages to list. All are counted.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Listing {
     /// About how many messages to list at most. If there are more, a fair subset is listed.
     pub most: usize,
@@ -29,8 +31,9 @@ pub struct Listing {
 
 impl Listing {
     /// Offers one end of a message to `subset`, if such a message may be listed.
-    fn offer(&self, run: &Run, subset: &mut Subset<NumberedEnd>, end: NumberedEnd) {
-        if self.most > 0 && self.within.as_ref().is_none_or(|within| within.contains(&end.end.time_in(run))) {
+    fn offer(&self, process: &Process, subset: &mut Subset<NumberedEnd>, end: NumberedEnd) {
+        let is_within = |within: &Range<RunNs>| within.contains(&process.run_from_local(end.end.time));
+        if self.most > 0 && self.within.as_ref().is_none_or(is_within) {
             subset.offer(end.id.lot(self.seed), end);
         }
     }
@@ -53,16 +56,12 @@ pub struct Messages {
 
 /// Matches the run's messages by MPI's rules of order, in one pass and in memory that `listing` bounds.
 pub fn messages(run: &Run, listing: &Listing) -> Result<Messages, Cancelled> {
-    let addresses = Addresses::of(run);
-    let empty = || Ends::new(listing.most);
-    let add_process = |mut ends: Ends, (index, addresses)| {
-        ends.add_process(run, index, addresses, listing);
-        ends
-    };
-    let ends = Cancel::whole_or_cancelled(|| {
-        addresses.par_iter().enumerate().fold(empty, add_process).reduce(empty, Ends::merge)
-    })?;
+    read_messages(&Readers::alone(run), listing)
+}
 
+/// Like [`messages`], with any readers.
+pub(crate) fn read_messages(readers: &Readers, listing: &Listing) -> Result<Messages, Cancelled> {
+    let ends = readers.pass(listing)?;
     let unmatched: u128 = ends.balance.values().map(|surplus| surplus.unsigned_abs()).sum();
     Ok(Messages {
         part: ends.sends.kept_part().min(ends.receives.kept_part()),
@@ -73,8 +72,27 @@ pub fn messages(run: &Run, listing: &Listing) -> Result<Messages, Cancelled> {
     })
 }
 
+impl Pass for Listing {
+    const NAME: &str = "messages";
+    type Sums = Ends;
+
+    fn read(&self, processes: &[OwnProcess]) -> Ends {
+        let empty = || Ends::new(self.most);
+        let add_process = |mut ends: Ends, own| {
+            ends.add_process(own, self);
+            ends
+        };
+        processes.par_iter().fold(empty, add_process).reduce(empty, Ends::merge)
+    }
+
+    fn merge(ends: &mut Ends, later: Ends) {
+        *ends = std::mem::replace(ends, Ends::new(0)).merge(later);
+    }
+}
+
 /// The sends and receives of some processes.
-struct Ends {
+#[derive(Serialize, Deserialize)]
+pub struct Ends {
     sends: Subset<NumberedEnd>,
     receives: Subset<NumberedEnd>,
     /// The sends less the receives, for each envelope where they differ.
@@ -94,14 +112,14 @@ impl Ends {
         }
     }
 
-    fn add_process(&mut self, run: &Run, index: usize, addresses: &Addresses, listing: &Listing) {
+    fn add_process(&mut self, own: &OwnProcess, listing: &Listing) {
         let on_send = |send: NumberedEnd| {
             self.sent += 1;
             add(&mut self.bytes, send.bytes);
-            listing.offer(run, &mut self.sends, send);
+            listing.offer(own.process, &mut self.sends, send);
         };
-        let on_receive = |receive| listing.offer(run, &mut self.receives, receive);
-        let counts = number_messages(&run.processes()[index], index, addresses, on_send, on_receive);
+        let on_receive = |receive| listing.offer(own.process, &mut self.receives, receive);
+        let counts = number_messages(own.process, own.index, &own.addresses, on_send, on_receive);
         for (envelope, count) in counts.sends {
             self.add_to_balance(envelope, i128::from(count.taken_place));
         }

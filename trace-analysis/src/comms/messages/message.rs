@@ -5,10 +5,10 @@ use trace_core::read::{Run, TrackIndex};
 use trace_core::text::mix;
 use trace_core::{LocalNs, RunNs};
 
-use super::addresses::Envelope;
+use crate::base::addresses::Envelope;
 
 /// Which message a send or a receive is. Both ends of a message have the same id.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct MessageId {
     pub envelope: Envelope,
     /// How many messages of that envelope come before this one.
@@ -45,7 +45,7 @@ impl MessageEnd {
 }
 
 /// A send or a receive that is known to have taken place.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct NumberedEnd {
     pub id: MessageId,
     pub end: MessageEnd,

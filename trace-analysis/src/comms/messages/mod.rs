@@ -3,7 +3,7 @@
 //! `numbering` gives each of one process's sends and receives a [`MessageId`], with no look at other processes.
 //! `matching` then joins those that have the same id for a fair subset, and `stream` for all in turn.
 
-mod addresses;
+mod arrows;
 mod matching;
 mod message;
 mod numbering;
@@ -12,7 +12,8 @@ mod queue;
 mod stream;
 mod traffic;
 
-pub(crate) use addresses::{Addresses, Envelope, ReceiveFilter};
+pub use arrows::message_arrows;
+pub(crate) use matching::read_messages;
 pub use matching::{Listing, Messages, messages};
 pub(crate) use message::MessageId;
 pub use message::{Message, MessageEnd};

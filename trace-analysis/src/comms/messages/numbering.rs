@@ -4,9 +4,9 @@
 
 use trace_core::Detail;
 
-use super::addresses::Addresses;
 use super::message::MessageEnd;
 use super::queue::{Operation, Output, Queue, RequestKey, Transfer};
+use crate::base::addresses::Addresses;
 
 /// Numbers one process's sends and receives, from its details in time order.
 pub struct Numbering<S, R> {
@@ -20,6 +20,7 @@ impl<S: Output, R: Output> Numbering<S, R> {
     }
 
     /// Takes the next detail, which is at `end`. `position` is the caller's number for the detail, and rises.
+    #[inline]
     pub fn add(&mut self, addresses: &Addresses, end: MessageEnd, detail: Detail, position: u64) {
         let key = |request| RequestKey::new(request, end.track.track);
         let finished = |envelope, messages, transfer| Operation {
@@ -95,10 +96,11 @@ impl<S: Output, R: Output> Numbering<S, R> {
         self.receives.number_settled();
     }
 
-    /// Whether any detail up to `position` is still without its number.
-    pub fn has_unnumbered_until(&self, position: u64) -> bool {
-        let is_due = |first: u64| first <= position;
-        self.sends.first_position().is_some_and(is_due) || self.receives.first_position().is_some_and(is_due)
+    /// The position of the first detail that is still without its number, or the highest there is.
+    #[inline]
+    pub fn first_unnumbered(&self) -> u64 {
+        let [of_sends, of_receives] = [self.sends.first_position(), self.receives.first_position()];
+        of_sends.unwrap_or(u64::MAX).min(of_receives.unwrap_or(u64::MAX))
     }
 
     /// Numbers all details up to `position`, settled or not.

@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use trace_core::read::{Process, Track, TrackIndex};
 use trace_core::{Detail, LocalNs};
 
-use super::addresses::{Addresses, Envelope};
 use super::message::{MessageEnd, NumberedEnd};
 use super::numbering::Numbering;
 use super::queue::EnvelopeCount;
+use crate::base::addresses::{Addresses, Envelope};
 use crate::base::details::for_each_detail;
 
 /// Nothing here asks where a detail was, so all have one position.

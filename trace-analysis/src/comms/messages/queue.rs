@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use super::addresses::Envelope;
 use super::message::{MessageEnd, MessageId, NumberedEnd};
+use crate::base::addresses::Envelope;
 
 /// An operation that is still open after so many later ones no longer holds them up.
 const MAX_QUEUED: usize = 1 << 16;
@@ -104,6 +104,7 @@ impl<O: Output> Queue<O> {
         self.operations.front().map(|operation| operation.position)
     }
 
+    #[inline(always)]
     pub fn push(&mut self, operation: Operation) {
         if let Some(key) = operation.open {
             self.open.insert(key, self.passed + self.operations.len());
@@ -124,10 +125,11 @@ impl<O: Output> Queue<O> {
 
     /// Numbers operations from the front while they are settled, or overdue in a queue of the present length.
     fn number_front(&mut self, is_overdue: impl Fn(&Operation, usize) -> bool) {
-        while let Some(&operation) = self.operations.front() {
-            if operation.open.is_some() && !is_overdue(&operation, self.operations.len()) {
+        while let Some(operation) = self.operations.front() {
+            if operation.open.is_some() && !is_overdue(operation, self.operations.len()) {
                 break;
             }
+            let operation = *operation;
             self.operations.pop_front();
             self.passed += 1;
             if let Some(key) = operation.open {

@@ -8,10 +8,10 @@ use std::collections::binary_heap::PeekMut;
 use rustc_hash::FxHashMap;
 use trace_core::read::Run;
 
-use super::addresses::Addresses;
 use super::message::{Message, MessageEnd, MessageId, NumberedEnd};
 use super::numbering::Numbering;
 use super::process::{POSITION, details_in_time_order};
+use crate::base::addresses::Addresses;
 
 /// So many messages are sorted at a time.
 const BATCH_MESSAGES: usize = 1 << 18;

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use trace_core::Detail;
 use trace_core::read::{Cancel, Cancelled, Run};
 
-use super::addresses::Addresses;
 use super::message::NumberedEnd;
 use super::process::number_messages;
+use crate::base::addresses::Addresses;
 use crate::base::details::for_each_detail;
 use crate::base::sums::add;
 use crate::base::{RankBlocks, Scope};

@@ -3,10 +3,8 @@
 //! The processes that analyse are called *peers*, to tell them from the processes that were traced. Every peer
 //! calls [`Share::distribute`], and then the same methods in the same order.
 
-mod collectives;
 mod plan;
 mod share;
 
-pub use collectives::{Failure, Peers};
 pub use plan::{Hooks, ProcessInfo};
 pub use share::Share;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use trace_core::read::problem::Problem;
 use trace_core::read::{Member, Options, Pick, Process, Run, RunFiles, is_sampler_file, missing_ranks};
 
-use super::collectives::{Failure, Peers, broadcast, guarded, reduce};
+use crate::base::peers::{Failure, Peers, broadcast, guarded, reduce};
 use crate::base::scope::{Scope, Window};
 use crate::base::sums::total;
 use crate::base::uses_mpi;

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use trace_core::read::problem::Problem;
 use trace_core::read::{Options, Process, Run};
 
-use super::collectives::{Failure, Peers, broadcast, guarded, reduce, reduce_or_fail_everywhere};
 use super::plan::{Hooks, Plan, ProcessIdentity};
 use crate::base::paths::Paths;
+use crate::base::peers::{Failure, Peers, broadcast, guarded, reduce, reduce_or_fail_everywhere};
 use crate::base::scope::{Scope, ScopedProcess, Window};
 use crate::profiles::callers::{Caller, CallerSums};
 use crate::profiles::files::{FileSums, FileUse};

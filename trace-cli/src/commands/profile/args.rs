@@ -1,15 +1,13 @@
 //! The flags of `rtrace profile`.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 
-use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{ArgGroup, Args, ValueEnum};
 use trace_analysis::View;
 use trace_analysis::profiles::Content;
 use trace_report::page::RowLimit;
 
-use crate::args::{Format, FormatArgs, RunArgs, ScopeArgs};
+use crate::args::{Format, FormatArgs, MpiArgs, RunArgs, ScopeArgs};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -77,17 +75,8 @@ pub struct ProfileArgs {
     /// List the places from which MPI is called
     #[arg(long)]
     callers: bool,
-    /// Share the work among the processes that mpirun has started [default: the launcher's library]
-    #[arg(
-        long,
-        value_name = "LIBRARY",
-        num_args = 0..=1,
-        require_equals = true,
-        default_missing_value = "",
-        // The usual parser of paths refuses an empty one.
-        value_parser = OsStringValueParser::new().map(PathBuf::from)
-    )]
-    pub mpi: Option<PathBuf>,
+    #[command(flatten)]
+    pub mpi: MpiArgs,
     #[command(flatten)]
     pub format: FormatArgs,
 }

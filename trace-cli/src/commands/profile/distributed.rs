@@ -1,10 +1,11 @@
 //! `rtrace profile --mpi`, as one process of an MPI job. Only the first process prints.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use trace_analysis::profiles::distributed::{Failure, Hooks, Peers, ProcessInfo, Share};
+use trace_analysis::base::{Failure, Peers};
+use trace_analysis::profiles::distributed::{Hooks, ProcessInfo, Share};
 use trace_core::read::Run;
 use trace_core::read::problem::Problem;
 use trace_source::{OpenError, Progress, RunFiles};
@@ -20,16 +21,14 @@ struct JointProfile {
     problems: Vec<Problem>,
 }
 
-/// Joins the job through the MPI `library`, or through the launcher's if that path is empty.
-pub fn run(args: &ProfileArgs, library: &Path) -> Result<ExitCode> {
-    let peers = join_job(library)?;
+pub fn run(args: &ProfileArgs, peers: &dyn Peers) -> Result<ExitCode> {
     let is_first = peers.index() == 0;
     // Only the first process's paths count, and it alone imports what is in another format.
     let paths = if is_first { &args.run.paths[..] } else { &[] };
     let files = RunFiles::import(paths, &args.run.options(), &Progress::default());
 
     // The first process prints before `peers` finalises MPI: a launcher may kill it as soon as another has exited.
-    match profile_together(&*peers, files.as_ref(), args) {
+    match profile_together(peers, files.as_ref(), args) {
         Ok(profile) => {
             if is_first {
                 output::warn(&profile.problems);
@@ -44,16 +43,6 @@ pub fn run(args: &ProfileArgs, library: &Path) -> Result<ExitCode> {
             Ok(ExitCode::FAILURE)
         }
     }
-}
-
-#[cfg(target_os = "linux")]
-fn join_job(library: &Path) -> Result<Box<dyn Peers>> {
-    Ok(Box::new(crate::launch::mpi::MpiJob::join(library)?))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn join_job(_: &Path) -> Result<Box<dyn Peers>> {
-    anyhow::bail!("--mpi works only on Linux")
 }
 
 /// Does this process's part. A failure to import is passed on to the peers, or they would wait for ever.

@@ -12,8 +12,8 @@ use anyhow::Result;
 pub use self::args::{EXAMPLES, ProfileArgs};
 
 pub fn run(args: &ProfileArgs) -> Result<ExitCode> {
-    if let Some(library) = &args.mpi {
-        return distributed::run(args, library);
+    if let Some(peers) = args.mpi.join_job()? {
+        return distributed::run(args, &*peers);
     }
     local::run(args)?;
     Ok(ExitCode::SUCCESS)

@@ -54,11 +54,11 @@ pub trait Portable: Serialize + DeserializeOwned {}
 
 impl<T: Serialize + DeserializeOwned> Portable for T {}
 
-fn pack<T: Portable>(result: &Result<T, Failure>) -> Vec<u8> {
+pub fn pack<T: Serialize>(result: &Result<T, Failure>) -> Vec<u8> {
     postcard::to_stdvec(result).unwrap_or_default()
 }
 
-fn unpack<T: Portable>(bytes: &[u8]) -> Result<T, Failure> {
+pub fn unpack<T: Portable>(bytes: &[u8]) -> Result<T, Failure> {
     postcard::from_bytes(bytes).unwrap_or(Err(Failure::VersionMismatch))
 }
 

@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use trace_core::Paradigm;
 use trace_core::meta::{Communicator, Members};
-use trace_core::read::Run;
+use trace_core::read::{Process, Run};
 
 /// Stands for a peer that is not in its communicator, and so matches nothing.
 const NO_RANK: u32 = u32::MAX;
 
 /// Everything that a send and its receive have in common. Ranks are world ranks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Envelope {
     /// The communicator's number in the run, or 0 for none.
     pub communicator: u32,
@@ -52,15 +53,18 @@ impl<'a> Addresses<'a> {
         let mut numbers = CommunicatorNumbers::default();
         let mut all = Vec::new();
         for (index, process) in run.processes().iter().enumerate() {
-            let rank = process.meta.rank;
-            let mut communicators = FxHashMap::default();
-            for definition in &process.communicators {
-                let number = numbers.number(index, rank, definition);
-                communicators.insert(definition.id, NumberedCommunicator { number, definition });
-            }
-            all.push(Self { rank, communicators });
+            let number_of = |definition| numbers.number(index, process.meta.rank, definition);
+            all.push(Self::with_numbers(process, process.communicators.iter().map(number_of)));
         }
         all
+    }
+
+    /// The addresses of a process whose communicators have these numbers, in their order.
+    pub fn with_numbers(process: &'a Process, numbers: impl Iterator<Item = u32>) -> Self {
+        let numbered = process.communicators.iter().zip(numbers);
+        let by_id =
+            numbered.map(|(definition, number)| (definition.id, NumberedCommunicator { number, definition }));
+        Self { rank: process.meta.rank, communicators: by_id.collect() }
     }
 
     /// The communicator that has this id in the process.
@@ -86,6 +90,7 @@ impl<'a> Addresses<'a> {
     }
 
     /// The envelope of a message to `peer`.
+    #[inline]
     pub fn sent(&self, communicator: u32, peer: u32, tag: i64) -> Envelope {
         let Some(known) = self.communicator(communicator) else {
             return Envelope { communicator: 0, source: self.rank, destination: peer, tag };
@@ -95,6 +100,7 @@ impl<'a> Addresses<'a> {
     }
 
     /// The envelope of a message from `peer`.
+    #[inline]
     pub fn received(&self, communicator: u32, peer: u32, tag: i64) -> Envelope {
         let reply = self.sent(communicator, peer, tag);
         Envelope { source: reply.destination, destination: reply.source, ..reply }

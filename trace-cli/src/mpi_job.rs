@@ -8,7 +8,7 @@ use std::path::Path;
 use std::ptr::null_mut;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use trace_analysis::profiles::distributed::Peers;
+use trace_analysis::base::Peers;
 use trace_writer::adapter::{Library, launcher_size};
 
 const OPEN_MPI_LIBRARIES: &[&str] = &["libmpi.so.40", "libmpi.so"];
