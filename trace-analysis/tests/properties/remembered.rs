@@ -1,12 +1,14 @@
 //! Results from the cache, against those of a fresh pass.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use fastrand::Rng;
 use trace_analysis::causality::{analyze, overlay};
 use trace_analysis::comms::{fit_clocks, message_arrows};
-use trace_analysis::{Message, Scope};
+use trace_analysis::{Leg, Message, Scope};
 use trace_core::read::{Options, Run};
 
 use crate::open;
@@ -26,12 +28,18 @@ fn findings_of(run: &Run) -> String {
     format!("{:?} {:?}", run.clocks(), analyze(run, &Scope::default(), 0.01).unwrap())
 }
 
-/// Changes a byte in the middle of a file. In a trace, that is in the body of a chunk.
+/// Changes a byte in the middle of a file, as a bad disk would. In a trace, that is in the body of a chunk.
 fn damage(path: &Path) {
+    let modified = path.metadata().unwrap().modified().unwrap();
     let mut bytes = std::fs::read(path).unwrap();
     let middle = bytes.len() / 2;
     bytes[middle] ^= 1;
     std::fs::write(path, bytes).unwrap();
+    set_modified(path, modified);
+}
+
+fn set_modified(path: &Path, time: SystemTime) {
+    File::options().write(true).open(path).unwrap().set_modified(time).unwrap();
 }
 
 #[test]
@@ -48,6 +56,12 @@ fn a_second_analysis_reads_no_event_and_is_never_stale() {
     let run = remembering();
     assert!(findings_of(&run) == wanted && run.problems().is_empty());
 
+    // A file that has been written to is read again.
+    let modified = first_rank.metadata().unwrap().modified().unwrap();
+    set_modified(&first_rank, SystemTime::UNIX_EPOCH);
+    assert!(findings_of(&remembering()) != wanted);
+    set_modified(&first_rank, modified);
+
     // A damaged result is not used. Nor is the one kept that then comes of the damaged trace.
     for file in std::fs::read_dir(cache.path()).unwrap() {
         damage(&file.unwrap().path());
@@ -59,9 +73,12 @@ fn a_second_analysis_reads_no_event_and_is_never_stale() {
     damage(&first_rank);
     assert!(findings_of(&remembering()) == wanted);
 
-    // Other events under the same names, with as many of each sort.
+    // Other events under the same names and dates, with as many of each sort.
     for (rank, script) in ring(&mut Rng::with_seed(1), 4, STEPS).iter().enumerate() {
-        std::fs::write(dir.path().join(format!("{rank}.rtrace")), script.bytes()).unwrap();
+        let path = dir.path().join(format!("{rank}.rtrace"));
+        let modified = path.metadata().unwrap().modified().unwrap();
+        std::fs::write(&path, script.bytes()).unwrap();
+        set_modified(&path, modified);
     }
     let other = findings_of(&remembering());
     assert!(other != wanted && other == findings_of(&opened(dir.path(), None)));
@@ -90,7 +107,8 @@ fn the_shelves_give_any_view_what_a_pass_would() {
         assert_eq!(found.is_cut, wanted.is_cut);
         assert!(!wanted.path.is_empty());
         for (leg, wanted) in found.path.iter().zip(&wanted.path) {
-            assert_eq!(leg, wanted, "{within:?}");
+            let in_view = |leg: &Leg| Leg { from: leg.from.max(within.start), ..*leg };
+            assert_eq!(in_view(leg), in_view(wanted));
         }
         assert!(found.is_cut || found.path.len() == wanted.path.len());
 

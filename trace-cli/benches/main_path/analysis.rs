@@ -1,6 +1,6 @@
 //! The analyses: their speed on a real trace, their memory, and a job of thousands of ranks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rayon::ThreadPoolBuilder;
@@ -13,11 +13,18 @@ use trace_source::Progress;
 
 use crate::figures::{Measurements, Scale, Targets};
 use crate::simulated_job::{self, CALL_NS, CALL_PATHS, EVENTS_PER_STEP, FUNCTIONS, SLOW_RANK, STEP_NS};
+use crate::support::mpi::Family;
 use crate::support::{Execute, Sandbox};
-use crate::system::{peak_megabytes, seconds, this_program, timed};
+use crate::system::{is_installed, peak_megabytes, seconds, source, this_program, timed};
 
 pub fn measure(trace: &Path, scale: &Scale, targets: &mut Targets) {
     measure_speed(trace, scale, targets);
+    println!("\nFrom opening a run to the result, on two cores");
+    measure_waits("SQLite", trace, scale, targets);
+    let sandbox = Sandbox::new();
+    if let Some(ring) = record_ring(&sandbox) {
+        measure_waits("ring", &ring, scale, targets);
+    }
 
     println!(
         "\nSimulated jobs with {CALL_PATHS} call paths, on all cores, with the whole process's peak memory"
@@ -33,13 +40,51 @@ pub fn measure(trace: &Path, scale: &Scale, targets: &mut Targets) {
     let [paths, waits] = measure_job(65_536, 10);
     targets.at_most("65,536 ranks: tree, GB", Some(paths.megabytes / 1e3), 8.0);
     targets.at_most("65,536 ranks: analyze, GB", Some(waits.megabytes / 1e3), 8.0);
+    #[cfg(feature = "viewer")]
+    crate::viewer::measure_many_ranks(65_536, 10, targets);
+}
+
+/// Records two ranks that pass two million messages round, if Open MPI is there.
+fn record_ring(sandbox: &Sandbox) -> Option<PathBuf> {
+    let program = is_installed(&Family::OpenMpi.program("mpicc"))
+        .then(|| sandbox.compile_mpi(Family::OpenMpi, &source("grown_mpi.c"), &["-O2"]))?;
+    sandbox.record_ranks(Family::OpenMpi, 2, &[], program).args(["ring", "1000000"]).succeeds();
+    Some(sandbox.cwd())
+}
+
+/// Times the first `analyze` of a trace beside its `profile --tree`, on one core and on two, and the second `analyze`.
+fn measure_waits(title: &str, trace: &Path, scale: &Scale, targets: &mut Targets) {
+    let scope = Scope::default();
+    let [one_core, two_cores] =
+        [1, 2].map(|cores| ThreadPoolBuilder::new().num_threads(cores).build().unwrap());
+    let [mut paths, mut on_one, mut on_two, mut again]: [Measurements; 4] = Default::default();
+    for _ in 0..scale.rounds {
+        let cache = tempfile::tempdir().unwrap();
+        let remembering = Options { cache: Some(cache.path().into()), ..Options::default() };
+        let waits_of = |options| {
+            let run = trace_source::open(&[trace], options, &Progress::default()).unwrap();
+            analyze(&run, &scope, USUAL_THRESHOLD).unwrap()
+        };
+        let forgetting = Options::default();
+        paths.push(seconds(|| two_cores.install(|| tree(&open(trace), &scope, View::TopDown).unwrap())));
+        on_one.push(seconds(|| one_core.install(|| waits_of(&forgetting))));
+        on_two.push(seconds(|| two_cores.install(|| waits_of(&remembering))));
+        again.push(1e3 * seconds(|| waits_of(&remembering)));
+    }
+    let [over_tree, speedup] = [on_two.over(&paths), on_one.over(&on_two)];
+    println!(
+        "  {title}: call paths {paths:.2} s; analyze {on_two:.2} s, which is {over_tree:.1} times as long"
+    );
+    println!("    two cores over one: {speedup:.2}; the second analyze: {again:.1} ms");
+    targets.at_most(&format!("analyze over tree: {title}"), over_tree.median(), 4.0);
+    targets.at_least("its speed on two cores", speedup.median(), 1.7);
 }
 
 fn open(path: &Path) -> Run {
     trace_source::open(&[path], &Options::default(), &Progress::default()).unwrap()
 }
 
-/// Measures the call-path profile on one core and on two, and `analyze`, in millions of events per second.
+/// Measures the call-path profile on one core and on two, in millions of events per second.
 fn measure_speed(trace: &Path, scale: &Scale, targets: &mut Targets) {
     let run = open(trace);
     let scope = Scope::default();
@@ -70,13 +115,8 @@ fn measure_speed(trace: &Path, scale: &Scale, targets: &mut Targets) {
     }
     let speedup = on_two.over(&on_one);
 
-    let mut waits = Measurements::default();
-    for _ in 0..3 {
-        waits.push(millions / seconds(|| analyze(&run, &scope, USUAL_THRESHOLD).unwrap()));
-    }
     println!("\nThe analyses on that trace, which has {paths} call paths, in millions of events per second");
     println!("  call paths on one core: {on_one}; on two: {on_two}; two over one: {speedup:.2}");
-    println!("  analyze, which uses one: {waits}");
     targets.at_least("call paths, M events/s", on_one.median(), 100.0);
     targets.at_least("the same on two cores", speedup.median(), 1.8);
 }

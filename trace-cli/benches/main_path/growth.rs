@@ -113,7 +113,9 @@ impl Workshop {
         fs::create_dir(self.sandbox.cwd().join("out")).unwrap();
         for command in COMMANDS {
             let arguments = Vec::from_iter(command.split(' '));
-            costs.push((command, cost_of(&mut self.sandbox.rtrace(&arguments))));
+            // No command finds another's results in the cache.
+            let cache = tempfile::tempdir().unwrap();
+            costs.push((command, cost_of(self.sandbox.rtrace(&arguments).env("XDG_CACHE_HOME", cache.path()))));
         }
         Some(costs)
     }

@@ -12,6 +12,7 @@ mod contenders;
 mod crowd;
 mod defaults;
 mod figures;
+mod flight;
 mod footprint;
 mod growth;
 mod imports;
@@ -34,8 +35,9 @@ mod writing;
 
 use crate::figures::{Scale, Targets};
 
-const PARTS: [&str; 12] = [
+const PARTS: [&str; 13] = [
     "--events",
+    "--flight",
     "--nvtx",
     "--python-calls",
     "--footprint",
@@ -83,6 +85,9 @@ fn main() {
     }
     if is_wanted("--events") {
         writing::measure(&scale, &mut targets);
+    }
+    if is_wanted("--flight") {
+        flight::measure(&scale, &mut targets);
     }
     if is_wanted("--nvtx") {
         nvtx::measure(&scale, &mut targets);

@@ -18,7 +18,7 @@ const UNDER_RTRACE: &[&str] = &[RTRACE, "record"];
 const UNDER_EZTRACE: &[&str] = &["eztrace", "-t", "openmpi"];
 
 pub fn measure(scale: &Scale, targets: &mut Targets) {
-    targets.at_most("MPI call over EZTrace's", ping_pong(scale), 1.0 / 3.0);
+    targets.at_most("MPI call over EZTrace's", ping_pong(scale), 1.0 / 5.0);
     targets.at_most("LAMMPS slower, percent", lammps_slowdown(scale), 2.0);
     targets.at_most("its size over EZTrace's", lammps_size(), 1.0 / 3.0);
 }

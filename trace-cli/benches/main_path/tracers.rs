@@ -17,6 +17,8 @@ pub enum Tracer {
     /// Nothing is kept, so nothing is counted.
     None,
     Ours,
+    /// rtrace's flight recorder, whose totals are counted.
+    Flight,
     /// The program prints how many events it has written.
     Counting,
     Tracy,
@@ -48,6 +50,7 @@ impl Tracer {
         let found = match self {
             Self::None | Self::Tracy => None,
             Self::Ours => Some(count(&sandbox.info(), "events")),
+            Self::Flight => Some(2 * sandbox.calls().values().sum::<u64>()),
             Self::Counting => printed.last().map(|&events| events as u64),
             Self::Lttng => Some(count_lttng(sandbox)),
             Self::Uftrace => Some(count_uftrace(sandbox)),

@@ -15,6 +15,7 @@ use trace_viewer::{App, Folders, Loading, OpenRequest};
 
 use crate::crowd::Crowd;
 use crate::figures::{Measurements, Scale, Targets};
+use crate::simulated_job;
 use crate::support::{Execute, Sandbox};
 use crate::system::{MEGABYTES_PER_KIB, peak_megabytes, proc_kibibytes, seconds, this_program};
 
@@ -352,6 +353,23 @@ fn worst(all: &[Figures], figure: fn(&Figures) -> f64) -> Option<f64> {
 }
 
 /// Each crowd takes gigabytes, and is dropped before the next is written.
+/// Opens a simulated job of very many ranks, zooms in and out, and waits for its findings.
+pub fn measure_many_ranks(ranks: u32, steps: u64, targets: &mut Targets) {
+    let sandbox = Sandbox::new();
+    simulated_job::write(&sandbox.path("job"), ranks, steps);
+    let length_ns = steps * simulated_job::STEP_NS;
+    let figures = run_window(&sandbox.path("job"), DENSE, &[length_ns], length_ns / 2);
+    println!(
+        "  the viewer on {ranks} ranks: whole run {:.1} s; frame {:.1} ms, 99th percentile {:.1}; findings after {:.0} s; {:.0} MB",
+        figures.whole_run_seconds,
+        figures.mean_frame_ms,
+        figures.slow_frame_ms,
+        figures.findings_seconds,
+        figures.megabytes
+    );
+    targets.at_most("and in the viewer, GB", Some(figures.megabytes / 1e3), 8.0);
+}
+
 pub fn measure(scale: &Scale, targets: &mut Targets) {
     let crowd = Crowd { ranks: 1024, events: scale.events * 25, is_bursty: false };
     let many = WrittenCrowd::new(crowd);

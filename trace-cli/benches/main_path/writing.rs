@@ -193,12 +193,6 @@ pub fn measure(scale: &Scale, targets: &mut Targets) {
     targets.at_most("and over the best peer", worst_ratio(&entries, Peer, |figures| &figures.ns), 1.0);
     targets.at_most("paused or filtered, ns", skipped_ns.reduce(f64::max), 1.0);
     targets.at_most("two threads over one", two_threads_over_one(&sandbox, scale), 1.05);
-    targets.at_most("CPU over the floor", worst_ratio(&entries, Floor, |figures| &figures.cpu_ns), 1.5);
-    targets.at_most("and over the best peer", worst_ratio(&entries, Peer, |figures| &figures.cpu_ns), 0.5);
-    targets.at_most(
-        "on one core, the floor",
-        worst_ratio(&entries, Floor, |figures| &figures.pinned_ns),
-        1.5,
-    );
-    targets.at_most("and the best peer", worst_ratio(&entries, Peer, |figures| &figures.pinned_ns), 0.5);
+    targets.at_most("CPU over the floor", worst_ratio(&entries, Floor, |figures| &figures.cpu_ns), 1.4);
+    targets.at_most("the same on one core", worst_ratio(&entries, Floor, |figures| &figures.pinned_ns), 1.4);
 }

@@ -107,8 +107,10 @@ fn a_scope_that_is_left_out_keeps_to_its_instructions() {
 fn the_decoder_keeps_to_its_instructions() {
     let runs = Runs::new(|sandbox, program, rounds| {
         sandbox.record(program).arg(rounds).succeeds();
+        // A second `info` would find its answer in the cache.
+        let counts = callgrind(sandbox, "", &[RTRACE, "info", "."].map(OsStr::new));
         assert!([SHORT_ROUNDS, LONG_ROUNDS].contains(&(count(&sandbox.info(), "events") / EVENTS_IN_ROUND)));
-        callgrind(sandbox, "", &[RTRACE, "info", "."].map(OsStr::new))
+        counts
     });
     assert_between("`rtrace info`", runs.per_event(|_| true), 10.0, 105.0);
 }

@@ -18,7 +18,7 @@ const MIN_CACHED_RECORDS: u64 = 500_000;
 /// Where the results of passes over one run are kept.
 pub struct PassCache {
     dir: PathBuf,
-    /// A hash of the checksums of all the run's frames. Any other events, names or samples give another.
+    /// A hash of the checksums of all the run's frames, and of its files' dates. Any other events, names or samples give another.
     fingerprint: u64,
 }
 

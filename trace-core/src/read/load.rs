@@ -165,12 +165,15 @@ impl FileLoader<'_> {
             ends_before_rings: recovery.ends_before_rings,
             damage_in_rings,
         };
+        // Writing into a frame's body leaves the checksums as they were.
+        let modified_ns = if self.cache_dir.is_some() { source.modified_ns() } else { 0 };
         for (number, parts) in parts {
             // The sampler has not yet said how it samples this process, or that frame is lost.
             if is_sampler_file(self.path) && parts.is_blank() {
                 continue;
             }
-            let process = self.assemble_process(&trace, file_id, number, parts);
+            let mut process = self.assemble_process(&trace, file_id, number, parts);
+            process.fingerprint = text::mix(process.fingerprint ^ modified_ns);
             trace.processes.push(process);
         }
         Ok(trace)

@@ -74,7 +74,7 @@ pub struct Process {
     pub table_ns: Option<u64>,
     /// The number by which the frames of the process's file refer to it.
     pub(crate) number_in_file: u32,
-    /// A hash of the checksums of the frames that the process was loaded from.
+    /// A hash of the checksums of the frames that the process was loaded from, and of their file's date.
     pub(super) fingerprint: u64,
     /// The index of the process's clock in [`super::Run::clocks`].
     pub clock: usize,

@@ -8,6 +8,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::UNIX_EPOCH;
 
 use lru::LruCache;
 
@@ -43,6 +44,14 @@ impl Source {
             Self::File { path, key } => Ok(open_file(path, *key)?.metadata()?.len()),
             Self::Memory(bytes) => Ok(bytes.len() as u64),
         }
+    }
+
+    /// When the file was last written to, in nanoseconds since 1970, or 0 if that is not known.
+    pub fn modified_ns(&self) -> u64 {
+        let Self::File { path, key } = self else { return 0 };
+        let modified =
+            open_file(path, *key).and_then(|file| file.metadata()?.modified()).unwrap_or(UNIX_EPOCH);
+        modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
     }
 
     /// Reads exactly `len` bytes from `offset`.

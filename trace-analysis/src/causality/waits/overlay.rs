@@ -104,9 +104,6 @@ impl Shelves {
             return None;
         }
         path.truncate(most);
-        if let Some(first) = path.first_mut() {
-            first.from = first.from.max(within.start);
-        }
         Some(Overlay { waits: recorder.waits, least_ns: recorder.min_wait_ns, path, is_cut })
     }
 }
