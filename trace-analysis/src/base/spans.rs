@@ -178,6 +178,25 @@ impl<'a> SpanStream<'a> {
         self.end_open_spans(visitor, self.final_ending());
     }
 
+    /// The index of the chunk at whose start the stream stands, if it stands at any.
+    pub(crate) fn chunk_ahead(&self) -> Option<usize> {
+        (self.replay.is_none() && self.chunk < self.track.chunks().len()).then_some(self.chunk)
+    }
+
+    /// Whether the next chunk, which starts inside `stack`, goes on from here with no gap, and in no span that has a call site.
+    pub(crate) fn goes_on_plainly(&self, stack: &[Open]) -> bool {
+        chunks::continues(self.track, self.last_read, self.chunk)
+            && self.left_open == stack
+            && self.annotations.sites.is_empty()
+    }
+
+    /// Moves past the next chunk, which the caller has read by itself, and which leaves `stack` open.
+    pub(crate) fn pass_chunk(&mut self, stack: Vec<Open>) {
+        self.left_open = stack;
+        self.last_read = Some(self.chunk);
+        self.chunk += 1;
+    }
+
     /// Passes over the next chunk, which makes it a gap.
     pub(crate) fn skip_chunk(&mut self) {
         self.chunk += 1;

@@ -1,5 +1,6 @@
 //! The analysis of waits on any number of cores and peers, against that of one.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use fastrand::Rng;
@@ -8,6 +9,7 @@ use trace_analysis::base::Failure;
 use trace_analysis::causality::{Leader, analyze, assist};
 use trace_analysis::comms::fit_clocks;
 use trace_core::read::{Options, Run};
+use trace_core::{Event, NameId};
 
 use crate::distributed::connected_peers;
 use crate::ring::ring;
@@ -62,6 +64,48 @@ fn any_number_of_cores_or_peers_finds_the_same() {
             );
         }
     }
+}
+
+/// In small chunks, most have no synchronising event and are summed up ahead. In one large chunk, none is.
+#[test]
+fn the_size_of_the_chunks_changes_no_time_on_any_path() {
+    for seed in 0..12 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut scripts = ring(rng, 3, 40);
+        for (_, events) in scripts.iter_mut().flat_map(|script| &mut script.tracks) {
+            *events = with_inner_calls(events, rng);
+        }
+        let scope = Scope { from: (seed % 2 == 0).then_some(20_000), ..Scope::default() };
+        let [whole, cut] = [usize::MAX, rng.usize(1..9)].map(|chunk_events| {
+            scripts.iter_mut().for_each(|script| script.chunk_events = chunk_events);
+            let analysis = analyze(&open(&scripts).0, &scope, 0.01).unwrap();
+            let legs =
+                analysis.critical_path.iter().map(|leg| (leg.track, analysis.paths.frames(leg.path), leg.ns));
+            (BTreeSet::from_iter(legs), analysis.efficiency, analysis.accounting)
+        });
+        assert!(whole.0.len() > 10 && whole == cut, "seed {seed}");
+    }
+}
+
+/// Gives each call of the program's own functions random calls inside it.
+fn with_inner_calls(events: &[(u64, Event)], rng: &mut Rng) -> Vec<(u64, Event)> {
+    let mut all = vec![events[0]];
+    for &[before, after] in events.array_windows() {
+        if let ((start, Event::Enter(NameId(1 | 2))), (end, _)) = (before, after) {
+            let mut open = Vec::new();
+            for time in (start..end).step_by(20) {
+                if open.len() < 3 && rng.bool() {
+                    open.push(NameId(rng.u32(1..=2)));
+                    all.push((time, Event::Enter(open[open.len() - 1])));
+                } else {
+                    all.extend(open.pop().map(|name| (time, Event::Leave(name))));
+                }
+            }
+            all.extend(open.into_iter().rev().map(|name| (end, Event::Leave(name))));
+        }
+        all.push(after);
+    }
+    all
 }
 
 #[test]

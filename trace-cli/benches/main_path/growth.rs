@@ -115,7 +115,10 @@ impl Workshop {
             let arguments = Vec::from_iter(command.split(' '));
             // No command finds another's results in the cache.
             let cache = tempfile::tempdir().unwrap();
-            costs.push((command, cost_of(self.sandbox.rtrace(&arguments).env("XDG_CACHE_HOME", cache.path()))));
+            costs.push((
+                command,
+                cost_of(self.sandbox.rtrace(&arguments).env("XDG_CACHE_HOME", cache.path())),
+            ));
         }
         Some(costs)
     }

@@ -11,6 +11,7 @@ use trace_core::{Category, Detail, Event, LossCause, NameId, Paradigm, TrackId, 
 
 use crate::bytes;
 use crate::model::model;
+use crate::pruning::pruned;
 use crate::round_trip::check_track;
 use crate::script::Script;
 use crate::zoom::{check_tile, stored_keys};
@@ -386,4 +387,46 @@ fn the_golden_collectives_hold_what_they_should() {
     for (id, (_, events)) in (1..).zip(&script.tracks) {
         assert_eq!(&events_of(track_of(&run, id)), events);
     }
+}
+
+/// A rank of a large world that has sent ten messages from `main`, of which the flight recorder has kept the last few.
+fn flight_recording() -> Vec<u8> {
+    let mut events = vec![(0, Event::Enter(NameId(1)))];
+    for step in 1..=10 {
+        let send = Detail::Send { communicator: 1, peer: 999, tag: 7, bytes: 8, request: 0 };
+        let [enter, leave] = [Event::Enter(NameId(2)), Event::Leave(NameId(2))];
+        events.extend([(1000 * step, enter), (1000 * step, Event::Detail(send)), (1000 * step + 50, leave)]);
+    }
+    events.push((11_000, Event::Leave(NameId(1))));
+    let mut script = Script::new(4);
+    script.tracks = vec![(TrackKind::Thread, events)];
+    script.communicators = vec![meta::Communicator {
+        id: 1,
+        parent: 0,
+        key: 1,
+        name: String::new(),
+        members: (0..1000).collect(),
+        remote_members: Default::default(),
+        paradigm: Paradigm::Mpi,
+    }];
+    pruned(&script.bytes(), 2500, &[], &mut fastrand::Rng::with_seed(0))
+}
+
+#[test]
+fn the_golden_flight_recording_holds_what_it_should_and_this_build_writes_it() {
+    let path = golden_path("v1-flight.rtrace");
+    assert!(std::fs::read(&path).unwrap()[32..] == flight_recording()[32..]);
+    let run = open(&path);
+    assert_eq!(run.processes()[0].communicators[0].members.to_vec(), Vec::from_iter(0..1000));
+    // Six chunks of four events have gone: the enter of `main`, seven whole calls, and the start of the eighth.
+    assert_eq!(run.kept_stretches(), std::slice::from_ref(&(8000..11_000)));
+    let track = track_of(&run, 1);
+    let unrecorded = Detail::Unrecorded { communicator: 1, peer: 999, tag: 7, sends: 8, receives: 0 };
+    assert_eq!(
+        events_of(track)[..2],
+        [Detail::LetGo {}, unrecorded].map(|detail| (8000, Event::Detail(detail)))
+    );
+    let sums = track.let_go_sums().regions;
+    let figures = sums.iter().map(|sum| (sum.totals.calls, sum.totals.exclusive_ns, sum.bytes));
+    assert_eq!(Vec::from_iter(figures), [(0, 7650, 0), (7, 350, 64)]);
 }

@@ -8,6 +8,7 @@ mod meanings;
 mod model;
 mod opening;
 mod problems;
+mod pruning;
 mod rings;
 mod round_trip;
 mod sample_script;

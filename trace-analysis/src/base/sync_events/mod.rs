@@ -7,6 +7,7 @@
 mod event;
 mod path_roles;
 mod process;
+mod quiet;
 mod spent;
 mod thread;
 

@@ -9,12 +9,13 @@ use trace_core::{Detail, LocalNs, NameId, Open};
 
 use super::event::{SyncEvent, SyncKind};
 use super::path_roles::{PathRoles, SyncRole};
+use super::quiet::{QuietChunk, QuietChunks};
 use super::spent::Spent;
 use crate::base::labeller::Labeller;
 use crate::base::meanings::is_mpi_call;
 use crate::base::scope::Window;
 use crate::base::spans::{Ending, Reached, SpanBegin, SpanEnd, SpanStream, SpanVisitor};
-use crate::base::trie::{Node, ROOT};
+use crate::base::trie::{Branch, Node, ROOT};
 
 /// About this many events are made at a time. Each may hold a sum for every call path.
 const BATCH_EVENTS: usize = 12;
@@ -23,7 +24,9 @@ const TEAM_NUMBER_KEY: &str = "team";
 
 /// Makes one thread's events, a few at a time.
 pub struct ThreadEvents<'a> {
+    track: &'a Track,
     spans: SpanStream<'a>,
+    quiet: QuietChunks,
     state: ThreadState,
     has_ended: bool,
 }
@@ -45,7 +48,7 @@ impl<'a> ThreadEvents<'a> {
             unseen_calls: VecDeque::new(),
             ready: VecDeque::new(),
         };
-        Self { spans: SpanStream::new(track), state, has_ended: false }
+        Self { track, spans: SpanStream::new(track), quiet: QuietChunks::default(), state, has_ended: false }
     }
 
     /// Asks for a [`SyncKind::Mark`] at each of `times` that falls into the thread's own work. They are in order.
@@ -77,6 +80,14 @@ impl<'a> ThreadEvents<'a> {
     }
 
     fn read_more(&mut self, roles: &mut PathRoles, labeller: &mut Labeller) {
+        let chunk_ahead = self.spans.chunk_ahead();
+        if let Some(chunk) = chunk_ahead
+            && let Some(quiet) = self.quiet.take(self.track, chunk, self.state.window)
+            && self.add_quiet_chunk(chunk, quiet, roles, labeller).is_some()
+        {
+            self.quiet.streak += 1;
+            return;
+        }
         let is_batch_full = Cell::new(false);
         let mut reader = Reader { thread: &mut self.state, roles, labeller, is_batch_full: &is_batch_full };
         match self.spans.advance_while(&mut reader, || !is_batch_full.get()) {
@@ -87,6 +98,47 @@ impl<'a> ThreadEvents<'a> {
                 self.has_ended = true;
             }
         }
+        let is_quiet_chunk = chunk_ahead.is_some() && self.state.ready.is_empty();
+        self.quiet.streak = if is_quiet_chunk { self.quiet.streak + 1 } else { 0 };
+    }
+
+    /// Moves on through a chunk that has been summed up. `None` if it would make an event after all, and must be read.
+    fn add_quiet_chunk(
+        &mut self,
+        chunk: usize,
+        quiet: QuietChunk,
+        roles: &mut PathRoles,
+        labeller: &mut Labeller,
+    ) -> Option<()> {
+        let head = &self.track.chunks()[chunk].head;
+        let end = head.end.get();
+        let state = &mut self.state;
+        let has_other_event = state.marks.front().is_some_and(|&mark| mark <= end)
+            || state.unseen_calls.front().is_some_and(|call| call.end <= end);
+        if has_other_event || state.now != head.start.get() || !self.spans.goes_on_plainly(&quiet.open_before)
+        {
+            return None;
+        }
+        // The chunk's paths, in their order, as paths in `roles`.
+        let mut paths = vec![ROOT];
+        paths.extend(&state.open_paths);
+        for node in paths.len()..quiet.paths.len() {
+            let Branch { parent, label } = quiet.paths.branch(node as Node);
+            let label = labeller.call(&mut roles.paths, NameId(label));
+            paths.push(roles.child(paths[parent as usize], label));
+        }
+        let (shallowest, entered_or_left) = paths.get(head.min_depth.get() as usize..)?.split_first()?;
+        let is_work = |&path: &Node| roles.facts(path).role == SyncRole::Work;
+        if roles.facts(*shallowest).call != ROOT || !entered_or_left.iter().all(is_work) {
+            return None;
+        }
+        for (&path, &ns) in paths.iter().zip(&quiet.ns).filter(|(_, ns)| **ns > 0) {
+            state.spent.add(path, ns);
+        }
+        state.open_paths = quiet.open_paths.iter().map(|&path| paths[path as usize]).collect();
+        state.now = end;
+        self.spans.pass_chunk(quiet.open_after);
+        Some(())
     }
 }
 

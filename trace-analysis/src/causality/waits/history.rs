@@ -13,6 +13,8 @@ const EXACT_PERIODS: usize = 256;
 const PERIODS_PER_LEVEL: usize = 64;
 /// So many periods of one level make one of the next.
 const JOINED_PERIODS: usize = 8;
+/// A level that is over its budget of shares keeps only so many periods.
+const LEAST_PERIODS: usize = 6;
 /// The budget of shares for all histories together.
 const TOTAL_SHARES: usize = 1 << 22;
 /// However many histories there are, each may have so many shares.
@@ -37,6 +39,10 @@ impl Level {
     #[inline]
     fn push(&mut self, from: RunNs, to: RunNs, shares: &[TimeShare]) {
         self.periods.push_back(Period { from, to, share_count: shares.len() });
+        // Doubling the room would waste gigabytes in a run of many ranks.
+        if self.shares.capacity() - self.shares.len() < shares.len() {
+            self.shares.reserve_exact(shares.len() + self.shares.len() / 8);
+        }
         for &share in shares {
             self.shares.push_back(share);
         }
@@ -69,7 +75,8 @@ impl History {
     #[inline]
     fn is_full(&self, level: &Level, most_periods: usize) -> bool {
         let count = level.periods.len();
-        count >= most_periods || (count >= 2 * JOINED_PERIODS && level.shares.len() > self.share_budget / 4)
+        count >= most_periods
+            || (count >= JOINED_PERIODS + LEAST_PERIODS && level.shares.len() > self.share_budget / 4)
     }
 
     /// Joins the oldest periods of each full level. Where they have very many shares, the largest stand for all.
