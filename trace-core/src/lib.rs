@@ -26,7 +26,7 @@ pub mod rewrite;
 #[cfg(feature = "read")]
 pub mod zoom;
 
-pub use format::Malformed;
+pub use model::Malformed;
 pub use model::meaning::{Collective, Meaning, Paradigm, Role};
 pub use model::{
     Category, Detail, Event, Field, LocalNs, LossCause, MAX_DEPTH, MAX_TRACKS, NameId, Open, RunNs, Span,

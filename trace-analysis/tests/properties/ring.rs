@@ -25,9 +25,9 @@ pub fn ring(rng: &mut Rng, ranks: u32, steps: u64) -> Vec<Script> {
                 own.push((end, Event::Leave(name)));
                 end
             };
-        for rank in 0..now.len() {
+        for (rank, time) in now.iter_mut().enumerate() {
             let work_ns = rng.u64(1..1000) * if rank == 1 { 3 } else { 1 };
-            let done = call(rank, NameId(rng.u32(1..=2)), now[rank], now[rank] + work_ns, None, None);
+            let done = call(rank, NameId(rng.u32(1..=2)), *time, *time + work_ns, None, None);
             let send = Detail::Send {
                 communicator: 1,
                 peer: (rank as u32 + 1) % ranks,
@@ -35,15 +35,15 @@ pub fn ring(rng: &mut Rng, ranks: u32, steps: u64) -> Vec<Script> {
                 bytes: 8,
                 request: 0,
             };
-            now[rank] = call(rank, SEND, done, done + 20, Some(send), None);
+            *time = call(rank, SEND, done, done + 20, Some(send), None);
         }
         let sent = now.clone();
-        for rank in 0..now.len() {
+        for (rank, time) in now.iter_mut().enumerate() {
             let peer = (rank as u32 + ranks - 1) % ranks;
             let posted = Detail::ReceivePosted { communicator: 1, peer: peer.into(), tag: 0, request: 0 };
             let received = Detail::Receive { communicator: 1, peer, tag: 0, bytes: 8, request: 0 };
-            let end = now[rank].max(sent[peer as usize]) + 30;
-            now[rank] = call(rank, RECEIVE, now[rank], end, Some(posted), Some(received));
+            let end = (*time).max(sent[peer as usize]) + 30;
+            *time = call(rank, RECEIVE, *time, end, Some(posted), Some(received));
         }
         if step % 10 == 9 {
             let end = now.iter().max().unwrap() + 50;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::entropy_packing;
 use super::simd::{BLOCK_LEN, Level};
 use super::window::Window;
+use crate::Malformed;
 use crate::format::chunk::{ChunkHead, DETAIL, DETAIL_AT_ONCE, ENTER, LEAVE};
-use crate::format::{Malformed, varint};
+use crate::format::varint;
 use crate::model::zigzag::unzigzag;
 use crate::model::{Detail, LocalNs, NameId, Open};
 

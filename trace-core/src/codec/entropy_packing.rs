@@ -9,8 +9,9 @@
 //! ```
 
 use super::simd::{BLOCK_LEN, Level, SimdOps, block_at, block_at_mut, with_simd};
+use crate::Malformed;
 use crate::format::frame::MAX_UNPACKED;
-use crate::format::{Malformed, varint};
+use crate::format::varint;
 
 const MAX_TIERS: usize = 3;
 /// The widths that a tier's symbols may have, in bits.

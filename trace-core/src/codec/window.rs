@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::fast_varint;
 use super::simd::{BLOCK_LEN, Block, Level, SimdOps, with_simd};
-use crate::format::{Malformed, varint};
+use crate::Malformed;
+use crate::format::varint;
 
 const CAPACITY: usize = 4 * BLOCK_LEN;
 /// A block with the bytes after it, so that eight bytes can be read from any offset in the block.

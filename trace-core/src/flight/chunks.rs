@@ -12,6 +12,7 @@ use super::names::Names;
 use super::slow_calls::SlowCalls;
 use super::stretches::Stretches;
 use super::sums::{RunningSums, Tallies};
+use crate::Malformed;
 use crate::codec::{Columns, Replay};
 use crate::format::chunk::ChunkHead;
 use crate::model::{Detail, LocalNs, Open, TrackId};
@@ -156,7 +157,7 @@ impl Chunks {
         }
     }
 
-    fn let_go(&mut self, chunk: Listed, replay: &mut Replay) -> Result<(), crate::format::Malformed> {
+    fn let_go(&mut self, chunk: Listed, replay: &mut Replay) -> Result<(), Malformed> {
         let track = chunk.track();
         let Self { names, gaps, sums, messages, pause_mark, tallies, .. } = self;
         let gap = gaps.entry(track).or_insert_with(|| Gap::before(chunk.place, chunk.head));

@@ -14,10 +14,11 @@ use super::index::{Extent, Index, Place};
 use super::policy::{Notices, Policy};
 use super::slow_calls;
 use super::stretches::Stretches;
+use crate::Malformed;
+use crate::format::Definition;
 use crate::format::chunk::ChunkHead;
 use crate::format::frame::{FileHeader, FrameHeader, FrameKind};
 use crate::format::samples::{SamplesHead, StatesHead};
-use crate::format::{Definition, Malformed};
 use crate::model::samples::SampledThread;
 use crate::model::{LocalNs, meta};
 

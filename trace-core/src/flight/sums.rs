@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 
 use super::names::Names;
+use crate::Malformed;
 use crate::codec::{Replay, Visitor};
-use crate::format::Malformed;
 use crate::format::chunk::ChunkHead;
 use crate::model::files::{Placement, size_class};
 use crate::model::let_go::{FileSum, RegionSum, TrackSums};

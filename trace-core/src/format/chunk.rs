@@ -10,7 +10,7 @@
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::malformed::Malformed;
+use crate::Malformed;
 use crate::model::{MAX_DEPTH, TIME_LIMIT};
 
 /// Events per chunk: few enough to seek in, and enough to compress. See `docs/performance.md`.

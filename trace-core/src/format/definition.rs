@@ -4,7 +4,7 @@
 //! lists behind a 32-bit count. Readers ignore bytes past the fields that they know.
 
 use super::frame::{self, FrameKind};
-use super::malformed::Malformed;
+use crate::Malformed;
 use crate::model::meaning::{Meaning, Paradigm, Role, classify};
 use crate::model::samples::SampledCounter;
 use crate::model::{Category, NameId, TrackId, TrackKind, files, meta, samples};

@@ -12,7 +12,7 @@ use std::mem::offset_of;
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::malformed::Malformed;
+use crate::Malformed;
 
 /// The first bytes of every trace.
 pub const MAGIC: [u8; 8] = *b"\x89RTRACE\n";

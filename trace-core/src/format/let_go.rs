@@ -1,8 +1,8 @@
 //! The frames with the sums of what the flight recorder has let go. Their fields are all varints.
 
 use super::frame::{self, FrameKind};
-use super::malformed::Malformed;
 use super::varint;
+use crate::Malformed;
 use crate::model::let_go::{FileSum, PathCount, RegionSum, ThreadSums, TrackSums};
 use crate::model::meta::Totals;
 use crate::model::samples::{PathId, StateTimes, Trigger};

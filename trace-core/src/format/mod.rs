@@ -4,7 +4,6 @@ pub mod chunk;
 mod definition;
 pub mod frame;
 mod let_go;
-mod malformed;
 pub mod packed;
 pub mod ring;
 pub mod samples;
@@ -15,4 +14,3 @@ pub mod time_table;
 pub(crate) mod varint;
 
 pub use definition::Definition;
-pub use malformed::Malformed;

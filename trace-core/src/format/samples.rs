@@ -4,8 +4,8 @@ use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::frame::{self, FrameKind};
-use super::malformed::Malformed;
 use super::varint;
+use crate::Malformed;
 use crate::model::samples::{PathId, Sample, StateSlice, StateTimes, Trigger};
 use crate::model::{LocalNs, TIME_LIMIT};
 

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::frame::{self, FrameKind};
-use super::malformed::Malformed;
 use super::varint;
+use crate::Malformed;
 use crate::model::samples::{AddressId, Binary, CodeAddress, PathId, PathStep, SourceFrame};
 use crate::model::text::name_from_bytes;
 

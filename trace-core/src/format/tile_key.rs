@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::malformed::Malformed;
+use crate::Malformed;
 use crate::model::text::mix;
 use crate::model::{LocalNs, Span, TIME_LIMIT, TrackId};
 

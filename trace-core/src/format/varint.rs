@@ -1,6 +1,6 @@
 //! Varints (LEB128): seven bits a byte, low bits first. The top bit of a byte says that another byte follows.
 
-use super::malformed::Malformed;
+use crate::Malformed;
 
 /// Appends the varint of `value` to `out`.
 #[inline]

@@ -128,6 +128,13 @@ macro_rules! details {
                 }
             }
 
+            /// The detail of this kind whose words are all zero. It keeps the large frame of an unoptimised
+            /// [`Self::from_words`] out of its caller.
+            #[inline(never)]
+            pub fn blank(kind: u32) -> Option<Self> {
+                Self::from_words(kind, &[])
+            }
+
             /// This detail, with each name replaced by what `map` gives for it.
             #[inline]
             pub fn map_names(self, mut map: impl FnMut(NameId) -> NameId) -> Self {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Malformed;
+use super::malformed::Malformed;
 
 /// Ranks at equal steps, such as 0 to 65,535 or every eighth from 3 on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -108,7 +108,7 @@ fn random_traces_are_read_as_written() {
             }
         }
     }
-    let known = (0..1000).filter(|&kind| Detail::from_words(kind, &[]).is_some());
+    let known = (0..1000).filter(|&kind| Detail::blank(kind).is_some());
     assert_eq!(kinds, known.collect(), "the scripts must use every kind of detail");
 }
 

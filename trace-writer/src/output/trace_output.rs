@@ -43,7 +43,7 @@ pub struct Output {
     /// The file is gone once the trace is finished or has failed.
     trace: Mutex<Option<TraceFile>>,
     /// `trace` may be taken while this lock is held.
-    flight: Mutex<Option<Flight>>,
+    flight: Mutex<Option<Box<Flight>>>,
     config: &'static Config,
     /// The file that messages to the user name: the trace, or else the time table.
     path: PathBuf,
@@ -70,12 +70,9 @@ impl Output {
         let recorder = trace
             .as_ref()
             .and_then(|file| FlightRecorder::new(&launch.config.flight, file.path(), &process.run));
+        let flight = recorder.map(|recorder| Flight { recorder, copy: None, last_round: process.started });
         Ok(Self {
-            flight: Mutex::new(recorder.map(|recorder| Flight {
-                recorder,
-                copy: None,
-                last_round: process.started,
-            })),
+            flight: Mutex::new(flight.map(Box::new)),
             ring_file: Mutex::new(RingFile::create(trace.as_ref(), file_id, first_reading)),
             config: &launch.config,
             path: path.map(PathBuf::from).unwrap_or_default(),
@@ -149,7 +146,8 @@ impl Output {
 
     /// Finishes the trace with these frames, unless it has ended already.
     pub fn finish(&self, last_frames: Vec<u8>) {
-        if let Some(Flight { recorder, mut copy, .. }) = lock(&self.flight).take() {
+        if let Some(flight) = lock(&self.flight).take() {
+            let Flight { recorder, mut copy, .. } = *flight;
             let mut file = SharedTrace { trace: &self.trace, copy: &mut copy };
             if memory::is_exhausted() {
                 file.remove_copy();
@@ -209,7 +207,7 @@ impl Output {
 impl Output {
     /// Begins a round, unless one is under way. The trace has every event before `drained_at`.
     pub fn begin_pruning(&self, drained_at: LocalNs) {
-        if let Some(Flight { recorder, copy, last_round }) = lock(&self.flight).as_mut() {
+        if let Some(Flight { recorder, copy, last_round }) = lock(&self.flight).as_deref_mut() {
             *last_round = time::monotonic_ns();
             recorder.begin_round(&mut SharedTrace { trace: &self.trace, copy }, drained_at);
         }
@@ -218,7 +216,7 @@ impl Output {
     /// Does one step, and says whether the round has more.
     pub fn prune_a_little(&self) -> bool {
         let mut flight = lock(&self.flight);
-        let Some(Flight { recorder, copy, .. }) = flight.as_mut() else { return false };
+        let Some(Flight { recorder, copy, .. }) = flight.as_deref_mut() else { return false };
         recorder.step(&mut SharedTrace { trace: &self.trace, copy })
     }
 

@@ -122,7 +122,7 @@ impl Admission {
         if word == leave_word(name) {
             return self.admit_leave(name, skip_word, now);
         }
-        let detail = Detail::from_words(detail_kind_in(word), &[]);
+        let detail = Detail::blank(detail_kind_in(word));
         let is_skipped = if detail.is_some_and(|detail| detail.annotates()) {
             // What describes a region shares its fate.
             is_innermost_scope_skipped(skip_word.get())
