@@ -118,7 +118,7 @@ impl FileLoader<'_> {
         let rings = RingFile::find(self.path, file_id);
         let ring_contents = rings.read();
         // For the same reason the file is opened afresh: the flight recorder may have replaced it.
-        let source = if matches!(rings, RingFile::InUse(_)) { Source::file(self.path) } else { source };
+        let source = if matches!(rings, RingFile::InUse(_)) { Source::live_file(self.path) } else { source };
 
         let listing = scan::list(&source, header.directory.get()).map_err(Error::io(self.path))?;
         let end = listing.end;

@@ -22,6 +22,7 @@ mod discover;
 mod error;
 mod file_names;
 mod group_members;
+mod held_file;
 mod jobs;
 pub(crate) mod join;
 mod kept;

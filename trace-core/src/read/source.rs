@@ -12,6 +12,7 @@ use std::time::UNIX_EPOCH;
 
 use lru::LruCache;
 
+use super::held_file::HeldFile;
 use crate::format::frame::FrameHeader;
 
 /// How many files are kept open. A run may have thousands of files, and a process few descriptors.
@@ -26,40 +27,49 @@ fn open_files() -> MutexGuard<'static, LruCache<u64, Arc<File>>> {
 
 /// Bytes that hold frames.
 pub enum Source {
-    /// A file, which is opened when it is read. `key` is its place among the open files.
-    File { path: PathBuf, key: u64 },
+    /// A file, which is opened when it is read unless it is `held`. `key` is its place among the open files.
+    File { path: PathBuf, key: u64, held: Option<HeldFile> },
     /// Frames that were made in memory.
     Memory(Vec<u8>),
 }
 
 impl Source {
     pub fn file(path: &Path) -> Arc<Self> {
+        Self::file_or_held(path, None)
+    }
+
+    /// A file whose writer may replace it at any time, as the flight recorder does.
+    pub fn live_file(path: &Path) -> Arc<Self> {
+        Self::file_or_held(path, HeldFile::open(path))
+    }
+
+    fn file_or_held(path: &Path, held: Option<HeldFile>) -> Arc<Self> {
         static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
         let key = NEXT_KEY.fetch_add(1, Ordering::Relaxed);
-        Arc::new(Self::File { path: path.into(), key })
+        Arc::new(Self::File { path: path.into(), key, held })
     }
 
     pub fn len(&self) -> io::Result<u64> {
         match self {
-            Self::File { path, key } => Ok(open_file(path, *key)?.metadata()?.len()),
+            Self::File { path, key, held } => Ok(open_file(path, *key, held)?.metadata()?.len()),
             Self::Memory(bytes) => Ok(bytes.len() as u64),
         }
     }
 
     /// When the file was last written to, in nanoseconds since 1970, or 0 if that is not known.
     pub fn modified_ns(&self) -> u64 {
-        let Self::File { path, key } = self else { return 0 };
+        let Self::File { path, key, held } = self else { return 0 };
         let modified =
-            open_file(path, *key).and_then(|file| file.metadata()?.modified()).unwrap_or(UNIX_EPOCH);
+            open_file(path, *key, held).and_then(|file| file.metadata()?.modified()).unwrap_or(UNIX_EPOCH);
         modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
     }
 
     /// Reads exactly `len` bytes from `offset`.
     pub fn read(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
         match self {
-            Self::File { path, key } => {
+            Self::File { path, key, held } => {
                 let mut bytes = vec![0; len];
-                let file = open_file(path, *key)?;
+                let file = open_file(path, *key, held)?;
                 read_exact_at(&file, &mut bytes, offset)?;
                 Ok(bytes)
             }
@@ -80,7 +90,10 @@ impl Drop for Source {
 }
 
 /// The open file for `key`. The file is opened again if it has dropped out of the pool.
-fn open_file(path: &Path, key: u64) -> io::Result<Arc<File>> {
+fn open_file(path: &Path, key: u64, held: &Option<HeldFile>) -> io::Result<Arc<File>> {
+    if let Some(held) = held {
+        return Ok(held.file());
+    }
     if let Some(file) = open_files().get(&key) {
         return Ok(file.clone());
     }
@@ -127,5 +140,33 @@ impl FrameRef {
     /// The offset just past the frame.
     pub fn end(&self) -> u64 {
         self.offset + self.header.frame_len()
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn live_files_stay_as_they_were_opened_however_many_are_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths: Vec<_> =
+            (0..2 * OPEN_FILES.get()).map(|rank| folder.path().join(rank.to_string())).collect();
+        let mut sources = Vec::new();
+        for path in &paths {
+            fs::write(path, "old").unwrap();
+            sources.push(Source::live_file(path));
+        }
+        for path in &paths {
+            let copy = folder.path().join("copy");
+            fs::write(&copy, "newer").unwrap();
+            fs::rename(&copy, path).unwrap();
+        }
+        for source in sources {
+            assert_eq!(source.len().unwrap(), 3);
+            assert_eq!(source.read(0, 3).unwrap(), b"old");
+        }
     }
 }
