@@ -47,12 +47,17 @@ impl Scope {
         }
     }
 
-    /// This scope, with its time cut down to the last stretch in it that the flight recorder has kept.
+    /// This scope, with its time cut down to one stretch that the flight recorder has kept. That is the first in it if
+    /// it has only a start, and otherwise the last.
     pub fn within_one_stretch(&self, run: &Run) -> Self {
         let Some(first) = run.kept_stretches().first() else { return self.clone() };
         let mut begun =
             run.kept_stretches().iter().filter(|stretch| self.to.is_none_or(|to| stretch.start < to));
-        let stretch = begun.next_back().unwrap_or(first);
+        let after_start = match (self.from, self.to) {
+            (Some(from), None) => begun.clone().find(|stretch| from < stretch.end),
+            _ => None,
+        };
+        let stretch = after_start.or(begun.next_back()).unwrap_or(first);
         let from = self.from.unwrap_or(0).max(stretch.start);
         let mut to = self.to;
         if stretch.end < run.duration() {

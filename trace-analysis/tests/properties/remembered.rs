@@ -50,28 +50,27 @@ fn a_second_analysis_reads_no_event_and_is_never_stale() {
     let wanted = findings_of(&opened(dir.path(), None));
     assert!(findings_of(&remembering()) == wanted);
 
-    // Any pass over the events would now meet damage.
+    // Any pass over the events would meet damage.
     let first_rank = dir.path().join("0.rtrace");
-    damage(&first_rank);
     let run = remembering();
+    damage(&first_rank);
     assert!(findings_of(&run) == wanted && run.problems().is_empty());
 
-    // A file that has been written to is read again.
-    let modified = first_rank.metadata().unwrap().modified().unwrap();
-    set_modified(&first_rank, SystemTime::UNIX_EPOCH);
-    assert!(findings_of(&remembering()) != wanted);
-    set_modified(&first_rank, modified);
-
-    // A damaged result is not used. Nor is the one kept that then comes of the damaged trace.
-    for file in std::fs::read_dir(cache.path()).unwrap() {
-        damage(&file.unwrap().path());
-    }
+    // A file that has been written to is read again, whatever its date. The result of a damaged trace is not kept.
     for _ in 0..2 {
         let run = remembering();
         assert!(findings_of(&run) != wanted && !run.problems().is_empty());
     }
     damage(&first_rank);
     assert!(findings_of(&remembering()) == wanted);
+
+    // A damaged result is not used.
+    for file in std::fs::read_dir(cache.path()).unwrap() {
+        damage(&file.unwrap().path());
+    }
+    let run = remembering();
+    damage(&first_rank);
+    assert!(findings_of(&run) != wanted && !run.problems().is_empty());
 
     // Other events under the same names and dates, with as many of each sort.
     for (rank, script) in ring(&mut Rng::with_seed(1), 4, STEPS).iter().enumerate() {

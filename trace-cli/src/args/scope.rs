@@ -7,6 +7,8 @@ use trace_core::RunNs;
 use trace_core::read::Run;
 use trace_report::units::{duration, parse_time};
 
+use crate::output::say;
+
 #[derive(Args, Default)]
 pub struct ScopeArgs {
     /// Start at this time since the run began, such as 1.5s, 20ms, 300us or 12ns
@@ -56,14 +58,26 @@ impl ScopeArgs {
             bail!("{} has totals for the whole run, so --from and --to cannot apply", table.path().display());
         }
         let scope = self.scope_to_view(run)?;
-        if limits_time
-            && !run.kept_stretches().is_empty()
-            && scope.within_one_stretch(run).time_in(run).is_empty()
-        {
-            bail!(
-                "the flight recorder has let go of the time from --from to --to; `rtrace info` says what it has kept"
-            );
+        if limits_time && !run.kept_stretches().is_empty() {
+            check_is_kept(&scope, run)?;
         }
         Ok(scope)
     }
+}
+
+/// Fails if the flight recorder has kept none of the time in `scope`, and says so if the figures are of only a part.
+fn check_is_kept(scope: &Scope, run: &Run) -> Result<()> {
+    let kept = scope.within_one_stretch(run).time_in(run);
+    if kept.is_empty() {
+        bail!(
+            "the flight recorder has let go of the time from --from to --to; `rtrace info` says what it has kept"
+        );
+    }
+    if kept != scope.time_in(run) {
+        let [from, to] = [kept.start, kept.end].map(|time| time as f64 / 1e9);
+        say(&format!(
+            "only {from:.3}s to {to:.3}s is used, which is one stretch that the flight recorder has kept"
+        ));
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 
 use crate::args::{RunArgs, ScopeArgs};
@@ -28,6 +28,15 @@ pub struct ConvertArgs {
 pub fn run(args: &ConvertArgs) -> Result<()> {
     let run = args.run.open_with_events()?;
     let scope = args.scope.scope_to_analyze(&run)?;
+    // Other formats cannot say that a time was let go, so it would pass for the work of the calls around it.
+    let stretch_count = run.kept_stretches().len();
+    if stretch_count > 1 && scope.from.is_none() && scope.to.is_none() {
+        output::warn_of_problems(&run);
+        bail!(
+            "choose one of the {stretch_count} stretches with --from or --to; `rtrace merge` keeps them all"
+        );
+    }
+    let scope = scope.within_one_stretch(&run);
     let written = output::with_progress("converting", || trace_convert::convert(&run, &scope, &args.output))?;
     output::warn_of_problems(&run);
     if trace_convert::leaves_out_samples(&run, &args.output) {

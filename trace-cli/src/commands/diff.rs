@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use trace_analysis::profiles::Content;
 use trace_analysis::{Diff, profiles};
@@ -73,7 +73,14 @@ pub fn run(args: &DiffArgs) -> Result<ExitCode> {
 }
 
 fn open(path: &Path, tag: Option<String>) -> Result<Run> {
-    RunArgs { paths: vec![path.into()], run: tag }.open_with_events()
+    let run = RunArgs { paths: vec![path.into()], run: tag }.open_with_events()?;
+    if !run.kept_stretches().is_empty() {
+        bail!(
+            "the flight recorder has let go of some of {}, and diff needs whole runs; `rtrace profile` has its totals",
+            path.display()
+        );
+    }
+    Ok(run)
 }
 
 fn print(diff: &Diff, args: &DiffArgs) -> io::Result<()> {

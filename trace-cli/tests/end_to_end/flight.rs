@@ -33,6 +33,8 @@ fn only_the_last_stretch_stays_with_the_totals_of_the_whole_run() {
     assert!(count(&analysis, "elapsed_ns") as f64 <= (to - from) * 1e9 + 1.0, "{analysis}");
     assert_mentions(&sandbox.rtrace(&["profile", ".", "--tree"]).succeeds().stderr, &["has kept only"]);
     assert_mentions(&sandbox.rtrace(&["profile", ".", "--to", "1s"]).fails(), &["has let go of the time"]);
+    assert_mentions(&sandbox.rtrace(&["profile", ".", "--from", "1s"]).succeeds().stderr, &["is used"]);
+    assert_mentions(&sandbox.rtrace(&["diff", ".", "."]).fails(), &["needs whole runs"]);
 
     sandbox.rtrace(&["merge", ".", "-o", "../merged.rtrace"]).succeeds();
     assert_eq!(sandbox.json(&["profile", "../merged.rtrace"]), sandbox.json(&["profile", "."]));
@@ -54,6 +56,27 @@ fn a_hang_and_a_kill_leave_the_calls_that_led_up_to_them() {
     let events = count(&sandbox.info(), "events");
     assert!((2002..2_000_000).contains(&events), "{events}");
     assert_mentions(&sandbox.rtrace(&["stuck", "."]).outcome().stdout, &["main > asleep"]);
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn what_led_up_to_a_hang_can_be_analysed_after_its_samples_have_gone() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.link("flight.c");
+    let mut command = sandbox.rtrace(&["record", "--keep-last", "500ms", "--"]);
+    let mut job = command.arg(&program).args(["2000", "spin"]).start();
+    let mut pid = String::new();
+    BufReader::new(job.stdout.as_mut().unwrap()).read_line(&mut pid).unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    signal(pid.trim().parse().unwrap(), libc::SIGKILL);
+    job.wait().unwrap();
+
+    let info = sandbox.info();
+    let [[from, to], [last_from, _]] = kept_seconds(&info)[..] else { panic!("{info}") };
+    assert!(to - from > 0.45 && last_from - to > 1.0, "{info}");
+    let profile = sandbox.json(&["profile", ".", "--to", &format!("{to:.3}s")]);
+    let steps = profile["regions"].as_array().unwrap().iter().find(|row| row["name"] == "step").unwrap();
+    assert!(count(steps, "inclusive_ns") > 400_000_000, "{profile}");
 }
 
 #[test]
@@ -85,6 +108,14 @@ fn one_ranks_slow_call_is_kept_on_all_ranks_with_its_messages() {
     assert!(checked_messages(&sandbox.open()).len() > 400);
 
     let end = format!("{to:.3}s");
+    assert_mentions(&sandbox.rtrace(&["convert", ".", "../both.rtrace"]).fails(), &["choose one of the 2"]);
+    sandbox.rtrace(&["convert", ".", "../slow.rtrace", "--from", "0s"]).succeeds();
+    let piece_seconds = count(&sandbox.json(&["info", "../slow.rtrace"]), "duration_ns") as f64 / 1e9;
+    assert!((piece_seconds - (to - from)).abs() < 0.05, "{piece_seconds}");
+    assert_mentions(
+        &sandbox.rtrace(&["profile", "."]).succeeds().stdout,
+        &["In the last stretch that is kept"],
+    );
     let longest_ns = |rank: &str, region: &str| {
         let profile = sandbox.json(&["profile", ".", "--to", &end, "--ranks", rank]);
         let mut regions = profile["regions"].as_array().unwrap().iter();

@@ -1,9 +1,9 @@
 /* A job of steps, for the flight recorder.
  *
- *     flight STEPS [hang]
+ *     flight STEPS [hang | spin]
  *
  * A step takes a millisecond, and has a thousand calls of `inner`. With `hang`, the program then prints a line and sleeps in
- * `asleep`. */
+ * `asleep`. With `spin`, it spins there. */
 #include <rtrace.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +26,9 @@ int main(int argc, char **argv) {
         RTRACE_REGION("asleep");
         printf("%d\n", getpid());
         fflush(stdout);
+        while (argv[2][0] == 's') {
+            __asm__ volatile("");
+        }
         pause();
     }
     return 0;

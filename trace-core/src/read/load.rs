@@ -166,14 +166,14 @@ impl FileLoader<'_> {
             damage_in_rings,
         };
         // Writing into a frame's body leaves the checksums as they were.
-        let modified_ns = if self.cache_dir.is_some() { source.modified_ns() } else { 0 };
+        let changed_ns = if self.cache_dir.is_some() { source.changed_ns() } else { 0 };
         for (number, parts) in parts {
             // The sampler has not yet said how it samples this process, or that frame is lost.
             if is_sampler_file(self.path) && parts.is_blank() {
                 continue;
             }
             let mut process = self.assemble_process(&trace, file_id, number, parts);
-            process.fingerprint = text::mix(process.fingerprint ^ modified_ns);
+            process.fingerprint = text::mix(process.fingerprint ^ changed_ns);
             trace.processes.push(process);
         }
         Ok(trace)

@@ -2,13 +2,12 @@
 //!
 //! Files are read, not mapped: a file that shrinks is then an error rather than a SIGBUS.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::UNIX_EPOCH;
 
 use lru::LruCache;
 
@@ -56,12 +55,11 @@ impl Source {
         }
     }
 
-    /// When the file was last written to, in nanoseconds since 1970, or 0 if that is not known.
-    pub fn modified_ns(&self) -> u64 {
+    /// When the file was last changed, in nanoseconds since 1970, or 0 if that is not known.
+    pub fn changed_ns(&self) -> u64 {
         let Self::File { path, key, held } = self else { return 0 };
-        let modified =
-            open_file(path, *key, held).and_then(|file| file.metadata()?.modified()).unwrap_or(UNIX_EPOCH);
-        modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
+        let metadata = open_file(path, *key, held).and_then(|file| file.metadata());
+        metadata.map_or(0, |metadata| changed_ns(&metadata))
     }
 
     /// Reads exactly `len` bytes from `offset`.
@@ -100,6 +98,20 @@ fn open_file(path: &Path, key: u64, held: &Option<HeldFile>) -> io::Result<Arc<F
     let file = Arc::new(File::open(path)?);
     open_files().put(key, file.clone());
     Ok(file)
+}
+
+/// The time of the last change of status, which no program can set back as it can the time of the last write.
+#[cfg(unix)]
+fn changed_ns(metadata: &Metadata) -> u64 {
+    use std::os::unix::fs::MetadataExt;
+    metadata.ctime().saturating_mul(1_000_000_000).saturating_add(metadata.ctime_nsec()) as u64
+}
+
+#[cfg(not(unix))]
+fn changed_ns(metadata: &Metadata) -> u64 {
+    let since_1970 =
+        metadata.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    since_1970.unwrap_or_default().as_nanos() as u64
 }
 
 #[cfg(unix)]

@@ -200,16 +200,24 @@ impl Track {
 
     /// Whether the flight recorder has let go of any of the track's events, samples or states.
     pub fn has_let_go(&self) -> bool {
-        self.let_go_periods().next().is_some()
+        self.let_go_from.is_some() || self.periods_without_samples().next().is_some()
     }
 
-    /// The start and the end of each time in which the track lacks those. They may overlap.
-    pub(super) fn let_go_periods(&self) -> impl Iterator<Item = (LocalNs, LocalNs)> {
+    /// The start and the end of each time whose events have been let go.
+    pub(super) fn periods_without_events(&self) -> impl Iterator<Item = (LocalNs, LocalNs)> {
         let chunks = if self.let_go_from.is_some() { &self.chunks[..] } else { &[] };
-        let of_events = chunks
-            .iter()
-            .filter_map(|chunk| Some((chunk.let_go.as_ref()?.from.get(), chunk.head.start.get())));
-        of_events.chain(self.sampled.iter().flat_map(|thread| thread.summary.let_go.periods.iter().copied()))
+        chunks.iter().filter_map(|chunk| Some((chunk.let_go.as_ref()?.from.get(), chunk.head.start.get())))
+    }
+
+    /// The same for its samples and states. These times may overlap.
+    pub(super) fn periods_without_samples(&self) -> impl Iterator<Item = (LocalNs, LocalNs)> {
+        self.sampled.iter().flat_map(|thread| thread.summary.let_go.periods.iter().copied())
+    }
+
+    /// The time of the track's last event, if that is kept although the samples of that time have been let go.
+    pub(super) fn last_event_without_samples(&self) -> Option<LocalNs> {
+        let last = self.chunks.last().filter(|chunk| chunk.let_go.is_none())?.head.end.get();
+        self.periods_without_samples().any(|(from, to)| (from..to).contains(&last)).then_some(last)
     }
 
     /// The sums of the events that have been let go. A damaged frame is left out, and becomes a problem of the run.

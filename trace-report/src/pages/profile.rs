@@ -37,6 +37,7 @@ pub fn profile<'a>(
     }
     if !callers.is_empty() {
         page.end_paragraph();
+        page.lines(time.has_let_go.then(|| "In the last stretch that is kept:".to_owned()));
         add_callers(&mut page, callers, limit.capped_at(CALLERS_AFTER_REGIONS));
     }
     page

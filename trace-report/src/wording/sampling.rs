@@ -69,6 +69,11 @@ pub fn unseen_time(time: &ThreadTime) -> Option<String> {
         return None;
     }
     let share = percent(share);
+    if time.sampled_threads == time.threads && time.has_let_go {
+        return Some(format!(
+            "{share} is unseen, since the flight recorder has let it go. It was computing, idle or preempted, so those rows are lower bounds."
+        ));
+    }
     if time.sampled_threads == time.threads {
         return Some(format!("{share} is unseen: the recording was paused then, or has lost that part."));
     }

@@ -72,6 +72,11 @@ impl Compare {
         let baseline = open(&paths, &options, &Progress::default()).map_err(Failure::refused)?;
         check_has_call_paths(&baseline)?;
         check_has_call_paths(context.run)?;
+        if [&baseline, context.run].iter().any(|run| !run.kept_stretches().is_empty()) {
+            return Err(Failure::refused(
+                "the flight recorder has let go of some of a run, and only whole runs' call paths can be compared",
+            ));
+        }
 
         let diff = analysis::profiles::diff([&baseline, context.run])?;
         let changes = diff.changes.iter().take(MAX_CHANGES).map(|change| PathChange {

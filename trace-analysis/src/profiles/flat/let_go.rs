@@ -25,6 +25,7 @@ pub fn whole_time(process: &Process, track: &Track, kept: &ThreadTime, sums: &Tr
     }
     let ns_of = |kind| total([kept.ns(kind), in_regions.ns(kind)]).saturating_sub(counted_twice.ns(kind));
     let mut time = ThreadTime::default();
+    time.has_let_go = true;
     time.counted_io_ns = kept.counted_io_ns.saturating_add(sums.counted_io_ns);
     for kind in RUNTIME_KINDS {
         time.add(kind, ns_of(kind));

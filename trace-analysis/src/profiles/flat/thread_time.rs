@@ -92,6 +92,8 @@ pub struct ThreadTime {
     pub dormant_threads: u64,
     /// How many of `threads` the sampler followed.
     pub sampled_threads: u64,
+    /// Whether this includes time that the flight recorder has let go. Computing, idle and preempted time are then lower bounds.
+    pub has_let_go: bool,
     /// The time of brief calls on files that have no spans, until it is moved to [`TimeKind::Io`].
     pub(super) counted_io_ns: u64,
 }
@@ -166,5 +168,6 @@ impl ThreadTime {
         add(&mut self.threads, other.threads);
         add(&mut self.dormant_threads, other.dormant_threads);
         add(&mut self.sampled_threads, other.sampled_threads);
+        self.has_let_go |= other.has_let_go;
     }
 }

@@ -76,7 +76,8 @@ fn key(function: &str, binary: &str) -> String {
 /// Samples one run of the workload with both tools at once, and compares the five hottest functions.
 fn check(workload: Workload) {
     let sandbox = Sandbox::new();
-    let words = workload.prepare(&sandbox);
+    // A fast machine ends the usual number of time steps with too few samples.
+    let words = workload.prepare_longer(&sandbox, 2.0);
     let mut record = sandbox.command("perf");
     record.args("record --no-buildid-cache -q -e task-clock:u -F 311 -o ../perf.data --".split(' '));
     record.args([RTRACE, "record", "--"]).args(&words).envs(Workload::ENVIRONMENT).succeeds();

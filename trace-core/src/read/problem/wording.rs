@@ -154,7 +154,7 @@ fn write_kept_stretches(out: &mut Formatter, kept: &[(RunNs, RunNs)]) -> fmt::Re
         write!(out, " and {} earlier stretches, which `rtrace info --json` lists", earlier.len())?;
     }
     out.write_str(
-        ". Totals by region, function and file are of the whole run. Call paths and waits are of ",
+        ". Without --from and --to, totals by region, function and file are of the whole run. All else is of ",
     )?;
     out.write_str(if kept.len() == 1 {
         "that stretch"
