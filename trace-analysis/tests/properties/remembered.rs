@@ -97,8 +97,12 @@ fn the_shelves_give_any_view_what_a_pass_would() {
         let all_arrows = lots(message_arrows(&fresh, usize::MAX, Some(within.clone())).unwrap().0);
         views.push((overlay(&fresh, within.clone(), 500).unwrap(), all_arrows, within));
     }
-    for (index, (wanted, all_arrows, within)) in views.into_iter().enumerate() {
-        let run = opened(dir.path(), Some(cache.path()));
+    let runs = Vec::from_iter(views.iter().map(|_| opened(dir.path(), Some(cache.path()))));
+    for (index, ((wanted, all_arrows, within), run)) in views.into_iter().zip(runs).enumerate() {
+        if index == 1 {
+            // Any further pass would meet damage.
+            damage(&dir.path().join("0.rtrace"));
+        }
         let found = overlay(&run, within.clone(), 500).unwrap();
         assert!(
             !wanted.waits.is_empty() && (&found.waits, found.least_ns) == (&wanted.waits, wanted.least_ns)
@@ -116,9 +120,5 @@ fn the_shelves_give_any_view_what_a_pass_would() {
         assert_eq!(lots(arrows), all_arrows.range(..highest_lot).copied().collect());
         assert!(part == 1.0 || all_arrows.range(..highest_lot.saturating_mul(2)).count() > 500);
         assert!(run.problems().is_empty());
-        if index == 0 {
-            // Any further pass would now meet damage.
-            damage(&dir.path().join("0.rtrace"));
-        }
     }
 }

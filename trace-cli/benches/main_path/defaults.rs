@@ -35,7 +35,7 @@ fn measure_calls(scale: &Scale, targets: &mut Targets) {
 /// The processor seconds of one run on processor 0, with all that `tool` starts.
 fn time_run(workload: Workload, length: f64, tool: &[&str], start: &Barrier) -> f64 {
     let sandbox = Sandbox::new();
-    let words = workload.prepare_longer(&sandbox, length);
+    let words = workload.prepare(&sandbox, length);
     let mut command = sandbox.command("taskset");
     command.args(["-c", "0", "bash", "-c", "TIMEFORMAT='%3U %3S'; time \"$@\" >/dev/null 2>&1", "bash"]);
     command.args(tool).args(words).envs(Workload::ENVIRONMENT);

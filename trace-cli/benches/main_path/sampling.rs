@@ -40,7 +40,7 @@ struct Job {
 impl Job {
     fn of(workload: Workload) -> Self {
         let sandbox = Sandbox::new();
-        Self { words: workload.prepare(&sandbox), sandbox }
+        Self { words: workload.prepare(&sandbox, 1.0), sandbox }
     }
 
     /// The command that runs the job under `wrapper`, in an empty directory.

@@ -95,12 +95,8 @@ impl Workload {
     }
 
     /// Makes the program's input in the sandbox, and returns the command for its working directory.
-    pub fn prepare(self, sandbox: &Sandbox) -> Vec<String> {
-        self.prepare_longer(sandbox, 1.0)
-    }
-
-    /// Like [`Workload::prepare`], with so many times the time steps for a program of molecular dynamics.
-    pub fn prepare_longer(self, sandbox: &Sandbox, length: f64) -> Vec<String> {
+    /// A program of molecular dynamics makes `length` times its usual time steps.
+    pub fn prepare(self, sandbox: &Sandbox, length: f64) -> Vec<String> {
         let steps = |usual: u32| (f64::from(usual) * length).ceil() as u32;
         let write = |name: &str, text: &str| fs::write(sandbox.path(name), text).unwrap();
         let arguments = match self {

@@ -128,11 +128,29 @@ macro_rules! details {
                 }
             }
 
-            /// The detail of this kind whose words are all zero. It keeps the large frame of an unoptimised
-            /// [`Self::from_words`] out of its caller.
-            #[inline(never)]
+            /// The detail of this kind whose words are all zero.
+            ///
+            /// Here and in [`Self::copy_words`], each kind has a function of its own. Unoptimised, one function for
+            /// all kinds would take more stack than an event may use.
             pub fn blank(kind: u32) -> Option<Self> {
-                Self::from_words(kind, &[])
+                let make: fn() -> Self = match kind {
+                    $($code => || Self::$variant { $($field: Word::from_word(0)),* },)*
+                    _ => return None,
+                };
+                Some(make())
+            }
+
+            /// Copies this detail's words to the start of `copy`. Returns its kind, and how many words it has.
+            pub fn copy_words(&self, copy: &mut [u64]) -> (u32, usize) {
+                let copy_own: fn(&Self, &mut [u64]) -> (u32, usize) = match self {
+                    $(Self::$variant { .. } => |detail, copy| {
+                        let Self::$variant { $($field),* } = *detail else { unreachable!() };
+                        let words: &[u64] = &[$($field.word()),*];
+                        copy[..words.len()].copy_from_slice(words);
+                        ($code, words.len())
+                    },)*
+                };
+                copy_own(self, copy)
             }
 
             /// This detail, with each name replaced by what `map` gives for it.

@@ -103,20 +103,13 @@ pub(super) fn record_detail(detail: Detail) {
 
 /// Records a detail on the calling thread.
 ///
-/// Unoptimised, taking a detail apart needs half the stack that an event may use. So that is over before recording begins.
+/// Unoptimised, [`Detail::with_words`] would take most of the stack that an event may use.
 #[cfg(debug_assertions)]
 #[inline(always)]
 pub(super) fn record_detail(detail: Detail) {
-    /// Returns the detail's kind, and how many words it has.
-    fn copy_words(detail: &Detail, copy: &mut [u64]) -> (u32, usize) {
-        detail.with_words(|kind, words| {
-            copy[..words.len()].copy_from_slice(words);
-            (kind, words.len())
-        })
-    }
     if ENABLED {
         let mut words = [0; Detail::MAX_WORDS];
-        let (kind, len) = copy_words(&detail, &mut words);
+        let (kind, len) = detail.copy_words(&mut words);
         record::record_detail(kind, &words[..len]);
     }
 }

@@ -77,7 +77,7 @@ fn key(function: &str, binary: &str) -> String {
 fn check(workload: Workload) {
     let sandbox = Sandbox::new();
     // A fast machine ends the usual number of time steps with too few samples.
-    let words = workload.prepare_longer(&sandbox, 2.0);
+    let words = workload.prepare(&sandbox, 2.0);
     let mut record = sandbox.command("perf");
     record.args("record --no-buildid-cache -q -e task-clock:u -F 311 -o ../perf.data --".split(' '));
     record.args([RTRACE, "record", "--"]).args(&words).envs(Workload::ENVIRONMENT).succeeds();
